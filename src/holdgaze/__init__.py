@@ -1,0 +1,56 @@
+"""Cited answers about your documents and photos, from a local model.
+
+Only the names in `__all__` are public. Each is imported on first use, so that importing the
+package loads no torch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from holdgaze.answer.stream import AnswerStream
+    from holdgaze.api import Assistant, Index
+    from holdgaze.errors import HoldgazeError, InputError
+    from holdgaze.methods.mad import dual_question_inputs
+    from holdgaze.models.attention import mix_attention
+    from holdgaze.records import Answer, Citation, FileReport, Hit, IndexStatus
+    from holdgaze.settings import Settings
+
+__all__ = [
+    "Answer",
+    "AnswerStream",
+    "Assistant",
+    "Citation",
+    "FileReport",
+    "Hit",
+    "HoldgazeError",
+    "Index",
+    "IndexStatus",
+    "InputError",
+    "Settings",
+    "dual_question_inputs",
+    "mix_attention",
+]
+
+# Lightest first: the search stops at the first module that has the name.
+_MODULES = (
+    "errors",
+    "records",
+    "settings",
+    "methods.mad",
+    "answer.stream",
+    "api",
+    "models.attention",
+)
+
+
+def __getattr__(name: str) -> Any:
+    if name in __all__:
+        for module in _MODULES:
+            if value := getattr(import_module(f"{__name__}.{module}"), name, None):
+                return value
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,14 @@
+"""The errors that holdgaze raises on purpose. Each message is one line: the cause, then the fix."""
+
+
+class HoldgazeError(Exception):
+    """The work could not be done."""
+
+
+class InputError(HoldgazeError):
+    """The caller asked for something impossible: a missing file, a bad setting, an unknown name."""
+
+
+def first_line(error: BaseException) -> str:
+    """Another library's error, short enough to stand inside one of ours."""
+    return next(iter(str(error).strip().splitlines()), type(error).__name__).rstrip(". ")

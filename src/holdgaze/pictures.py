@@ -1,0 +1,69 @@
+"""The one picture loader: whatever comes in leaves upright, in RGB, on white."""
+
+import io
+import os
+from collections.abc import Sequence
+from typing import TypeAlias
+
+from PIL import Image, ImageOps
+
+from holdgaze.errors import InputError, first_line
+
+Picture: TypeAlias = Image.Image
+PictureSource: TypeAlias = str | os.PathLike[str] | bytes | Picture
+PictureSources: TypeAlias = PictureSource | Sequence[PictureSource] | None
+
+# Pillow would otherwise open anything it knows, and it hands EPS files to Ghostscript.
+FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")
+
+
+def load_picture(source: PictureSource) -> Picture:
+    """Open a file, a file's bytes or a Pillow image."""
+    if isinstance(source, Picture):
+        return _as_displayed(source)
+    name = "The picture" if isinstance(source, bytes) else os.fspath(source)
+    try:
+        file = io.BytesIO(source) if isinstance(source, bytes) else source
+        with Image.open(file, formats=FORMATS) as picture:
+            return _as_displayed(picture)
+    except FileNotFoundError as error:
+        raise InputError(f"{name} does not exist. Check the path.") from error
+    except Image.UnidentifiedImageError as error:
+        raise InputError(f"{name} is not a readable picture. Save it as JPEG or PNG.") from error
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise InputError(
+            f"{name} can't be read as a picture ({first_line(error)}). Save it again as JPEG or PNG."
+        ) from error
+
+
+def load_pictures(sources: PictureSources) -> tuple[Picture, ...]:
+    """Open none, one or several."""
+    if sources is None:
+        return ()
+    if isinstance(sources, str | os.PathLike | bytes | Picture):
+        return (load_picture(sources),)
+    return tuple(load_picture(source) for source in sources)
+
+
+def shrink(picture: Picture, longest_side: int) -> Picture:
+    """Fit `picture` inside a square, never enlarging it."""
+    small = picture.copy()
+    small.thumbnail((longest_side, longest_side), Image.Resampling.LANCZOS)
+    return small
+
+
+def to_jpeg(picture: Picture, longest_side: int) -> bytes:
+    file = io.BytesIO()
+    shrink(picture, longest_side).save(file, "JPEG", quality=90)
+    return file.getvalue()
+
+
+def _as_displayed(picture: Picture) -> Picture:
+    picture = ImageOps.exif_transpose(picture)
+    if picture.mode.startswith("I;16"):
+        # Pillow clips 16-bit grey to 8 bits, which turns a scan white.
+        picture = picture.convert("I").point(lambda level: level / 257)
+    if picture.has_transparency_data:
+        white = Image.new("RGBA", picture.size, "white")
+        picture = Image.alpha_composite(white, picture.convert("RGBA"))
+    return picture.convert("RGB")

@@ -1,0 +1,147 @@
+"""The data that flows through holdgaze.
+
+files ─read→ Document ─chunk→ Passage ─search→ Hit ─answer→ Citation, Answer
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from enum import Enum, auto
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+# Left, top, right, bottom, in fractions of the page as it is displayed.
+Box: TypeAlias = tuple[float, float, float, float]
+FileStatus: TypeAlias = Literal[
+    "added", "updated", "unchanged", "removed", "partial", "skipped", "failed"
+]
+
+
+class Region(NamedTuple):
+    """Where characters `start` to `end` of a text are drawn."""
+
+    start: int
+    end: int
+    box: Box
+
+
+class BlockKind(Enum):
+    TEXT = auto()
+    HEADING = auto()
+    TABLE = auto()
+    FIGURE = auto()
+
+
+@dataclass(frozen=True)
+class Block:
+    """A paragraph, a heading, a table (a row a line, the header first) or a figure (with no text)."""
+
+    text: str
+    kind: BlockKind = BlockKind.TEXT
+    level: int = 0  # of a heading, from 1
+    page: int | None = None
+    regions: tuple[Region, ...] = ()
+    offset: int | None = None  # of `text` in a text file
+    picture: bytes | None = None  # JPEG
+
+
+@dataclass(frozen=True)
+class Document:
+    blocks: list[Block]
+    unread: str | None = None  # what the reader had to leave out, and why
+    attachments: tuple[str, ...] = ()  # other files that it read, relative to its folder
+
+
+@dataclass(frozen=True, kw_only=True)
+class Passage:
+    """A piece of a file and its location. `text` starts with `title`, the headings above it."""
+
+    id: str = ""
+    path: str = ""
+    text: str
+    title: str = ""
+    page: int | None = None
+    span: tuple[int, int] | None = None  # characters of a text file, with "\n" as the line end
+    regions: tuple[Region, ...] = field(default=(), repr=False)
+    start_s: float | None = None
+    end_s: float | None = None
+    picture: bytes | None = field(default=None, repr=False)  # JPEG
+
+    @property
+    def boxes(self) -> list[Box] | None:
+        return [region.box for region in self.regions] or None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hit(Passage):
+    """A passage that search found. `signals` holds the raw scores that `score` was made from."""
+
+    score: float
+    signals: Mapping[str, float] = field(default_factory=dict)
+
+    def to_dict(self) -> dict[str, Any]:
+        names = ("id", "text", "score", "path", "page", "boxes", "start_s", "end_s")
+        return {name: getattr(self, name) for name in names}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Citation(Hit):
+    """A quote that backs an answer, from passage `n` (counted from 1). Its boxes are the quote's."""
+
+    n: int
+    quote: str
+    support: float
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"n": self.n, "quote": self.quote, "support": self.support}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Answer:
+    answer: str
+    abstained: bool
+    basis: Literal["documents", "picture", "none"]
+    citations: list[Citation]
+    passages: list[Hit]  # all that the model read, in the prompt's order
+    method: str
+    model: str
+    seconds: float
+    notes: list[str]  # what was left out on the way, such as passages that didn't fit
+
+    def __str__(self) -> str:
+        return self.answer
+
+    def to_dict(self) -> dict[str, Any]:
+        return values_of(self) | {
+            "citations": [citation.to_dict() for citation in self.citations],
+            "passages": [passage.to_dict() for passage in self.passages],
+        }
+
+
+@dataclass(frozen=True)
+class FileReport:
+    """What became of one file. `reason` says why it, or part of it, was not read."""
+
+    path: str
+    status: FileStatus
+    passages: int = 0
+    reason: str | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        return values_of(self)
+
+
+@dataclass(frozen=True, kw_only=True)
+class IndexStatus:
+    index: str
+    format: int
+    embedder: str
+    picture_embedder: str
+    passages: int
+    files: list[FileReport]
+
+    def to_dict(self) -> dict[str, Any]:
+        return values_of(self) | {"files": [file.to_dict() for file in self.files]}
+
+
+def values_of(record: Any) -> dict[str, Any]:
+    """A dataclass's fields by name. Unlike `asdict`, it leaves the values as they are."""
+    return {each.name: getattr(record, each.name) for each in fields(record)}

@@ -1,0 +1,98 @@
+"""Settings: arguments beat `HOLDGAZE_*` variables, which beat `holdgaze.toml`."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, ValidationError
+from pydantic_settings import (
+    BaseSettings,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+    SettingsError,
+    TomlConfigSettingsSource,
+)
+
+from holdgaze.errors import InputError
+
+DEFAULT_EMBEDDER = "ibm-granite/granite-embedding-107m-multilingual"
+DEFAULT_PICTURE_EMBEDDER = "google/siglip-base-patch16-224"
+DEFAULT_PICTURE_SIZE = 512
+DEFAULT_ALPHA = 0.5
+OFF = "none"
+
+
+class Settings(BaseSettings):
+    """Everything that can be configured. A model is a Hugging Face name or a folder."""
+
+    model_config = SettingsConfigDict(
+        env_prefix="HOLDGAZE_", env_ignore_empty=True, toml_file="holdgaze.toml", frozen=True
+    )
+
+    index: Path = Field(Path(".holdgaze"), description="The index's folder.")
+    embedder: str | None = Field(
+        None, description=f"The text embedder. Unset: the index's own, or {DEFAULT_EMBEDDER}."
+    )
+    picture_embedder: str | None = Field(
+        None,
+        description=f"The picture-text embedder, or `{OFF}` to search by text alone. "
+        f"Unset: the index's own, or {DEFAULT_PICTURE_EMBEDDER}.",
+    )
+    ignore: tuple[str, ...] = Field(
+        (), description="Patterns of files to leave out, written as for .gitignore."
+    )
+    reranker: str = Field(
+        "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1", description=f"A cross-encoder, or `{OFF}`."
+    )
+    model: str | None = Field(
+        None, description="The generator. Unset: chosen from the hardware and the question."
+    )
+    method: str | None = Field(
+        None, description="How to answer. Unset: `mad` with a picture, `swap` without."
+    )
+    alpha: float = Field(
+        DEFAULT_ALPHA, ge=0, le=1, description="The first question's share of the mix in `mad`."
+    )
+    k: int | None = Field(
+        None, ge=1, description="How many passages to read. Unset: chosen from their scores."
+    )
+    picture_size: int = Field(
+        DEFAULT_PICTURE_SIZE,
+        ge=64,
+        description="The picture budget: the longest side, in pixels, that the generator sees.",
+    )
+    max_new_tokens: int = Field(128, ge=1, description="The longest answer, in tokens.")
+
+    def __init__(self, **values: Any) -> None:
+        try:
+            super().__init__(**{name: value for name, value in values.items() if value is not None})
+        except ValidationError as error:
+            fault = error.errors()[0]
+            cause = (
+                "there is no such setting" if fault["type"] == "extra_forbidden" else fault["msg"]
+            )
+            raise InputError(
+                f"Bad setting {fault['loc'][0]} = {fault['input']!r}: {cause}. "
+                "Correct the flag, the HOLDGAZE_ variable or holdgaze.toml."
+            ) from error
+        except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+            raise InputError(f"holdgaze.toml is not valid TOML: {error}. Correct it.") from error
+        except SettingsError as error:
+            raise InputError(f"A HOLDGAZE_ variable must hold JSON: {error}.") from error
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return init_settings, env_settings, TomlConfigSettingsSource(settings_cls)
+
+
+def override(settings: Settings, **changes: Any) -> Settings:
+    """A checked copy of `settings`. A change of None keeps the present value."""
+    given = {name: value for name, value in changes.items() if value is not None}
+    return Settings(**settings.model_dump() | given) if given else settings

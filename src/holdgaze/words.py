@@ -1,0 +1,53 @@
+"""Words and sentences, in any script: for keyword search and for matching citations.
+
+An index stores `terms`, so a change to them needs a new format version.
+"""
+
+import unicodedata
+from itertools import pairwise
+
+import regex
+
+# Marks that people leave out when they type: Latin, Greek and Cyrillic accents, Hebrew points,
+# Arabic vowel signs and tatweel, soft hyphens and joiners. Indic vowel signs are letters, and stay.
+_OPTIONAL = regex.compile(
+    r"[\u0300-\u036f\u0640\u0670\u00ad\u200c\u200d]|(?=\p{Mn})[\u0591-\u05c7\u064b-\u065f]"
+)
+# Letters whose stroke or ligature Unicode does not take apart.
+_PLAIN = str.maketrans(
+    {"ø": "o", "ł": "l", "đ": "d", "ð": "d", "ħ": "h", "ı": "i", "æ": "ae", "œ": "oe"}
+)
+# Scripts that put no spaces between words, and Korean, which joins particles to them.
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_LETTERS = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}]]+"
+_WORD = regex.compile(rf"([{_UNSPACED}]+)|{_LETTERS}(?:[\p{{Pd}}_./,]{_LETTERS})*", regex.V1)
+_PART = regex.compile(_LETTERS, regex.V1)
+SENTENCE = regex.compile(
+    # A line break ends a sentence unless a lower-case letter shows that the line was wrapped.
+    r"\S.*?(?:(?<!\b\p{Lu}|^\d+)[.!?][\"”’')]*(?=\s+[^\p{Ll}\s]|\s*\Z)|[。！？]|(?=\n(?!\p{Ll})|\Z))",
+    regex.DOTALL | regex.MULTILINE,
+)
+
+
+def fold(text: str) -> str:
+    """Without case, accents, ligatures or width: `ﬁnancial` is `financial`, `Éte` is `ete`."""
+    bare = _OPTIONAL.sub("", unicodedata.normalize("NFKD", text).casefold())
+    return unicodedata.normalize("NFC", bare).translate(_PLAIN)
+
+
+def terms(text: str) -> list[str]:
+    """The terms of `text`, in order.
+
+    Unspaced scripts give each character and each pair. A code such as `XJ-4471-B` gives its parts
+    and the whole, so that the exact code outranks its neighbours.
+    """
+    found: list[str] = []
+    for word in _WORD.finditer(fold(text)):
+        if run := word[1]:
+            found += [*run, *(a + b for a, b in pairwise(run))]
+            continue
+        parts = _PART.findall(word[0])
+        found += parts
+        if len(parts) > 1 and any(character.isdigit() for character in word[0]):
+            found.append("".join(parts))
+    return found
