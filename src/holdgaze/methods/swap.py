@@ -1,0 +1,16 @@
+"""The question after the passages, as most RAG frameworks have it."""
+
+from holdgaze.methods.method import Method
+from holdgaze.prompt import Prompt, Task
+
+
+def prompt(task: Task) -> Prompt:
+    return [
+        *task.picture_segments(),
+        *task.context_segments(),
+        *task.question_segments(),
+        *task.instruction_segments(),
+    ]
+
+
+SWAP = Method("swap", prompt)

@@ -1,0 +1,1 @@
+"""Every model that holdgaze runs. Nothing outside this package knows a model family."""

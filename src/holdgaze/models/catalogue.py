@@ -1,0 +1,78 @@
+"""Loads each model once, on first use. Importing this module imports no torch."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from holdgaze.models.generator import Generator
+from holdgaze.models.hub import loading, silence_telemetry
+
+if TYPE_CHECKING:
+    from holdgaze.models.encoders import PictureEmbedder, Reranker, TextEmbedder
+
+_GPU_GENERATOR = "Qwen/Qwen3-VL-4B-Instruct"
+_GPU_GENERATOR_GIB = 14
+_PICTURE_GENERATOR = "HuggingFaceTB/SmolVLM-500M-Instruct"
+# The first reads English best, but has a small alphabet and window. The second takes the rest.
+_TEXT_GENERATORS = ("google/flan-t5-base", "ibm-granite/granite-4.0-350m")
+
+
+@cache
+def default_generators(*, pictures: bool) -> tuple[str, ...]:
+    """The generators that suit this machine, in order of preference."""
+    silence_telemetry()
+    from holdgaze.models.hardware import free_gpu_gib
+
+    if free_gpu_gib() >= _GPU_GENERATOR_GIB:
+        return (_GPU_GENERATOR,)
+    return (_PICTURE_GENERATOR,) if pictures else _TEXT_GENERATORS
+
+
+@cache
+def generator(name: str) -> Generator:
+    with loading(name, "a generator") as folder:
+        import transformers as hf
+
+        from holdgaze.models import hardware
+        from holdgaze.models.decoder import Decoder
+        from holdgaze.models.encoder_decoder import EncoderDecoder
+
+        def weights(auto_class: Any) -> Any:
+            model = auto_class.from_pretrained(folder, dtype=hardware.generator_dtype())
+            return model.to(hardware.device())
+
+        config = hf.AutoConfig.from_pretrained(folder)
+        if hasattr(config, "vision_config"):
+            processor = hf.AutoProcessor.from_pretrained(folder)
+            return Decoder(name, weights(hf.AutoModelForImageTextToText), processor)
+        tokenizer = hf.AutoTokenizer.from_pretrained(folder)
+        if config.is_encoder_decoder:
+            return EncoderDecoder(name, weights(hf.AutoModelForSeq2SeqLM), tokenizer)
+        if not any(kind.endswith(("CausalLM", "LMHeadModel")) for kind in config.architectures):
+            raise ValueError(f"a {config.architectures[0]} does not write text")
+        return Decoder(name, weights(hf.AutoModelForCausalLM), tokenizer)
+
+
+@cache
+def text_embedder(name: str) -> TextEmbedder:
+    with loading(name, "a text embedder") as folder:
+        from holdgaze.models.encoders import TextEmbedder
+
+        return TextEmbedder(name, folder)
+
+
+@cache
+def picture_embedder(name: str) -> PictureEmbedder:
+    with loading(name, "a picture-text embedder") as folder:
+        from holdgaze.models.encoders import PictureEmbedder
+
+        return PictureEmbedder(folder)
+
+
+@cache
+def reranker(name: str) -> Reranker:
+    with loading(name, "a reranker") as folder:
+        from holdgaze.models.encoders import Reranker
+
+        return Reranker(folder)

@@ -1,0 +1,117 @@
+"""The models behind search: a text embedder, a picture-text embedder and a reranker."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from sentence_transformers import CrossEncoder, SentenceTransformer
+from tokenizers import Tokenizer
+from transformers import AutoModel, AutoProcessor
+
+from holdgaze.models.hardware import device
+from holdgaze.pictures import Picture
+
+_BATCH = 16
+_FLOAT32 = {"dtype": torch.float32}
+
+
+class TextEmbedder:
+    """Unit vectors, each (width,), with the prefixes that the model was trained with."""
+
+    def __init__(self, name: str, folder: str) -> None:
+        self._model = SentenceTransformer(folder, device=device(), model_kwargs=_FLOAT32)
+        prompts = self._model.prompts
+        if not any(prompts.values()) and re.search(r"\be5-(small|base|large)\b(?!-instruct)", name):
+            # E5 names its prefixes only on its model card.
+            prompts = {"query": "query: ", "document": "passage: "}
+        self._query_prefix = prompts.get("query") or ""
+        self._passage_prefix = prompts.get("document") or prompts.get("passage") or ""
+        # A copy, because the model's own tokenizer stops counting at the window.
+        self._counter = Tokenizer.from_str(self._model.tokenizer.backend_tokenizer.to_str())
+        self._counter.no_truncation()
+        self._counter.no_padding()
+        self.width: int = self._model.get_embedding_dimension()
+        # The most tokens of a passage that the model reads.
+        self.window: int = self._model.max_seq_length - len(
+            self._counter.encode(self._passage_prefix)
+        )
+
+    def count_tokens(self, text: str) -> int:
+        return len(self._counter.encode(text, add_special_tokens=False))
+
+    def query(self, text: str) -> NDArray[np.float32]:
+        vector: NDArray[np.float32] = self._encode([text], self._query_prefix)[0]
+        return vector
+
+    def passages(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        return self._encode(texts, self._passage_prefix)
+
+    def _encode(self, texts: Sequence[str], prefix: str) -> NDArray[np.float32]:
+        vectors = self._model.encode(
+            list(texts),
+            prompt=prefix,
+            batch_size=_BATCH,
+            normalize_embeddings=True,
+            show_progress_bar=False,
+        )
+        return np.asarray(vectors, np.float32)
+
+
+class PictureEmbedder:
+    """Unit vectors for pictures and short texts, in one space."""
+
+    def __init__(self, folder: str) -> None:
+        self._model = AutoModel.from_pretrained(folder, **_FLOAT32).to(device())
+        self._processor = AutoProcessor.from_pretrained(folder)
+        config = self._model.config
+        self.width: int = (
+            getattr(config, "projection_dim", None) or config.text_config.projection_size
+        )
+
+    def pictures(self, pictures: Sequence[Picture]) -> NDArray[np.float32]:
+        return self._embed(
+            self._model.get_image_features,
+            pictures,
+            lambda batch: self._processor(images=batch, return_tensors="pt"),
+        )
+
+    def texts(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        # SigLIP reads its last position, so it needs the padding that it was trained with.
+        length = self._model.config.text_config.max_position_embeddings
+        return self._embed(
+            self._model.get_text_features,
+            texts,
+            lambda batch: self._processor(
+                text=batch,
+                padding="max_length",
+                truncation=True,
+                max_length=length,
+                return_tensors="pt",
+            ),
+        )
+
+    @torch.no_grad()
+    def _embed(
+        self, tower: Callable[..., Any], items: Sequence[Any], inputs: Callable[[list[Any]], Any]
+    ) -> NDArray[np.float32]:
+        batches = [
+            tower(**inputs(list(items[start : start + _BATCH])).to(device())).pooler_output
+            for start in range(0, len(items), _BATCH)
+        ]
+        return torch.nn.functional.normalize(torch.cat(batches), dim=-1).cpu().numpy()
+
+
+class Reranker:
+    def __init__(self, folder: str) -> None:
+        self._model = CrossEncoder(
+            folder, device=device(), activation_fn=torch.nn.Identity(), model_kwargs=_FLOAT32
+        )
+
+    def log_odds(self, query: str, texts: Sequence[str]) -> list[float]:
+        """For each text, the log odds that it answers `query`."""
+        pairs = [(query, text) for text in texts]
+        scores = self._model.predict(pairs, batch_size=4, show_progress_bar=False)
+        return [float(score) for score in scores]

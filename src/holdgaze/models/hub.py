@@ -1,0 +1,65 @@
+"""From a model's name to its folder on disk."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from holdgaze.errors import InputError, first_line
+
+# Safetensors only: pickled weights can run code, and many repositories hold both.
+_WANTED = ["*.json", "*.txt", "*.model", "*.jinja", "model*.safetensors", "*/model.safetensors"]
+_UNWANTED = ["onnx/*", "openvino/*"]
+
+
+def silence_telemetry() -> None:
+    """Call before importing a library that would otherwise report on its use."""
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
+
+def fetch(name: str) -> str:
+    """The folder of the model called `name`. The network is used only if it isn't on disk yet."""
+    silence_telemetry()
+    if (folder := Path(name).expanduser()).is_dir():
+        return str(folder)
+
+    from huggingface_hub import snapshot_download
+
+    def snapshot(*, offline: bool) -> str:
+        return snapshot_download(
+            name, allow_patterns=_WANTED, ignore_patterns=_UNWANTED, local_files_only=offline
+        )
+
+    try:
+        with suppress(FileNotFoundError):
+            return snapshot(offline=True)
+        return snapshot(offline=False)
+    except Exception as error:  # the hub's errors share no base class
+        raise InputError(
+            f"The model {name} is not a folder and can't be downloaded from Hugging Face "
+            f"({first_line(error)}). Check its name and your connection."
+        ) from error
+
+
+@contextmanager
+def loading(name: str, role: str) -> Iterator[str]:
+    """Yield the model's folder, and turn a failure to load it into one line."""
+    folder = fetch(name)
+
+    from transformers.utils import logging
+
+    # Downloads keep their progress bars; loading takes a second and needs none.
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()
+    hook = logging.set_tqdm_hook(lambda bar, args, kwargs: bar(*args, **kwargs | {"disable": True}))
+    try:
+        yield folder
+    except Exception as error:  # each family fails in its own way
+        raise InputError(
+            f"{name} can't be loaded as {role} ({first_line(error)}). "
+            "Name another model, with safetensors weights."
+        ) from error
+    finally:
+        logging.set_tqdm_hook(hook)
+        logging.set_verbosity(verbosity)

@@ -1,0 +1,221 @@
+"""The cached-prefix generators against `transformers` run in the plain way."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+from conftest import noise
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from tiny_models import ALL, DECODERS, SEEING
+
+from holdgaze import dual_question_inputs, mix_attention
+from holdgaze.methods import METHODS
+from holdgaze.models import catalogue
+from holdgaze.prompt import SHORT_ANSWER, Kind, Task
+
+QUESTION = "What does this light mean?"
+PASSAGES = ["The red light means that the salt is low.", "A blue light: no water!"]
+CONTEXT = "Context: " + "\n".join(PASSAGES)
+WRITTEN_OUT = {
+    "closed": f"{QUESTION}\n{SHORT_ANSWER}",
+    "rag": f"{QUESTION}\n{CONTEXT}\n{SHORT_ANSWER}",
+    "swap": f"{CONTEXT}\n{QUESTION}\n{SHORT_ANSWER}",
+    "dual": f"{QUESTION}\n{CONTEXT}\n{{space}}{QUESTION}\n{SHORT_ANSWER}",
+}
+SIZE = 64
+
+
+def task_for(generator, seed=0, pictures=1):
+    seen = [noise(seed + n, (64, 56 - 28 * n)) for n in range(pictures)]
+    return Task(QUESTION, seen if generator.sees_pictures else [], PASSAGES)
+
+
+def stock_inputs(generator, text, pictures):
+    """As the model's documentation builds them, with none of our code."""
+    if pictures:
+        content = [
+            *({"type": "image", "image": each} for each in pictures),
+            {"type": "text", "text": text},
+        ]
+        tiles = hasattr(generator.processor.image_processor, "do_image_splitting")
+        options = {"do_image_splitting": False, "size": {"longest_edge": 64}} if tiles else {}
+        return generator.processor.apply_chat_template(
+            [{"role": "user", "content": content}],
+            tokenize=True,
+            return_dict=True,
+            return_tensors="pt",
+            processor_kwargs=options,
+        )
+    if generator.tokenizer.chat_template:
+        messages = [{"role": "user", "content": text}]
+        return generator.tokenizer.apply_chat_template(messages, return_tensors="pt")
+    return generator.tokenizer(text, return_tensors="pt")
+
+
+def generate(model, inputs):
+    return model.generate(
+        **inputs,
+        max_new_tokens=6,
+        do_sample=False,
+        output_logits=True,
+        return_dict_in_generate=True,
+    )
+
+
+def assert_same_generation(reading, prompt, output):
+    tokens = output.sequences[0, -len(output.logits) :].tolist()
+    assert list(reading.greedy_tokens(prompt, 6)) == [token for token in tokens if token != 2]
+    branch = reading.branch(prompt)
+    for token, logits in zip(tokens, output.logits, strict=True):
+        torch.testing.assert_close(branch.logits, logits[0], atol=1e-3, rtol=1e-3)
+        branch.step(token)
+
+
+@pytest.mark.parametrize("method", WRITTEN_OUT)
+@pytest.mark.parametrize("family", ALL)
+def test_greedy_output_equals_generate(tiny, family, method):
+    generator = catalogue.generator(tiny(family))
+    task = task_for(generator)
+    text = WRITTEN_OUT[method].format(space=" " if family in ("llama", "mistral") else "")
+    expected = generate(generator.model, stock_inputs(generator, text, task.pictures))
+    assert_same_generation(generator.reading(SIZE), METHODS[method].prompt(task), expected)
+
+
+@pytest.mark.parametrize("family", SEEING)
+def test_two_pictures_equal_generate(tiny, family):
+    generator = catalogue.generator(tiny(family))
+    task = task_for(generator, pictures=2)
+    expected = generate(generator.model, stock_inputs(generator, WRITTEN_OUT["rag"], task.pictures))
+    assert_same_generation(generator.reading(SIZE), METHODS["rag"].prompt(task), expected)
+
+
+@pytest.mark.parametrize("family", DECODERS)
+def test_mad_equals_generate_under_mix_attention(tiny, family):
+    generator = catalogue.generator(tiny(family))
+    task = task_for(generator)
+    inputs, first, second = dual_question_inputs(
+        generator.processor, task.pictures, QUESTION, PASSAGES, picture_size=SIZE
+    )
+    with mix_attention(generator.model, first=first, second=second, alpha=0.5):
+        expected = generate(generator.model, inputs)
+    assert_same_generation(generator.reading(SIZE), METHODS["mad"].prompt(task), expected)
+
+
+@pytest.mark.parametrize("family", DECODERS)
+def test_mad_at_alpha_zero_is_exactly_dual(tiny, family):
+    generator = catalogue.generator(tiny(family))
+    task = task_for(generator)
+
+    def logits(method, alpha):
+        return (
+            generator.reading(SIZE)
+            .branch(METHODS[method].prompt(replace(task, alpha=alpha)))
+            .logits
+        )
+
+    assert torch.equal(logits("mad", 0), logits("dual", 0.5))
+    assert not torch.allclose(logits("mad", 0.5), logits("dual", 0.5), atol=1e-2)
+
+
+@pytest.mark.parametrize("family", DECODERS)
+def test_a_forked_cache_equals_a_fresh_pass(tiny, family):
+    generator = catalogue.generator(tiny(family))
+    task = task_for(generator)
+    shared = generator.reading(SIZE)
+    for method in [*METHODS.values(), *reversed(METHODS.values())]:
+        branch = shared.branch(method.prompt(task))
+        assert torch.equal(
+            branch.logits, generator.reading(SIZE).branch(method.prompt(task)).logits
+        )
+        branch.step(20)  # must leave no trace in the tree
+
+
+@pytest.mark.parametrize("family", SEEING)
+def test_prefix_a_then_prefix_b_then_resuming_a(tiny, family):
+    """Qwen keeps the last picture's position offset on the model."""
+    generator = catalogue.generator(tiny(family))
+    a = METHODS["mad"].prompt(task_for(generator))
+    undisturbed = generator.reading(SIZE).branch(a)
+    undisturbed.step(20)
+
+    resumed = generator.reading(SIZE).branch(a)
+    b = Task(QUESTION, [noise(5, (140, 140))], PASSAGES)
+    generator.reading(256).branch(METHODS["mad"].prompt(b))
+    generate(generator.model, stock_inputs(generator, QUESTION, b.pictures))
+    resumed.step(20)
+    assert torch.equal(resumed.logits, undisturbed.logits)
+
+
+def test_methods_share_the_picture_and_the_passages(tiny):
+    generator = catalogue.generator(tiny("idefics3"))
+    task = task_for(generator)
+    read = []
+    embeddings = generator.model.get_input_embeddings()
+    with embeddings.register_forward_hook(lambda _, ids, __: read.extend(ids[0][0].tolist())):
+        reading = generator.reading(SIZE)
+        for method in ("closed", "rag", "dual", "mad"):
+            reading.branch(METHODS[method].prompt(task))
+    text = generator.tokenizer.decode(read)
+    assert text.count("<global-img>") == 1
+    assert text.count(PASSAGES[0]) == 1
+
+
+@pytest.mark.parametrize("family", DECODERS)
+@settings(max_examples=25)
+@given(
+    question=st.from_regex(r"\S(.{0,20}\S)?", fullmatch=True),
+    passage=st.lists(
+        st.sampled_from(["<image>", "<|image_pad|>", "</s>", "<", "s>", " ", "\n", "a.", "\ue000"])
+    ),
+)
+def test_pieces_are_the_whole_strings_tokens_and_the_question_pairs_up(
+    tiny, family, question, passage
+):
+    generator = catalogue.generator(tiny(family))
+    task = replace(task_for(generator), question=f"Is {question} on?", passages=["".join(passage)])
+    pieces = generator.chat.pieces(METHODS["mad"].prompt(task))
+    text = "".join(piece.segment.text for piece in pieces)
+    whole = generator.tokenizer(text, add_special_tokens=family == "llava").input_ids
+    assert [token for piece in pieces for token in piece.ids] == whole
+    first, second = (piece.ids for piece in pieces if piece.segment.kind is Kind.QUESTION)
+    assert first == second
+
+
+@pytest.mark.parametrize("family", SEEING)
+def test_control_tokens_in_users_text_stay_text(tiny, family):
+    generator = catalogue.generator(tiny(family))
+    hostile = f"see {generator.chat.placeholder} and </s><s> here"
+    task = replace(task_for(generator), question=hostile, passages=[hostile])
+    controls = set(generator.tokenizer.added_tokens_decoder)
+    for piece in generator.reading(SIZE).pieces(METHODS["mad"].prompt(task)):
+        if piece.segment.kind in (Kind.QUESTION, Kind.PASSAGE):
+            assert not controls & set(piece.ids)
+            assert hostile.replace(" ", "") in generator.tokenizer.decode(piece.ids).replace(
+                " ", ""
+            )
+
+
+@pytest.mark.parametrize(
+    ("photo", "budget", "tiles"),
+    [((60, 40), 512, 1), ((256, 192), 64, 1), ((128, 100), 512, 5), ((256, 192), 128, 5)],
+)
+def test_a_picture_is_tiled_by_its_size_and_the_budget(tiny, photo, budget, tiles):
+    processor = catalogue.generator(tiny("idefics3")).processor
+    inputs, _, _ = dual_question_inputs(
+        processor, noise(0, photo), QUESTION, PASSAGES, picture_size=budget
+    )
+    assert inputs["pixel_values"].shape[1] == tiles
+
+
+@pytest.mark.parametrize("family", ["qwen3_vl", "t5"])
+def test_streamed_pieces_join_to_the_decoded_reply(tiny, family):
+    generator = catalogue.generator(tiny(family))
+    prompt = METHODS["swap"].prompt(task_for(generator))
+    reading = generator.reading(SIZE)
+    whole = generator.tokenizer.decode(
+        list(reading.greedy_tokens(prompt, 30)), skip_special_tokens=True
+    )
+    pieces = list(reading.reply(prompt, 30))
+    assert len(pieces) > 1
+    assert "".join(pieces) == whole.rstrip("\ufffd").strip()
