@@ -1,0 +1,80 @@
+"""Finding the sentences that an answer was taken from.
+
+This compares words, not meaning: it shows where the answer stands in the passages, and does not
+prove that they entail it.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from holdgaze.records import Citation, Hit, Region, values_of
+from holdgaze.words import SENTENCE, terms
+
+_MIN_SUPPORT = 0.6
+_FILLER = frozenset(
+    "a an the is are was were be it its this that these those to of in on at for from by with "  # noqa: SIM905
+    "and or as you your should can must will do does has have yes s".split()
+)
+
+
+class _Quote(NamedTuple):
+    n: int
+    span: tuple[int, int]
+    sentences: int
+    words: set[str]
+
+
+def cite(answer: str, question: str, passages: Sequence[Hit]) -> list[Citation]:
+    """For each sentence of the answer, the quote that holds most of its words, if that is enough."""
+    asked = _stems(question)
+    quotes = [quote for n, hit in enumerate(passages, 1) for quote in _quotes(n, hit.text)]
+    citations: dict[tuple[int, tuple[int, int]], Citation] = {}
+    for sentence in SENTENCE.findall(answer):
+        # Words that only repeat the question say nothing of where the answer came from.
+        claimed = _stems(sentence) - asked or _stems(sentence)
+        numbers = {word for word in claimed if any(map(str.isdigit, word))}
+        usable = [quote for quote in quotes if claimed & quote.words and numbers <= quote.words]
+        if not usable:
+            continue
+        # Among equals: one sentence before two, then the closest to the question, then the first.
+        n, span, _, words = max(
+            usable,
+            key=lambda quote: (
+                len(claimed & quote.words),
+                -quote.sentences,
+                len(asked & quote.words),
+            ),
+        )
+        if (support := len(claimed & words) / len(claimed)) >= _MIN_SUPPORT:
+            hit = passages[n - 1]
+            citations[n, span] = Citation(
+                **values_of(hit) | {"regions": _regions_of(hit, *span)},
+                n=n,
+                quote=hit.text[slice(*span)],
+                support=round(support, 2),
+            )
+    return list(citations.values())
+
+
+def _stems(text: str) -> set[str]:
+    """Crude stems, so that `refill` matches `refilling`. Numbers and codes stay whole."""
+    return {
+        word.removesuffix("s")[:6] if word.isalpha() else word
+        for word in terms(text)
+        if word not in _FILLER
+    }
+
+
+def _quotes(n: int, text: str) -> Iterator[_Quote]:
+    """Each sentence, and each two in a row."""
+    spans = [sentence.span() for sentence in SENTENCE.finditer(text)]
+    for length in (1, 2):
+        for (start, _), (_, end) in zip(spans, spans[length - 1 :], strict=False):
+            yield _Quote(n, (start, end), length, _stems(text[start:end]))
+
+
+def _regions_of(hit: Hit, start: int, end: int) -> tuple[Region, ...]:
+    return (
+        tuple(region for region in hit.regions if region.start < end and region.end > start)
+        or hit.regions
+    )

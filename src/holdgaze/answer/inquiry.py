@@ -1,0 +1,121 @@
+"""One question put to a generator, under any number of methods that share its cached prefixes."""
+
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from holdgaze.errors import InputError
+from holdgaze.methods import Method, require_support
+from holdgaze.models import catalogue
+from holdgaze.models.generator import Generator
+from holdgaze.pictures import Picture
+from holdgaze.prompt import Prompt, Task
+from holdgaze.records import Hit
+from holdgaze.settings import Settings
+
+# With more than this share of a text outside a model's alphabet, what is left is not that text.
+_MOST_RESPELT = 0.1
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A method's prompt, with the passages that fit the window."""
+
+    prompt: Prompt
+    passages: list[Hit]
+    notes: list[str]
+
+
+def candidates(
+    settings: Settings, methods: Sequence[Method], *, pictures: bool
+) -> Iterator[Generator]:
+    """The generators that can do the job, best first. Each is loaded only when it is reached."""
+    *preferred, last = (
+        (settings.model,) if settings.model else catalogue.default_generators(pictures=pictures)
+    )
+    for name in preferred:
+        if all(method.needs <= catalogue.generator(name).access for method in methods):
+            yield catalogue.generator(name)
+    generator = catalogue.generator(last)
+    if pictures and not generator.sees_pictures:
+        raise InputError(
+            f"{last} reads only text. Leave out the picture, or choose a vision model."
+        )
+    for method in methods:
+        require_support(method, generator)
+    yield generator
+
+
+class Inquiry:
+    def __init__(
+        self,
+        question: str,
+        pictures: Sequence[Picture],
+        hits: Sequence[Hit],
+        methods: Sequence[Method],
+        instruction: str,
+        settings: Settings,
+    ) -> None:
+        self._hits = list(hits)
+        self._max_new_tokens = settings.max_new_tokens
+        self._notes: list[str] = []
+        self.task = Task(
+            question, pictures, [hit.text for hit in hits], instruction, settings.alpha
+        )
+        text = "".join([question, *self.task.passages])
+        # The first that can spell the text and hold the best passage; failing that, the last.
+        for generator in candidates(settings, methods, pictures=bool(pictures)):
+            self.reading = generator.reading(settings.picture_size)
+            unknown = generator.unknown_characters(text)
+            if not unknown and all(self._fits(method, 1) for method in methods):
+                break
+        self.model = generator.name
+        if unknown:
+            self._respell(unknown)
+
+    def fit(self, method: Method) -> Fitted:
+        """Drop whole passages, the last first, until the prompt fits. The question is never cut."""
+        offered = len(self._hits) if method.reads_passages else 0
+        kept = next((count for count in range(offered, -1, -1) if self._fits(method, count)), None)
+        if kept is None:
+            raise InputError(
+                f"The question alone is too long for {self.model}. Shorten it, or choose another model."
+            )
+        notes = list(self._notes)
+        if kept < offered:
+            notes.append(
+                f"Left out {offered - kept} of {offered} passages to fit the model's window."
+            )
+        return Fitted(self._prompt(method, kept), self._hits[:kept], notes)
+
+    def reply(self, fitted: Fitted) -> Iterator[str]:
+        return self.reading.reply(fitted.prompt, self._max_new_tokens)
+
+    def _prompt(self, method: Method, passages: int) -> Prompt:
+        return method.prompt(replace(self.task, passages=self.task.passages[:passages]))
+
+    def _fits(self, method: Method, passages: int) -> bool:
+        return self.reading.fits(self._prompt(method, passages), self._max_new_tokens)
+
+    def _respell(self, unknown: set[str]) -> None:
+        """For a model that the user chose: `ñ` becomes `n`, and what has no plain form a space."""
+        sample = " ".join(sorted(unknown)[:8])
+        question = self.task.question
+        if sum(character in unknown for character in question) > _MOST_RESPELT * len(question) + 1:
+            raise InputError(
+                f"{self.model} has no tokens for the question's {sample}. Choose a multilingual model."
+            )
+        plain = {
+            ord(character): " "
+            if (bare := unicodedata.normalize("NFKD", character)[0]) in unknown
+            else bare
+            for character in unknown
+        }
+        self.task = replace(
+            self.task,
+            question=question.translate(plain),
+            passages=[passage.translate(plain) for passage in self.task.passages],
+        )
+        self._notes.append(
+            f"{self.model} has no tokens for {sample}; it read the text without them."
+        )

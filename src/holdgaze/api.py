@@ -1,0 +1,145 @@
+"""The public front: an `Index` of files, and an `Assistant` that answers from it."""
+
+import os
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TypeAlias
+
+from holdgaze.answer.inquiry import Inquiry, candidates
+from holdgaze.answer.stream import AnswerStream
+from holdgaze.errors import InputError
+from holdgaze.indexing import sync
+from holdgaze.indexing.embedding import require_same_embedders
+from holdgaze.methods import Method, default_method, find_method
+from holdgaze.models import catalogue
+from holdgaze.pictures import Picture, PictureSources, load_pictures
+from holdgaze.progress import Progress, no_progress
+from holdgaze.prompt import SENTENCE_ANSWER
+from holdgaze.records import Answer, FileReport, Hit, IndexStatus
+from holdgaze.search.ranking import search
+from holdgaze.search.selection import SEARCHED, worth_reading
+from holdgaze.settings import OFF, Settings, override
+from holdgaze.store import Store
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+class Index:
+    """A searchable copy of your files, kept in the folder `path`, which the first `sync` creates."""
+
+    def __init__(self, path: PathLike | None = None, *, settings: Settings | None = None) -> None:
+        self.settings = override(settings or Settings(), index=path)
+        self._store = Store(self.settings.index)
+
+    def sync(
+        self, *paths: PathLike, rebuild: bool = False, progress: Progress = no_progress
+    ) -> list[FileReport]:
+        """Make the index match these files and folders, and say what became of each file.
+
+        `rebuild` reads and embeds everything again, the folders of earlier calls included.
+        `progress` is called with what is being done, how many files are done, and their number.
+        """
+        return sync.sync(self._store, paths, self.settings, rebuild=rebuild, progress=progress)
+
+    def remove(self, *paths: PathLike) -> list[FileReport]:
+        """Take files or folders out of the index. The files themselves are not touched."""
+        self._store.required_manifest()
+        return sync.remove(self._store, paths)
+
+    def search(
+        self,
+        query: str = "",
+        *,
+        image: PictureSources = None,
+        k: int = 5,
+        under: PathLike | None = None,
+    ) -> list[Hit]:
+        """The `k` best passages for a query, one or more pictures, or both."""
+        pictures = load_pictures(image)
+        if not (query.strip() or pictures):
+            raise InputError("There is nothing to search for. Give a query or a picture.")
+        if k < 1:
+            raise InputError(f"k is {k}. Ask for at least 1 passage.")
+        require_same_embedders(self._store.required_manifest(), self.settings)
+        if not self._store.count():
+            raise InputError(
+                f"The index at {self.settings.index} is empty. Add files with: holdgaze index PATH"
+            )
+        places = [] if under is None else [sync.indexed_place(self._store.files(), under)]
+        return search(self._store, query, pictures, k, self.settings.reranker, places)
+
+    def status(self) -> IndexStatus:
+        """What the index holds, and which files were not read."""
+        manifest = self._store.required_manifest()
+        files = [sync.report(record, None) for record in self._store.files().values()]
+        return IndexStatus(
+            index=str(self._store.folder),
+            format=manifest.format,
+            embedder=manifest.passage_encoder,
+            picture_embedder=manifest.picture_embedder,
+            passages=sum(file.passages for file in files),
+            files=files,
+        )
+
+
+class Assistant:
+    """Answers questions from an index. `model` is the generator: a Hugging Face name or a folder."""
+
+    def __init__(self, index: Index, *, model: str | None = None) -> None:
+        self.index = index
+        self.settings = override(index.settings, model=model)
+
+    def ask(
+        self,
+        question: str,
+        *,
+        image: PictureSources = None,
+        k: int | None = None,
+        method: str | None = None,
+        alpha: float | None = None,
+    ) -> Answer:
+        """Answer with citations. `k`, `method` and `alpha` override the settings of those names."""
+        return self.stream(question, image=image, k=k, method=method, alpha=alpha).answer
+
+    def stream(
+        self,
+        question: str,
+        *,
+        image: PictureSources = None,
+        k: int | None = None,
+        method: str | None = None,
+        alpha: float | None = None,
+    ) -> AnswerStream:
+        """As `ask`, but the text comes as it is written."""
+        started = time.perf_counter()
+        settings = override(self.settings, k=k, method=method, alpha=alpha)
+        pictures = load_pictures(image)
+        chosen = _method_for(question, pictures, settings)
+        hits = []
+        if chosen.reads_passages:
+            hits = self.index.search(question, image=pictures, k=settings.k or SEARCHED)
+            hits = hits if settings.k else worth_reading(hits)
+        inquiry = Inquiry(question, pictures, hits, [chosen], SENTENCE_ANSWER, settings)
+        return AnswerStream(inquiry, chosen, started)
+
+
+def check_request(
+    question: str, pictures: tuple[Picture, ...], sources: Sequence[Path], settings: Settings
+) -> None:
+    """Raise what `ask` would for a bad question, method or model, before `sources` are indexed."""
+    method = _method_for(question, pictures, settings)
+    for source in sources:
+        if not source.expanduser().exists():  # now, rather than after the models' download
+            raise InputError(f"{source} does not exist. Check the path.")
+    next(candidates(settings, [method], pictures=bool(pictures)))
+    if settings.reranker != OFF:
+        catalogue.reranker(settings.reranker)
+
+
+def _method_for(question: str, pictures: tuple[Picture, ...], settings: Settings) -> Method:
+    if not question.strip():
+        raise InputError("The question is empty. Give one.")
+    return (
+        find_method(settings.method) if settings.method else default_method(pictures=bool(pictures))
+    )

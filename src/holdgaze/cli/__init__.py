@@ -1,0 +1,50 @@
+"""The `holdgaze` command: it parses, calls the library and prints.
+
+Each command imports the library only when it runs, which keeps `--help` instant.
+"""
+
+import sys
+from collections.abc import Sequence
+
+import typer
+
+from holdgaze.cli import ask, evaluate, files, search
+from holdgaze.cli.terminal import warn
+from holdgaze.errors import HoldgazeError, InputError, first_line
+
+app = typer.Typer(
+    help="Cited answers about your documents and photos, from a local model.",
+    epilog="Add --debug to any command to see an error's traceback.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(ask.ask)
+app.command()(search.search)
+app.command()(files.index)
+app.command()(files.remove)
+app.command()(files.status)
+app.command("eval")(evaluate.evaluate)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """The exit status: 0 done, 1 the run or some files failed, 2 bad usage or input."""
+    given = list(sys.argv[1:] if arguments is None else arguments)
+    rest = [argument for argument in given if argument != "--debug"]
+    try:
+        return app(rest or ["--help"], prog_name="holdgaze", standalone_mode=False) or 0
+    except typer.TyperException as error:
+        warn(f"Error: {error.format_message()} See: holdgaze COMMAND --help")
+        return 2
+    except (KeyboardInterrupt, typer.Abort):
+        return 130
+    except Exception as error:
+        if rest != given:
+            raise
+        if isinstance(error, HoldgazeError):
+            warn(f"Error: {error}")
+        else:
+            warn(
+                f"Error: {first_line(error)} ({type(error).__name__}). Add --debug for the traceback."
+            )
+        return 2 if isinstance(error, InputError) else 1

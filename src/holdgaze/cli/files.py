@@ -1,0 +1,82 @@
+"""`index`, `remove` and `status`."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import holdgaze
+from holdgaze.cli.options import IndexOption, JsonOption
+from holdgaze.cli.terminal import counted, progress_bar, short_path, show, show_json
+from holdgaze.records import FileReport
+
+# A longer list of files that went well would bury those that didn't.
+_LISTED = 20
+
+
+def index(
+    paths: Annotated[
+        list[Path] | None, Argument(metavar="PATH...", help="Files and folders.")
+    ] = None,
+    rebuild: Annotated[
+        bool, Option("--rebuild", help="Read and embed everything in the index again.")
+    ] = False,
+    index: IndexOption = None,
+    as_json: JsonOption = False,
+) -> int:
+    """Make the index match these files and folders."""
+    with progress_bar() as progress:
+        reports = holdgaze.Index(index).sync(*paths or (), rebuild=rebuild, progress=progress)
+    _show_changes(reports, as_json)
+    return int(any(report.status == "failed" for report in reports))
+
+
+def remove(
+    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Files and folders.")],
+    index: IndexOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Take files or folders out of the index."""
+    _show_changes(holdgaze.Index(index).remove(*paths), as_json)
+
+
+def status(index: IndexOption = None, as_json: JsonOption = False) -> None:
+    """Show what the index holds, and which files were not read."""
+    held = holdgaze.Index(index).status()
+    if as_json:
+        show_json(held.to_dict())
+        return
+    read = sum(file.passages > 0 for file in held.files)
+    show(
+        f"{short_path(held.index)}: {counted(held.passages, 'passage')} from {counted(read, 'file')}",
+        "bold",
+    )
+    show(f"Format {held.format}; embedded with {held.embedder} and {held.picture_embedder}", "dim")
+    for file in held.files:
+        if file.reason or len(held.files) <= _LISTED:
+            show(describe(file), "yellow" if file.reason else "")
+
+
+def describe(file: FileReport) -> str:
+    size = f" ({counted(file.passages, 'passage')})" if file.passages else ""
+    reason = f": {file.reason}" if file.reason else ""
+    return f"{file.status:<8} {short_path(file.path)}{size}{reason}"
+
+
+def tally(reports: Sequence[FileReport]) -> str:
+    statuses = Counter(report.status for report in reports)
+    counts = ", ".join(f"{count:,} {status}" for status, count in statuses.most_common())
+    return f"{counted(len(reports), 'file')}: {counts}." if reports else "No files were found."
+
+
+def _show_changes(reports: Sequence[FileReport], as_json: bool) -> None:
+    if as_json:
+        show_json({"files": [report.to_dict() for report in reports]})
+        return
+    changed = [report for report in reports if report.status != "unchanged"]
+    for report in changed:
+        if report.reason or len(changed) <= _LISTED:
+            show(describe(report), "yellow" if report.reason else "")
+    show(tally(reports), "bold")

@@ -1,0 +1,27 @@
+"""Options that several commands take. None means: as the settings have it."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+IndexOption = Annotated[
+    Path | None,
+    Option("--index", metavar="DIR", help="The index's folder.", show_default=".holdgaze"),
+]
+JsonOption = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+ImageOption = Annotated[
+    list[Path] | None, Option("--image", metavar="FILE", help="A picture. Can be repeated.")
+]
+ModelOption = Annotated[
+    str | None,
+    Option("--model", metavar="NAME", help="The generator: a Hugging Face name or a folder."),
+]
+PassagesOption = Annotated[
+    int | None,
+    Option("-k", metavar="N", help="Read N passages. By default their scores decide how many."),
+]
+AlphaOption = Annotated[
+    float | None,
+    Option("--alpha", metavar="A", help="How strongly mad mixes, from 0 to 1.", show_default="0.5"),
+]

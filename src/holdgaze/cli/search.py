@@ -1,0 +1,35 @@
+"""`search`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import holdgaze
+from holdgaze.cli.options import ImageOption, IndexOption, JsonOption
+from holdgaze.cli.terminal import place, show, show_indented, show_json, warn
+
+
+def search(
+    query: Annotated[
+        str, Argument(help="Words or a question. With --image it can be left out.")
+    ] = "",
+    image: ImageOption = None,
+    k: Annotated[int, Option("-k", metavar="N", help="How many passages to show.")] = 5,
+    under: Annotated[
+        Path | None, Option("--under", metavar="PATH", help="Search only this file or folder.")
+    ] = None,
+    index: IndexOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show the best passages for a query, a picture or both."""
+    hits = holdgaze.Index(index).search(query, image=image, k=k, under=under)
+    if as_json:
+        show_json({"hits": [hit.to_dict() for hit in hits]})
+        return
+    if not hits:
+        warn("Nothing matches.")
+    for n, hit in enumerate(hits, 1):
+        show(f"[{n}] {place(hit)}  (score {hit.score:.2f})", "bold cyan")
+        show_indented(hit.text)
+        show()

@@ -1,0 +1,86 @@
+"""Results go to standard output; progress and warnings to standard error."""
+
+import json
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console, RenderableType
+from rich.padding import Padding
+from rich.progress import MofNCompleteColumn
+from rich.progress import Progress as Bars
+from rich.text import Text
+
+from holdgaze.progress import Progress
+from holdgaze.records import Hit
+
+# A document or a file name must not be able to send commands to the terminal.
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    return _CONTROL.sub("\ufffd", text)
+
+
+def show(content: str | RenderableType = "", style: str = "") -> None:
+    """A string stays on one line, so that a path in it can be copied."""
+    if isinstance(content, str):
+        Console().print(Text(printable(content), style), soft_wrap=True)
+    else:
+        Console().print(content)
+
+
+def show_indented(text: str) -> None:
+    show(Padding(Text(printable(text)), (0, 0, 0, 4), expand=False))
+
+
+def show_json(content: Any) -> None:
+    print(json.dumps(content, indent=2))
+
+
+def warn(message: str) -> None:
+    print(printable(message).replace("\n", " "), file=sys.stderr)
+
+
+def short_path(path: str) -> str:
+    here = Path.cwd()
+    return str(Path(path).relative_to(here)) if Path(path).is_relative_to(here) else path
+
+
+def place(hit: Hit) -> str:
+    return short_path(hit.path) + (f", page {hit.page}" if hit.page else "")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """It appears at the first report, so that it doesn't draw over a model's download."""
+    console = Console(stderr=True)
+    bars = Bars(
+        *Bars.get_default_columns(),
+        MofNCompleteColumn(),
+        console=console,
+        transient=True,
+        disable=not console.is_terminal,
+    )
+    tasks = {}
+
+    def update(what: str, done: int, total: int) -> None:
+        if what not in tasks:
+            bars.start()
+            for earlier in bars.task_ids:
+                bars.update(earlier, visible=False)
+            tasks[what] = bars.add_task(what)
+        bars.update(tasks[what], completed=done, total=total)
+
+    try:
+        yield update
+    finally:
+        if console.is_terminal:
+            bars.stop()

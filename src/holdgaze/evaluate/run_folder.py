@@ -1,0 +1,85 @@
+"""The files of an evaluation run. Rows are appended as they come, so a run can resume."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from holdgaze.errors import InputError
+
+FORMAT = 1
+
+
+class RunFolder:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self.index = folder / "index"
+        self.rankings = {row["id"]: row["passages"] for row in self._rows("retrieved.jsonl")}
+        self.answers = {(row["id"], row["method"]): row for row in self._rows("answers.jsonl")}
+
+    def add_ranking(self, id: str, passages: list[str]) -> None:
+        self._append("retrieved.jsonl", {"id": id, "passages": passages})
+        self.rankings[id] = passages
+
+    def add_answer(self, row: dict[str, Any]) -> None:
+        self._append("answers.jsonl", row)
+        self.answers[row["id"], row["method"]] = row
+
+    def write_summary(self, summary: Mapping[str, Any]) -> None:
+        _write_whole(self._folder / "summary.json", summary)
+
+    def _append(self, name: str, row: Mapping[str, Any]) -> None:
+        with (self._folder / name).open("a", encoding="utf-8") as file:
+            file.write(json.dumps(row) + "\n")
+
+    def _rows(self, name: str) -> list[dict[str, Any]]:
+        file = self._folder / name
+        if not file.exists():
+            return []
+        with file.open("r+b") as content:
+            *lines, torn = content.read().split(b"\n")
+            content.truncate(content.tell() - len(torn))  # what a kill left of the last row
+        try:
+            return [json.loads(line) for line in lines if line.strip()]
+        except ValueError as error:
+            raise InputError(
+                f"{file} is damaged ({error}). Mend it, or choose another --out."
+            ) from error
+
+
+@contextmanager
+def open_run(folder: Path, setup: Mapping[str, Any]) -> Iterator[RunFolder]:
+    """Start a run, or resume one whose `setup`, all that decides its answers, was the same."""
+    lock = FileLock(folder / "write.lock", timeout=0)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except Timeout as error:
+        raise InputError(f"Another run is writing to {folder}. Choose another --out.") from error
+    except OSError as error:
+        raise InputError(
+            f"{folder} can't be written ({error.strerror}). Choose another --out."
+        ) from error
+    try:
+        file = folder / "run.json"
+        setup = {"format": FORMAT, **setup}
+        if not file.exists():
+            _write_whole(file, setup)
+        for name, earlier in json.loads(file.read_text("utf-8")).items():
+            if setup.get(name) != earlier:
+                raise InputError(
+                    f"{folder} holds a run with {name} = {earlier}, and this one has "
+                    f"{setup.get(name)}. Choose another --out."
+                )
+        yield RunFolder(folder)
+    finally:
+        lock.release()
+
+
+def _write_whole(file: Path, content: Mapping[str, Any]) -> None:
+    draft = file.with_suffix(".draft")
+    draft.write_text(json.dumps(content, indent=2) + "\n", "utf-8")
+    draft.replace(file)

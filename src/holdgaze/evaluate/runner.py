@@ -1,0 +1,150 @@
+"""Running methods over a data set."""
+
+import random
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from holdgaze.answer.inquiry import Inquiry, candidates
+from holdgaze.errors import InputError
+from holdgaze.evaluate.corpus import given_hits, index_corpus
+from holdgaze.evaluate.dataset import Dataset, Question
+from holdgaze.evaluate.run_folder import open_run
+from holdgaze.evaluate.summary import method_summaries, retrieval_summary
+from holdgaze.methods import METHODS, Method, find_method
+from holdgaze.pictures import Picture, load_pictures
+from holdgaze.progress import Progress
+from holdgaze.prompt import SHORT_ANSWER
+from holdgaze.records import Hit
+from holdgaze.search.ranking import search
+from holdgaze.search.selection import worth_reading
+from holdgaze.settings import Settings, override
+
+CONTEXTS = ("retrieved", "gold", "mixed", "noise")
+_SHORT_ANSWER_TOKENS = 32
+# Ten different items are ranked, and a long item can fill several places.
+_SEARCHED = 30
+_DECISIVE_SETTINGS = {
+    "embedder", "picture_embedder", "reranker", "model", "alpha", "k", "picture_size", "max_new_tokens",
+}  # fmt: skip
+
+
+def evaluate(
+    dataset: Dataset,
+    out: Path,
+    settings: Settings,
+    *,
+    method_names: Sequence[str] | None,
+    context: str,
+    limit: int | None,
+    progress: Progress,
+) -> dict[str, Any]:
+    """Answer what `out` doesn't hold yet, and return the summary.
+
+    `method_names` is None for every method that the generator can run, and empty for search alone.
+    """
+    questions = dataset.questions[:limit]
+    _require_context(context, questions)
+    settings = override(settings, max_new_tokens=min(settings.max_new_tokens, _SHORT_ANSWER_TOKENS))
+    methods = _methods(method_names, settings, pictures=any(each.image for each in questions))
+    setup = {"dataset": dataset.digest, "context": context} | settings.model_dump(
+        include=_DECISIVE_SETTINGS
+    )
+
+    with open_run(out, setup) as run:
+        store = None
+        for done, question in enumerate(questions):
+            unanswered = [
+                method for method in methods if (question.id, method.name) not in run.answers
+            ]
+            if question.id in run.rankings and not unanswered:
+                continue
+            if context == "retrieved" and store is None:
+                store = index_corpus(dataset, run.index, settings, progress)
+            progress("Answering" if methods else "Searching", done, len(questions))
+            pictures = load_pictures(dataset.folder / question.image if question.image else None)
+            if store:
+                depth = max(settings.k or 0, _SEARCHED)
+                found = search(store, question.question, pictures, depth, settings.reranker)
+                hits = found[: settings.k] if settings.k else worth_reading(found)
+            else:
+                found = hits = given_hits(dataset, _given(question, context))
+            if question.id not in run.rankings:
+                run.add_ranking(question.id, _ids(found))
+            if unanswered:
+                for row in _answers(question, pictures, hits, methods, unanswered, settings):
+                    run.add_answer(row)
+
+        answers = {
+            method.name: [run.answers[each.id, method.name] for each in questions]
+            for method in methods
+        }
+        summary = {
+            "dataset": dataset.folder.resolve().name,
+            "context": context,
+            "questions": len(questions),
+            "metric": dataset.metric,
+            "models": sorted({row["model"] for rows in answers.values() for row in rows}),
+            "retrieval": retrieval_summary(questions, run.rankings)
+            if context == "retrieved"
+            else None,
+            "methods": method_summaries(questions, answers, dataset.metric),
+        }
+        run.write_summary(summary)
+    return summary
+
+
+def _methods(names: Sequence[str] | None, settings: Settings, *, pictures: bool) -> list[Method]:
+    named = list(dict.fromkeys(map(find_method, names or ())))
+    if names is not None and not named:
+        return []
+    generator = next(candidates(settings, named, pictures=pictures))
+    return named or [method for method in METHODS.values() if method.needs <= generator.access]
+
+
+def _require_context(context: str, questions: Sequence[Question]) -> None:
+    if context not in CONTEXTS:
+        raise InputError(f"Unknown context {context!r}. Choose from {', '.join(CONTEXTS)}.")
+    if context != "retrieved" and not any(_given(question, context) for question in questions):
+        raise InputError(
+            f"No question lists the passages that the context {context} needs. "
+            "Add `gold` or `distractors`, or use --context retrieved."
+        )
+
+
+def _given(question: Question, context: str) -> list[str]:
+    if context != "mixed":
+        return question.gold if context == "gold" else question.distractors
+    ids = question.gold + question.distractors
+    random.Random(question.id).shuffle(ids)
+    return ids
+
+
+def _answers(
+    question: Question,
+    pictures: Sequence[Picture],
+    hits: Sequence[Hit],
+    methods: Sequence[Method],
+    unanswered: Sequence[Method],
+    settings: Settings,
+) -> Iterator[dict[str, Any]]:
+    # The generator is chosen for all the methods, so that they are compared on the same one.
+    inquiry = Inquiry(question.question, pictures, hits, methods, SHORT_ANSWER, settings)
+    for method in unanswered:
+        started = time.perf_counter() + inquiry.reading.seconds_saved
+        fitted = inquiry.fit(method)
+        answer = "".join(inquiry.reply(fitted))
+        yield {
+            "id": question.id,
+            "method": method.name,
+            "answer": answer,
+            "abstained": not answer,
+            "passages": _ids(fitted.passages),
+            "seconds": round(time.perf_counter() + inquiry.reading.seconds_saved - started, 3),
+            "model": inquiry.model,
+        }
+
+
+def _ids(hits: Sequence[Hit]) -> list[str]:
+    return list(dict.fromkeys(hit.path for hit in hits))

@@ -1,0 +1,1 @@
+"""From documents to rows in the store."""

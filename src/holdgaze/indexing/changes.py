@@ -1,0 +1,32 @@
+"""Telling whether a file has changed: first by sizes and times, then by content."""
+
+import hashlib
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+
+
+def stamp(file: Path, attachments: Collection[str]) -> str:
+    """The change time is included because copying tools can set the modification time back."""
+    parts = []
+    for each in (file, *(file.parent / name for name in attachments)):
+        parts.append("absent")
+        with suppress(OSError):
+            status = each.stat()
+            parts[-1] = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+    return " ".join(parts)
+
+
+def digest(file: Path) -> str:
+    with file.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest()
+
+
+def attachment_digests(file: Path, attachments: Collection[str]) -> dict[str, str]:
+    """An attachment that is missing has an empty digest, so its arrival counts as a change."""
+    digests = dict.fromkeys(attachments, "")
+    for name in attachments:
+        with suppress(OSError):
+            if (file.parent / name).is_file():
+                digests[name] = digest(file.parent / name)
+    return digests

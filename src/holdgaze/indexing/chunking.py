@@ -1,0 +1,141 @@
+"""Cutting a document into passages along its structure.
+
+A passage never crosses a heading or a page. It starts with the headings above it, and a piece of
+a table repeats the header row, so that each makes sense alone.
+"""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+from semantic_text_splitter import TextSplitter
+
+from holdgaze.records import Block, BlockKind, Document, Passage, Region
+
+# Small enough to leave room for the question in a generator with a 512-token window.
+PASSAGE_TOKENS = 256
+TITLE_SEPARATOR = " > "
+
+
+class Chunker:
+    def __init__(self, count_tokens: Callable[[str], int], limit: int) -> None:
+        self._count = count_tokens
+        self._limit = limit
+
+    def passages(self, document: Document) -> Iterator[Passage]:
+        for headings, blocks in _sections(document.blocks):
+            # The headings get a quarter of the room. Those that don't fit are kept as text.
+            while self._count(_title(headings)) > self._limit // 4:
+                blocks = [replace(headings[-1], kind=BlockKind.TEXT), *blocks]
+                headings = headings[:-1]
+            for run in _runs(blocks):
+                yield from self._cut(_title(headings), _Body(run))
+
+    def split(self, text: str, limit: int) -> list[tuple[int, str]]:
+        """(offset, piece) pairs, cut at the largest breaks that let each piece fit."""
+        return TextSplitter.from_callback(self._count, limit).chunk_indices(text)
+
+    def _cut(self, title: str, body: "_Body") -> Iterator[Passage]:
+        lead = f"{title}\n" if title else ""
+        header, _, rows = body.text.partition("\n")
+        skip = 0
+        if body.is_table and rows and self._count(header) <= self._limit // 2:
+            lead, skip = f"{lead}{header}\n", len(header) + 1
+        room = self._limit - self._count(lead) - 1
+        pieces = [(skip + at, piece) for at, piece in self.split(body.text[skip:], room)]
+        if not pieces and body.figure:
+            pieces = [(0, "")]
+        # A figure goes with the text that follows it, which is its caption if it has one.
+        with_figure = max(bisect_right([at for at, _ in pieces], body.figure_at) - 1, 0)
+        for number, (start, piece) in enumerate(pieces):
+            figure = body.figure if number == with_figure else None
+            end = start + len(piece)
+            yield Passage(
+                text=(lead + piece).strip(),
+                title=title,
+                page=body.page,
+                span=body.file_span(start, end),
+                regions=(
+                    *body.regions(start, end, moved_to=len(lead)),
+                    *(figure.regions if figure else ()),
+                ),
+                picture=figure and figure.picture,
+            )
+
+
+class _Body:
+    """Blocks joined into one text, with the way back from its characters to the file."""
+
+    def __init__(self, blocks: Sequence[Block]) -> None:
+        self.page = blocks[0].page
+        self.is_table = blocks[0].kind is BlockKind.TABLE
+        self.figure: Block | None = None
+        self.figure_at = 0
+        self._starts: list[int] = []
+        self._blocks: list[Block] = []
+        length = 0
+        for block in blocks:
+            if block.kind is BlockKind.FIGURE:
+                self.figure, self.figure_at = block, length
+            else:
+                self._starts.append(length)
+                self._blocks.append(block)
+                length += len(block.text) + 2
+        self.text = "\n\n".join(block.text for block in self._blocks)
+
+    def regions(self, start: int, end: int, moved_to: int) -> Iterator[Region]:
+        for at, block in self._between(start, end):
+            for region in block.regions:
+                first, last = max(at + region.start, start), min(at + region.end, end)
+                if first < last:
+                    yield Region(first - start + moved_to, last - start + moved_to, region.box)
+
+    def file_span(self, start: int, end: int) -> tuple[int, int] | None:
+        shifts = [
+            block.offset - at for at, block in self._between(start, end) if block.offset is not None
+        ]
+        return (start + shifts[0], end + shifts[-1]) if shifts else None
+
+    def _between(self, start: int, end: int) -> Iterator[tuple[int, Block]]:
+        within = slice(bisect_right(self._starts, start) - 1, bisect_right(self._starts, end - 1))
+        return zip(self._starts[within], self._blocks[within], strict=True)
+
+
+def _title(headings: Sequence[Block]) -> str:
+    return TITLE_SEPARATOR.join(heading.text for heading in headings)
+
+
+def _sections(blocks: Sequence[Block]) -> Iterator[tuple[list[Block], list[Block]]]:
+    """(the headings above, the blocks below) for each stretch between two headings."""
+    blocks = [block for block in blocks if block.text.strip() or block.picture]
+    starts = [at for at, block in enumerate(blocks) if block.kind is BlockKind.HEADING]
+    headings: list[Block] = []
+    yield [], blocks[: starts[0] if starts else None]
+    for start, end in pairwise([*starts, len(blocks)]):
+        heading = blocks[start]
+        headings = [above for above in headings if above.level < heading.level]
+        heads_more = end < len(blocks) and blocks[end].level > heading.level
+        if start + 1 == end and not heads_more:
+            yield headings, [replace(heading, kind=BlockKind.TEXT)]  # or its words would be lost
+        else:
+            headings = [*headings, heading]
+            yield headings, blocks[start + 1 : end]
+
+
+def _runs(blocks: Sequence[Block]) -> Iterator[list[Block]]:
+    """Blocks that may share passages: on one page, with one figure at most. A table stands alone."""
+    run: list[Block] = []
+    has_figure = False
+    for block in blocks:
+        if run and (
+            block.page != run[-1].page
+            or BlockKind.TABLE in (block.kind, run[-1].kind)
+            or (has_figure and block.kind is BlockKind.FIGURE)
+        ):
+            yield run
+            run, has_figure = [], False
+        run.append(block)
+        has_figure |= block.kind is BlockKind.FIGURE
+    if run:
+        yield run

@@ -1,0 +1,90 @@
+"""Which embedders an index uses, and the vectors that they give its passages."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from holdgaze.errors import InputError
+from holdgaze.indexing.chunking import TITLE_SEPARATOR
+from holdgaze.models import catalogue
+from holdgaze.pictures import load_picture
+from holdgaze.records import Passage
+from holdgaze.settings import DEFAULT_EMBEDDER, DEFAULT_PICTURE_EMBEDDER, OFF, Settings
+from holdgaze.store import Entry, Manifest, Vector, VectorKind
+
+_PICTURES_IN_MEMORY = 16
+
+
+def new_manifest(settings: Settings, old: Manifest | None = None) -> Manifest:
+    """For a new or rebuilt index. It loads the models, so a bad one fails before anything is written."""
+    text = _lasting_name(settings.embedder or (old.passage_encoder if old else DEFAULT_EMBEDDER))
+    picture = _lasting_name(
+        settings.picture_embedder or (old.picture_embedder if old else DEFAULT_PICTURE_EMBEDDER)
+    )
+    return Manifest(
+        passage_encoder=text,
+        query_encoder=text,
+        picture_embedder=picture,
+        text_width=catalogue.text_embedder(text).width,
+        picture_width=0 if picture == OFF else catalogue.picture_embedder(picture).width,
+    )
+
+
+def require_same_embedders(manifest: Manifest, settings: Settings) -> None:
+    """Vectors from two models can't be compared, even where they have the same width."""
+    for setting, wanted, built in (
+        ("embedder", settings.embedder, manifest.passage_encoder),
+        ("picture_embedder", settings.picture_embedder, manifest.picture_embedder),
+    ):
+        if wanted and _lasting_name(wanted) != built:
+            raise InputError(
+                f"The index was built with {built}, but {setting} is set to {wanted}. "
+                f"Unset it, or run: holdgaze index --rebuild --index {settings.index}"
+            )
+
+
+def embed(manifest: Manifest, passages: Sequence[Passage]) -> list[Entry]:
+    """Vectors depend on a passage's content alone, so a file that moves can keep them."""
+    vectors: list[dict[VectorKind, Vector]] = [{} for _ in passages]
+    if texts := {at: passage.text for at, passage in enumerate(passages) if passage.text}:
+        embedder = catalogue.text_embedder(manifest.passage_encoder)
+        for at, vector in zip(texts, embedder.passages(list(texts.values())), strict=True):
+            vectors[at]["text"] = vector
+    if manifest.picture_embedder != OFF and passages:
+        _add_picture_vectors(manifest.picture_embedder, passages, vectors)
+    return [Entry(passage, own) for passage, own in zip(passages, vectors, strict=True)]
+
+
+def _add_picture_vectors(
+    model: str, passages: Sequence[Passage], vectors: Sequence[dict[VectorKind, Vector]]
+) -> None:
+    embedder = catalogue.picture_embedder(model)
+    labels = [_label(passage) for passage in passages]
+    if distinct := list(dict.fromkeys(filter(None, labels))):
+        by_label = dict(zip(distinct, embedder.texts(distinct), strict=True))
+        for label, own in zip(labels, vectors, strict=True):
+            if label:
+                own["title"] = by_label[label]
+    pictured = [
+        (own, passage.picture)
+        for own, passage in zip(vectors, passages, strict=True)
+        if passage.picture
+    ]
+    for start in range(0, len(pictured), _PICTURES_IN_MEMORY):
+        batch = pictured[start : start + _PICTURES_IN_MEMORY]
+        embedded = embedder.pictures([load_picture(jpeg) for _, jpeg in batch])
+        for (own, _), vector in zip(batch, embedded, strict=True):
+            own["picture"] = vector
+
+
+def _label(passage: Passage) -> str:
+    """What a photo is compared with: the headings or, in a file with none, its opening words."""
+    opens_file = passage.span is not None and passage.span[0] == 0
+    return passage.title.replace(TITLE_SEPARATOR, ", ") or (
+        passage.text[:300] if opens_file else ""
+    )
+
+
+def _lasting_name(model: str) -> str:
+    """A folder is recorded by its full path, so that the index works from any directory."""
+    folder = Path(model).expanduser()
+    return str(folder.resolve()) if model != OFF and folder.is_dir() else model

@@ -1,0 +1,225 @@
+"""Making the index match files and folders."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from holdgaze import readers
+from holdgaze.errors import InputError
+from holdgaze.indexing import changes
+from holdgaze.indexing.chunking import PASSAGE_TOKENS, Chunker
+from holdgaze.indexing.embedding import new_manifest, require_same_embedders
+from holdgaze.indexing.reading import read_all
+from holdgaze.indexing.walk import Found, absolute, is_under, path_text, walk
+from holdgaze.indexing.writer import Writer
+from holdgaze.models import catalogue
+from holdgaze.progress import Progress
+from holdgaze.records import Document, FileReport, Passage
+from holdgaze.settings import Settings
+from holdgaze.store import FileRecord, Manifest, Store
+
+
+def sync(
+    store: Store,
+    paths: Iterable[str | os.PathLike[str]],
+    settings: Settings,
+    *,
+    rebuild: bool,
+    progress: Progress,
+) -> list[FileReport]:
+    """Only what lies under `paths` is touched, so a folder on an unmounted drive keeps its passages."""
+    roots = [absolute(path) for path in paths]
+    if rebuild:
+        roots += sorted({Path(record.root) for record in store.files().values()})
+    if not roots:
+        raise InputError("There is nothing to index. Name a file or a folder.")
+    for root in roots:
+        if not root.exists():
+            indexed = any(is_under(path, path_text(root)) for path in store.files())
+            fix = f"Mount it, or run: holdgaze remove {root}" if indexed else "Check the path."
+            raise InputError(f"{root} does not exist. {fix}")
+    manifest = store.manifest()
+    if manifest is None or rebuild:
+        manifest = new_manifest(settings, manifest)
+
+    with store.writing():
+        if rebuild or store.manifest() is None:
+            # The records stay, so a rebuild that is interrupted still knows its folders.
+            unread = [_awaiting_rebuild(record) for record in store.files().values()]
+            store.create(manifest, unread)
+        manifest = store.manifest() or manifest  # another writer may have come first
+        require_same_embedders(manifest, settings)
+        return _Sync(store, manifest, settings).run(roots, progress)
+
+
+def remove(store: Store, paths: Iterable[str | os.PathLike[str]]) -> list[FileReport]:
+    with store.writing():
+        known = store.files()
+        places = [indexed_place(known, path) for path in paths]
+        doomed = [each for each in known if any(is_under(each, place) for place in places)]
+        store.commit([], doomed)
+        store.compact()
+    return [FileReport(path, "removed") for path in doomed]
+
+
+def indexed_place(known: Mapping[str, FileRecord], path: str | os.PathLike[str]) -> str:
+    """The stored form of `path`, which may also be given from inside an indexed folder."""
+    roots = sorted({record.root for record in known.values()})
+    for options in ([absolute(path)], [Path(root, path) for root in roots]):
+        places = [
+            place
+            for place in map(path_text, options)
+            if any(is_under(each, place) for each in known)
+        ]
+        if len(places) > 1:
+            raise InputError(f"{path} could be {' or '.join(places)}. Give the whole path.")
+        if places:
+            return places[0]
+    raise InputError(f"{path} is not in the index. `holdgaze status` lists what is.")
+
+
+def report(record: FileRecord, before: FileRecord | None) -> FileReport:
+    """What happened to a file, given its record now and its record before."""
+    if record.status != "added":
+        return FileReport(record.path, record.status, record.passages, record.reason)
+    if before is None:
+        return FileReport(record.path, "added", record.passages)
+    same = _content(record) == _content(before)
+    return FileReport(record.path, "unchanged" if same else "updated", record.passages)
+
+
+class _Sync:
+    def __init__(self, store: Store, manifest: Manifest, settings: Settings) -> None:
+        self._store = store
+        self._manifest = manifest
+        self._settings = settings
+        self._writer = Writer(store, manifest)
+        self._known = store.files()
+        # Files whose stored passages can serve another path with the same content.
+        self._by_digest = {
+            record.digest: record for record in self._known.values() if record.passages
+        }
+        self._reports: dict[str, FileReport] = {}
+
+    def run(self, roots: Sequence[Path], progress: Progress) -> list[FileReport]:
+        index_folder = self._store.folder.resolve()
+        found = {
+            each.path: each
+            for root in roots
+            for each in walk(root, self._settings.ignore, index_folder)
+        }
+        to_read = []
+        for done, each in enumerate(found.values()):
+            progress("Checking", done, len(found))
+            if record := self._needs_reading(each):
+                to_read.append((each.file, record))
+        documents = read_all([file for file, _ in to_read])
+        for done, (file, record) in enumerate(to_read):
+            progress("Indexing", done, len(to_read))
+            self._add_document(file, record, next(documents))
+
+        synced = [path_text(root) for root in roots]
+        unlisted = [each.path for each in found.values() if each.error]
+        gone = [
+            path
+            for path in self._known
+            if path not in found
+            and any(is_under(path, root) for root in synced)
+            and not any(is_under(path, folder) for folder in unlisted)
+        ]
+        self._writer.finish(gone)
+        return [
+            *(self._reports[path] for path in found),
+            *(FileReport(path, "removed") for path in gone),
+        ]
+
+    def _needs_reading(self, found: Found) -> FileRecord | None:
+        """The start of the file's record if it has to be read. Otherwise it is dealt with here."""
+        file, before = found.file, self._known.get(found.path)
+        reader = readers.reader_for(file)
+        record = FileRecord(found.path, path_text(found.root), recipe={"reader": reader})
+        if found.error:
+            return self._add(replace(record, status="failed", reason=found.error))
+        if (
+            before
+            and before.status != "failed"  # the cause may have been outside the file
+            and before.recipe == record.recipe
+            and before.stamp == changes.stamp(file, before.attachments)
+        ):
+            self._reports[found.path] = report(before, before)
+            return None
+        record = replace(record, stamp=changes.stamp(file, ()))
+        if reason := readers.refusal(file):
+            return self._add(replace(record, status="skipped", reason=reason))
+        try:
+            record = replace(record, digest=changes.digest(file), modified=file.stat().st_mtime)
+        except OSError as error:
+            return self._add(
+                replace(record, status="failed", reason=f"It can't be opened: {error.strerror}.")
+            )
+        return None if self._copy_twin(file, record) else record
+
+    def _copy_twin(self, file: Path, record: FileRecord) -> bool:
+        """Reuse the passages of a stored file with the same content: a moved, copied or touched one."""
+        twin = self._by_digest.get(record.digest)
+        if (
+            twin is None
+            or twin.recipe != record.recipe
+            or twin.attachments != changes.attachment_digests(file, twin.attachments)
+        ):
+            return False
+        stored, entries = self._store.file(twin.path)
+        if _content(stored) != _content(twin):  # this run has already replaced it
+            return False
+        stamp = changes.stamp(file, twin.attachments)
+        record = replace(
+            twin, path=record.path, root=record.root, stamp=stamp, modified=record.modified
+        )
+        self._writer.add_embedded(record, entries)
+        self._reports[record.path] = report(record, self._known.get(record.path))
+        return True
+
+    def _add_document(self, file: Path, record: FileRecord, document: Document | str) -> None:
+        if isinstance(document, str):
+            self._add(replace(record, status="failed", reason=document))
+            return
+        passages = list(self._chunker.passages(document))
+        # The file's own stamp is the one from before it was read, so an edit since then is noticed.
+        stamps = [record.stamp, *changes.stamp(file, document.attachments).split()[1:]]
+        record = replace(
+            record,
+            stamp=" ".join(stamps),
+            attachments=changes.attachment_digests(file, document.attachments),
+            passages=len(passages),
+        )
+        if not passages:
+            record = replace(
+                record, status="skipped", reason=document.unread or "It holds no text."
+            )
+        elif document.unread:
+            record = replace(record, status="partial", reason=document.unread)
+        self._add(record, passages)
+
+    def _add(self, record: FileRecord, passages: Sequence[Passage] = ()) -> None:
+        before = self._known.get(record.path)
+        if record != before:
+            self._writer.add(record, passages)
+        self._reports[record.path] = report(record, before)
+
+    @cached_property
+    def _chunker(self) -> Chunker:
+        embedder = catalogue.text_embedder(self._manifest.passage_encoder)
+        return Chunker(embedder.count_tokens, min(PASSAGE_TOKENS, embedder.window))
+
+
+def _content(record: FileRecord) -> tuple[object, ...]:
+    return record.digest, record.attachments, record.recipe, record.status
+
+
+def _awaiting_rebuild(record: FileRecord) -> FileRecord:
+    reason = "A rebuild was interrupted. Index it again."
+    return FileRecord(
+        record.path, record.root, recipe=record.recipe, status="failed", reason=reason
+    )

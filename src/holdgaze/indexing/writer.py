@@ -1,0 +1,60 @@
+"""Embedding and committing files in batches, since a commit costs as much as many small files."""
+
+import time
+from collections.abc import Sequence
+from itertools import islice
+
+from holdgaze.indexing.embedding import embed
+from holdgaze.records import Passage
+from holdgaze.store import Entry, FileRecord, Manifest, Store
+
+_BATCH_PASSAGES = 1024
+_BATCH_PICTURES = 64
+# A run that is killed loses about this much reading, and one batch of embedding.
+_BATCH_SECONDS = 30
+_COMMITS_BETWEEN_COMPACTIONS = 50
+
+
+class Writer:
+    """A file is in one batch, whole, and a batch is one commit."""
+
+    def __init__(self, store: Store, manifest: Manifest) -> None:
+        self._store = store
+        self._manifest = manifest
+        self._commits = 0
+        self._start_batch()
+
+    def _start_batch(self) -> None:
+        self._fresh: list[tuple[FileRecord, Sequence[Passage]]] = []
+        self._ready: list[tuple[FileRecord, Sequence[Entry]]] = []
+        self._size = 0
+        self._started = time.monotonic()
+
+    def add(self, record: FileRecord, passages: Sequence[Passage] = ()) -> None:
+        self._fresh.append((record, passages))
+        self._grown_by(passages)
+
+    def add_embedded(self, record: FileRecord, entries: Sequence[Entry]) -> None:
+        self._ready.append((record, entries))
+        self._grown_by([entry.passage for entry in entries])
+
+    def finish(self, removed: Sequence[str] = ()) -> None:
+        self._commit(removed)
+        if self._commits:
+            self._store.compact()
+
+    def _grown_by(self, passages: Sequence[Passage]) -> None:
+        pictures = sum(passage.picture is not None for passage in passages)
+        self._size += 1 + len(passages) + pictures * _BATCH_PASSAGES // _BATCH_PICTURES
+        if self._size >= _BATCH_PASSAGES or time.monotonic() - self._started > _BATCH_SECONDS:
+            self._commit()
+            if self._commits % _COMMITS_BETWEEN_COMPACTIONS == 0:
+                self._store.compact()
+
+    def _commit(self, removed: Sequence[str] = ()) -> None:
+        entries = iter(embed(self._manifest, [each for _, own in self._fresh for each in own]))
+        files = self._ready + [(file, list(islice(entries, len(own)))) for file, own in self._fresh]
+        if files or removed:
+            self._store.commit(files, removed)
+            self._commits += 1
+        self._start_batch()

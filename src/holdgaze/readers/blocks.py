@@ -1,0 +1,49 @@
+"""Building tables and figures, for every reader."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from urllib.parse import unquote
+
+from holdgaze.errors import InputError
+from holdgaze.pictures import Picture, load_picture, to_jpeg
+from holdgaze.records import Block, BlockKind
+
+# Enough for the generator's default picture budget.
+_STORED_SIDE = 768
+
+
+def table_row(cells: Iterable[str]) -> str:
+    """One line. Empty cells at the end are dropped; the others keep their place."""
+    texts = [" ".join(cell.split()) for cell in cells]
+    while texts and not texts[-1]:
+        texts.pop()
+    return " | ".join(texts)
+
+
+def table_block(rows: Iterable[Iterable[str]], page: int | None = None) -> Block:
+    return Block("\n".join(filter(None, map(table_row, rows))), BlockKind.TABLE, page=page)
+
+
+def stored_picture(picture: Picture) -> bytes:
+    return to_jpeg(picture, _STORED_SIDE)
+
+
+class LinkedPictures:
+    """Loads the pictures that a document links to, and remembers which, so that sync can watch them."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self.names: tuple[str, ...] = ()
+
+    def load(self, link: str) -> bytes | None:
+        """None unless `link` is a relative path to a picture. Nothing is ever fetched."""
+        name = unquote(link)
+        if ":" in name or "\0" in name or name.startswith(("/", "\\")):
+            return None
+        if name not in self.names:
+            self.names += (name,)
+        try:
+            file = self._folder / name
+            return stored_picture(load_picture(file)) if file.is_file() else None
+        except (InputError, OSError):
+            return None

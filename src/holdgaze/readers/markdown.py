@@ -1,0 +1,56 @@
+"""Markdown: headings, tables, and the local pictures that it shows."""
+
+import re
+from itertools import accumulate
+from pathlib import Path
+
+from markdown_it import MarkdownIt
+from markdown_it.tree import SyntaxTreeNode
+
+from holdgaze.readers.blocks import LinkedPictures, table_block
+from holdgaze.readers.text import read_text
+from holdgaze.records import Block, BlockKind, Document
+
+_FRONT_MATTER = re.compile(r"---\n\w[\w-]*:.*?\n---\n", re.DOTALL)
+
+
+def read(path: Path) -> Document:
+    source = read_text(path)
+    blocks = []
+    start = 0
+    if front := _FRONT_MATTER.match(source):
+        # Markdown itself would take its last line for a heading.
+        blocks.append(Block(front[0][4:-5], offset=4))
+        start = front.end()
+    line_starts = list(
+        accumulate((len(line) + 1 for line in source[start:].split("\n")), initial=start)
+    )
+    pictures = LinkedPictures(path.parent)
+    tree = SyntaxTreeNode(MarkdownIt("commonmark").enable("table").parse(source[start:]))
+    for node in tree.children:
+        first, last = node.map or (0, 0)
+        offset = line_starts[first]
+        written = source[offset : line_starts[last]].rstrip()
+        images = [each for each in node.walk() if each.type == "image"]
+        if node.type == "heading":
+            blocks.append(Block(_plain(node), BlockKind.HEADING, int(node.tag[1]), offset=offset))
+        for image in images:
+            blocks.append(
+                Block("", BlockKind.FIGURE, picture=pictures.load(str(image.attrs["src"])))
+            )
+        if node.type == "table":
+            rows = (row for row in node.walk() if row.type == "tr")
+            blocks.append(table_block([_plain(cell) for cell in row.children] for row in rows))
+        elif node.type not in ("heading", "hr"):
+            is_caption = images and node.type == "paragraph"
+            blocks.append(Block(_plain(node) if is_caption else written, offset=offset))
+    return Document(blocks, attachments=pictures.names)
+
+
+def _plain(node: SyntaxTreeNode) -> str:
+    """Text without markup. A picture leaves its description."""
+    return "".join(
+        " " if each.type in ("softbreak", "hardbreak") else each.content
+        for each in node.walk()
+        if each.type in ("text", "code_inline", "softbreak", "hardbreak")
+    ).strip()

@@ -1,0 +1,1 @@
+"""Finding passages for a question and its pictures."""

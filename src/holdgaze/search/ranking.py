@@ -1,0 +1,96 @@
+"""From raw signals to one score.
+
+The question gives each passage a relevance from 0 to 1, and the photo adds to that. The reranker
+sees only the question, so it moves only the relevance and can't undo a clear match with the photo.
+docs/benchmarks.md has the measurements behind the weights.
+"""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from holdgaze.models import catalogue
+from holdgaze.pictures import Picture
+from holdgaze.records import Hit
+from holdgaze.search.signals import gather
+from holdgaze.settings import OFF
+from holdgaze.store import Store
+
+DEPTH = 50
+_TEXT_WEIGHTS = {"keyword": 0.35, "dense": 0.35}
+_RERANKER_WEIGHT = 0.3
+_MOST_RERANKED = 10
+
+# (what unrelated passages reach, the score for each unit above it). The cosines are SigLIP's.
+# A typical right title (0.11), a near copy of a picture (0.9) or a code that only one passage has
+# each outweigh the whole of the question's relevance.
+_PHOTO_SIGNALS = {"title": (0.04, 30.0), "picture": (0.75, 15.0), "read": (0.0, 1.5)}
+_DESCRIBED = (0.04, 0.12)
+
+
+def search(
+    store: Store,
+    query: str,
+    pictures: Sequence[Picture],
+    k: int,
+    reranker: str,
+    under: Sequence[str] = (),
+) -> list[Hit]:
+    query = query.strip()
+    depth = max(k, DEPTH)
+    hits = fuse(gather(store, query, pictures, depth, under))
+    if query and reranker != OFF:
+        hits = rerank(hits, query, reranker)
+    return hits[:k]
+
+
+def fuse(hits: Sequence[Hit]) -> list[Hit]:
+    """BM25 and cosines have no fixed scale, so each is stretched over this query's best passages."""
+    ranges = {}
+    for name in _TEXT_WEIGHTS:
+        best = sorted((hit.signals[name] for hit in hits if name in hit.signals), reverse=True)[
+            :DEPTH
+        ]
+        if best:
+            # With few matches, BM25's last place is that of the passages that don't match at all.
+            ranges[name] = 0.0 if name == "keyword" and len(best) < DEPTH else best[-1], best[0]
+
+    def score(signals: Mapping[str, float]) -> float:
+        relevance = sum(
+            _TEXT_WEIGHTS[name] * _stretch(signals[name], *ranges[name])
+            for name in ranges
+            if name in signals
+        )
+        relevance = max(relevance, _stretch(signals.get("described", 0), *_DESCRIBED))
+        return relevance + sum(
+            slope * max(signals.get(name, 0) - floor, 0)
+            for name, (floor, slope) in _PHOTO_SIGNALS.items()
+        )
+
+    return _best_first(replace(hit, score=score(hit.signals)) for hit in hits)
+
+
+def rerank(hits: Sequence[Hit], query: str, model: str) -> list[Hit]:
+    """Only hits that the reranker could lift to first place are worth its time."""
+    rivals = [hit for hit in hits[:_MOST_RERANKED] if hit.score >= hits[0].score - _RERANKER_WEIGHT]
+    odds = catalogue.reranker(model).log_odds(query, [hit.text for hit in rivals])
+    reranked = (
+        replace(
+            hit,
+            score=hit.score + _RERANKER_WEIGHT * (1 + math.tanh(log_odds / 2)) / 2,  # the sigmoid
+            signals={**hit.signals, "reranker": log_odds},
+        )
+        for hit, log_odds in zip(rivals, odds, strict=True)
+    )
+    return _best_first([*reranked, *hits[len(rivals) :]])
+
+
+def _stretch(value: float, low: float, high: float) -> float:
+    return 1.0 if value >= high else max(value - low, 0) / (high - low or 1)
+
+
+def _best_first(hits: Iterable[Hit]) -> list[Hit]:
+    # Below their floors the photo's signals still order the passages of a search by photo alone.
+    return sorted(
+        hits, key=lambda hit: (-hit.score, -hit.signals.get("title", 0), hit.path, hit.id)
+    )

@@ -1,0 +1,150 @@
+"""The stored format: one table, with a row for each file and a row for each of its passages.
+
+Keeping both in one table lets a single commit replace a file and all that came from it.
+"""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import PurePosixPath
+from typing import Any, Literal, TypeAlias, get_args
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from holdgaze.errors import InputError
+from holdgaze.records import Passage, Region, values_of
+from holdgaze.words import terms
+
+FORMAT = 1
+
+Vector: TypeAlias = NDArray[np.float32]
+# `text` is in the text embedder's space; `title` and `picture` are in the picture-text space.
+VectorKind: TypeAlias = Literal["text", "title", "picture"]
+VECTOR_KINDS: tuple[VectorKind, ...] = get_args(VectorKind)
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """The models that built an index. The query encoder stands apart because it can be tuned."""
+
+    passage_encoder: str
+    query_encoder: str
+    picture_embedder: str
+    text_width: int
+    picture_width: int
+    format: int = FORMAT
+
+
+@dataclass(frozen=True)
+class FileRecord:
+    """What the index knows of a file."""
+
+    path: str
+    root: str  # the file or folder that was given to `sync`
+    stamp: str = ""  # sizes and times, of it and its attachments: a cheap test for change
+    digest: str = ""  # of its content: the sure test
+    recipe: dict[str, Any] = field(default_factory=dict)  # how it was read and chunked
+    attachments: dict[str, str] = field(default_factory=dict)  # linked pictures' digests
+    status: Literal["added", "partial", "skipped", "failed"] = "added"
+    reason: str | None = None
+    passages: int = 0
+    modified: float | None = None
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A passage with all that is stored to find it."""
+
+    passage: Passage
+    vectors: Mapping[VectorKind, Vector]
+    note: str = ""  # generated text, which helps search but is never shown or quoted
+
+
+def file_id(path: str) -> str:
+    """Filters are SQL, so they hold these hashes and never a path."""
+    return hashlib.sha256(path.encode()).hexdigest()[:20]
+
+
+def schema(manifest: Manifest) -> pa.Schema:
+    widths = {"text": manifest.text_width} | dict.fromkeys(
+        ("title", "picture"), max(manifest.picture_width, 1)
+    )
+    region = pa.struct({"start": pa.int32(), "end": pa.int32(), "box": pa.list_(pa.float32())})
+    return pa.schema(
+        [
+            pa.field("id", pa.string(), nullable=False),
+            ("file_id", pa.string()),
+            ("file", pa.string()),  # a FileRecord as JSON; null in a passage's row
+            ("folders", pa.list_(pa.string())),  # ids of the file and of each folder above it
+            ("path", pa.string()),
+            ("text", pa.string()),
+            ("title", pa.string()),
+            ("note", pa.string()),
+            ("keywords", pa.string()),
+            ("page", pa.int32()),
+            ("span", pa.list_(pa.int64())),
+            ("regions", pa.list_(region)),
+            ("start_s", pa.float64()),
+            ("end_s", pa.float64()),
+            ("picture", pa.large_binary()),
+            *((f"{kind}_vector", pa.list_(pa.float32(), widths[kind])) for kind in VECTOR_KINDS),
+        ],
+        metadata={"holdgaze": json.dumps(asdict(manifest))},
+    )
+
+
+def manifest_of(stored: pa.Schema) -> Manifest:
+    values = json.loads(stored.metadata[b"holdgaze"])
+    if values["format"] > FORMAT:
+        raise InputError(
+            f"The index has format {values['format']}, and this holdgaze reads up to {FORMAT}. "
+            "Upgrade holdgaze."
+        )
+    return Manifest(**values)
+
+
+def to_rows(record: FileRecord, entries: Iterable[Entry]) -> Iterable[dict[str, Any]]:
+    owner = file_id(record.path)
+    path = PurePosixPath(record.path)
+    folders = [file_id(str(place)) for place in (path, *path.parents)]
+    yield {"id": owner, "file_id": owner, "file": json.dumps(asdict(record))}
+    for number, entry in enumerate(entries):
+        passage = entry.passage
+        yield {
+            **values_of(passage),
+            **{f"{kind}_vector": vector for kind, vector in entry.vectors.items()},
+            "id": f"{owner}-{number}",
+            "file_id": owner,
+            "folders": folders,
+            "path": record.path,
+            "note": entry.note,
+            "keywords": " ".join(terms(f"{path.stem} {entry.note} {passage.text}")),
+            "regions": [region._asdict() for region in passage.regions],
+        }
+
+
+def to_entry(row: Mapping[str, Any]) -> Entry:
+    passage = Passage(
+        **{name: row[name] for name in ("id", "path", "text", "title", "page", "start_s", "end_s")},
+        span=row["span"] and tuple(row["span"]),
+        regions=tuple(
+            Region(region["start"], region["end"], _rounded(*region["box"]))
+            for region in row["regions"]
+        ),
+        picture=row["picture"],
+    )
+    vectors = {
+        kind: np.asarray(vector, np.float32)
+        for kind in VECTOR_KINDS
+        if (vector := row[f"{kind}_vector"]) is not None
+    }
+    return Entry(passage, vectors, row["note"])
+
+
+def _rounded(
+    left: float, top: float, right: float, bottom: float
+) -> tuple[float, float, float, float]:
+    return round(left, 4), round(top, 4), round(right, 4), round(bottom, 4)
