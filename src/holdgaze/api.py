@@ -15,7 +15,6 @@ from holdgaze.methods import Method, default_method, find_method
 from holdgaze.models import catalogue
 from holdgaze.pictures import Picture, PictureSources, load_pictures
 from holdgaze.progress import Progress, no_progress
-from holdgaze.prompt import SENTENCE_ANSWER
 from holdgaze.records import Answer, FileReport, Hit, IndexStatus
 from holdgaze.search.ranking import search
 from holdgaze.search.selection import SEARCHED, worth_reading
@@ -120,7 +119,7 @@ class Assistant:
         if chosen.reads_passages:
             hits = self.index.search(question, image=pictures, k=settings.k or SEARCHED)
             hits = hits if settings.k else worth_reading(hits)
-        inquiry = Inquiry(question, pictures, hits, [chosen], SENTENCE_ANSWER, settings)
+        inquiry = Inquiry(question, pictures, hits, [chosen], settings)
         return AnswerStream(inquiry, chosen, started)
 
 

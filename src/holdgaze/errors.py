@@ -9,6 +9,10 @@ class InputError(HoldgazeError):
     """The caller asked for something impossible: a missing file, a bad setting, an unknown name."""
 
 
+class TooLargeError(InputError):
+    """A file is past one of the stated limits. Nothing need be wrong with it."""
+
+
 def first_line(error: BaseException) -> str:
     """Another library's error, short enough to stand inside one of ours."""
     return next(iter(str(error).strip().splitlines()), type(error).__name__).rstrip(". ")

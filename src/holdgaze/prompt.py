@@ -9,7 +9,9 @@ from holdgaze.pictures import Picture
 from holdgaze.settings import DEFAULT_ALPHA
 
 SHORT_ANSWER = "Answer the question using a single word or phrase."
-SENTENCE_ANSWER = "Answer in one sentence."
+SENTENCE_ANSWER = "Answer in a full sentence."
+SENTENCE_FROM_CONTEXT = "Answer from the context, in a full sentence."
+SPAN_FROM_CONTEXT = "Answer the question based on the context."
 
 
 class Kind(Enum):

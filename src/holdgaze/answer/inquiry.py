@@ -4,6 +4,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from holdgaze import prompt
 from holdgaze.errors import InputError
 from holdgaze.methods import Method, require_support
 from holdgaze.models import catalogue
@@ -53,21 +54,23 @@ class Inquiry:
         pictures: Sequence[Picture],
         hits: Sequence[Hit],
         methods: Sequence[Method],
-        instruction: str,
         settings: Settings,
+        *,
+        short: bool = False,
     ) -> None:
         self._hits = list(hits)
         self._max_new_tokens = settings.max_new_tokens
         self._notes: list[str] = []
-        self.task = Task(
-            question, pictures, [hit.text for hit in hits], instruction, settings.alpha
-        )
+        self._short = short
+        self.task = Task(question, pictures, [hit.text for hit in hits], alpha=settings.alpha)
         text = "".join([question, *self.task.passages])
         # The first that can spell the text and hold the best passage; failing that, the last.
         for generator in candidates(settings, methods, pictures=bool(pictures)):
             self.reading = generator.reading(settings.picture_size)
             unknown = generator.unknown_characters(text)
-            if not unknown and all(self._fits(method, 1) for method in methods):
+            if not unknown and all(
+                self._fits(each, int(each.reads_passages and bool(hits))) for each in methods
+            ):
                 break
         self.model = generator.name
         if unknown:
@@ -92,7 +95,13 @@ class Inquiry:
         return self.reading.reply(fitted.prompt, self._max_new_tokens)
 
     def _prompt(self, method: Method, passages: int) -> Prompt:
-        return method.prompt(replace(self.task, passages=self.task.passages[:passages]))
+        instruction = prompt.SHORT_ANSWER
+        if not self._short and self.reading.generator.writes_sentences:
+            instruction = prompt.SENTENCE_FROM_CONTEXT if passages else prompt.SENTENCE_ANSWER
+        elif not self._short and passages:
+            instruction = prompt.SPAN_FROM_CONTEXT
+        task = replace(self.task, passages=self.task.passages[:passages], instruction=instruction)
+        return method.prompt(task)
 
     def _fits(self, method: Method, passages: int) -> bool:
         return self.reading.fits(self._prompt(method, passages), self._max_new_tokens)

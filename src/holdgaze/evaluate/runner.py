@@ -15,7 +15,6 @@ from holdgaze.evaluate.summary import method_summaries, retrieval_summary
 from holdgaze.methods import METHODS, Method, find_method
 from holdgaze.pictures import Picture, load_pictures
 from holdgaze.progress import Progress
-from holdgaze.prompt import SHORT_ANSWER
 from holdgaze.records import Hit
 from holdgaze.search.ranking import search
 from holdgaze.search.selection import worth_reading
@@ -130,7 +129,7 @@ def _answers(
     settings: Settings,
 ) -> Iterator[dict[str, Any]]:
     # The generator is chosen for all the methods, so that they are compared on the same one.
-    inquiry = Inquiry(question.question, pictures, hits, methods, SHORT_ANSWER, settings)
+    inquiry = Inquiry(question.question, pictures, hits, methods, settings, short=True)
     for method in unanswered:
         started = time.perf_counter() + inquiry.reading.seconds_saved
         fitted = inquiry.fit(method)

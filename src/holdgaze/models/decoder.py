@@ -44,6 +44,8 @@ class Prefix:
 
 
 class Decoder(Generator):
+    writes_sentences = True
+
     def __init__(self, name: str, model: Any, processor: Any) -> None:
         self.processor = processor
         self.chat = Chat(processor)

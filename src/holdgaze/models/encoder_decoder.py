@@ -13,6 +13,7 @@ from holdgaze.prompt import Prompt
 class EncoderDecoder(Generator):
     access = Access.LOGITS
     sees_pictures = False
+    writes_sentences = False  # asked for one, Flan-T5 rambles
 
     def __init__(self, name: str, model: Any, tokenizer: Any) -> None:
         super().__init__(name, model, tokenizer)

@@ -35,6 +35,7 @@ class Generator(ABC):
 
     access: Access
     sees_pictures: bool
+    writes_sentences: bool  # rather than copying out the words that answer
 
     def __init__(self, name: str, model: Any, tokenizer: Any) -> None:
         self.name = name

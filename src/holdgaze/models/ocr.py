@@ -15,27 +15,36 @@ _one_call = threading.Lock()  # the engine keeps state between its stages
 
 class OcrLine(NamedTuple):
     text: str
-    box: Box
+    box: Box  # in fractions of the picture, once it is upright
+    confidence: float
 
 
-@cache
-def _engine() -> Any:
-    silence_telemetry()
-    from rapidocr import RapidOCR
-
-    # By default it enlarges every picture to 736 px on its short side; `read_lines` sets the size.
-    return RapidOCR(
-        params={
-            "Global.log_level": "critical",
-            "Global.text_score": _MIN_CONFIDENCE,
-            "Det.limit_type": "max",
-        }
-    )
-
-
-def read_lines(picture: Picture, longest_side: int) -> list[OcrLine]:
-    """Lines of text, top to bottom and across columns, with boxes in fractions of the picture."""
+def read_lines(picture: Picture, longest_side: int) -> tuple[list[OcrLine], int]:
+    """The lines of text, in no useful order, and the clockwise quarter turns from upright to `picture`."""
     picture = shrink(picture, longest_side)
+    lines, turns = _read(picture), 0
+    width, height = picture.size
+    tall = [
+        line
+        for line in lines
+        if (line.box[3] - line.box[1]) * height > 2 * (line.box[2] - line.box[0]) * width
+    ]
+    if len(tall) > len(lines) / 2:
+        lines, turns = _read(picture.rotate(90, expand=True)), 1
+    if sum(line.confidence < 0.9 for line in lines) > len(lines) / 2:
+        flipped = _read(picture.rotate(90 * (turns + 2), expand=True))
+        if _sure_characters(flipped) > _sure_characters(lines):
+            lines, turns = flipped, turns + 2
+    lines = [line for line in lines if line.confidence >= _MIN_CONFIDENCE and line.text]
+    # On its own, one letter or digit is usually a shape: a wheel read as 0.
+    return lines if any(len(line.text) > 1 for line in lines) else [], turns
+
+
+def _sure_characters(lines: list[OcrLine]) -> int:
+    return sum(len(line.text) for line in lines if line.confidence >= 0.9)
+
+
+def _read(picture: Picture) -> list[OcrLine]:
     if min(picture.size) < 16:
         return []
     with _one_call:
@@ -43,7 +52,25 @@ def read_lines(picture: Picture, longest_side: int) -> list[OcrLine]:
     if not getattr(result, "txts", None):
         return []
     lines = []
-    for text, corners in zip(result.txts, result.boxes, strict=True):
-        (left, top), (right, bottom) = corners.min(0) / picture.size, corners.max(0) / picture.size
-        lines.append(OcrLine(text, (float(left), float(top), float(right), float(bottom))))
+    for text, corners, confidence in zip(result.txts, result.boxes, result.scores, strict=True):
+        left, top = (corners.min(0) / picture.size).tolist()
+        right, bottom = (corners.max(0) / picture.size).tolist()
+        lines.append(OcrLine(text.strip(), (left, top, right, bottom), confidence))
     return lines
+
+
+@cache
+def _engine() -> Any:
+    silence_telemetry()
+    from rapidocr import RapidOCR
+
+    return RapidOCR(
+        params={
+            "Global.log_level": "critical",
+            "Global.text_score": 0.0,
+            # Its classifier turns some upright lines over, and they are lost. We turn whole pictures.
+            "Global.use_cls": False,
+            # Otherwise it enlarges every picture to 736 px on the short side.
+            "Det.limit_type": "max",
+        }
+    )

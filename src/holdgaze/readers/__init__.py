@@ -9,7 +9,7 @@ _SUFFIXES = {
     "text": ".txt .text .log .rst",
     "markdown": ".md .markdown",
     "pdf": ".pdf",
-    "picture": ".jpg .jpeg .png .webp .gif .bmp .tif .tiff .avif",
+    "picture": ".jpg .jpeg .png .webp .gif .bmp .tif .tiff .avif .heic .heif",
 }
 _READERS = {suffix: name for name, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
 

@@ -9,7 +9,7 @@ from holdgaze.pictures import Picture, load_picture, to_jpeg
 from holdgaze.records import Block, BlockKind
 
 # Enough for the generator's default picture budget.
-_STORED_SIDE = 768
+STORED_SIDE = 768
 
 
 def table_row(cells: Iterable[str]) -> str:
@@ -25,7 +25,7 @@ def table_block(rows: Iterable[Iterable[str]], page: int | None = None) -> Block
 
 
 def stored_picture(picture: Picture) -> bytes:
-    return to_jpeg(picture, _STORED_SIDE)
+    return to_jpeg(picture, STORED_SIDE)
 
 
 class LinkedPictures:

@@ -1,11 +1,30 @@
 """A picture file, and the text in it."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
-from holdgaze.pictures import load_picture
+from holdgaze.pictures import Picture, load_pages
+from holdgaze.readers import limits
 from holdgaze.readers.blocks import stored_picture
+from holdgaze.readers.paragraphs import blocks
+from holdgaze.readers.scan import scanned_page
 from holdgaze.records import Block, BlockKind, Document
 
 
 def read(path: Path) -> Document:
-    return Document([Block("", BlockKind.FIGURE, picture=stored_picture(load_picture(path)))])
+    count, pages = load_pages(path)
+    limits.require_pages(count)
+    return Document(
+        [
+            block
+            for number, page in enumerate(pages, 1)
+            for block in _blocks(page, number if count > 1 else None)
+        ]
+    )
+
+
+def _blocks(picture: Picture, page: int | None) -> Iterator[Block]:
+    yield Block("", BlockKind.FIGURE, page=page, picture=stored_picture(picture))
+    for block in blocks([scanned_page(picture, page)]):
+        # The words on a photo belong with it, however large some of them are.
+        yield Block(block.text, page=page, regions=block.regions)

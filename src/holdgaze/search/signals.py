@@ -36,7 +36,7 @@ def gather(
     probes = _probes(store, query, pictures)
     matches = {"keyword": store.match(query, depth, under)}
     if words := " ".join(
-        line.text for each in pictures for line in ocr.read_lines(each, _OCR_SIDE)
+        line.text for each in pictures for line in ocr.read_lines(each, _OCR_SIDE)[0]
     ):
         rare_word = math.log(1 + store.count())
         matches["read"] = {

@@ -124,7 +124,11 @@ class Store:
         schema = layout.schema(manifest)
         rows = [row for record in files for row in layout.to_rows(record, [])]
         self._opened = self._connect().create_table(
-            _TABLE, pa.Table.from_pylist(rows, schema), schema=schema, mode="overwrite"
+            _TABLE,
+            pa.Table.from_pylist(rows, schema),
+            schema=schema,
+            mode="overwrite",
+            on_bad_vectors="null",
         )
         self._index_keywords()
 
@@ -148,16 +152,14 @@ class Store:
         schema = self._table.schema
         rows = (row for record, entries in files for row in layout.to_rows(record, entries))
         batches = iter(lambda: list(islice(rows, 2048)), [])
+        data = pa.Table.from_batches(pa.RecordBatch.from_pylist(batch, schema) for batch in batches)
         (
             self._table.merge_insert("id")
             .when_matched_update_all()
             .when_not_matched_insert_all()
             .when_not_matched_by_source_delete(owners)
-            .execute(
-                pa.Table.from_batches(
-                    pa.RecordBatch.from_pylist(batch, schema) for batch in batches
-                )
-            )
+            # LanceDB counts a missing vector, which most rows have one of, as a bad one.
+            .execute(data, on_bad_vectors="null")
         )
 
     def compact(self) -> None:

@@ -1,0 +1,135 @@
+"""From the ordered lines of pages to headings and paragraphs that know where each line is drawn."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from holdgaze.readers.layout import Frame, Run
+from holdgaze.records import Block, BlockKind, Region
+
+_LIST_ITEM = re.compile(r"[•◦▪●■*–-]\s|\(?\d{1,2}[.)]\s")
+_WORD = re.compile(r"[^\W\d_]+(?:-[^\W\d_]+)*")
+_LONGEST_HEADING = 100
+_MARGIN = 0.09  # of the page's height, where running heads stand
+
+
+@dataclass(frozen=True)
+class Page:
+    number: int | None
+    lines: Sequence[Run]
+    frame: Frame
+    scanned: bool = False
+
+
+def blocks(pages: Sequence[Page]) -> Iterator[Block]:
+    typed = [line for page in pages if not page.scanned for line in page.lines]
+    body = _body_style(typed)
+    # A line's last word may be half of one, so it doesn't count as a word that the document uses.
+    vocabulary = {
+        word
+        for page in pages
+        for line in page.lines
+        for word in _WORD.findall(line.text.lower())[:-1]
+    }
+    for page, lines in zip(pages, _without_running_heads(pages), strict=True):
+        for paragraph in _paragraphs(lines, page.scanned):
+            if block := paragraph[0].block:
+                yield block
+                continue
+            text, regions = _joined(paragraph, page, vocabulary)
+            if _is_heading(
+                text, paragraph[0], _body_style(page.lines) if page.scanned else body, page.scanned
+            ):
+                # Only the order of levels matters: the larger the type, the higher the heading.
+                level = 1000 - round(paragraph[0].size)
+                yield Block(" ".join(text.split()), BlockKind.HEADING, level, page.number, regions)
+            else:
+                yield Block(text, page=page.number, regions=regions)
+
+
+def _body_style(lines: Sequence[Run]) -> tuple[float, bool]:
+    """The size and boldness that most of the text has."""
+    styles: Counter[tuple[float, bool]] = Counter()
+    for line in lines:
+        styles[round(line.size), line.bold] += len(line.text)
+    return max(styles, key=styles.__getitem__, default=(0, False))
+
+
+def _is_heading(text: str, line: Run, body: tuple[float, bool], scanned: bool) -> bool:
+    size, bold = body
+    # OCR gives only a line's height, which varies with its letters.
+    larger = line.size >= size * (1.5 if scanned else 1.15)
+    bolder = line.bold and not bold and line.size >= size * 0.95
+    is_phrase = (
+        len(text) <= _LONGEST_HEADING and " | " not in text and not text.endswith((".", ","))
+    )
+    return (larger or bolder) and is_phrase and bool(_WORD.search(text))
+
+
+def _without_running_heads(pages: Sequence[Page]) -> Iterator[list[Run]]:
+    """A line that most pages repeat in their top or bottom margin is kept only the first time."""
+
+    def key(page: Page, line: Run) -> str | None:
+        if not line.text or _MARGIN < line.middle / page.frame.height < 1 - _MARGIN:
+            return None
+        return "page number" if line.text.isdigit() else line.text
+
+    repeats = Counter(each for page in pages for each in {key(page, line) for line in page.lines})
+    running = {each for each, count in repeats.items() if each and count >= max(3, len(pages) / 2)}
+    seen: set[str | None] = set()
+    for page in pages:
+        yield [line for line in page.lines if key(page, line) not in seen]
+        seen |= running & {key(page, line) for line in page.lines}
+
+
+def _paragraphs(lines: Sequence[Run], scanned: bool) -> Iterator[list[Run]]:
+    paragraph: list[Run] = []
+    for line in lines:
+        if paragraph and not _continues(paragraph[-1], line, scanned):
+            yield paragraph
+            paragraph = []
+        paragraph.append(line)
+    if paragraph:
+        yield paragraph
+
+
+def _continues(above: Run, line: Run, scanned: bool) -> bool:
+    if above.block or line.block:
+        return False
+    same_size = max(above.size, line.size) < min(above.size, line.size) * (1.4 if scanned else 1.12)
+    # A line has the style of its first letter, which in "NOTE: keep it dry" is the label's.
+    after_label = ": " in above.text
+    step = (line.middle - above.middle) / line.size
+    if line.text[0].islower() and not above.text.endswith((".", "?", "!")) and step < 2:
+        return same_size or after_label  # a sentence runs on, even into the next column
+    return 0 < step < 1.7 and (after_label or (same_size and above.bold == line.bold))
+
+
+def _joined(
+    lines: Sequence[Run], page: Page, vocabulary: set[str]
+) -> tuple[str, tuple[Region, ...]]:
+    widest = max(line.box[2] - line.box[0] for line in lines)
+    text = ""
+    regions = []
+    for above, line in zip([None, *lines], lines, strict=False):
+        if above and re.search(r"\w-$", text) and line.text[0].isalnum():
+            text = text[:-1] if _is_broken_word(above.text, line.text, vocabulary) else text
+        elif above:
+            ends_early = above.box[2] - above.box[0] < 0.6 * widest and not line.text[0].islower()
+            text += "\n" if ends_early or " | " in line.text or _LIST_ITEM.match(line.text) else " "
+        regions.append(
+            Region(len(text), len(text) + len(line.text), page.frame.fractions(line.box))
+        )
+        text += line.text
+    return text, tuple(regions)
+
+
+def _is_broken_word(above: str, below: str, vocabulary: set[str]) -> bool:
+    """Tell `main-/tenance` from `cadmium-/plated` by the words that the document uses elsewhere."""
+    if not (above[-2:-1].isalpha() and below[0].islower()):
+        return False
+    start, end = _WORD.findall(above.lower())[-1], _WORD.findall(below.lower())[0]
+    if start + end in vocabulary:
+        return True
+    return f"{start}-{end}" not in vocabulary and not (len(start) > 3 and start in vocabulary)

@@ -1,0 +1,95 @@
+"""PDF: text in reading order with a box for each line, tables, figures, and scans by OCR.
+
+liteparse finds the text and the tables, and PDFium draws. The reading order is ours, because
+liteparse's runs across columns on some pages, and OCR needs one anyway.
+"""
+
+import re
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import pypdfium2 as pdfium
+
+from holdgaze.errors import InputError
+from holdgaze.readers import limits
+from holdgaze.readers.layout import Run, lines_in_order
+from holdgaze.readers.paragraphs import Page, blocks
+from holdgaze.readers.pdf.drawing import Drawing
+from holdgaze.readers.pdf.tables import with_continued_headers, with_tables
+from holdgaze.readers.pdf.text_layer import TextLayer, text_layers
+from holdgaze.readers.scan import SCAN_SIDE, scanned_page
+from holdgaze.records import Block, Box, Document, Region
+
+# Fewer characters than this over a drawing may be a watermark or a stamp on a scan.
+_SPARSE = 300
+
+
+def read(path: Path) -> Document:
+    with closing(_open(path)) as pdf:
+        limits.require_pages(len(pdf))
+        pages, unread = [], set(range(1, len(pdf) + 1))
+        seen_figures: set[bytes] = set()
+        for layer in text_layers(path, len(pdf)):
+            with closing(pdf[layer.number - 1]) as drawn:
+                page, is_read = _page(layer, Drawing(drawn, layer), seen_figures)
+            pages.append(page)
+            if is_read:
+                unread.remove(layer.number)
+    missing = f"No text could be read on page {_ranges(unread)}." if unread else None
+    return Document(list(with_continued_headers(blocks(pages))), missing)
+
+
+def _open(path: Path) -> pdfium.PdfDocument:
+    try:
+        return pdfium.PdfDocument(path)
+    except pdfium.PdfiumError as error:
+        if error.err_code == pdfium.raw.FPDF_ERR_PASSWORD:
+            raise InputError("It is locked with a password. Save a copy without one.") from error
+        raise InputError("It is damaged, cut short or not a PDF. Get a new copy.") from error
+
+
+def _page(layer: TextLayer, drawing: Drawing, seen_figures: set[bytes]) -> tuple[Page, bool]:
+    """The page, and whether what is written on it was read."""
+    is_read = True
+    typed = sum(len(run.text) for run in (*layer.runs, *layer.sideways))
+    if sum(len(run.text) for run in layer.runs) < _SPARSE and drawing.may_be_scan():
+        scan = scanned_page(
+            drawing.render(drawing.whole, SCAN_SIDE), layer.number, layer.frame.turns
+        )
+        # OCR sees the typed text too, so the page is a scan only if it finds clearly more.
+        if sum(len(line.text) for line in scan.lines) > 1.2 * typed + 5:
+            return replace(scan, lines=[drawing.figure(drawing.whole), *scan.lines]), True
+        # A page-sized picture with no legible text is a photo or a bad scan. The user should know.
+        is_read = bool(typed) and not drawing.is_one_image()
+        pasted = []
+    else:
+        pasted = [
+            _pasted_text(image, layer, drawing) for image in drawing.untyped_images(layer.runs)
+        ]
+    runs = [_with_numerators(run, drawing) for run in layer.runs]
+    lines = drawing.with_figures(lines_in_order(with_tables(layer, runs)), seen_figures)
+    return Page(layer.number, [*lines, *pasted, *layer.sideways], layer.frame), is_read
+
+
+def _with_numerators(run: Run, drawing: Drawing) -> Run:
+    """liteparse drops the raised digit of a composed fraction, and leaves "⁄4 inch"."""
+    if not re.search(r"(?<!\d)⁄", run.text):
+        return run
+    return replace(
+        run, text=re.sub(r"\s*⁄", "⁄", " ".join(drawing.text_in(run.box).split())) or run.text
+    )
+
+
+def _pasted_text(image: Box, layer: TextLayer, drawing: Drawing) -> Run:
+    scan = scanned_page(drawing.render(image, SCAN_SIDE * 2 // 3), layer.number)
+    text = "\n".join(block.text for block in blocks([scan]))
+    region = Region(0, len(text), layer.frame.fractions(image))
+    return Run("", image, 1.0, block=Block(text, page=layer.number, regions=(region,)))
+
+
+def _ranges(numbers: set[int]) -> str:
+    """`1-3, 7` for 1, 2, 3 and 7."""
+    starts = sorted(number for number in numbers if number - 1 not in numbers)
+    ends = sorted(number for number in numbers if number + 1 not in numbers)
+    return ", ".join(str(a) if a == b else f"{a}-{b}" for a, b in zip(starts, ends, strict=True))

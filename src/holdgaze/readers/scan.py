@@ -1,0 +1,24 @@
+"""A picture of text, as a page of lines."""
+
+from holdgaze.models import ocr
+from holdgaze.pictures import Picture
+from holdgaze.readers.layout import Frame, Run, lines_in_order
+from holdgaze.readers.paragraphs import Page
+
+# Ten-point type on a letter page is then 25 px high, which is enough for the recogniser.
+SCAN_SIDE = 2000
+# The detector pads its boxes by about this much of their height.
+_PADDING = 0.15
+
+
+def scanned_page(picture: Picture, number: int | None, turns: int = 0) -> Page:
+    """`turns` are the clockwise quarter turns from `picture` to the page as displayed."""
+    found, own_turns = ocr.read_lines(picture, SCAN_SIDE)
+    width, height = picture.size[::-1] if own_turns % 2 else picture.size
+    runs = []
+    for text, (left, top, right, bottom), _ in found:
+        size = min((bottom - top) * height, (right - left) * width)
+        padding = _PADDING * size
+        box = left * width + padding, top * height, right * width - padding, bottom * height
+        runs.append(Run(text, box, size - padding))
+    return Page(number, lines_in_order(runs), Frame(width, height, turns + own_turns), scanned=True)
