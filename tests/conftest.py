@@ -5,13 +5,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 from hypothesis import settings as hypothesis_settings
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFont
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 import holdgaze
+from holdgaze import readers
 from holdgaze.cli import main
+from holdgaze.indexing.chunking import Chunker
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
@@ -62,6 +64,52 @@ def cli(capfd):
         return status, *capfd.readouterr()
 
     return run
+
+
+@pytest.fixture
+def quick(tiny):
+    """An index on a tiny embedder, for tests of what is stored rather than of what is found."""
+    return text_index("kb", embedder=tiny("embedder"))
+
+
+def stored(index):
+    """Everything in the index: for each path, its status and passages, and their vectors."""
+    store = index._store
+    return {
+        record.path: (
+            record.status,
+            [entry.passage for entry in entries],
+            [entry.vectors for entry in entries],
+        )
+        for record, entries in store.contents(list(store.files()))
+    }
+
+
+def assert_same_index(one, other):
+    one, other = stored(one), stored(other)
+    assert {path: own[:2] for path, own in one.items()} == {
+        path: own[:2] for path, own in other.items()
+    }
+    for path in one:
+        for ours, theirs in zip(one[path][2], other[path][2], strict=True):
+            np.testing.assert_allclose(ours["text"], theirs["text"], atol=1e-5)
+
+
+def passages_of(path, limit=60):
+    """A file's passages, with a word for a token."""
+    return list(Chunker(lambda text: len(text.split()), limit).passages(readers.read(path)))
+
+
+def texts_of(path, limit=60):
+    return [passage.text for passage in passages_of(path, limit)]
+
+
+def lettering(lines, size=(900, 300), mode="RGB", background="white"):
+    """A picture of black text. Each line is (x, y, text)."""
+    picture = Image.new(mode, size, background)
+    for x, y, text in lines:
+        ImageDraw.Draw(picture).text((x, y), text, "black", ImageFont.load_default(30))
+    return picture
 
 
 def text_index(path, **settings):

@@ -90,6 +90,21 @@ def test_two_pictures_equal_generate(tiny, family):
     assert_same_generation(generator.reading(SIZE), METHODS["rag"].prompt(task), expected)
 
 
+@pytest.mark.parametrize("family", SEEING)
+def test_a_figure_among_the_passages_equals_generate(tiny, family):
+    generator = catalogue.generator(tiny(family))
+    task = replace(task_for(generator), attachments=[None, noise(9, (64, 56))])
+    prompt = METHODS["dual"].prompt(task)
+    text = "".join(segment.text for segment in generator.chat.render(prompt))
+    options = (
+        {"do_image_splitting": False, "size": {"longest_edge": 64}} if family == "idefics3" else {}
+    )
+    inputs = generator.processor(
+        text=text, images=[*task.pictures, task.attachments[1]], return_tensors="pt", **options
+    )
+    assert_same_generation(generator.reading(SIZE), prompt, generate(generator.model, inputs))
+
+
 @pytest.mark.parametrize("family", DECODERS)
 def test_mad_equals_generate_under_mix_attention(tiny, family):
     generator = catalogue.generator(tiny(family))

@@ -179,13 +179,21 @@ def t5():
 def bart():
     words = tokenizer("gpt2", ends="<s> $A </s>")
     sizes = {"layers": 2, "attention_heads": 2, "ffn_dim": 32}
+    halves = {
+        f"{half}_{name}": size for half in ("encoder", "decoder") for name, size in sizes.items()
+    }
     config = hf.BartConfig(
-        vocab_size=len(words), d_model=32, pad_token_id=0, bos_token_id=1, init_std=0.3,
-        **{f"{half}_{name}": size for half in ("encoder", "decoder") for name, size in sizes.items()},
-    )  # fmt: skip
+        vocab_size=len(words), d_model=32, pad_token_id=0, bos_token_id=1, init_std=0.3, **halves
+    )
     model = hf.BartForConditionalGeneration(config)
     model.generation_config.forced_eos_token_id = None
     return model, words
+
+
+def embedder():
+    words = tokenizer("gpt2", ends="<s> $A </s>")
+    words.model_max_length = 128
+    return hf.BertModel(hf.BertConfig(**language(words))), words
 
 
 SEEING = ["idefics3", "llava", "qwen2_5_vl", "qwen3_vl"]

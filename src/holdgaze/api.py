@@ -20,6 +20,7 @@ from holdgaze.search.ranking import search
 from holdgaze.search.selection import SEARCHED, worth_reading
 from holdgaze.settings import OFF, Settings, override
 from holdgaze.store import Store
+from holdgaze.words import LONE_SURROGATE
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -66,7 +67,7 @@ class Index:
                 f"The index at {self.settings.index} is empty. Add files with: holdgaze index PATH"
             )
         places = [] if under is None else [sync.indexed_place(self._store.files(), under)]
-        return search(self._store, query, pictures, k, self.settings.reranker, places)
+        return search(self._store, _valid(query), pictures, k, self.settings.reranker, places)
 
     def status(self) -> IndexStatus:
         """What the index holds, and which files were not read."""
@@ -119,7 +120,7 @@ class Assistant:
         if chosen.reads_passages:
             hits = self.index.search(question, image=pictures, k=settings.k or SEARCHED)
             hits = hits if settings.k else worth_reading(hits)
-        inquiry = Inquiry(question, pictures, hits, [chosen], settings)
+        inquiry = Inquiry(_valid(question), pictures, hits, [chosen], settings)
         return AnswerStream(inquiry, chosen, started)
 
 
@@ -134,6 +135,10 @@ def check_request(
     next(candidates(settings, [method], pictures=bool(pictures)))
     if settings.reranker != OFF:
         catalogue.reranker(settings.reranker)
+
+
+def _valid(text: str) -> str:
+    return str(LONE_SURROGATE.sub("\ufffd", text))
 
 
 def _method_for(question: str, pictures: tuple[Picture, ...], settings: Settings) -> Method:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import TypeAlias
 
 from pi_heif import register_heif_opener
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from holdgaze.errors import InputError, TooLargeError, first_line
 
@@ -83,7 +83,7 @@ def _opened(source: str | os.PathLike[str] | bytes) -> Iterator[Picture]:
         raise TooLargeError(
             f"{name} has over {limit} million pixels. Save a smaller copy."
         ) from error
-    except Image.UnidentifiedImageError as error:
+    except UnidentifiedImageError as error:
         raise InputError(f"{name} is not a readable picture. Save it as JPEG or PNG.") from error
     except (OSError, ValueError, SyntaxError, EOFError) as error:
         raise InputError(

@@ -45,6 +45,7 @@ class Task:
     passages: Sequence[str] = ()
     instruction: str = SHORT_ANSWER
     alpha: float = DEFAULT_ALPHA
+    attachments: Sequence[Picture | None] = ()  # the figure or page of each passage
 
     def picture_segments(self) -> Prompt:
         return [Segment(Kind.PICTURE, picture=picture) for picture in self.pictures]
@@ -56,7 +57,9 @@ class Task:
         if not self.passages:
             return []
         segments = [Segment(Kind.TEMPLATE, "Context: ")]
-        for passage in self.passages:
+        for at, passage in enumerate(self.passages):
+            if self.attachments and self.attachments[at]:
+                segments.append(Segment(Kind.PICTURE, picture=self.attachments[at]))
             segments += [Segment(Kind.PASSAGE, passage.strip()), NEWLINE]
         return segments
 

@@ -50,6 +50,14 @@ class Document:
     attachments: tuple[str, ...] = ()  # other files that it read, relative to its folder
 
 
+@dataclass(frozen=True)
+class Unread:
+    """Why a file gave no document."""
+
+    status: Literal["skipped", "failed"]
+    reason: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class Passage:
     """A piece of a file and its location. `text` starts with `title`, the headings above it."""

@@ -2,7 +2,7 @@
 
 import tomllib
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field, ValidationError
 from pydantic_settings import (
@@ -38,6 +38,18 @@ class Settings(BaseSettings):
         description=f"The picture-text embedder, or `{OFF}` to search by text alone. "
         f"Unset: the index's own, or {DEFAULT_PICTURE_EMBEDDER}.",
     )
+    chunking: Literal["structure", "semantic"] | None = Field(
+        None, description="Where to cut text. Unset: as before, or `structure`."
+    )
+    contextual: bool | None = Field(
+        None, description="Index each passage with a generated note. Unset: as before, or false."
+    )
+    read_timeout: float = Field(
+        300,
+        gt=0,
+        le=10**6,
+        description="Seconds allowed for reading a file. Each page adds a tenth.",
+    )
     ignore: tuple[str, ...] = Field(
         (), description="Patterns of files to leave out, written as for .gitignore."
     )
@@ -55,6 +67,9 @@ class Settings(BaseSettings):
     )
     k: int | None = Field(
         None, ge=1, description="How many passages to read. Unset: chosen from their scores."
+    )
+    attach: Literal["auto", "none", "figures", "pages"] = Field(
+        "auto", description="Which retrieved pictures the generator is shown."
     )
     picture_size: int = Field(
         DEFAULT_PICTURE_SIZE,

@@ -5,6 +5,7 @@ prove that they entail it.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from holdgaze.records import Citation, Hit, Region, values_of
@@ -48,7 +49,7 @@ def cite(answer: str, question: str, passages: Sequence[Hit]) -> list[Citation]:
         if (support := len(claimed & words) / len(claimed)) >= _MIN_SUPPORT:
             hit = passages[n - 1]
             citations[n, span] = Citation(
-                **values_of(hit) | {"regions": _regions_of(hit, *span)},
+                **values_of(replace(hit, regions=_regions_of(hit, *span))),
                 n=n,
                 quote=hit.text[slice(*span)],
                 support=round(support, 2),

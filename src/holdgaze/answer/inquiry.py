@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from holdgaze import prompt
+from holdgaze.answer.attachments import attachments
 from holdgaze.errors import InputError
 from holdgaze.methods import Method, require_support
 from holdgaze.models import catalogue
@@ -62,10 +63,23 @@ class Inquiry:
         self._max_new_tokens = settings.max_new_tokens
         self._notes: list[str] = []
         self._short = short
-        self.task = Task(question, pictures, [hit.text for hit in hits], alpha=settings.alpha)
+        attached = attachments(hits, settings, has_photo=bool(pictures))
+        if (
+            settings.attach == "auto"
+            and settings.model
+            and not catalogue.generator(settings.model).sees_pictures
+        ):
+            attached = []
+        self.task = Task(
+            question,
+            pictures,
+            [hit.text for hit in hits],
+            alpha=settings.alpha,
+            attachments=attached,
+        )
         text = "".join([question, *self.task.passages])
         # The first that can spell the text and hold the best passage; failing that, the last.
-        for generator in candidates(settings, methods, pictures=bool(pictures)):
+        for generator in candidates(settings, methods, pictures=bool(pictures) or any(attached)):
             self.reading = generator.reading(settings.picture_size)
             unknown = generator.unknown_characters(text)
             if not unknown and all(

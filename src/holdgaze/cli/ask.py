@@ -44,6 +44,15 @@ def ask(
         ),
     ] = None,
     alpha: AlphaOption = None,
+    attach: Annotated[
+        str | None,
+        Option(
+            "--attach",
+            metavar="WHAT",
+            help="Retrieved pictures to show the model: auto, none, figures or pages.",
+            show_default="auto",
+        ),
+    ] = None,
     model: ModelOption = None,
     index: IndexOption = None,
     as_json: JsonOption = False,
@@ -53,7 +62,7 @@ def ask(
     from holdgaze.pictures import load_pictures
     from holdgaze.settings import Settings
 
-    settings = Settings(index=index, model=model, method=method, alpha=alpha, k=k)
+    settings = Settings(index=index, model=model, method=method, alpha=alpha, k=k, attach=attach)
     pictures = load_pictures(image)
     library = Index(settings=settings)
     if sources:

@@ -1,6 +1,6 @@
 """`eval`."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any
@@ -94,7 +94,7 @@ def _show_summary(summary: Mapping[str, Any]) -> None:
 
 
 def _scores(methods: Mapping[str, Any], metric: str) -> Table:
-    columns = {
+    columns: dict[str, tuple[str, Callable[[Any], str]]] = {
         "score": (metric, _interval),
         "exact_match": ("exact match", _interval),
         "recovered": ("recovered", _share),

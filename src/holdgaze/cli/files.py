@@ -20,6 +20,22 @@ def index(
     paths: Annotated[
         list[Path] | None, Argument(metavar="PATH...", help="Files and folders.")
     ] = None,
+    chunking: Annotated[
+        str | None,
+        Option(
+            "--chunking",
+            metavar="structure|semantic",
+            help="Cut at headings and paragraphs, or also where the meaning shifts.",
+            show_default="as before, or structure",
+        ),
+    ] = None,
+    contextual: Annotated[
+        bool | None,
+        Option(
+            "--contextual/--no-contextual",
+            help="Index each passage with a generated note on its place. Slow.",
+        ),
+    ] = None,
     rebuild: Annotated[
         bool, Option("--rebuild", help="Read and embed everything in the index again.")
     ] = False,
@@ -27,8 +43,11 @@ def index(
     as_json: JsonOption = False,
 ) -> int:
     """Make the index match these files and folders."""
+    settings = holdgaze.Settings(index=index, chunking=chunking, contextual=contextual)
     with progress_bar() as progress:
-        reports = holdgaze.Index(index).sync(*paths or (), rebuild=rebuild, progress=progress)
+        reports = holdgaze.Index(settings=settings).sync(
+            *paths or (), rebuild=rebuild, progress=progress
+        )
     _show_changes(reports, as_json)
     return int(any(report.status == "failed" for report in reports))
 

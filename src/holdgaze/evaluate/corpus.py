@@ -13,7 +13,7 @@ from holdgaze.progress import Progress
 from holdgaze.readers.blocks import stored_picture
 from holdgaze.records import Block, BlockKind, Document, Hit
 from holdgaze.settings import OFF, Settings, override
-from holdgaze.store import FileRecord, Store
+from holdgaze.store import Entry, FileRecord, Store
 
 
 def given_hits(dataset: Dataset, ids: Sequence[str]) -> list[Hit]:
@@ -48,8 +48,9 @@ def index_corpus(dataset: Dataset, folder: Path, settings: Settings, progress: P
         writer = Writer(store, manifest)
         for done, item in enumerate(missing):
             progress("Indexing", done, len(missing))
-            passages = list(chunker.passages(_document(item, dataset.folder)))
-            writer.add(FileRecord(item.id, "", passages=len(passages)), passages)
+            passages = chunker.passages(_document(item, dataset.folder))
+            entries = [Entry(passage, {}) for passage in passages]
+            writer.add(FileRecord(item.id, "", passages=len(entries)), entries)
         writer.finish()
     return store
 

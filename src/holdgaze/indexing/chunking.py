@@ -19,9 +19,17 @@ TITLE_SEPARATOR = " > "
 
 
 class Chunker:
-    def __init__(self, count_tokens: Callable[[str], int], limit: int) -> None:
+    """`shifts` gives the offsets in a text where it must be cut, besides those that size forces."""
+
+    def __init__(
+        self,
+        count_tokens: Callable[[str], int],
+        limit: int,
+        shifts: Callable[[str], list[int]] | None = None,
+    ) -> None:
         self._count = count_tokens
         self._limit = limit
+        self._shifts = shifts
 
     def passages(self, document: Document) -> Iterator[Passage]:
         for headings, blocks in _sections(document.blocks):
@@ -32,10 +40,6 @@ class Chunker:
             for run in _runs(blocks):
                 yield from self._cut(_title(headings), _Body(run))
 
-    def split(self, text: str, limit: int) -> list[tuple[int, str]]:
-        """(offset, piece) pairs, cut at the largest breaks that let each piece fit."""
-        return TextSplitter.from_callback(self._count, limit).chunk_indices(text)
-
     def _cut(self, title: str, body: "_Body") -> Iterator[Passage]:
         lead = f"{title}\n" if title else ""
         header, _, rows = body.text.partition("\n")
@@ -43,7 +47,13 @@ class Chunker:
         if body.is_table and rows and self._count(header) <= self._limit // 2:
             lead, skip = f"{lead}{header}\n", len(header) + 1
         room = self._limit - self._count(lead) - 1
-        pieces = [(skip + at, piece) for at, piece in self.split(body.text[skip:], room)]
+        splitter = TextSplitter.from_callback(self._count, room)
+        shifts = self._shifts(body.text) if self._shifts and not body.is_table else []
+        pieces = [
+            (start + at, piece)
+            for start, end in pairwise([skip, *shifts, len(body.text)])
+            for at, piece in splitter.chunk_indices(body.text[start:end])
+        ]
         if not pieces and body.figure:
             pieces = [(0, "")]
         # A figure goes with the text that follows it, which is its caption if it has one.
@@ -60,7 +70,7 @@ class Chunker:
                     *body.regions(start, end, moved_to=len(lead)),
                     *(figure.regions if figure else ()),
                 ),
-                picture=figure and figure.picture,
+                picture=figure.picture if figure else None,
             )
 
 
@@ -103,12 +113,13 @@ class _Body:
 
 
 def _title(headings: Sequence[Block]) -> str:
-    return TITLE_SEPARATOR.join(heading.text for heading in headings)
+    return TITLE_SEPARATOR.join(heading.text for heading in headings if heading.text)
 
 
 def _sections(blocks: Sequence[Block]) -> Iterator[tuple[list[Block], list[Block]]]:
     """(the headings above, the blocks below) for each stretch between two headings."""
-    blocks = [block for block in blocks if block.text.strip() or block.picture]
+    # An empty heading stays: it ends the reach of the one before.
+    blocks = [block for block in blocks if block.text.strip() or block.picture or block.level]
     starts = [at for at, block in enumerate(blocks) if block.kind is BlockKind.HEADING]
     headings: list[Block] = []
     yield [], blocks[: starts[0] if starts else None]

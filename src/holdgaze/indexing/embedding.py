@@ -1,6 +1,7 @@
 """Which embedders an index uses, and the vectors that they give its passages."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from holdgaze.errors import InputError
@@ -42,16 +43,22 @@ def require_same_embedders(manifest: Manifest, settings: Settings) -> None:
             )
 
 
-def embed(manifest: Manifest, passages: Sequence[Passage]) -> list[Entry]:
+def embed(manifest: Manifest, entries: Sequence[Entry]) -> list[Entry]:
     """Vectors depend on a passage's content alone, so a file that moves can keep them."""
-    vectors: list[dict[VectorKind, Vector]] = [{} for _ in passages]
-    if texts := {at: passage.text for at, passage in enumerate(passages) if passage.text}:
+    passages = [entry.passage for entry in entries]
+    vectors: list[dict[VectorKind, Vector]] = [{} for _ in entries]
+    texts = {
+        at: f"{entry.note}\n{entry.passage.text}".strip()
+        for at, entry in enumerate(entries)
+        if entry.passage.text
+    }
+    if texts:
         embedder = catalogue.text_embedder(manifest.passage_encoder)
         for at, vector in zip(texts, embedder.passages(list(texts.values())), strict=True):
             vectors[at]["text"] = vector
     if manifest.picture_embedder != OFF and passages:
         _add_picture_vectors(manifest.picture_embedder, passages, vectors)
-    return [Entry(passage, own) for passage, own in zip(passages, vectors, strict=True)]
+    return [replace(entry, vectors=own) for entry, own in zip(entries, vectors, strict=True)]
 
 
 def _add_picture_vectors(

@@ -1,22 +1,94 @@
-"""Running the readers, so that no file can stop the run."""
+"""Running the readers in worker processes, so that no file can hang or crash the run.
 
-from collections.abc import Iterator, Sequence
+The workers are plain subprocesses. Those of `multiprocessing` import the caller's script again,
+which breaks every script that calls `sync` outside an `if __name__ == "__main__"`.
+"""
+
+import os
+import pickle
+import subprocess
+import sys
+from collections import deque
+from collections.abc import Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
+from queue import LifoQueue
 
-from holdgaze import readers
-from holdgaze.errors import HoldgazeError, first_line
-from holdgaze.records import Document
+from holdgaze.indexing import worker
+from holdgaze.records import Document, Unread
 
-
-def read_all(files: Sequence[Path]) -> Iterator[Document | str]:
-    """For each file in turn, its document or the reason why there is none."""
-    return map(_read, files)
+# Each may hold the OCR models or the Office libraries, about 1 GB.
+_MOST_WORKERS = 4
 
 
-def _read(file: Path) -> Document | str:
+class _Worker:
+    """Started on first use, and again after a file has killed it."""
+
+    def __init__(self) -> None:
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def read(self, file: Path, timeout: float) -> Document | Unread:
+        process = self._process = self._process or subprocess.Popen(
+            # -P: a `json.py` among the user's files must not be imported.
+            [sys.executable, "-P", "-m", "holdgaze.indexing.worker"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+        )
+        assert process.stdin and process.stdout
+        try:
+            pickle.dump((file, timeout), process.stdin)
+            process.stdin.flush()
+            result: Document | Unread = pickle.load(process.stdout)
+        except (EOFError, OSError, pickle.UnpicklingError):
+            timed_out = process.wait() == worker.TIMED_OUT
+            self.stop()
+            if timed_out:
+                return Unread("failed", "Reading it took too long. Raise the read_timeout setting.")
+            return Unread(
+                "failed", "Its reader crashed or ran out of memory. Save it again, or split it."
+            )
+        return result
+
+    def kill(self) -> None:
+        if process := self._process:
+            process.kill()
+
+    def stop(self) -> None:
+        if process := self._process:
+            self._process = None
+            with suppress(OSError), process:
+                process.kill()
+
+
+def read_all(files: Sequence[Path], timeout: float) -> Generator[Document | Unread, None, None]:
+    """Each file's result in turn. Reading stays only a little ahead, which bounds the memory."""
+    workers = [_Worker() for _ in range(min(os.cpu_count() or 1, _MOST_WORKERS))]
+    idle: LifoQueue[_Worker] = LifoQueue()
+    for each in workers:
+        idle.put(each)
+
+    def read(file: Path) -> Document | Unread:
+        free = idle.get()
+        try:
+            return free.read(file, timeout)
+        finally:
+            idle.put(free)
+
+    threads = ThreadPoolExecutor(len(workers))
     try:
-        return readers.read(file)
-    except HoldgazeError as error:
-        return str(error)
-    except Exception as error:  # parsers fail on damaged files in every way there is
-        return f"It can't be read ({first_line(error)}). Check that it opens, and save it again."
+        waiting = (threads.submit(read, file) for file in files)
+        under_way = deque(islice(waiting, 2 * len(workers)))
+        while under_way:
+            under_way.extend(islice(waiting, 1))
+            yield under_way.popleft().result()
+    finally:
+        threads.shutdown(wait=False, cancel_futures=True)
+        for each in workers:
+            each.kill()
+        threads.shutdown()
+        for each in workers:
+            each.stop()

@@ -1,24 +1,25 @@
 """Making the index match files and folders."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 
 from holdgaze import readers
 from holdgaze.errors import InputError
 from holdgaze.indexing import changes
-from holdgaze.indexing.chunking import PASSAGE_TOKENS, Chunker
+from holdgaze.indexing.recipe import Recipes
 from holdgaze.indexing.embedding import new_manifest, require_same_embedders
 from holdgaze.indexing.reading import read_all
 from holdgaze.indexing.walk import Found, absolute, is_under, path_text, walk
 from holdgaze.indexing.writer import Writer
-from holdgaze.models import catalogue
 from holdgaze.progress import Progress
-from holdgaze.records import Document, FileReport, Passage
+from holdgaze.records import Document, FileReport, Unread
 from holdgaze.settings import Settings
-from holdgaze.store import FileRecord, Manifest, Store
+from holdgaze.store import Entry, FileRecord, Manifest, Store
+
+_TWINS_AT_ONCE = 200
 
 
 def sync(
@@ -93,10 +94,10 @@ def report(record: FileRecord, before: FileRecord | None) -> FileReport:
 class _Sync:
     def __init__(self, store: Store, manifest: Manifest, settings: Settings) -> None:
         self._store = store
-        self._manifest = manifest
         self._settings = settings
         self._writer = Writer(store, manifest)
         self._known = store.files()
+        self._recipes = Recipes(settings, self._known.values(), manifest.passage_encoder)
         # Files whose stored passages can serve another path with the same content.
         self._by_digest = {
             record.digest: record for record in self._known.values() if record.passages
@@ -110,38 +111,29 @@ class _Sync:
             for root in roots
             for each in walk(root, self._settings.ignore, index_folder)
         }
-        to_read = []
+        changed = []
         for done, each in enumerate(found.values()):
             progress("Checking", done, len(found))
-            if record := self._needs_reading(each):
-                to_read.append((each.file, record))
-        documents = read_all([file for file, _ in to_read])
-        for done, (file, record) in enumerate(to_read):
-            progress("Indexing", done, len(to_read))
-            self._add_document(file, record, next(documents))
-
-        synced = [path_text(root) for root in roots]
-        unlisted = [each.path for each in found.values() if each.error]
-        gone = [
-            path
-            for path in self._known
-            if path not in found
-            and any(is_under(path, root) for root in synced)
-            and not any(is_under(path, folder) for folder in unlisted)
-        ]
+            if record := self._examine(each):
+                changed.append((each.file, record))
+        to_read = self._copy_twins(changed)
+        with closing(
+            read_all([file for file, _ in to_read], self._settings.read_timeout)
+        ) as documents:
+            for done, (file, record) in enumerate(to_read):
+                progress("Indexing", done, len(to_read))
+                self._add_document(file, record, next(documents))
+        gone = self._gone(roots, found)
         self._writer.finish(gone)
         return [
             *(self._reports[path] for path in found),
             *(FileReport(path, "removed") for path in gone),
         ]
 
-    def _needs_reading(self, found: Found) -> FileRecord | None:
-        """The start of the file's record if it has to be read. Otherwise it is dealt with here."""
-        file, before = found.file, self._known.get(found.path)
-        reader = readers.reader_for(file)
-        record = FileRecord(found.path, path_text(found.root), recipe={"reader": reader})
-        if found.error:
-            return self._add(replace(record, status="failed", reason=found.error))
+    def _examine(self, found: Found) -> FileRecord | None:
+        """The start of the file's record if its content is needed. Otherwise it is dealt with here."""
+        file, root, before = found.file, path_text(found.root), self._known.get(found.path)
+        record = FileRecord(found.path, root, recipe=self._recipes.for_file(file, root, before))
         if (
             before
             and before.status != "failed"  # the cause may have been outside the file
@@ -151,67 +143,89 @@ class _Sync:
             self._reports[found.path] = report(before, before)
             return None
         record = replace(record, stamp=changes.stamp(file, ()))
-        if reason := readers.refusal(file):
-            return self._add(replace(record, status="skipped", reason=reason))
         try:
-            record = replace(record, digest=changes.digest(file), modified=file.stat().st_mtime)
+            if found.error:
+                record = replace(record, status="failed", reason=found.error)
+            elif reason := readers.refusal(file):
+                record = replace(record, status="skipped", reason=reason)
+            else:
+                return replace(record, digest=changes.digest(file), modified=file.stat().st_mtime)
         except OSError as error:
-            return self._add(
-                replace(record, status="failed", reason=f"It can't be opened: {error.strerror}.")
+            record = replace(
+                record, status="failed", reason=f"It can't be opened: {error.strerror}."
             )
-        return None if self._copy_twin(file, record) else record
+        self._add(record)
+        return None
 
-    def _copy_twin(self, file: Path, record: FileRecord) -> bool:
-        """Reuse the passages of a stored file with the same content: a moved, copied or touched one."""
-        twin = self._by_digest.get(record.digest)
-        if (
-            twin is None
-            or twin.recipe != record.recipe
-            or twin.attachments != changes.attachment_digests(file, twin.attachments)
-        ):
-            return False
-        stored, entries = self._store.file(twin.path)
-        if _content(stored) != _content(twin):  # this run has already replaced it
-            return False
-        stamp = changes.stamp(file, twin.attachments)
-        record = replace(
-            twin, path=record.path, root=record.root, stamp=stamp, modified=record.modified
-        )
-        self._writer.add_embedded(record, entries)
-        self._reports[record.path] = report(record, self._known.get(record.path))
-        return True
+    def _copy_twins(
+        self, changed: Sequence[tuple[Path, FileRecord]]
+    ) -> list[tuple[Path, FileRecord]]:
+        """Give moved, copied and touched files the stored passages of their content. Return the rest."""
+        rest = []
+        for start in range(0, len(changed), _TWINS_AT_ONCE):
+            batch = changed[start : start + _TWINS_AT_ONCE]
+            twins = (self._by_digest.get(record.digest) for _, record in batch)
+            # Read afresh, since this run may have replaced a twin by now.
+            stored = {
+                twin.digest: (twin, entries)
+                for twin, entries in self._store.contents({twin.path for twin in twins if twin})
+            }
+            for file, record in batch:
+                twin, entries = stored.get(record.digest, (None, []))
+                if (
+                    twin
+                    and twin.recipe == record.recipe
+                    and twin.attachments == changes.attachment_digests(file, twin.attachments)
+                ):
+                    read = replace(
+                        record, status=twin.status, reason=twin.reason, passages=twin.passages
+                    )
+                    self._add(_with_attachments(read, file, twin.attachments), entries)
+                else:
+                    rest.append((file, record))
+        return rest
 
-    def _add_document(self, file: Path, record: FileRecord, document: Document | str) -> None:
-        if isinstance(document, str):
-            self._add(replace(record, status="failed", reason=document))
+    def _add_document(self, file: Path, record: FileRecord, document: Document | Unread) -> None:
+        if isinstance(document, Unread):
+            self._add(replace(record, status=document.status, reason=document.reason))
             return
-        passages = list(self._chunker.passages(document))
-        # The file's own stamp is the one from before it was read, so an edit since then is noticed.
-        stamps = [record.stamp, *changes.stamp(file, document.attachments).split()[1:]]
-        record = replace(
-            record,
-            stamp=" ".join(stamps),
-            attachments=changes.attachment_digests(file, document.attachments),
-            passages=len(passages),
+        entries = self._recipes.cut(document, record.recipe)
+        record = _with_attachments(
+            replace(record, passages=len(entries)), file, document.attachments
         )
-        if not passages:
+        if not entries:
             record = replace(
                 record, status="skipped", reason=document.unread or "It holds no text."
             )
         elif document.unread:
             record = replace(record, status="partial", reason=document.unread)
-        self._add(record, passages)
+        self._add(record, entries)
 
-    def _add(self, record: FileRecord, passages: Sequence[Passage] = ()) -> None:
+    def _add(self, record: FileRecord, entries: Sequence[Entry] = ()) -> None:
         before = self._known.get(record.path)
         if record != before:
-            self._writer.add(record, passages)
+            self._writer.add(record, entries)
         self._reports[record.path] = report(record, before)
 
-    @cached_property
-    def _chunker(self) -> Chunker:
-        embedder = catalogue.text_embedder(self._manifest.passage_encoder)
-        return Chunker(embedder.count_tokens, min(PASSAGE_TOKENS, embedder.window))
+    def _gone(self, roots: Sequence[Path], found: Mapping[str, Found]) -> list[str]:
+        """A folder that can't be listed may still hold its files, so theirs stay."""
+        synced = [path_text(root) for root in roots]
+        unlisted = [path for path, each in found.items() if each.error]
+        return [
+            path
+            for path in self._known
+            if path not in found
+            and any(is_under(path, root) for root in synced)
+            and not any(is_under(path, folder) for folder in unlisted)
+        ]
+
+
+def _with_attachments(record: FileRecord, file: Path, attachments: Collection[str]) -> FileRecord:
+    # The file's own stamp stays the one from before it was read, so an edit since then is noticed.
+    stamps = [record.stamp, *changes.stamp(file, attachments).split()[1:]]
+    return replace(
+        record, stamp=" ".join(stamps), attachments=changes.attachment_digests(file, attachments)
+    )
 
 
 def _content(record: FileRecord) -> tuple[object, ...]:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from itertools import islice
 
 from holdgaze.indexing.embedding import embed
-from holdgaze.records import Passage
 from holdgaze.store import Entry, FileRecord, Manifest, Store
 
 _BATCH_PASSAGES = 1024
@@ -25,31 +24,26 @@ class Writer:
         self._start_batch()
 
     def _start_batch(self) -> None:
-        self._fresh: list[tuple[FileRecord, Sequence[Passage]]] = []
+        self._fresh: list[tuple[FileRecord, Sequence[Entry]]] = []
         self._ready: list[tuple[FileRecord, Sequence[Entry]]] = []
         self._size = 0
         self._started = time.monotonic()
 
-    def add(self, record: FileRecord, passages: Sequence[Passage] = ()) -> None:
-        self._fresh.append((record, passages))
-        self._grown_by(passages)
-
-    def add_embedded(self, record: FileRecord, entries: Sequence[Entry]) -> None:
-        self._ready.append((record, entries))
-        self._grown_by([entry.passage for entry in entries])
-
-    def finish(self, removed: Sequence[str] = ()) -> None:
-        self._commit(removed)
-        if self._commits:
-            self._store.compact()
-
-    def _grown_by(self, passages: Sequence[Passage]) -> None:
-        pictures = sum(passage.picture is not None for passage in passages)
-        self._size += 1 + len(passages) + pictures * _BATCH_PASSAGES // _BATCH_PICTURES
+    def add(self, record: FileRecord, entries: Sequence[Entry] = ()) -> None:
+        """Entries that already have their vectors are not embedded again."""
+        is_embedded = any(entry.vectors for entry in entries)
+        (self._ready if is_embedded else self._fresh).append((record, entries))
+        pictures = sum(entry.passage.picture is not None for entry in entries)
+        self._size += 1 + len(entries) + pictures * _BATCH_PASSAGES // _BATCH_PICTURES
         if self._size >= _BATCH_PASSAGES or time.monotonic() - self._started > _BATCH_SECONDS:
             self._commit()
             if self._commits % _COMMITS_BETWEEN_COMPACTIONS == 0:
                 self._store.compact()
+
+    def finish(self, removed: Sequence[str] = ()) -> None:
+        self._commit(removed)
+        if self._commits or self._store.needs_compacting():  # as a killed run leaves it
+            self._store.compact()
 
     def _commit(self, removed: Sequence[str] = ()) -> None:
         entries = iter(embed(self._manifest, [each for _, own in self._fresh for each in own]))

@@ -22,8 +22,9 @@ class TextEmbedder:
     """Unit vectors, each (width,), with the prefixes that the model was trained with."""
 
     def __init__(self, name: str, folder: str) -> None:
-        self._model = SentenceTransformer(folder, device=device(), model_kwargs=_FLOAT32)
-        prompts = self._model.prompts
+        model: Any = SentenceTransformer(folder, device=device(), model_kwargs=_FLOAT32)
+        self._model = model
+        prompts = model.prompts
         if not any(prompts.values()) and re.search(r"\be5-(small|base|large)\b(?!-instruct)", name):
             # E5 names its prefixes only on its model card.
             prompts = {"query": "query: ", "document": "passage: "}
@@ -64,7 +65,7 @@ class PictureEmbedder:
     """Unit vectors for pictures and short texts, in one space."""
 
     def __init__(self, folder: str) -> None:
-        self._model = AutoModel.from_pretrained(folder, **_FLOAT32).to(device())
+        self._model = AutoModel.from_pretrained(folder, dtype=torch.float32).to(device())
         self._processor = AutoProcessor.from_pretrained(folder)
         config = self._model.config
         self.width: int = (

@@ -1,5 +1,6 @@
 """Building tables and figures, for every reader."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from urllib.parse import unquote
@@ -10,6 +11,11 @@ from holdgaze.records import Block, BlockKind
 
 # Enough for the generator's default picture budget.
 STORED_SIDE = 768
+_NUMBER = re.compile(r"[-+−$€£(]?\d[\d\s.,]*[%)€]?")
+
+
+def is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell.strip()))
 
 
 def table_row(cells: Iterable[str]) -> str:

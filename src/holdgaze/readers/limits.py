@@ -1,11 +1,41 @@
-"""How large a file may be. Past a limit it is refused at once, before the work that it would cost."""
+"""How large a file may be. Past a limit it is refused at once, before the work it would cost."""
 
-from holdgaze.errors import TooLargeError
+from pathlib import Path
+from zipfile import BadZipFile, ZipFile
 
-FILE_BYTES = 1024**3
+from holdgaze.errors import InputError, TooLargeError
+
+MIB = 1024**2
+FILE_BYTES = 1024 * MIB
+TEXT_FILE_BYTES = 256 * MIB  # every byte of these is embedded
+UNPACKED_BYTES = 2048 * MIB
 PAGES = 10_000
+NESTING = 100
+# An encrypted Office file is not a zip but a compound file, as the formats before 2007 were.
+_COMPOUND_FILE = bytes.fromhex("d0cf11e0")
 
 
 def require_pages(count: int) -> None:
     if count > PAGES:
         raise TooLargeError(f"It has {count:,} pages, over the limit of {PAGES:,}. Split it.")
+
+
+def require_sound_archive(path: Path) -> None:
+    """For the formats that are zip files. `zipfile` never unpacks more than a member declares."""
+    try:
+        with ZipFile(path) as archive:
+            size = sum(member.file_size for member in archive.infolist())
+    except BadZipFile as error:
+        with path.open("rb") as file:
+            if file.read(4) == _COMPOUND_FILE:
+                raise InputError(
+                    "It is locked with a password, or in an old Office format. "
+                    f"Save it as {path.suffix} with no password."
+                ) from error
+        raise InputError(
+            f"It is damaged, cut short or not a {path.suffix}. Get a new copy."
+        ) from error
+    if size > UNPACKED_BYTES:
+        raise TooLargeError(
+            f"It unpacks to {size // MIB:,} MiB, over the limit of {UNPACKED_BYTES // MIB:,}. Split it."
+        )

@@ -44,6 +44,8 @@ def blocks(pages: Sequence[Page]) -> Iterator[Block]:
                 # Only the order of levels matters: the larger the type, the higher the heading.
                 level = 1000 - round(paragraph[0].size)
                 yield Block(" ".join(text.split()), BlockKind.HEADING, level, page.number, regions)
+            elif len(paragraph) > 2 and all(" | " in line.text for line in paragraph):
+                yield Block(text, BlockKind.TABLE, page=page.number, regions=regions)
             else:
                 yield Block(text, page=page.number, regions=regions)
 

@@ -4,16 +4,18 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from holdgaze.pictures import Picture, load_pages
-from holdgaze.readers import limits
 from holdgaze.readers.blocks import stored_picture
 from holdgaze.readers.paragraphs import blocks
 from holdgaze.readers.scan import scanned_page
 from holdgaze.records import Block, BlockKind, Document
 
 
+def count_pages(path: Path) -> int:
+    return load_pages(path)[0]
+
+
 def read(path: Path) -> Document:
     count, pages = load_pages(path)
-    limits.require_pages(count)
     return Document(
         [
             block

@@ -85,6 +85,14 @@ def rerank(hits: Sequence[Hit], query: str, model: str) -> list[Hit]:
     return _best_first([*reranked, *hits[len(rivals) :]])
 
 
+def found_by_its_picture(hit: Hit) -> bool:
+    """Whether the question describes the hit's picture, or the hit has nothing else to offer."""
+    described = _stretch(hit.signals.get("described", 0), *_DESCRIBED)
+    return hit.picture is not None and (
+        described >= hit.score - _RERANKER_WEIGHT and described > 0.5 or "dense" not in hit.signals
+    )
+
+
 def _stretch(value: float, low: float, high: float) -> float:
     return 1.0 if value >= high else max(value - low, 0) / (high - low or 1)
 

@@ -2,10 +2,10 @@
 
 import json
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
-from itertools import islice
+from itertools import groupby, islice
 from pathlib import Path
 from typing import Any
 
@@ -72,11 +72,17 @@ class Store:
             return 0
         return int(self._table.count_rows(f"{kind}_vector IS NOT NULL" if kind else "file IS NULL"))
 
-    def file(self, path: str) -> tuple[FileRecord, list[Entry]]:
-        """A stored file's record, and its passages in order."""
-        rows = self._table.search().where(f"file_id = '{file_id(path)}'").to_list()
-        record, *passages = sorted(rows, key=lambda row: (len(row["id"]), row["id"]))
-        return FileRecord(**json.loads(record["file"])), [layout.to_entry(row) for row in passages]
+    def contents(self, paths: Collection[str]) -> Iterator[tuple[FileRecord, list[Entry]]]:
+        """Each stored file's record, and its passages in order."""
+        if not paths:
+            return
+        rows = self._table.search().where(_one_of("file_id", map(file_id, paths))).to_list()
+        rows.sort(key=lambda row: (row["file_id"], len(row["id"]), row["id"]))
+        for _, (record, *passages) in groupby(rows, lambda row: row["file_id"]):
+            yield (
+                FileRecord(**json.loads(record["file"])),
+                [layout.to_entry(row) for row in passages],
+            )
 
     def entries(self, ids: Iterable[str]) -> list[Entry]:
         rows = self._table.search().where(_one_of("id", ids)).to_list()
@@ -173,6 +179,12 @@ class Store:
                 )
         for column in {"id", "file_id"} - indexed:
             self._table.create_index(column, config=_lancedb().index.BTree())
+
+    def needs_compacting(self) -> bool:
+        return any(
+            self._table.index_stats(index.name).num_unindexed_rows
+            for index in self._table.list_indices()
+        )
 
     def _indexed(self) -> set[str]:
         return {column for index in self._table.list_indices() for column in index.columns}

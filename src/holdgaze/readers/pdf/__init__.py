@@ -5,6 +5,7 @@ liteparse's runs across columns on some pages, and OCR needs one anyway.
 """
 
 import re
+import threading
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +13,7 @@ from pathlib import Path
 import pypdfium2 as pdfium
 
 from holdgaze.errors import InputError
-from holdgaze.readers import limits
+from holdgaze.pictures import Picture
 from holdgaze.readers.layout import Run, lines_in_order
 from holdgaze.readers.paragraphs import Page, blocks
 from holdgaze.readers.pdf.drawing import Drawing
@@ -23,21 +24,45 @@ from holdgaze.records import Block, Box, Document, Region
 
 # Fewer characters than this over a drawing may be a watermark or a stamp on a scan.
 _SPARSE = 300
+_one_thread = threading.Lock()  # PDFium is not thread-safe; `read` has a process to itself
+
+
+def count_pages(path: Path) -> int:
+    with closing(_open(path)) as pdf:
+        return len(pdf)
+
+
+def draw_page(path: Path, number: int, longest_side: int) -> Picture:
+    """The page as displayed, which is what a citation's boxes refer to."""
+    with _one_thread, closing(_open(path)) as pdf:
+        if number > len(pdf):
+            raise InputError(f"It has no page {number}.")
+        page = pdf[number - 1]
+        picture: Picture = (
+            page.render(scale=longest_side / max(page.get_size())).to_pil().convert("RGB")
+        )
+        return picture
 
 
 def read(path: Path) -> Document:
     with closing(_open(path)) as pdf:
-        limits.require_pages(len(pdf))
-        pages, unread = [], set(range(1, len(pdf) + 1))
+        pages, unread, broken = [], set(range(1, len(pdf) + 1)), set()
         seen_figures: set[bytes] = set()
         for layer in text_layers(path, len(pdf)):
             with closing(pdf[layer.number - 1]) as drawn:
-                page, is_read = _page(layer, Drawing(drawn, layer), seen_figures)
+                drawing = Drawing(drawn, layer)
+                page, is_read = _page(layer, drawing, seen_figures)
+                if drawing.has_broken_characters():
+                    broken.add(layer.number)
             pages.append(page)
             if is_read:
                 unread.remove(layer.number)
-    missing = f"No text could be read on page {_ranges(unread)}." if unread else None
-    return Document(list(with_continued_headers(blocks(pages))), missing)
+    faults = {
+        "No text could be read": unread,
+        "Characters that are not valid Unicode were left out": broken,
+    }
+    reason = " ".join(f"{fault} on page {_ranges(on)}." for fault, on in faults.items() if on)
+    return Document(list(with_continued_headers(blocks(pages))), reason or None)
 
 
 def _open(path: Path) -> pdfium.PdfDocument:

@@ -12,6 +12,7 @@ from holdgaze.readers.blocks import STORED_SIDE, stored_picture
 from holdgaze.readers.layout import Run, holds, union
 from holdgaze.readers.pdf.text_layer import TextLayer
 from holdgaze.records import Block, BlockKind, Box, Region
+from holdgaze.words import LONE_SURROGATE
 
 _CAPTION = re.compile(
     r"(fig(ure|ura)?|abb(ildung)?|illustration|рис(унок)?|图|図|그림)\.?\s*\d[\d.–-]*(?!\d)(?!,|\s[a-z])",
@@ -58,6 +59,11 @@ class Drawing:
         )
         picture: Picture = bitmap.to_pil().convert("RGB")
         return picture
+
+    def has_broken_characters(self) -> bool:
+        """Halves of surrogate pairs, from a faulty font. liteparse drops them without a word."""
+        text = self._page.get_textpage().get_text_range(errors="surrogatepass")
+        return bool(LONE_SURROGATE.search(text))
 
     def text_in(self, box: Box) -> str:
         """The typed text there, as PDFium reads it."""

@@ -1,18 +1,17 @@
 """The tables that liteparse finds, checked and mended."""
 
-import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import zip_longest
 from statistics import mean, mode
 from typing import Any
 
-from holdgaze.readers.blocks import table_row
+from holdgaze.readers.blocks import is_number, table_row
 from holdgaze.readers.layout import Run, holds, lines, union
 from holdgaze.readers.pdf.text_layer import TextLayer, box_of
 from holdgaze.records import Block, BlockKind, Box, Region
 
-_NUMBER = re.compile(r"[-+−$€£(]?\d[\d\s.,]*[%)]?")
 # liteparse sometimes takes columns of prose for a table. Their "cells" are far longer than this.
 _MOST_WORDS_A_CELL = 80
 
@@ -26,13 +25,14 @@ def with_tables(layer: TextLayer, runs: Sequence[Run]) -> Sequence[Run]:
             continue
         area = union(box for _, box in rows)
         # A run goes only if the cells really hold its words: nothing on the page may be lost.
-        held = "".join(cell for cells, _ in rows for cell in cells).replace(" ", "")
-        kept = (
-            run
-            for run in runs
-            if run.block
-            or not (holds(area, run.box) and all(word in held for word in run.text.split()))
-        )
+        held = Counter(word for cells, _ in rows for cell in cells for word in cell.split())
+        kept = []
+        for run in runs:
+            words = Counter(run.text.split())
+            if run.block or not (holds(area, run.box) and words <= held):
+                kept.append(run)
+            else:
+                held.subtract(words)
         runs = [*kept, Run("", area, 1.0, block=_block(rows, layer))]
     return runs
 
@@ -79,7 +79,7 @@ def _rows(table: Any, layer: TextLayer, runs: Sequence[Run]) -> list[Row]:
         rows += _unstacked(cells, own) or [
             ([cell.text for cell in cells], union([box, *(word.box for word in own)]))
         ]
-    if not table.header and any(map(_NUMBER.fullmatch, rows[0][0])):
+    if not table.header and any(map(is_number, rows[0][0])):
         # liteparse leaves out a header that a rule sets apart: a line with a run over each column.
         start = boxes[0][1]
         above = [
@@ -94,7 +94,7 @@ def _rows(table: Any, layer: TextLayer, runs: Sequence[Run]) -> list[Row]:
 
 
 def _is_numeric(cells: Iterable[str]) -> bool:
-    filled = [bool(_NUMBER.fullmatch(cell)) for cell in cells if cell]
+    filled = [is_number(cell) for cell in cells if cell]
     return bool(filled) and mean(filled) >= 0.5
 
 

@@ -58,6 +58,7 @@ def _parse(path: Path, numbers: range, turned: Mapping[int, int]) -> Any:
         continue_on_page_error=True,
         extract_blocks=True,
         extract_links=False,
+        keep_headers_footers=True,  # or it takes rows near the edge out of their tables
         preserve_very_small_text=True,
         extract_text_metadata=True,
         emit_word_boxes=True,

@@ -1,0 +1,48 @@
+"""How a file is read and cut. It is stored with the file, so a later sync goes on in the same way."""
+
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from holdgaze import readers
+from holdgaze.indexing import semantic
+from holdgaze.indexing.chunking import PASSAGE_TOKENS, Chunker
+from holdgaze.indexing.context_notes import NOTE_TOKENS, context_notes
+from holdgaze.models import catalogue
+from holdgaze.records import Document
+from holdgaze.settings import Settings
+from holdgaze.store import Entry, FileRecord
+
+_DEFAULTS = {"chunking": "structure", "contextual": False}
+
+
+class Recipes:
+    def __init__(self, settings: Settings, known: Iterable[FileRecord], embedder: str) -> None:
+        self._settings = settings
+        self._embedder = embedder
+        self._chosen = settings.model_dump(include=set(_DEFAULTS), exclude_none=True)
+        self._by_root = {record.root: record.recipe for record in known}
+
+    def for_file(self, file: Path, root: str, before: FileRecord | None) -> dict[str, Any]:
+        """What the settings say; else what the file had; else what its folder's files have."""
+        earlier = before.recipe if before else self._by_root.get(root, {})
+        return _DEFAULTS | earlier | self._chosen | {"reader": readers.reader_for(file)}
+
+    def cut(self, document: Document, recipe: dict[str, Any]) -> list[Entry]:
+        """The document's passages, not yet embedded."""
+        embedder = catalogue.text_embedder(self._embedder)
+        window = embedder.window - (NOTE_TOKENS if recipe["contextual"] else 0)
+        shifts = partial(semantic.shifts, embedder=self._embedder)
+        chunker = Chunker(
+            embedder.count_tokens,
+            min(PASSAGE_TOKENS, window),
+            shifts if recipe["chunking"] == "semantic" else None,
+        )
+        passages = list(chunker.passages(document))
+        notes = (
+            context_notes(passages, self._settings)
+            if recipe["contextual"]
+            else [""] * len(passages)
+        )
+        return [Entry(passage, {}, note) for passage, note in zip(passages, notes, strict=True)]

@@ -1,0 +1,55 @@
+"""The worker process: a path in, a document or a reason out, over its standard streams."""
+
+import faulthandler
+import os
+import pickle
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from holdgaze import readers
+from holdgaze.errors import HoldgazeError, TooLargeError, first_line
+from holdgaze.models.hub import silence_telemetry
+from holdgaze.records import Document, Unread
+
+TIMED_OUT = 1  # faulthandler's exit status
+_CRASHED = 70
+# A scanned page takes seconds, so each page adds this share of the timeout.
+_SHARE_A_PAGE = 0.1
+
+
+def _read(file: Path, timeout: float) -> Document | Unread:
+    # faulthandler's watchdog ends the process even inside native code, or with its parent gone.
+    try:
+        faulthandler.dump_traceback_later(timeout, exit=True)
+        if pages := readers.count_pages(file):
+            faulthandler.dump_traceback_later(timeout * (1 + _SHARE_A_PAGE * pages), exit=True)
+        return readers.read(file)
+    except HoldgazeError as error:
+        reason = str(error).replace(str(file), "It")
+        return Unread("skipped" if isinstance(error, TooLargeError) else "failed", reason)
+    except Exception as error:  # parsers fail on damaged files in every way there is
+        return Unread(
+            "failed", f"It can't be read ({first_line(error)}). Open it and save it again."
+        )
+    finally:
+        faulthandler.cancel_dump_traceback_later()
+
+
+def _serve() -> None:
+    silence_telemetry()
+    # docling imports these if it finds them, which costs seconds and 500 MB. No reader uses them.
+    sys.modules.update(dict.fromkeys(("torch", "transformers")))  # type: ignore[arg-type]
+    results = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # what a library prints must not land among the results
+    with suppress(EOFError):
+        while True:
+            pickle.dump(_read(*pickle.load(sys.stdin.buffer)), results)
+            results.flush()
+
+
+if __name__ == "__main__":
+    try:
+        _serve()
+    except BaseException:
+        sys.exit(_CRASHED)

@@ -1,0 +1,65 @@
+"""A sheet of cells as people lay it out: titles on top, margins, empty rows, several tables."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, groupby, islice
+from operator import itemgetter
+from statistics import median_high
+
+from holdgaze.readers.blocks import is_number, table_row
+from holdgaze.records import Block, BlockKind
+
+_SAMPLE_ROWS = 30
+
+
+@dataclass(frozen=True)
+class Table:
+    captions: list[str]  # the lines above its header
+    block: Block
+
+
+def tables(rows: Iterable[Sequence[str]]) -> Iterator[Table]:
+    """`rows` is read once, and only the text of each is kept."""
+    for _, own in groupby(_numbered_by_table(rows), key=itemgetter(0)):
+        yield _table(row for _, row in own)
+
+
+def _numbered_by_table(rows: Iterable[Sequence[str]]) -> Iterator[tuple[int, Sequence[str]]]:
+    """Rows that aren't empty. After a gap, a row of words under rows of numbers starts a table."""
+    number = 0
+    after_gap = False
+    had_numbers: list[int] = []
+    for row in rows:
+        if not any(cell.strip() for cell in row):
+            after_gap = True
+            continue
+        numbers = [at for at, cell in enumerate(row) if is_number(cell)]
+        if after_gap and had_numbers and not numbers and _replaces(row, had_numbers):
+            number += 1
+        after_gap, had_numbers = False, numbers
+        yield number, row
+
+
+def _replaces(row: Sequence[str], numeric_columns: Sequence[int]) -> bool:
+    """A lone title, or words where the numbers were. A record with missing numbers is neither."""
+    return _filled(row) == 1 or all(at < len(row) and row[at].strip() for at in numeric_columns)
+
+
+def _table(rows: Iterator[Sequence[str]]) -> Table:
+    sample = list(islice(rows, _SAMPLE_ROWS))
+    usual = median_high(map(_filled, sample[len(sample) // 2 :]))
+    captions = []
+    while len(sample) > 1 and _is_caption(sample[0], usual):
+        captions.append(" ".join(" ".join(sample.pop(0)).split()))
+    margin = min(next(at for at, cell in enumerate(row) if cell.strip()) for row in sample)
+    lines = (table_row(row if any(row[:margin]) else row[margin:]) for row in chain(sample, rows))
+    return Table(captions, Block("\n".join(lines), BlockKind.TABLE))
+
+
+def _is_caption(row: Sequence[str], usual: float) -> bool:
+    # A header of two columns may leave the first blank; a title never does.
+    return 2 * _filled(row) < usual or (_filled(row) == 1 < usual and bool(row[0].strip()))
+
+
+def _filled(row: Sequence[str]) -> int:
+    return sum(bool(cell.strip()) for cell in row)

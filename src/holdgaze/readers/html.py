@@ -1,0 +1,40 @@
+"""Web pages, with the pictures saved beside them. Nothing is fetched."""
+
+from base64 import b64encode
+from collections.abc import Callable
+from io import BytesIO
+from pathlib import Path
+
+from bs4 import BeautifulSoup
+from docling.backend.html_backend import HTMLDocumentBackend
+from docling.datamodel.backend_options import HTMLBackendOptions
+from docling.datamodel.base_models import InputFormat
+
+from holdgaze.readers.blocks import LinkedPictures
+from holdgaze.readers.docling_tree import convert
+from holdgaze.records import Block, Document
+
+
+def read(path: Path) -> Document:
+    pictures = LinkedPictures(path.parent)
+    blocks = _blocks(path.read_bytes(), pictures.load)
+    return Document(blocks, attachments=pictures.names)
+
+
+def _blocks(source: bytes, load_picture: Callable[[str], bytes | None]) -> list[Block]:
+    page = BeautifulSoup(source, "html.parser")
+    # Menus repeat on every page of a site, and the title repeats the first heading.
+    for menu in page.select("nav, [role=navigation]" + (", title" if page.h1 else "")):
+        menu.decompose()
+    for image in page.select("img[src]"):
+        if jpeg := load_picture(str(image["src"])):
+            image["src"] = f"data:image/jpeg;base64,{b64encode(jpeg).decode()}"
+    # With fetching off, docling loads only the `data:` pictures.
+    options = HTMLBackendOptions(
+        fetch_images=True,
+        enable_remote_fetch=False,
+        enable_local_fetch=False,
+    )
+    return convert(
+        BytesIO(page.encode("utf-8-sig")), InputFormat.HTML, HTMLDocumentBackend, options
+    )

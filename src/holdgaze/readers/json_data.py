@@ -1,0 +1,66 @@
+"""JSON and JSON Lines, as `key: value` lines with a paragraph for each record."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from holdgaze.errors import InputError, TooLargeError
+from holdgaze.readers import limits
+from holdgaze.readers.text import read_text
+from holdgaze.records import Block, Document
+
+
+def read(path: Path) -> Document:
+    text = read_text(path)
+    try:
+        try:
+            return Document(list(_paragraphs(_parse(text))))
+        except json.JSONDecodeError as error:
+            return _read_lines(text, error)
+    except RecursionError as error:
+        raise TooLargeError(f"It nests over {limits.NESTING} levels deep. Flatten it.") from error
+
+
+def _read_lines(text: str, whole_file_error: json.JSONDecodeError) -> Document:
+    """A value on each line, whatever the file's name says. A broken line costs only itself."""
+    records, broken = [], []
+    for number, line in enumerate(text.split("\n"), 1):
+        try:
+            records += [_parse(line)] if line.strip() else []
+        except json.JSONDecodeError:
+            broken.append(number)
+    if len(broken) > len(records) or not any(isinstance(record, dict | list) for record in records):
+        raise InputError(f"It is not valid JSON ({whole_file_error}). Correct it.")
+    unread = None
+    if broken:
+        unread = (
+            f"Lines that are not valid JSON: {len(broken):,}, the first being line {broken[0]}."
+        )
+    return Document(list(_paragraphs(records)), unread)
+
+
+def _parse(text: str) -> Any:
+    return json.loads(text, parse_int=str, parse_float=str, strict=False)  # numbers as written
+
+
+def _paragraphs(value: Any) -> Iterator[Block]:
+    for paragraph in "".join(_lines(value, "", 0)).split("\0"):
+        yield Block(paragraph.strip())
+
+
+def _lines(value: Any, key: str, depth: int) -> Iterator[str]:
+    """Lines, with a NUL where a record of the outermost lists ends."""
+    if depth > limits.NESTING:
+        raise RecursionError
+    if isinstance(value, dict):
+        for name, inner in value.items():
+            yield from _lines(inner, f"{key}.{name}" if key else name, depth + 1)
+    elif isinstance(value, list) and any(isinstance(item, dict | list) for item in value):
+        for item in value:
+            yield from _lines(item, key, depth + 1)
+            yield "\0" if depth <= 1 else ""
+    elif value not in (None, "", []):
+        items = value if isinstance(value, list) else [value]
+        shown = ", ".join(item if isinstance(item, str) else json.dumps(item) for item in items)
+        yield f"{key}: {shown}\n" if key else f"{shown}\n"

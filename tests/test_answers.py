@@ -1,0 +1,173 @@
+"""Fitting the window, choosing the generator, and citing."""
+
+import pytest
+from conftest import noise, text_index
+from PIL import Image, ImageDraw
+from reportlab.pdfgen.canvas import Canvas
+from tiny_models import ALL, DECODERS
+
+import holdgaze
+from holdgaze import Assistant, Hit, InputError, Settings
+from holdgaze.answer.citations import cite
+from holdgaze.answer.inquiry import Inquiry
+from holdgaze.methods import METHODS
+from holdgaze.models import catalogue
+from holdgaze.prompt import Kind
+
+MANUAL = [
+    "Kettle\nThe kettle holds 1.7 litres. Descale it every eight weeks.",
+    "Pump\nThe pump, made by J. Okoro Ltd. in Leeds, runs at 9 bar. Refill its oil\nonce a year.",
+    "水泵的保修期是三年。请每月清洁过滤器。",
+]
+
+
+def hits(texts):
+    return [Hit(id=str(n), path=f"/{n}.txt", text=text, score=1) for n, text in enumerate(texts)]
+
+
+@pytest.fixture
+def notes(folder, tiny):
+    (folder / "a.md").write_text(
+        "".join(f"# Light {n}\n\nIt means fault {n}.\n\n" for n in range(7))
+    )
+    index = text_index("kb", embedder=tiny("embedder"), max_new_tokens=6)
+    index.sync(folder)
+    return index
+
+
+@pytest.mark.parametrize(
+    ("question", "answer", "cited"),
+    [
+        (
+            "What is the pump's pressure?",
+            "9 bar",
+            [(2, "The pump, made by J. Okoro Ltd. in Leeds, runs at 9 bar.")],
+        ),
+        ("How much does it hold?", "It holds 1.7 litres.", [(1, "The kettle holds 1.7 litres.")]),
+        (
+            "What upkeep?",
+            "Refilling the oil once a year. Descale it.",
+            [(2, "Refill its oil\nonce a year."), (1, "Descale it every eight weeks.")],
+        ),
+        ("保修期多久？", "三年", [(3, "水泵的保修期是三年。")]),
+        ("What is the pump's pressure?", "The pump runs at 12 bar.", []),
+        ("Where is the pump made?", "The pump is made in Paris.", []),
+        ("Is it loud?", "Yes.", []),
+    ],
+)
+def test_only_a_sentence_that_holds_the_answer_is_cited(question, answer, cited):
+    assert [(each.n, each.quote) for each in cite(answer, question, hits(MANUAL))] == cited
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("family", ALL)
+def test_every_method_runs_on_every_generator_or_names_those_that_do(notes, tiny, family, method):
+    assistant = Assistant(notes, model=tiny(family))
+    image = noise(0) if catalogue.generator(tiny(family)).sees_pictures else None
+    if method == "mad" and family not in DECODERS:
+        with pytest.raises(InputError, match=r"one of closed, rag, swap, dual\."):
+            assistant.ask("What is light 3?", method=method)
+        return
+    stream = assistant.stream("What is light 3?", image=image, method=method, k=2)
+    assert "".join(stream) == stream.answer.answer
+    assert (stream.answer.method, stream.answer.model) == (method, tiny(family))
+    assert len(stream.answer.passages) == (0 if method == "closed" else 2)
+
+
+def test_the_default_method_follows_the_picture(notes, tiny):
+    assistant = Assistant(notes, model=tiny("llava"))
+    assert assistant.ask("Why?", image=noise(0)).method == "mad"
+    assert assistant.ask("Why?").method == "swap"
+
+
+def test_a_stream_left_halfway_still_gives_the_whole_answer(notes, tiny):
+    assistant = Assistant(notes, model=tiny("llama"))
+    stream = assistant.stream("Why?")
+    assert len(next(stream)) < len(stream.answer.answer)
+    assert stream.answer.answer == assistant.ask("Why?").answer
+
+
+def test_a_text_model_refuses_a_picture(notes, tiny):
+    with pytest.raises(InputError, match="reads only text"):
+        Assistant(notes, model=tiny("llama")).ask("Why?", image=noise(0))
+
+
+@pytest.mark.parametrize("family", ["idefics3", "t5"])
+def test_whole_low_ranked_passages_go_when_the_window_is_full(tiny, family):
+    texts = [f"Passage {n}. " + "The salt is low. " * 20 for n in range(30)]
+    inquiry = Inquiry(
+        "What is low?", [], hits(texts), [METHODS["dual"]], Settings(model=tiny(family))
+    )
+    fitted = inquiry.fit(METHODS["dual"])
+    kept = len(fitted.passages)
+    assert 0 < kept < 30
+    assert [each.text for each in fitted.prompt if each.kind is Kind.PASSAGE] == [
+        text.strip() for text in texts[:kept]
+    ]
+    assert [each.text for each in fitted.prompt if each.kind is Kind.QUESTION] == [
+        "What is low?"
+    ] * 2
+    assert fitted.notes == [f"Left out {30 - kept} of 30 passages to fit the model's window."]
+    assert not inquiry.reading.fits(inquiry._prompt(METHODS["dual"], kept + 1), 128)
+
+
+def test_a_question_longer_than_the_window_is_refused_not_cut(notes, tiny):
+    with pytest.raises(InputError, match="question alone is too long"):
+        Assistant(notes, model=tiny("llama")).ask("Why? " * 2000)
+
+
+@pytest.mark.parametrize(
+    ("passage", "chosen"),
+    [
+        ("Smith built it.", "small"),
+        ("Muñoz built it.", "wide"),
+        ("It was built long ago. " * 110, "wide"),
+    ],
+    ids=["plain", "outside the alphabet", "outside the window"],
+)
+def test_the_default_generator_is_the_first_that_can_read_the_text(
+    tiny, monkeypatch, passage, chosen
+):
+    models = {"small": "google/flan-t5-small", "wide": tiny("llama")}
+    monkeypatch.setattr(catalogue, "default_generators", lambda pictures: tuple(models.values()))
+    assert (
+        Inquiry("Who built it?", [], hits([passage]), [METHODS["swap"]], Settings()).model
+        == models[chosen]
+    )
+
+
+def test_a_chosen_model_is_never_given_characters_that_it_lacks():
+    settings = Settings(model="google/flan-t5-small")
+    inquiry = Inquiry(
+        "Who built it?", [], hits(["Ana Muñoz built it."]), [METHODS["swap"]], settings
+    )
+    fitted = inquiry.fit(METHODS["swap"])
+    assert "".join(inquiry.reply(fitted)) == "Ana Munoz"
+    assert "no tokens for ñ" in fitted.notes[0]
+    with pytest.raises(InputError, match="Choose a multilingual model"):
+        Inquiry("这是谁建造的？", [], [], [METHODS["swap"]], settings)
+
+
+def pictures_shown(question, **settings):
+    stream = Assistant(holdgaze.Index("kb", settings=Settings(reranker="none", **settings))).stream(
+        question, k=1
+    )
+    return [segment.picture for segment in stream._fitted.prompt if segment.kind is Kind.PICTURE]
+
+
+def test_a_retrieved_figure_or_page_can_go_to_a_vision_model(folder, tiny):
+    figure = Image.new("RGB", (300, 200), "white")
+    ImageDraw.Draw(figure).polygon([(150, 20), (40, 180), (260, 180)], "red")
+    figure.save(folder / "IMG_1.png")
+    page = Canvas(str(folder / "a.pdf"), pagesize=(400, 800))
+    page.drawString(50, 700, "The guarantee lasts three years.")
+    page.save()
+    index = holdgaze.Index("kb")
+    index.sync(folder)
+    model = tiny("qwen3_vl")
+    assert [each.size for each in pictures_shown("a red triangle", model=model)] == [(300, 200)]
+    assert not pictures_shown("a red triangle", model=model, attach="none")
+    assert not pictures_shown("a red triangle", model=tiny("llama"))
+    assert not pictures_shown("How long is the guarantee?", model=model)
+    [drawn] = pictures_shown("How long is the guarantee?", model=model, attach="pages")
+    assert drawn.size == (256, 512)

@@ -1,0 +1,178 @@
+import json
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from conftest import ROOT, noise
+
+import holdgaze
+
+HIT = {"id", "text", "score", "path", "page", "boxes", "start_s", "end_s"}
+
+
+@pytest.fixture
+def configured(tiny, folder):
+    (folder / "a.md").write_text("# Pump\n\n[bold]It\x1b[2J hums.[/bold]")
+    noise(0).save("photo.png")
+    settings = {
+        "embedder": tiny("embedder"),
+        "picture_embedder": "none",
+        "reranker": "none",
+        "model": tiny("llava"),
+        "max_new_tokens": 4,
+    }
+    Path("holdgaze.toml").write_text(
+        "".join(f"{name} = {json.dumps(value)}\n" for name, value in settings.items())
+    )
+
+
+def test_the_readmes_first_command_answers_from_the_picture_and_the_manual(cli):
+    """On the real default models."""
+    shutil.copytree(ROOT / "examples", "examples")
+    command = shlex.split(re.search(r"uv run holdgaze (.*)", (ROOT / "README.md").read_text())[1])
+    status, out, _ = cli(*command)
+    answer, _, source, quote = out.splitlines()[:4]
+    assert status == 0
+    assert "refill the salt tank" in answer.lower()
+    assert source == "[1] examples/manuals/dishwasher.md"
+    assert "You should refill the salt tank" in quote
+    assert "mad, HuggingFaceTB/SmolVLM-500M-Instruct" in out
+
+    other_photo = [word.replace("panel.jpg", "panel-2.jpg") for word in command]
+    assert "five seconds" in json.loads(cli(*other_photo, "--json")[1])["answer"]
+    no_manual = json.loads(cli(*command, "--method", "closed", "--json")[1])
+    assert "salt" not in no_manual["answer"]
+    assert (no_manual["basis"], no_manual["citations"]) == ("picture", [])
+
+    text_only = json.loads(cli("ask", "How long does the kettle's guarantee last?", "--json")[1])
+    assert "three years" in text_only["answer"]
+    assert text_only["basis"] == "documents"
+    assert set(text_only["citations"][0]) == HIT | {"n", "quote", "support"}
+
+
+def test_the_json_of_each_command(cli, configured, folder):
+    def run(*arguments):
+        status, out, err = cli(*arguments, "--json")
+        assert (status, err) == (0, "")
+        return json.loads(out)
+
+    file = {"path": str(folder / "a.md"), "status": "added", "passages": 1, "reason": None}
+    assert run("index", folder) == {"files": [file]}
+    assert run("status")["files"] == [file]
+    [hit] = run("search", "pump")["hits"]
+    assert set(hit) == HIT
+    answer = run("ask", "Why?", "--image", "photo.png", "--image", "photo.png")
+    assert set(answer) >= {
+        "answer",
+        "abstained",
+        "basis",
+        "citations",
+        "passages",
+        "method",
+        "model",
+        "seconds",
+    }
+    assert answer["passages"][0]["id"] == hit["id"]
+    assert run("remove", folder) == {"files": [file | {"status": "removed", "passages": 0}]}
+
+
+def test_a_file_that_fails_gives_status_1_and_stays_listed(cli, configured, folder):
+    (folder / "bad.pdf").write_text("no")
+    for command, status in ((["index", folder], 1), (["status"], 0)):
+        outcome = cli(*command)
+        assert outcome[0] == status
+        assert "failed   docs/bad.pdf: It is damaged" in outcome[1]
+
+
+def test_a_document_cannot_drive_the_terminal(cli, configured, folder):
+    cli("index", folder)
+    assert "[bold]It\ufffd[2J hums.[/bold]" in cli("search", "pump")[1]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("index docs missing", "missing does not exist"),
+        ("ask Why? --from missing", "missing does not exist"),
+        ("ask Why? --from docs --image missing.jpg", "missing.jpg does not exist"),
+        ("ask Why? --from docs --image docs/a.md", "not a readable picture"),
+        ("ask Why? --from docs --image docs", "can't be read as a picture"),
+        ("ask Why? --from docs --method magic", "Choose from closed, rag, swap, dual, mad"),
+        (
+            "ask Why? --from docs --model ./no/such/folder",
+            "is not a folder and can't be downloaded",
+        ),
+        ("ask Why? --from docs --model docs", "can't be loaded as a generator"),
+        ("ask Why? --from docs --alpha 2", "alpha"),
+        ("ask ' ' --from docs", "question is empty"),
+        ("ask Why? --index nowhere", "no index at"),
+        ("ask Why? --bogus", "--bogus"),
+        ("search", "nothing to search for"),
+        ("search pump -k 0", "at least 1"),
+        ("remove elsewhere", "not in the index"),
+        ("index docs --chunking fancy", "chunking"),
+        ("index docs --index photo.png", "can't be written"),
+        ("eval docs", "corpus.jsonl does not exist"),
+    ],
+)
+def test_bad_input_is_one_line_and_leaves_the_index_alone(
+    cli, configured, folder, arguments, cause
+):
+    cli("index", folder)
+    (folder / "new.txt").write_text("Not indexed yet.")
+    before = {path: path.stat().st_size for path in Path().rglob("*")}
+    status, out, err = cli(*shlex.split(arguments))
+    assert (status, out) == (2, "")
+    assert cause in err
+    assert err.count("\n") == 1
+    assert {path: path.stat().st_size for path in Path().rglob("*")} == before
+
+
+def test_an_empty_index_says_how_to_fill_it(cli, configured, folder):
+    cli("index", folder)
+    cli("remove", folder)
+    assert cli("ask", "Why?") == (
+        2,
+        "",
+        "Error: The index at .holdgaze is empty. Add files with: holdgaze index PATH\n",
+    )
+
+
+def test_debug_shows_the_traceback(cli):
+    with pytest.raises(holdgaze.InputError):
+        cli("status", "--debug")
+
+
+def test_flags_beat_variables_which_beat_the_file(monkeypatch):
+    Path("holdgaze.toml").write_text("k = 1\nalpha = 0.1\npicture_size = 100")
+    monkeypatch.setenv("HOLDGAZE_K", "2")
+    monkeypatch.setenv("HOLDGAZE_ALPHA", "0.2")
+    settings = holdgaze.Settings(k=3)
+    assert (settings.k, settings.alpha, settings.picture_size) == (3, 0.2, 100)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"), [("modle = 'x'", "modle.*no such setting"), ("k = ", "not valid TOML")]
+)
+def test_a_faulty_settings_file_is_named(content, cause):
+    Path("holdgaze.toml").write_text(content)
+    with pytest.raises(holdgaze.InputError, match=cause):
+        holdgaze.Settings()
+
+
+def test_importing_and_help_load_no_torch_and_make_no_folders(tmp_path):
+    script = (
+        "import sys, holdgaze, holdgaze.cli; holdgaze.Index('kb');"
+        "holdgaze.cli.main(['--help']); holdgaze.cli.main(['ask', '--help']);"
+        "print({'torch', 'transformers', 'lancedb'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).endswith("set()\n")
+    assert not list(tmp_path.iterdir())
+
+
+def test_every_public_name_resolves():
+    assert [getattr(holdgaze, name).__name__ for name in holdgaze.__all__] == holdgaze.__all__
