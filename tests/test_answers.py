@@ -52,6 +52,7 @@ def notes(folder, tiny):
         ("保修期多久？", "三年", [(3, "水泵的保修期是三年。")]),
         ("What is the pump's pressure?", "The pump runs at 12 bar.", []),
         ("Where is the pump made?", "The pump is made in Paris.", []),
+        ("How often?", "8 weeks", [(1, "Descale it every eight weeks.")]),
         ("Is it loud?", "Yes.", []),
     ],
 )
@@ -120,10 +121,11 @@ def test_a_question_longer_than_the_window_is_refused_not_cut(notes, tiny):
     ("passage", "chosen"),
     [
         ("Smith built it.", "small"),
-        ("Muñoz built it.", "wide"),
+        ("Muñoz built it.", "small"),
+        ("Σοφία built it.", "wide"),
         ("It was built long ago. " * 110, "wide"),
     ],
-    ids=["plain", "outside the alphabet", "outside the window"],
+    ids=["plain", "accented", "outside the alphabet", "outside the window"],
 )
 def test_the_default_generator_is_the_first_that_can_read_the_text(
     tiny, monkeypatch, passage, chosen
@@ -139,11 +141,13 @@ def test_the_default_generator_is_the_first_that_can_read_the_text(
 def test_a_chosen_model_is_never_given_characters_that_it_lacks():
     settings = Settings(model="google/flan-t5-small")
     inquiry = Inquiry(
-        "Who built it?", [], hits(["Ana Muñoz built it."]), [METHODS["swap"]], settings
+        "Who built it?", [], hits(["Ana Muñoz built it, near 北京."]), [METHODS["swap"]], settings
     )
     fitted = inquiry.fit(METHODS["swap"])
-    assert "".join(inquiry.reply(fitted)) == "Ana Munoz"
-    assert "no tokens for ñ" in fitted.notes[0]
+    assert "".join(inquiry.reply(fitted)) == "Ana Muñoz"
+    generator = inquiry.reading.generator
+    assert generator.tokenizer.unk_token_id not in generator.tokens(fitted.prompt)
+    assert "no tokens for 京 北" in fitted.notes[0]
     with pytest.raises(InputError, match="Choose a multilingual model"):
         Inquiry("这是谁建造的？", [], [], [METHODS["swap"]], settings)
 

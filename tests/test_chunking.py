@@ -17,7 +17,8 @@ def count(text):
 def test_each_passage_has_its_heading_path(folder):
     file = folder / "a.md"
     file.write_text(
-        "Intro.\n\n# Pump\n\n## Care\n\nOil it.\n\n### Winter\nDrain it.\n\n## Parts\n\nA seal.\n\n# Empty"
+        "Intro.\n\n# Pump\n\n## Care\n\nOil it.\n\n### Winter\nDrain it.\n\n"
+        "## Parts\n\nA seal.\n\n# Empty"
     )
     assert texts_of(file) == [
         "Intro.",
@@ -65,8 +66,9 @@ def test_no_word_is_lost_and_no_passage_is_too_long(shapes):
 
 
 def test_semantic_chunking_cuts_where_the_subject_changes():
-    bees = "Bees live in hives. A hive has one queen. Worker bees gather nectar. They turn it into honey."
-    tax = "Income tax is due in April. Late returns are fined. The tax office sends a form. Deductions lower the bill."
+    bees = "Bees live in hives. A hive has one queen. Workers gather nectar. They make honey."
+    tax = "Income tax is due in April. Late returns are fined. The tax office sends a form."
+    tax += " Deductions lower the bill."
     chunker = Chunker(count, 100, partial(semantic.shifts, embedder=DEFAULT_EMBEDDER))
     assert [passage.text for passage in chunker.passages(Document([Block(f"{bees} {tax}")]))] == [
         bees,

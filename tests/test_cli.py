@@ -49,7 +49,7 @@ def test_the_readmes_first_command_answers_from_the_picture_and_the_manual(cli):
     assert (no_manual["basis"], no_manual["citations"]) == ("picture", [])
 
     text_only = json.loads(cli("ask", "How long does the kettle's guarantee last?", "--json")[1])
-    assert "three years" in text_only["answer"]
+    assert re.search("(three|3) years", text_only["answer"])
     assert text_only["basis"] == "documents"
     assert set(text_only["citations"][0]) == HIT | {"n", "quote", "support"}
 

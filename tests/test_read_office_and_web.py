@@ -76,7 +76,8 @@ def test_html(folder):
     noise(0).save(folder / "pump.png")
     rows = "".join("<tr>" + "".join(f"<td>{cell}</td>" for cell in row) + "</tr>" for row in ROWS)
     page = f"""<meta charset="windows-1252"><title>Site</title><script>hidden()</script>
-        <nav>Home</nav><p>Before the heading.</p><h1>Größe</h1><p>An <b>un</b>usual <a href="x">pump</a>.</p>
+        <nav>Home</nav><p>Before the heading.</p>
+        <h1>Größe</h1><p>An <b>un</b>usual <a href="x">pump</a>.</p>
         <figure><img src="pump.png"><figcaption>The pump</figcaption></figure>
         <ul><li>One <i>seal</i></li></ul><table>{rows}</table>"""
     (folder / "a.html").write_bytes(page.encode("cp1252"))

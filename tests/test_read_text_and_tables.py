@@ -149,7 +149,8 @@ def test_a_long_sheet_is_streamed(folder):
     [
         (
             "a.json",
-            '[{"part": {"name": "seal", "sizes": [1.50, 2]}, "ok": true},\n{"part": "cap", "x": null}]',
+            '[{"part": {"name": "seal", "sizes": [1.50, 2]}, "ok": true},\n'
+            '{"part": "cap", "x": null}]',
         ),
         (
             "a.jsonl",

@@ -70,8 +70,9 @@ def manuals(tmp_path_factory):
     ("query", "file"),
     [
         ("故乡", "chinese"), ("검색", "korean"), ("ｺﾝﾋﾟｭｰﾀｰ", "japanese"), ("ข้าวผัด", "thai"),
-        ("financial", "ligature"), ("CAFE hotel", "french"), ("αθηνα", "greek"), ("елка", "russian"),
-        ("المدرسة", "arabic"), ("בראשית", "hebrew"), ("duong pho", "vietnamese"), ("lodz", "polish"),
+        ("financial", "ligature"), ("CAFE hotel", "french"), ("αθηνα", "greek"),
+        ("المدرسة", "arabic"), ("בראשית", "hebrew"), ("duong pho", "vietnamese"),
+        ("lodz", "polish"), ("елка", "russian"),
         ("विशाल", "hindi"), ("xj4471b", "part-b"), ("40000", "budget"), ("budgets", "budget"),
     ],
 )  # fmt: skip

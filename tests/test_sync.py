@@ -103,7 +103,8 @@ def test_moved_swapped_and_touched_files_are_not_embedded_again(quick, folder, e
         (folder / f"{old}.md").rename(folder / f"{new}.md")
     os.utime(folder / "d.md", (0, 0))
     assert statuses(quick.sync(folder)) == {
-        "a.md": "removed", "z.md": "added", "b.md": "updated", "c.md": "updated", "d.md": "unchanged",
+        "a.md": "removed", "z.md": "added",
+        "b.md": "updated", "c.md": "updated", "d.md": "unchanged",
     }  # fmt: skip
     assert embedded == []
     fresh = text_index("fresh", embedder=quick.settings.embedder)

@@ -26,7 +26,7 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 
 class Index:
-    """A searchable copy of your files, kept in the folder `path`, which the first `sync` creates."""
+    """A searchable copy of your files, in the folder `path`, which the first `sync` creates."""
 
     def __init__(self, path: PathLike | None = None, *, settings: Settings | None = None) -> None:
         self.settings = override(settings or Settings(), index=path)
@@ -84,7 +84,7 @@ class Index:
 
 
 class Assistant:
-    """Answers questions from an index. `model` is the generator: a Hugging Face name or a folder."""
+    """Answers questions from an index. `model` is the generator's Hugging Face name or folder."""
 
     def __init__(self, index: Index, *, model: str | None = None) -> None:
         self.index = index

@@ -87,7 +87,7 @@ def _opened(source: str | os.PathLike[str] | bytes) -> Iterator[Picture]:
         raise InputError(f"{name} is not a readable picture. Save it as JPEG or PNG.") from error
     except (OSError, ValueError, SyntaxError, EOFError) as error:
         raise InputError(
-            f"{name} can't be read as a picture ({first_line(error)}). Save it again as JPEG or PNG."
+            f"{name} can't be read as a picture ({first_line(error)}). Save it as JPEG or PNG."
         ) from error
 
 

@@ -32,7 +32,7 @@ class BlockKind(Enum):
 
 @dataclass(frozen=True)
 class Block:
-    """A paragraph, a heading, a table (a row a line, the header first) or a figure (with no text)."""
+    """A paragraph, a heading, a table (a row a line, the header first) or a figure (no text)."""
 
     text: str
     kind: BlockKind = BlockKind.TEXT
@@ -92,7 +92,7 @@ class Hit(Passage):
 
 @dataclass(frozen=True, kw_only=True)
 class Citation(Hit):
-    """A quote that backs an answer, from passage `n` (counted from 1). Its boxes are the quote's."""
+    """A quote that backs an answer, from passage `n`, counted from 1. Its boxes are the quote's."""
 
     n: int
     quote: str

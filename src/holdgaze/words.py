@@ -27,6 +27,8 @@ SENTENCE = regex.compile(
     r"\S.*?(?:(?<!\b\p{Lu}|^\d+)[.!?][\"”’')]*(?=\s+[^\p{Ll}\s]|\s*\Z)|[。！？]|(?=\n(?!\p{Ll})|\Z))",
     regex.DOTALL | regex.MULTILINE,
 )
+_NUMBERS = "zero one two three four five six seven eight nine ten"
+DIGITS = {word: str(value) for value, word in enumerate(_NUMBERS.split())}
 # What JSON escapes, faulty fonts and undecodable arguments leave. No tokenizer or store takes one.
 LONE_SURROGATE = regex.compile("[\ud800-\udfff]")
 

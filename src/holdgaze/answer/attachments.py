@@ -46,5 +46,5 @@ def _page(hit: Hit, longest_side: int) -> Picture:
         return draw_page(Path(hit.path), hit.page or 1, longest_side)
     except (InputError, OSError) as error:
         raise InputError(
-            f"Page {hit.page} of {hit.path} can't be drawn: the file has moved or changed. Index it again."
+            f"Page {hit.page} of {hit.path} can't be drawn. It has changed: index it again."
         ) from error

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from holdgaze.records import Citation, Hit, Region, values_of
-from holdgaze.words import SENTENCE, terms
+from holdgaze.words import DIGITS, SENTENCE, terms
 
 _MIN_SUPPORT = 0.6
 _FILLER = frozenset(
@@ -26,7 +26,7 @@ class _Quote(NamedTuple):
 
 
 def cite(answer: str, question: str, passages: Sequence[Hit]) -> list[Citation]:
-    """For each sentence of the answer, the quote that holds most of its words, if that is enough."""
+    """For each sentence of the answer, the quote that holds most of its words, if any does."""
     asked = _stems(question)
     quotes = [quote for n, hit in enumerate(passages, 1) for quote in _quotes(n, hit.text)]
     citations: dict[tuple[int, tuple[int, int]], Citation] = {}
@@ -59,11 +59,8 @@ def cite(answer: str, question: str, passages: Sequence[Hit]) -> list[Citation]:
 
 def _stems(text: str) -> set[str]:
     """Crude stems, so that `refill` matches `refilling`. Numbers and codes stay whole."""
-    return {
-        word.removesuffix("s")[:6] if word.isalpha() else word
-        for word in terms(text)
-        if word not in _FILLER
-    }
+    words = (DIGITS.get(word, word) for word in terms(text) if word not in _FILLER)
+    return {word.removesuffix("s")[:6] if word.isalpha() else word for word in words}
 
 
 def _quotes(n: int, text: str) -> Iterator[_Quote]:

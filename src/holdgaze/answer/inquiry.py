@@ -1,11 +1,11 @@
 """One question put to a generator, under any number of methods that share its cached prefixes."""
 
-import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from holdgaze import prompt
 from holdgaze.answer.attachments import attachments
+from holdgaze.answer.spelling import Respelling
 from holdgaze.errors import InputError
 from holdgaze.methods import Method, require_support
 from holdgaze.models import catalogue
@@ -16,7 +16,7 @@ from holdgaze.records import Hit
 from holdgaze.settings import Settings
 
 # With more than this share of a text outside a model's alphabet, what is left is not that text.
-_MOST_RESPELT = 0.1
+_MOST_LOST = 0.1
 
 
 @dataclass(frozen=True)
@@ -61,34 +61,28 @@ class Inquiry:
     ) -> None:
         self._hits = list(hits)
         self._max_new_tokens = settings.max_new_tokens
-        self._notes: list[str] = []
         self._short = short
+        self.task = Task(question, pictures, [hit.text for hit in hits], alpha=settings.alpha)
         attached = attachments(hits, settings, has_photo=bool(pictures))
         if (
-            settings.attach == "auto"
-            and settings.model
-            and not catalogue.generator(settings.model).sees_pictures
+            settings.attach != "auto"
+            or not settings.model
+            or catalogue.generator(settings.model).sees_pictures
         ):
-            attached = []
-        self.task = Task(
-            question,
-            pictures,
-            [hit.text for hit in hits],
-            alpha=settings.alpha,
-            attachments=attached,
-        )
-        text = "".join([question, *self.task.passages])
+            self.task = replace(self.task, attachments=attached)
+        text = "\n".join([question, *self.task.passages])
+        shows_pictures = any([*pictures, *self.task.attachments])
         # The first that can spell the text and hold the best passage; failing that, the last.
-        for generator in candidates(settings, methods, pictures=bool(pictures) or any(attached)):
+        for generator in candidates(settings, methods, pictures=shows_pictures):
             self.reading = generator.reading(settings.picture_size)
-            unknown = generator.unknown_characters(text)
-            if not unknown and all(
-                self._fits(each, int(each.reads_passages and bool(hits))) for each in methods
-            ):
+            self._spelling = Respelling(text, generator.unknown_characters(text))
+            best = (
+                self._fits(method, int(method.reads_passages and bool(hits))) for method in methods
+            )
+            if not self._spelling.lost and all(best):
                 break
         self.model = generator.name
-        if unknown:
-            self._respell(unknown)
+        self._notes = self._notes_on_lost_characters()
 
     def fit(self, method: Method) -> Fitted:
         """Drop whole passages, the last first, until the prompt fits. The question is never cut."""
@@ -96,7 +90,8 @@ class Inquiry:
         kept = next((count for count in range(offered, -1, -1) if self._fits(method, count)), None)
         if kept is None:
             raise InputError(
-                f"The question alone is too long for {self.model}. Shorten it, or choose another model."
+                f"The question alone is too long for {self.model}. "
+                "Shorten it, or choose another model."
             )
         notes = list(self._notes)
         if kept < offered:
@@ -106,7 +101,7 @@ class Inquiry:
         return Fitted(self._prompt(method, kept), self._hits[:kept], notes)
 
     def reply(self, fitted: Fitted) -> Iterator[str]:
-        return self.reading.reply(fitted.prompt, self._max_new_tokens)
+        return self._spelling.restore(self.reading.reply(fitted.prompt, self._max_new_tokens))
 
     def _prompt(self, method: Method, passages: int) -> Prompt:
         instruction = prompt.SHORT_ANSWER
@@ -114,31 +109,25 @@ class Inquiry:
             instruction = prompt.SENTENCE_FROM_CONTEXT if passages else prompt.SENTENCE_ANSWER
         elif not self._short and passages:
             instruction = prompt.SPAN_FROM_CONTEXT
-        task = replace(self.task, passages=self.task.passages[:passages], instruction=instruction)
+        task = replace(
+            self.task,
+            question=self._spelling.apply(self.task.question),
+            passages=[self._spelling.apply(text) for text in self.task.passages[:passages]],
+            instruction=instruction,
+        )
         return method.prompt(task)
 
     def _fits(self, method: Method, passages: int) -> bool:
         return self.reading.fits(self._prompt(method, passages), self._max_new_tokens)
 
-    def _respell(self, unknown: set[str]) -> None:
-        """For a model that the user chose: `ñ` becomes `n`, and what has no plain form a space."""
-        sample = " ".join(sorted(unknown)[:8])
+    def _notes_on_lost_characters(self) -> list[str]:
+        """Only a model that the user chose can lack characters: the last default has them all."""
+        if not (lost := self._spelling.lost):
+            return []
+        missing = f"{self.model} has no tokens for {' '.join(sorted(lost)[:8])}"
         question = self.task.question
-        if sum(character in unknown for character in question) > _MOST_RESPELT * len(question) + 1:
+        if sum(character in lost for character in question) > _MOST_LOST * len(question):
             raise InputError(
-                f"{self.model} has no tokens for the question's {sample}. Choose a multilingual model."
+                f"{missing}, so it can't read the question. Choose a multilingual model."
             )
-        plain = {
-            ord(character): " "
-            if (bare := unicodedata.normalize("NFKD", character)[0]) in unknown
-            else bare
-            for character in unknown
-        }
-        self.task = replace(
-            self.task,
-            question=question.translate(plain),
-            passages=[passage.translate(plain) for passage in self.task.passages],
-        )
-        self._notes.append(
-            f"{self.model} has no tokens for {sample}; it read the text without them."
-        )
+        return [f"{missing}; it read the text without them."]

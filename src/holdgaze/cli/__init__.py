@@ -44,7 +44,5 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if isinstance(error, HoldgazeError):
             warn(f"Error: {error}")
         else:
-            warn(
-                f"Error: {first_line(error)} ({type(error).__name__}). Add --debug for the traceback."
-            )
+            warn(f"Error: {first_line(error)} ({type(error).__name__}). Add --debug to see more.")
         return 2 if isinstance(error, InputError) else 1

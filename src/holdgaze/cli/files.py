@@ -69,7 +69,8 @@ def status(index: IndexOption = None, as_json: JsonOption = False) -> None:
         return
     read = sum(file.passages > 0 for file in held.files)
     show(
-        f"{short_path(held.index)}: {counted(held.passages, 'passage')} from {counted(read, 'file')}",
+        f"{short_path(held.index)}: {counted(held.passages, 'passage')} "
+        f"from {counted(read, 'file')}",
         "bold",
     )
     show(f"Format {held.format}; embedded with {held.embedder} and {held.picture_embedder}", "dim")

@@ -32,7 +32,7 @@ def given_hits(dataset: Dataset, ids: Sequence[str]) -> list[Hit]:
 
 
 def index_corpus(dataset: Dataset, folder: Path, settings: Settings, progress: Progress) -> Store:
-    """Each item is stored as a file named by its id. An interrupted run goes on where it stopped."""
+    """Each item is stored as a file named by its id, so an interrupted run can go on."""
     if not any(item.image for item in (*dataset.questions, *dataset.corpus.values())):
         settings = override(settings, picture_embedder=OFF)
     store = Store(folder)

@@ -67,7 +67,7 @@ def load_dataset(folder: Path) -> Dataset:
     for file in files:
         if not file.is_file():
             raise InputError(
-                f"{file} does not exist. A data set is a folder with corpus.jsonl and questions.jsonl."
+                f"{file} does not exist. Give a folder with corpus.jsonl and questions.jsonl."
             )
     corpus = {item.id: item for _, item in _items(files[0], CorpusItem)}
     questions = []

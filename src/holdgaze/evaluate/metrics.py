@@ -7,10 +7,10 @@ from collections.abc import Callable, Collection, Sequence
 
 import regex
 
+from holdgaze.words import DIGITS
+
 _PUNCTUATION = regex.compile(rf"[\p{{P}}{regex.escape(string.punctuation)}]")
 _WORD = regex.compile(r"\p{Han}|[^\s\p{Han}]+")
-_NUMBERS = "zero one two three four five six seven eight nine ten"
-_DIGITS = {word: str(value) for value, word in enumerate(_NUMBERS.split())}
 
 
 def _words(text: str, punctuation: str = "") -> list[str]:
@@ -44,7 +44,7 @@ def vqa_accuracy(answer: str, references: Sequence[str]) -> float:
     """Antol et al. 2015: with ten references, 0 to 4 matches give 0, 0.3, 0.6, 0.9 and 1."""
 
     def normal(text: str) -> list[str]:
-        return [_DIGITS.get(word, word) for word in _words(text)]
+        return [DIGITS.get(word, word) for word in _words(text)]
 
     matches = [normal(reference) == normal(answer) for reference in references]
     if len(matches) < 4:  # too few to leave one out and still reach three

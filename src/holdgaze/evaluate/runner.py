@@ -25,7 +25,8 @@ _SHORT_ANSWER_TOKENS = 32
 # Ten different items are ranked, and a long item can fill several places.
 _SEARCHED = 30
 _DECISIVE_SETTINGS = {
-    "embedder", "picture_embedder", "reranker", "model", "alpha", "k", "picture_size", "max_new_tokens",
+    "embedder", "picture_embedder", "reranker", "model",
+    "alpha", "k", "attach", "picture_size", "max_new_tokens",
 }  # fmt: skip
 
 

@@ -135,7 +135,7 @@ def _sections(blocks: Sequence[Block]) -> Iterator[tuple[list[Block], list[Block
 
 
 def _runs(blocks: Sequence[Block]) -> Iterator[list[Block]]:
-    """Blocks that may share passages: on one page, with one figure at most. A table stands alone."""
+    """Blocks that may share passages: on one page, with one figure at most, and no table."""
     run: list[Block] = []
     has_figure = False
     for block in blocks:

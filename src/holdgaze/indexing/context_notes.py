@@ -12,7 +12,10 @@ from holdgaze.settings import Settings
 
 NOTE_TOKENS = 40
 _OPENING_CHARACTERS = 600
-_INSTRUCTION = "\n\nIn one short sentence, name the subject of the document and say what this passage is about."
+_INSTRUCTION = (
+    "\n\nIn one short sentence, name the subject of the document "
+    "and say what this passage is about."
+)
 
 
 def context_notes(passages: Sequence[Passage], settings: Settings) -> list[str]:

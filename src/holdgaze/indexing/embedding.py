@@ -16,7 +16,7 @@ _PICTURES_IN_MEMORY = 16
 
 
 def new_manifest(settings: Settings, old: Manifest | None = None) -> Manifest:
-    """For a new or rebuilt index. It loads the models, so a bad one fails before anything is written."""
+    """For a new or rebuilt index. It loads the models, so a bad one fails before any write."""
     text = _lasting_name(settings.embedder or (old.passage_encoder if old else DEFAULT_EMBEDDER))
     picture = _lasting_name(
         settings.picture_embedder or (old.picture_embedder if old else DEFAULT_PICTURE_EMBEDDER)

@@ -1,4 +1,4 @@
-"""How a file is read and cut. It is stored with the file, so a later sync goes on in the same way."""
+"""How a file is read and cut. It is stored with the file, so a later sync does the same."""
 
 from collections.abc import Iterable
 from functools import partial

@@ -9,9 +9,9 @@ from pathlib import Path
 from holdgaze import readers
 from holdgaze.errors import InputError
 from holdgaze.indexing import changes
-from holdgaze.indexing.recipe import Recipes
 from holdgaze.indexing.embedding import new_manifest, require_same_embedders
 from holdgaze.indexing.reading import read_all
+from holdgaze.indexing.recipe import Recipes
 from holdgaze.indexing.walk import Found, absolute, is_under, path_text, walk
 from holdgaze.indexing.writer import Writer
 from holdgaze.progress import Progress
@@ -30,7 +30,7 @@ def sync(
     rebuild: bool,
     progress: Progress,
 ) -> list[FileReport]:
-    """Only what lies under `paths` is touched, so a folder on an unmounted drive keeps its passages."""
+    """Only what lies under `paths` is touched: a folder on an unmounted drive is kept."""
     roots = [absolute(path) for path in paths]
     if rebuild:
         roots += sorted({Path(record.root) for record in store.files().values()})
@@ -131,7 +131,7 @@ class _Sync:
         ]
 
     def _examine(self, found: Found) -> FileRecord | None:
-        """The start of the file's record if its content is needed. Otherwise it is dealt with here."""
+        """The start of the file's record if its content is needed; else it is dealt with here."""
         file, root, before = found.file, path_text(found.root), self._known.get(found.path)
         record = FileRecord(found.path, root, recipe=self._recipes.for_file(file, root, before))
         if (
@@ -160,7 +160,7 @@ class _Sync:
     def _copy_twins(
         self, changed: Sequence[tuple[Path, FileRecord]]
     ) -> list[tuple[Path, FileRecord]]:
-        """Give moved, copied and touched files the stored passages of their content. Return the rest."""
+        """Give moved, copied and touched files their content's passages. Return the others."""
         rest = []
         for start in range(0, len(changed), _TWINS_AT_ONCE):
             batch = changed[start : start + _TWINS_AT_ONCE]

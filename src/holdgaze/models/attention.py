@@ -41,7 +41,7 @@ def edit_attention(layers: Mapping[int, nn.Module], edit: Edit) -> Iterator[None
 
 
 def mix(outputs: Tensor, first: Tensor, second: Span, alpha: float) -> Tensor:
-    """O(Q₂) ← α·O(Q₁) + (1 − α)·O(Q₂), token i with token i. `first` is (batch, question, hidden)."""
+    """O(Q₂) ← α·O(Q₁) + (1 − α)·O(Q₂), token by token. `first` is (batch, question, hidden)."""
     mixed = outputs.clone()
     mixed[:, slice(*second)] = outputs[:, slice(*second)].lerp(first, alpha)
     return mixed

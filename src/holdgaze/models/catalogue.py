@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 _GPU_GENERATOR = "Qwen/Qwen3-VL-4B-Instruct"
 _GPU_GENERATOR_GIB = 14
 _PICTURE_GENERATOR = "HuggingFaceTB/SmolVLM-500M-Instruct"
-# The first reads English best, but has a small alphabet and window. The second takes the rest.
+# The first reads best, but has a small alphabet and window. The second takes the rest.
 _TEXT_GENERATORS = ("google/flan-t5-base", "ibm-granite/granite-4.0-350m")
 
 

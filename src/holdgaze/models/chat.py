@@ -21,7 +21,7 @@ class Piece:
 
 
 class Chat:
-    """Lays prompts out for one model. `processor` is a tokenizer where the model reads only text."""
+    """Lays prompts out for one model. `processor` is a tokenizer if the model reads only text."""
 
     def __init__(self, processor: Any) -> None:
         self._processor = processor

@@ -68,11 +68,11 @@ class Generator(ABC):
 
 
 class Reading(ABC):
-    """The work on one question. Prompts given to the same reading share what they have in common."""
+    """The work on one question. Its prompts share what they have in common."""
 
     def __init__(self, generator: Generator) -> None:
         self.generator = generator
-        # What the shared work would have cost again, so that a method's time can be told as if alone.
+        # What the shared work would have cost again, to tell a method's time as if it ran alone.
         self.seconds_saved = 0.0
 
     @abstractmethod

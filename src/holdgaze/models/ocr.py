@@ -20,7 +20,7 @@ class OcrLine(NamedTuple):
 
 
 def read_lines(picture: Picture, longest_side: int) -> tuple[list[OcrLine], int]:
-    """The lines of text, in no useful order, and the clockwise quarter turns from upright to `picture`."""
+    """The lines, in no useful order, and the clockwise quarter turns from upright to `picture`."""
     picture = shrink(picture, longest_side)
     lines, turns = _read(picture), 0
     width, height = picture.size
@@ -68,7 +68,7 @@ def _engine() -> Any:
         params={
             "Global.log_level": "critical",
             "Global.text_score": 0.0,
-            # Its classifier turns some upright lines over, and they are lost. We turn whole pictures.
+            # Its classifier turns some upright lines over and loses them. We turn whole pictures.
             "Global.use_cls": False,
             # Otherwise it enlarges every picture to 736 px on the short side.
             "Det.limit_type": "max",

@@ -9,6 +9,7 @@ from pathlib import Path
 from types import ModuleType
 
 from holdgaze.readers import limits
+from holdgaze.readers.limits import MIB
 from holdgaze.records import Document
 from holdgaze.words import LONE_SURROGATE
 
@@ -49,7 +50,7 @@ def refusal(path: Path) -> str | None:
     size = path.stat().st_size
     limit = limits.TEXT_FILE_BYTES if reader in _ALL_TEXT else limits.FILE_BYTES
     if size > limit:
-        return f"It is {size // limits.MIB:,} MiB, over the limit of {limit // limits.MIB:,}. Split it."
+        return f"It is {size // MIB:,} MiB, over the limit of {limit // MIB:,}. Split it."
     return None if size else "It is empty."
 
 

@@ -35,7 +35,7 @@ def stored_picture(picture: Picture) -> bytes:
 
 
 class LinkedPictures:
-    """Loads the pictures that a document links to, and remembers which, so that sync can watch them."""
+    """Loads the pictures that a document links to, and notes which, for sync to watch."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder

@@ -57,7 +57,7 @@ class _Walk:
             yield from self.blocks(child)
 
     def _text(self, node: Any) -> tuple[str, list[Any]]:
-        """A paragraph's text, which changes of style split into children, and its other children."""
+        """A paragraph's text, which styles split among its children, and its other children."""
         text = getattr(node, "text", "")
         rest: list[Any] = []
         for child in self._children(node):

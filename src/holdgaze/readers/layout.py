@@ -38,7 +38,7 @@ class Frame:
 
 @dataclass(frozen=True)
 class Run:
-    """Words on one line. A table or a figure takes its place in the order as a run with a `block`."""
+    """Words on one line. A table or a figure is put in order as a run with a `block`."""
 
     text: str
     box: Box
@@ -138,7 +138,7 @@ def _uncrossed(runs: Sequence[Run], edge: float, size: float) -> Iterator[tuple[
 
 
 def _are_columns(left: Sequence[Run], right: Sequence[Run], size: float) -> bool:
-    """Columns of prose are wide and filled. Labels beside values are neither, and are read across."""
+    """Columns of prose are wide and filled. Labels beside values aren't, and are read across."""
     sides = [[line for line in lines(side) if not line.block] for side in (left, right)]
     fewest = min(map(len, sides))
     if fewest < 2:

@@ -37,5 +37,6 @@ def require_sound_archive(path: Path) -> None:
         ) from error
     if size > UNPACKED_BYTES:
         raise TooLargeError(
-            f"It unpacks to {size // MIB:,} MiB, over the limit of {UNPACKED_BYTES // MIB:,}. Split it."
+            f"It unpacks to {size // MIB:,} MiB, over the limit of {UNPACKED_BYTES // MIB:,}. "
+            "Split it."
         )

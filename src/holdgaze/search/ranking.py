@@ -45,7 +45,7 @@ def search(
 
 
 def fuse(hits: Sequence[Hit]) -> list[Hit]:
-    """BM25 and cosines have no fixed scale, so each is stretched over this query's best passages."""
+    """BM25 and cosines have no fixed scale, so each is stretched over this query's best hits."""
     ranges = {}
     for name in _TEXT_WEIGHTS:
         best = sorted((hit.signals[name] for hit in hits if name in hit.signals), reverse=True)[
@@ -88,9 +88,8 @@ def rerank(hits: Sequence[Hit], query: str, model: str) -> list[Hit]:
 def found_by_its_picture(hit: Hit) -> bool:
     """Whether the question describes the hit's picture, or the hit has nothing else to offer."""
     described = _stretch(hit.signals.get("described", 0), *_DESCRIBED)
-    return hit.picture is not None and (
-        described >= hit.score - _RERANKER_WEIGHT and described > 0.5 or "dense" not in hit.signals
-    )
+    decided = described > 0.5 and described >= hit.score - _RERANKER_WEIGHT
+    return hit.picture is not None and (decided or "dense" not in hit.signals)
 
 
 def _stretch(value: float, low: float, high: float) -> float:

@@ -9,7 +9,7 @@ _MARGIN = 0.1
 
 
 def worth_reading(hits: Sequence[Hit]) -> list[Hit]:
-    """The best hit and its close rivals. A small model reads worse with each passage it doesn't need."""
+    """The best hit and its close rivals. Each needless passage makes a small model read worse."""
     chosen: list[Hit] = []
     for hit in hits[:SEARCHED]:
         if hit.score >= hits[0].score - _MARGIN and not any(_same(hit, other) for other in chosen):

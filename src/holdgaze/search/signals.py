@@ -66,7 +66,7 @@ def gather(
 def _probes(
     store: Store, query: str, pictures: Sequence[Picture]
 ) -> dict[str, tuple[VectorKind, Vector]]:
-    """For each signal: the stored vectors that it looks at, and what it compares them with, (n, width)."""
+    """For each signal: the stored vectors it looks at, and its own, of shape (n, width)."""
     probes: dict[str, tuple[VectorKind, Vector]] = {}
     manifest = store.required_manifest()
     if query:

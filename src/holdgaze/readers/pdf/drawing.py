@@ -89,7 +89,7 @@ class Drawing:
         return Run("", box, 1.0, block=block)
 
     def with_figures(self, lines: Sequence[Run], seen: set[bytes]) -> list[Run]:
-        """Put each figure before its caption, or the text nearest to it. A logo counts only once."""
+        """Put each figure before its caption, or the nearest text. A logo counts only once."""
         places: dict[int, list[Box]] = {}
         for at, line in enumerate(lines):
             if _CAPTION.match(line.text) and (box := self._drawn_above(line, lines)):
@@ -175,7 +175,7 @@ def _is_sizeable(box: Box) -> bool:
 
 
 def _nearest_line(image: Box, lines: Sequence[Run]) -> int:
-    """Where in `lines` an image with no caption goes: before the text beside it, or else around it."""
+    """Where in `lines` an image with no caption goes: next to the text that is nearest."""
 
     def distance(at: int) -> float:
         left, top, right, bottom = lines[at].box

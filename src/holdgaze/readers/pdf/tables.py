@@ -38,7 +38,7 @@ def with_tables(layer: TextLayer, runs: Sequence[Run]) -> Sequence[Run]:
 
 
 def with_continued_headers(blocks: Iterable[Block]) -> Iterator[Block]:
-    """A table that opens with numbers, straight after another, continues it and takes its header."""
+    """A table that opens with numbers, straight after another, takes that one's header."""
     header = None
     for block in blocks:
         first = block.text.partition("\n")[0]

@@ -1,0 +1,50 @@
+"""Time and memory of indexing 1,000 and 10,000 made-up notes, and of syncing them unchanged.
+
+    uv run python benchmarks/sync_scale.py
+
+Each figure is for one whole `holdgaze index` process with default settings, start-up included.
+"""
+
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from shared import hardware
+
+WORDS = "pump seal valve filter motor hose tank clean check replace weekly after the a and of"
+MEASURED = (
+    "import sys, shared; from holdgaze.cli import main; main(sys.argv[1:]); "
+    "print(shared.peak_gb(), 'torch' in sys.modules)"
+)
+
+
+def write_notes(folder: Path, count: int) -> None:
+    chance = random.Random(0)
+    for number in range(count):
+        file = folder / str(number // 100) / f"{number}.md"
+        file.parent.mkdir(parents=True, exist_ok=True)
+        words = " ".join(chance.choices(WORDS.split(), k=60))
+        file.write_text(f"# Note {number}\n\n{words}.")
+
+
+def index(label: str, folder: Path) -> None:
+    command = [sys.executable, "-c", MEASURED, "index", folder, "--index", folder / ".index"]
+    started = time.perf_counter()
+    output = subprocess.check_output(command, cwd=Path(__file__).parent, text=True)
+    seconds = time.perf_counter() - started
+    peak, loaded = output.splitlines()[-1].split()
+    print(
+        f"{label}: {seconds:.1f} s, peak {float(peak):.2f} GB, loaded a model: {loaded}", flush=True
+    )
+
+
+if __name__ == "__main__":
+    print(hardware())
+    for count in (1_000, 10_000):
+        with tempfile.TemporaryDirectory() as scratch:
+            write_notes(Path(scratch), count)
+            index(f"{count:,} new files", Path(scratch))
+            index(f"{count:,} unchanged", Path(scratch))

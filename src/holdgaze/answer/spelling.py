@@ -1,0 +1,52 @@
+"""Text for a model with a small alphabet: `Muñoz` goes in as `Munoz`, and comes out as `Muñoz`."""
+
+from collections.abc import Iterable, Iterator
+
+import regex
+
+from holdgaze.words import fold
+
+_PUNCTUATION = {"¿": " ", "¡": " ", "−": "-", "‐": "-", "―": "-", "×": "x", "⁄": "/", "`": "'"}
+_WORD = regex.compile(r"\w+")
+_UNFINISHED_WORD = regex.compile(r"\w*\Z")
+
+
+class Respelling:
+    """Of `text`, for a tokenizer that has no tokens for the characters `unknown`."""
+
+    def __init__(self, text: str, unknown: set[str]) -> None:
+        plain = {character: _plain(character) for character in unknown}
+        # These have no plain form, and become spaces.
+        self.lost = {character for character, form in plain.items() if not form}
+        self._table = {ord(character): form or " " for character, form in plain.items()}
+        words = set(_WORD.findall(text))
+        self._originals = {
+            self.apply(word): word for word in sorted(words) if self.apply(word) not in words
+        }
+
+    def apply(self, text: str) -> str:
+        return text.translate(self._table)
+
+    def restore(self, pieces: Iterable[str]) -> Iterator[str]:
+        """A streamed reply with the text's own spelling. A word is held back until it is whole."""
+        if not self._originals:
+            yield from pieces
+            return
+        held = ""
+        for piece in pieces:
+            held += piece
+            if whole := _UNFINISHED_WORD.sub("", held):
+                yield self._restored(whole)
+                held = held[len(whole) :]
+        if held:
+            yield self._restored(held)
+
+    def _restored(self, text: str) -> str:
+        return str(_WORD.sub(lambda word: self._originals.get(word[0], word[0]), text))
+
+
+def _plain(character: str) -> str | None:
+    bare = fold(character)
+    if character.isalpha() and not character.isascii() and bare.isascii():
+        return bare.upper() if character.isupper() else bare
+    return _PUNCTUATION.get(character)
