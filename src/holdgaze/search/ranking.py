@@ -46,14 +46,14 @@ def search(
 
 def fuse(hits: Sequence[Hit]) -> list[Hit]:
     """BM25 and cosines have no fixed scale, so each is stretched over this query's best hits."""
-    ranges = {}
-    for name in _TEXT_WEIGHTS:
-        best = sorted((hit.signals[name] for hit in hits if name in hit.signals), reverse=True)[
+
+    def best(signal: str) -> list[float]:
+        return sorted((hit.signals[signal] for hit in hits if signal in hit.signals), reverse=True)[
             :DEPTH
-        ]
-        if best:
-            # With few matches, BM25's last place is that of the passages that don't match at all.
-            ranges[name] = 0.0 if name == "keyword" and len(best) < DEPTH else best[-1], best[0]
+        ] or [0]
+
+    # BM25 is 0 for no match. A cosine has no such point, so the last candidate stands in for it.
+    ranges = {"keyword": (0.0, best("keyword")[0]), "dense": (best("dense")[-1], best("dense")[0])}
 
     def score(signals: Mapping[str, float]) -> float:
         relevance = sum(
