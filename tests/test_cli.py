@@ -1,5 +1,6 @@
 import json
 import re
+import runpy
 import shlex
 import shutil
 import subprocess
@@ -172,6 +173,11 @@ def test_importing_and_help_load_no_torch_and_make_no_folders(tmp_path):
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).endswith("set()\n")
     assert not list(tmp_path.iterdir())
+
+
+def test_the_reference_is_up_to_date():
+    written = "\n".join(runpy.run_path(ROOT / "docs" / "write_reference.py")["lines"]())
+    assert (ROOT / "docs" / "reference.md").read_text("utf-8") == written
 
 
 def test_every_public_name_resolves():

@@ -9,7 +9,7 @@ from rich import box
 from rich.table import Table
 from typer import Argument, Option
 
-from holdgaze.cli.options import AlphaOption, IndexOption, JsonOption, ModelOption, PassagesOption
+from holdgaze.cli.options import AlphaOption, JsonOption, ModelOption, PassagesOption
 from holdgaze.cli.terminal import counted, progress_bar, show, show_json
 
 
@@ -34,7 +34,10 @@ def evaluate(
     out: Annotated[
         Path | None, Option("--out", metavar="DIR", help="Keep the run here, and resume from it.")
     ] = None,
-    index: IndexOption = None,
+    index: Annotated[
+        Path | None,
+        Option("--index", metavar="DIR", help="No effect: a data set has its own corpus."),
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Compare methods on a data set."""
