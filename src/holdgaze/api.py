@@ -61,11 +61,7 @@ class Index:
             raise InputError("There is nothing to search for. Give a query or a picture.")
         if k < 1:
             raise InputError(f"k is {k}. Ask for at least 1 passage.")
-        require_same_embedders(self._store.required_manifest(), self.settings)
-        if not self._store.count():
-            raise InputError(
-                f"The index at {self.settings.index} is empty. Add files with: holdgaze index PATH"
-            )
+        self._require_passages()
         places = [] if under is None else [sync.indexed_place(self._store.files(), under)]
         return search(self._store, _valid(query), pictures, k, self.settings.reranker, places)
 
@@ -81,6 +77,13 @@ class Index:
             passages=sum(file.passages for file in files),
             files=files,
         )
+
+    def _require_passages(self) -> None:
+        require_same_embedders(self._store.required_manifest(), self.settings)
+        if not self._store.count():
+            raise InputError(
+                f"The index at {self.settings.index} is empty. Add files with: holdgaze index PATH"
+            )
 
 
 class Assistant:
@@ -116,6 +119,10 @@ class Assistant:
         settings = override(self.settings, k=k, method=method, alpha=alpha)
         pictures = load_pictures(image)
         chosen = _method_for(question, pictures, settings)
+        if chosen.reads_passages:
+            self.index._require_passages()  # before a download of gigabytes
+        # Loading briefly takes half as much memory again, so it goes before search's models load.
+        next(candidates(settings, [chosen], pictures=bool(pictures)))
         hits = []
         if chosen.reads_passages:
             hits = self.index.search(question, image=pictures, k=settings.k or SEARCHED)

@@ -16,6 +16,7 @@ from holdgaze.records import Block, BlockKind, Document, Passage, Region
 # Small enough to leave room for the question in a generator with a 512-token window.
 PASSAGE_TOKENS = 256
 TITLE_SEPARATOR = " > "
+_LONGEST_TOKEN = 16  # characters, as an average over a passage
 
 
 class Chunker:
@@ -27,7 +28,7 @@ class Chunker:
         limit: int,
         shifts: Callable[[str], list[int]] | None = None,
     ) -> None:
-        self._count = count_tokens
+        self._count_tokens = count_tokens
         self._limit = limit
         self._shifts = shifts
 
@@ -39,6 +40,11 @@ class Chunker:
                 headings = headings[:-1]
             for run in _runs(blocks):
                 yield from self._cut(_title(headings), _Body(run))
+
+    def _count(self, text: str) -> int:
+        """The splitter asks about all that is left of a long word, such as base64, for each piece."""
+        too_long = len(text) > self._limit * _LONGEST_TOKEN
+        return len(text) if too_long else self._count_tokens(text)
 
     def _cut(self, title: str, body: "_Body") -> Iterator[Passage]:
         lead = f"{title}\n" if title else ""

@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from sentence_transformers import CrossEncoder, SentenceTransformer
-from tokenizers import Tokenizer
 from transformers import AutoModel, AutoProcessor
 
 from holdgaze.models.hardware import device
@@ -30,18 +29,17 @@ class TextEmbedder:
             prompts = {"query": "query: ", "document": "passage: "}
         self._query_prefix = prompts.get("query") or ""
         self._passage_prefix = prompts.get("document") or prompts.get("passage") or ""
-        # A copy, because the model's own tokenizer stops counting at the window.
-        self._counter = Tokenizer.from_str(self._model.tokenizer.backend_tokenizer.to_str())
-        self._counter.no_truncation()
-        self._counter.no_padding()
-        self.width: int = self._model.get_embedding_dimension()
+        self.width: int = model.get_embedding_dimension()
         # The most tokens of a passage that the model reads.
-        self.window: int = self._model.max_seq_length - len(
-            self._counter.encode(self._passage_prefix)
-        )
+        self.window: int = model.max_seq_length - len(model.tokenizer.encode(self._passage_prefix))
 
     def count_tokens(self, text: str) -> int:
-        return len(self._counter.encode(text, add_special_tokens=False))
+        # Not cut at the window, or any text would seem to fit it.
+        return len(
+            self._model.tokenizer.encode(
+                text, add_special_tokens=False, truncation=False, verbose=False
+            )
+        )
 
     def query(self, text: str) -> NDArray[np.float32]:
         vector: NDArray[np.float32] = self._encode([text], self._query_prefix)[0]
