@@ -53,6 +53,10 @@ def notes(folder, tiny):
         ("What is the pump's pressure?", "The pump runs at 12 bar.", []),
         ("Where is the pump made?", "The pump is made in Paris.", []),
         ("How often?", "8 weeks", [(1, "Descale it every eight weeks.")]),
+        ("How much?", "1,7 litres", [(1, "The kettle holds 1.7 litres.")]),
+        ("How much?", "17 litres", []),
+        ("How much?", "7 litres", []),
+        ("What pressure?", "-9 bar", []),
         ("Is it loud?", "Yes.", []),
     ],
 )

@@ -1,5 +1,6 @@
 from functools import partial
 
+import pytest
 from conftest import passages_of, texts_of
 from hypothesis import given
 from hypothesis import strategies as st
@@ -63,6 +64,21 @@ def test_no_word_is_lost_and_no_passage_is_too_long(shapes):
     assert all(0 < count(passage.text) <= 24 for passage in passages)
     kept = {word for passage in passages for word in passage.text.split()} - {">"}
     assert kept == {word for block in blocks for word in block.text.split()}
+
+
+@pytest.mark.parametrize("unit", ["A row | 12\n", "word ", "QUJD"])
+def test_the_work_of_cutting_grows_in_step_with_the_text(unit):
+    def characters_counted(length):
+        counted = []
+        text = unit * (length // len(unit))
+        chunker = Chunker(lambda piece: counted.append(len(piece)) or len(piece) // 4, 256)
+        passages = chunker.passages(Document([Block(text)]))
+        assert "".join("".join(passage.text for passage in passages).split()) == "".join(
+            text.split()
+        )
+        return sum(counted)
+
+    assert characters_counted(400_000) < 4.5 * characters_counted(100_000)
 
 
 def test_semantic_chunking_cuts_where_the_subject_changes():

@@ -4,7 +4,8 @@ import zipfile
 import docx
 import pptx
 import pytest
-from conftest import noise, passages_of, texts_of
+from conftest import lettering, noise, passages_of, texts_of
+from docx.oxml.ns import qn
 from pptx.chart.data import CategoryChartData
 from pptx.enum.chart import XL_CHART_TYPE
 
@@ -49,6 +50,26 @@ def test_word(folder):
     assert_is_the_table([piece.text for piece in pieces], "Pump > Prices")
 
 
+def test_word_keeps_moved_text_inner_tables_exponents_and_pasted_scans(folder):
+    document = docx.Document()
+    paragraph = document.add_paragraph("Up to 10")
+    paragraph.add_run("3").font.superscript = True
+    paragraph.add_run(" uses, for ")
+    paragraph.add_run("90").font.strike = True
+    moved = paragraph._p.makeelement(qn("w:moveTo"))
+    moved.append(paragraph.add_run(" 70 euros.")._r)
+    paragraph._p.append(moved)
+    lettering([(20, 20, "Signed in Leeds")], (700, 100)).save(folder / "scan.png")
+    document.add_picture(str(folder / "scan.png"))
+    table = document.add_table(2, 2)
+    table.cell(0, 0).text = "Outer"
+    table.cell(1, 1).add_table(1, 2).cell(0, 0).text = "Inner"
+    document.save(folder / "a.docx")
+    first, *tables = texts_of(folder / "a.docx")
+    assert first == "Up to 10^3 uses, for ~~90~~ 70 euros.\n\nSigned in Leeds"
+    assert "Inner" in "".join(tables)
+
+
 def test_slides_with_notes_and_chart_data(folder):
     deck = pptx.Presentation()
     slide = deck.slides.add_slide(deck.slide_layouts[5])
@@ -75,7 +96,7 @@ def test_slides_with_notes_and_chart_data(folder):
 def test_html(folder):
     noise(0).save(folder / "pump.png")
     rows = "".join("<tr>" + "".join(f"<td>{cell}</td>" for cell in row) + "</tr>" for row in ROWS)
-    page = f"""<meta charset="windows-1252"><title>Site</title><script>hidden()</script>
+    page = f"""<meta charset="windows-1252"><title>Größe</title><script>hidden()</script>
         <nav>Home</nav><p>Before the heading.</p>
         <h1>Größe</h1><p>An <b>un</b>usual <a href="x">pump</a>.</p>
         <figure><img src="pump.png"><figcaption>The pump</figcaption></figure>

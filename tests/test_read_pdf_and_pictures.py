@@ -164,6 +164,22 @@ def test_pages_past_the_thousandth_are_read_and_past_the_limit_refused(folder, m
         readers.read(folder / "a.pdf")
 
 
+def test_page_numbers_are_dropped_but_invoice_numbers_and_exponents_are_kept(folder):
+    page = canvas(folder)
+    for n in (1, 2, 3):
+        write(page, 50, 780, [f"8810{n}"])
+        text = page.beginText(50, 500)
+        for words, size, rise in (("It lasts 10", 11, 0), ("3", 7, 4), (" cycles.", 11, 0)):
+            text.setFont("Helvetica", size)
+            text.setRise(rise)
+            text.textOut(words)
+        page.drawText(text)
+        write(page, 300, 20, [str(n)])
+        page.showPage()
+    page.save()
+    assert texts_of(folder / "a.pdf")[2] == "88103\n\nIt lasts 10^3 cycles."
+
+
 def test_a_locked_pdf_says_so(folder):
     page = canvas(folder, encrypt="secret")
     write(page, 50, 700, ["Hidden."])

@@ -46,6 +46,9 @@ def workbook(path, rows):
         ("Перед началом работы отключите насос от сети и закройте кран.", "cp1251"),
         ("ポンプの電源を切ってから、フィルターを掃除してください。", "cp932"),
         ("清洁过滤器之前，请先关闭水泵的电源。", "gb18030"),
+        ("A reunião de amanhã será às nove horas. Não se esqueça.", "cp1252"),
+        ("Ann ✓ Bob ✗ ½ ±1° 👩\u200d💻", "utf-8"),
+        ("\x1b[32mINFO\x1b[0m ok", "ascii"),
         ("Größe: 5 µm", "utf-16"),
         ("Größe: 5 µm", "utf-8-sig"),
         ('Set <meta charset="iso-8859-1"> for Größe.', "utf-8"),
@@ -116,6 +119,53 @@ def test_cells_read_as_they_are_shown(folder):
     book.active["D2"].number_format = "00000"
     book.save(folder / "a.xlsx")
     assert texts_of(folder / "a.xlsx")[0].endswith("\n2024-03-01 | 15% | 0.3 | 00501 | TRUE | 0")
+
+
+@pytest.mark.parametrize(
+    ("number_format", "shown"),
+    [
+        ('0"%"', "5 %"),
+        ('"€"#,##0.00', "5 €"),
+        ("#,##0.00\\ [$€-407]", "5 €"),
+        ("$0", "5 $"),
+        ('0" kg"', "5 kg"),
+        ("[$-409]0.0", "5"),
+    ],
+)
+def test_a_number_keeps_its_unit(folder, number_format, shown):
+    book = workbook(folder / "a.xlsx", [["a"], [5]])
+    book.active["A2"].number_format = number_format
+    book.save(folder / "a.xlsx")
+    assert texts_of(folder / "a.xlsx") == [f"Prices\na\n{shown}"]
+
+
+def test_a_group_keeps_the_header_and_a_row_of_years_starts_a_table(folder):
+    rows = [
+        ["City", "Q1", "Q2"],
+        ["Oslo", 1, 2],
+        [],
+        ["South"],
+        ["Rome", 3, 4],
+        [],
+        ["Revenue", 2023, 2024],
+        ["Net", 5, 6],
+    ]
+    workbook(folder / "a.xlsx", rows)
+    assert texts_of(folder / "a.xlsx") == [
+        "Prices\nCity | Q1 | Q2\nOslo | 1 | 2",
+        "Prices > South\nCity | Q1 | Q2\nRome | 3 | 4",
+        "Prices\nRevenue | 2023 | 2024\nNet | 5 | 6",
+    ]
+
+
+def test_an_unclosed_quote_does_not_swallow_the_rows_below(folder):
+    (folder / "a.csv").write_text('name,note\nBolt,"5 inch\nNut,"fine, flat"\nCap,red\n')
+    assert texts_of(folder / "a.csv") == ["name | note\nBolt | 5 inch\nNut | fine, flat\nCap | red"]
+
+
+def test_html_in_a_markdown_cell_is_kept(folder):
+    (folder / "a.md").write_text("| a | b |\n|---|---|\n| x<br>y | List<String> |")
+    assert texts_of(folder / "a.md") == ["a | b\nx y | List<String>"]
 
 
 def peak_memory_of_reading(path):

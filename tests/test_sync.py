@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -143,11 +144,55 @@ def test_a_folder_that_is_not_mounted_keeps_its_passages(quick, tmp_path):
     shutil.rmtree("drive2")
     quick.sync("drive")
     for arguments, options in ((["drive2"], {}), ([], {"rebuild": True})):
-        with pytest.raises(InputError, match="Mount it, or run: holdgaze remove"):
+        with pytest.raises(InputError, match="Put it back, or run: holdgaze remove"):
             quick.sync(*arguments, **options)
     assert len(paths_found(quick, "drive")) == 2
     assert statuses(quick.remove("drive2")) == {"a.txt": "removed"}
     assert paths_found(quick, "drive") == {str(tmp_path / "drive" / "a.txt")}
+
+
+def test_an_empty_mount_point_keeps_its_passages_and_an_emptied_folder_does_not(quick, folder):
+    (folder / "a.txt").write_text("On the drive.")
+    quick.sync(folder)
+    (folder / "a.txt").unlink()
+    [(record, entries)] = quick._store.contents([str(folder / "a.txt")])
+    quick._store.commit([(replace(record, device=record.device + 1), entries)])
+    [report] = quick.sync(folder)
+    assert (report.status, report.passages) == ("failed", 1)
+    assert paths_found(quick, "drive")
+    quick._store.commit([(record, entries)])
+    assert statuses(quick.sync()) == {"a.txt": "removed"}
+
+
+def test_an_ignore_file_holds_from_wherever_the_sync_starts(quick, folder):
+    (folder / "sub").mkdir()
+    for name in ("sub/secret.txt", "sub/own.txt", "sub/a.txt"):
+        (folder / name).write_text("Words.")
+    (folder / ".holdgazeignore").write_text("secret.txt")
+    (folder / "sub" / ".holdgazeignore").write_text("/own.txt")
+    assert (
+        set(statuses(quick.sync(folder / "sub"))) == set(statuses(quick.sync(folder))) == {"a.txt"}
+    )
+
+
+def test_overlapping_links_give_each_file_once_and_can_be_removed_by_name(quick, folder, tmp_path):
+    (tmp_path / "far" / "x").mkdir(parents=True)
+    for name in ("far/x/1.txt", "far/2.txt"):
+        (tmp_path / name).write_text("Words.")
+    (folder / "a").symlink_to(tmp_path / "far" / "x")
+    (folder / "b").symlink_to(tmp_path / "far")
+    assert [report.path for report in quick.sync(folder)] == [
+        f"{folder}/a/1.txt",
+        f"{folder}/b/2.txt",
+    ]
+    assert statuses(quick.remove("docs/b")) == {"2.txt": "removed"}
+
+
+def test_a_guessed_encoding_is_mentioned(quick, folder):
+    (folder / "a.txt").write_bytes("Die Größe der Tür ist für Gäste zu klein.".encode("cp1252"))
+    [report] = quick.sync(folder)
+    assert report.status == "added"
+    assert "guessed" in report.reason
 
 
 def test_a_folder_that_cannot_be_listed_keeps_its_passages(quick, folder, monkeypatch):

@@ -9,7 +9,7 @@ from typing import TypeAlias
 from holdgaze.answer.inquiry import Inquiry, candidates
 from holdgaze.answer.stream import AnswerStream
 from holdgaze.errors import InputError
-from holdgaze.indexing import sync
+from holdgaze.indexing import reconcile, sync
 from holdgaze.indexing.embedding import require_same_embedders
 from holdgaze.methods import Method, default_method, find_method
 from holdgaze.models import catalogue
@@ -37,6 +37,7 @@ class Index:
     ) -> list[FileReport]:
         """Make the index match these files and folders, and say what became of each file.
 
+        With no paths, it syncs those of all earlier calls.
         `rebuild` reads and embeds everything again, the folders of earlier calls included.
         `progress` is called with what is being done, how many files are done, and their number.
         """
@@ -68,7 +69,7 @@ class Index:
     def status(self) -> IndexStatus:
         """What the index holds, and which files were not read."""
         manifest = self._store.required_manifest()
-        files = [sync.report(record, None) for record in self._store.files().values()]
+        files = [reconcile.report(record, None) for record in self._store.files().values()]
         return IndexStatus(
             index=str(self._store.folder),
             format=manifest.format,
@@ -101,9 +102,12 @@ class Assistant:
         k: int | None = None,
         method: str | None = None,
         alpha: float | None = None,
+        under: PathLike | None = None,
     ) -> Answer:
         """Answer with citations. `k`, `method` and `alpha` override the settings of those names."""
-        return self.stream(question, image=image, k=k, method=method, alpha=alpha).answer
+        return self.stream(
+            question, image=image, k=k, method=method, alpha=alpha, under=under
+        ).answer
 
     def stream(
         self,
@@ -113,6 +117,7 @@ class Assistant:
         k: int | None = None,
         method: str | None = None,
         alpha: float | None = None,
+        under: PathLike | None = None,
     ) -> AnswerStream:
         """As `ask`, but the text comes as it is written."""
         started = time.perf_counter()
@@ -125,7 +130,9 @@ class Assistant:
         next(candidates(settings, [chosen], pictures=bool(pictures)))
         hits = []
         if chosen.reads_passages:
-            hits = self.index.search(question, image=pictures, k=settings.k or SEARCHED)
+            hits = self.index.search(
+                question, image=pictures, k=settings.k or SEARCHED, under=under
+            )
             hits = hits if settings.k else worth_reading(hits)
         inquiry = Inquiry(_valid(question), pictures, hits, [chosen], settings)
         return AnswerStream(inquiry, chosen, started)

@@ -47,6 +47,7 @@ class Block:
 class Document:
     blocks: list[Block]
     unread: str | None = None  # what the reader had to leave out, and why
+    remark: str | None = None  # a doubt about what it did read
     attachments: tuple[str, ...] = ()  # other files that it read, relative to its folder
 
 
@@ -126,7 +127,7 @@ class Answer:
 
 @dataclass(frozen=True)
 class FileReport:
-    """What became of one file. `reason` says why it, or part of it, was not read."""
+    """What became of one file. `reason` says why it, or part of it, was not read, or a doubt."""
 
     path: str
     status: FileStatus

@@ -21,6 +21,8 @@ _PLAIN = str.maketrans(
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _LETTERS = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}]]+"
 _WORD = regex.compile(rf"([{_UNSPACED}]+)|{_LETTERS}(?:[\p{{Pd}}_./,]{_LETTERS})*", regex.V1)
+_DECIMAL_COMMA = regex.compile(r"(?<=\d),(?=\d)(?!\d{3}\b)")
+_JOINER = regex.compile(r"[\p{Pd}_/,]|(?<!\d)\.|\.(?!\d)")
 _PART = regex.compile(_LETTERS, regex.V1)
 SENTENCE = regex.compile(
     # A line break ends a sentence unless a lower-case letter shows that the line was wrapped.
@@ -53,5 +55,7 @@ def terms(text: str) -> list[str]:
         parts = _PART.findall(word[0])
         found += parts
         if len(parts) > 1 and any(character.isdigit() for character in word[0]):
-            found.append("".join(parts))
+            # 40,000 is 40000 and 1,5 is 1.5, which is not 15.
+            whole = _DECIMAL_COMMA.sub(".", word[0])
+            found.append(_JOINER.sub("", whole))
     return found

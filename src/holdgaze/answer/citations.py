@@ -4,6 +4,7 @@ This compares words, not meaning: it shows where the answer stands in the passag
 prove that they entail it.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from holdgaze.records import Citation, Hit, Region, values_of
 from holdgaze.words import DIGITS, SENTENCE, terms
 
 _MIN_SUPPORT = 0.6
+_NUMBER = re.compile(r"((?<![\w)])[-−])?(\d+(?:[.,]\d+)*)")
 _FILLER = frozenset(
     "a an the is are was were be it its this that these those to of in on at for from by with "  # noqa: SIM905
     "and or as you your should can must will do does has have yes s".split()
@@ -58,9 +60,12 @@ def cite(answer: str, question: str, passages: Sequence[Hit]) -> list[Citation]:
 
 
 def _stems(text: str) -> set[str]:
-    """Crude stems, so that `refill` matches `refilling`. Numbers and codes stay whole."""
-    words = (DIGITS.get(word, word) for word in terms(text) if word not in _FILLER)
-    return {word.removesuffix("s")[:6] if word.isalpha() else word for word in words}
+    """Crude stems, so that `refill` matches `refilling`, and whole numbers with their signs."""
+    numbers = {"-" * bool(sign) + terms(digits)[-1] for sign, digits in _NUMBER.findall(text)}
+    words = (
+        DIGITS.get(word, word) for word in terms(_NUMBER.sub(" ", text)) if word not in _FILLER
+    )
+    return numbers | {word.removesuffix("s")[:6] for word in words}
 
 
 def _quotes(n: int, text: str) -> Iterator[_Quote]:

@@ -5,6 +5,7 @@ Each command imports the library only when it runs, which keeps `--help` instant
 
 import sys
 from collections.abc import Sequence
+from importlib.metadata import version
 
 import typer
 
@@ -14,7 +15,7 @@ from holdgaze.errors import HoldgazeError, InputError, first_line
 
 app = typer.Typer(
     help="Cited answers about your documents and photos, from a local model.",
-    epilog="Add --debug to any command to see an error's traceback.",
+    epilog="Add --debug to any command to see an error's traceback. --version shows the version.",
     add_completion=False,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
@@ -31,6 +32,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """The exit status: 0 done, 1 the run or some files failed, 2 bad usage or input."""
     given = list(sys.argv[1:] if arguments is None else arguments)
     rest = [argument for argument in given if argument != "--debug"]
+    if rest == ["--version"]:
+        print(version("holdgaze"))
+        return 0
     try:
         return app(rest or ["--help"], prog_name="holdgaze", standalone_mode=False) or 0
     except typer.TyperException as error:

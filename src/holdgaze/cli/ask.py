@@ -13,6 +13,7 @@ from holdgaze.cli.options import (
     JsonOption,
     ModelOption,
     PassagesOption,
+    UnderOption,
 )
 from holdgaze.cli.terminal import (
     place,
@@ -33,6 +34,7 @@ def ask(
         list[Path] | None,
         Option("--from", metavar="PATH", help="Index this file or folder first. Can be repeated."),
     ] = None,
+    under: UnderOption = None,
     k: PassagesOption = None,
     method: Annotated[
         str | None,
@@ -75,7 +77,7 @@ def ask(
         if {report.status for report in reports} != {"unchanged"}:
             warn(tally(reports))
 
-    stream = Assistant(library).stream(question, image=pictures)
+    stream = Assistant(library).stream(question, image=pictures, under=under)
     if as_json:
         show_json(stream.answer.to_dict())
     else:

@@ -18,7 +18,8 @@ _LISTED = 20
 
 def index(
     paths: Annotated[
-        list[Path] | None, Argument(metavar="PATH...", help="Files and folders.")
+        list[Path] | None,
+        Argument(metavar="PATH...", help="Files and folders. By default, all indexed before."),
     ] = None,
     chunking: Annotated[
         str | None,

@@ -13,6 +13,9 @@ JsonOption = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 ImageOption = Annotated[
     list[Path] | None, Option("--image", metavar="FILE", help="A picture. Can be repeated.")
 ]
+UnderOption = Annotated[
+    Path | None, Option("--under", metavar="PATH", help="Search only this file or folder.")
+]
 ModelOption = Annotated[
     str | None,
     Option("--model", metavar="NAME", help="The generator: a Hugging Face name or a folder."),

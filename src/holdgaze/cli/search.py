@@ -1,12 +1,11 @@
 """`search`."""
 
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 import holdgaze
-from holdgaze.cli.options import ImageOption, IndexOption, JsonOption
+from holdgaze.cli.options import ImageOption, IndexOption, JsonOption, UnderOption
 from holdgaze.cli.terminal import place, show, show_indented, show_json, warn
 
 
@@ -16,9 +15,7 @@ def search(
     ] = "",
     image: ImageOption = None,
     k: Annotated[int, Option("-k", metavar="N", help="How many passages to show.")] = 5,
-    under: Annotated[
-        Path | None, Option("--under", metavar="PATH", help="Search only this file or folder.")
-    ] = None,
+    under: UnderOption = None,
     index: IndexOption = None,
     as_json: JsonOption = False,
 ) -> None:

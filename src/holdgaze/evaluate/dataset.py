@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from holdgaze.errors import InputError
-from holdgaze.readers.text import read_text
+from holdgaze.readers.text import decode
 
 Strings = Annotated[
     list[str], BeforeValidator(lambda value: value if isinstance(value, list) else [value])
@@ -79,7 +79,7 @@ def load_dataset(folder: Path) -> Dataset:
         raise InputError(f"{files[1]} holds no questions. Add some, one a line.")
     about = folder / "dataset.json"
     description = (
-        _parse(read_text(about), _Description, str(about)) if about.is_file() else _Description()
+        _parse(decode(about).text, _Description, str(about)) if about.is_file() else _Description()
     )
     rows = "\n".join(row.model_dump_json() for row in (*corpus.values(), *questions))
     return Dataset(
@@ -89,7 +89,7 @@ def load_dataset(folder: Path) -> Dataset:
 
 def _items(file: Path, kind: type[Item]) -> Iterator[tuple[str, Item]]:
     seen: set[str] = set()
-    for number, line in enumerate(read_text(file).split("\n"), 1):
+    for number, line in enumerate(decode(file).text.split("\n"), 1):
         if not line.strip():
             continue
         place = f"{file}, line {number}"

@@ -16,6 +16,7 @@ from holdgaze.records import Block, BlockKind, Document, Passage, Region
 # Small enough to leave room for the question in a generator with a 512-token window.
 PASSAGE_TOKENS = 256
 TITLE_SEPARATOR = " > "
+_SLAB = 50_000  # characters
 _LONGEST_TOKEN = 16  # characters, as an average over a passage
 
 
@@ -42,7 +43,7 @@ class Chunker:
                 yield from self._cut(_title(headings), _Body(run))
 
     def _count(self, text: str) -> int:
-        """The splitter asks about all that is left of a long word, such as base64, for each piece."""
+        """For each piece of a long word, such as base64, the splitter asks about all the rest."""
         too_long = len(text) > self._limit * _LONGEST_TOKEN
         return len(text) if too_long else self._count_tokens(text)
 
@@ -57,7 +58,7 @@ class Chunker:
         shifts = self._shifts(body.text) if self._shifts and not body.is_table else []
         pieces = [
             (start + at, piece)
-            for start, end in pairwise([skip, *shifts, len(body.text)])
+            for start, end in pairwise(sorted({skip, *shifts, *_slab_ends(body.text, skip)}))
             for at, piece in splitter.chunk_indices(body.text[start:end])
         ]
         if not pieces and body.figure:
@@ -116,6 +117,18 @@ class _Body:
     def _between(self, start: int, end: int) -> Iterator[tuple[int, Block]]:
         within = slice(bisect_right(self._starts, start) - 1, bisect_right(self._starts, end - 1))
         return zip(self._starts[within], self._blocks[within], strict=True)
+
+
+def _slab_ends(text: str, start: int) -> Iterator[int]:
+    """The splitter's time can grow with the square of a text's length, so it gets slabs."""
+    while len(text) - start > _SLAB:
+        breaks = (
+            text.rfind(mark, start + _SLAB // 2, start + _SLAB)
+            for mark in ("\n\n", "\n", ". ", " ")
+        )
+        start = next((at + 1 for at in breaks if at > 0), start + _SLAB)
+        yield start
+    yield len(text)
 
 
 def _title(headings: Sequence[Block]) -> str:

@@ -14,6 +14,8 @@ from holdgaze.records import Document
 from holdgaze.settings import Settings
 from holdgaze.store import Entry, FileRecord
 
+# Raise it when a reader or the chunker is mended, and the next sync reads the files again.
+VERSION = 1
 _DEFAULTS = {"chunking": "structure", "contextual": False}
 
 
@@ -27,7 +29,12 @@ class Recipes:
     def for_file(self, file: Path, root: str, before: FileRecord | None) -> dict[str, Any]:
         """What the settings say; else what the file had; else what its folder's files have."""
         earlier = before.recipe if before else self._by_root.get(root, {})
-        return _DEFAULTS | earlier | self._chosen | {"reader": readers.reader_for(file)}
+        return (
+            _DEFAULTS
+            | earlier
+            | self._chosen
+            | {"reader": readers.reader_for(file), "version": VERSION}
+        )
 
     def cut(self, document: Document, recipe: dict[str, Any]) -> list[Entry]:
         """The document's passages, not yet embedded."""

@@ -8,7 +8,7 @@ from pathlib import Path
 from pathspec import GitIgnoreSpec
 
 from holdgaze.errors import InputError
-from holdgaze.readers.text import read_text
+from holdgaze.readers.text import decode
 
 IGNORE_FILE = ".holdgazeignore"
 # What systems and programs leave beside people's files. A later `!pattern` takes one back.
@@ -57,41 +57,63 @@ def walk(root: Path, ignore: Sequence[str], index_folder: Path) -> Iterator[Foun
     if not root.is_dir():
         yield Found(root, root)
         return
-    ignored = _patterns(root, ignore)
-    linked: set[Path] = set()
+    rules = _Rules(root, ignore)
+    walked = {index_folder}
 
     def is_new(folder: Path) -> bool:
-        if not folder.is_symlink():
-            return folder != index_folder
-        target = folder.resolve()
-        walked = (root, index_folder, *linked)
-        if any(target.is_relative_to(other) or other.is_relative_to(target) for other in walked):
+        real = folder.resolve()
+        # A link into the root would list its files twice, and one above it would never end.
+        if real in walked or (
+            folder.is_symlink() and (real.is_relative_to(root) or root.is_relative_to(real))
+        ):
             return False
-        linked.add(target)
+        walked.add(real)
         return True
 
     errors: list[OSError] = []
     for place, folders, files in os.walk(root, onerror=errors.append, followlinks=True):
         folder = Path(place)
-        inside = "".join(f"{part}/" for part in folder.relative_to(root).parts)
+        rules.enter(folder)
         folders[:] = [
             name
             for name in sorted(folders)
-            if not ignored.match_file(f"{inside}{name}/") and is_new(folder / name)
+            if not rules.ignores(f"{place}/{name}/") and is_new(folder / name)
         ]
         for name in sorted(files):
             file = folder / name
             leads_nowhere = file.is_symlink() and not file.exists()
-            if not (ignored.match_file(inside + name) or leads_nowhere):
+            if not (rules.ignores(f"{place}/{name}") or leads_nowhere):
                 yield Found(file, root)
     for error in errors:
         yield Found(Path(error.filename), root, f"The folder can't be listed: {error.strerror}.")
 
 
-def _patterns(root: Path, ignore: Sequence[str]) -> GitIgnoreSpec:
-    file = root / IGNORE_FILE
+class _Rules:
+    """As in git, an ignore file holds for its folder and below, and the deepest match wins."""
+
+    def __init__(self, root: Path, ignore: Sequence[str]) -> None:
+        self._by_folder = [(root, _patterns([*_CLUTTER, *ignore]))]
+        for folder in reversed(root.parents):
+            self.enter(folder)
+
+    def enter(self, folder: Path) -> None:
+        if os.path.isfile(file := folder / IGNORE_FILE):  # noqa: PTH113 (it never raises)
+            self._by_folder.append((folder, _patterns(decode(file).text.splitlines())))
+
+    def ignores(self, path: str) -> bool:
+        for folder, patterns in reversed(self._by_folder):
+            inside = path.removeprefix(str(folder))
+            if (
+                inside[:1] in ("/", os.sep)
+                and inside != path
+                and (verdict := patterns.check_file(inside[1:]).include) is not None
+            ):
+                return verdict
+        return False
+
+
+def _patterns(lines: Sequence[str]) -> GitIgnoreSpec:
     try:
-        own = read_text(file).splitlines() if file.is_file() else []
-        return GitIgnoreSpec.from_lines([*_CLUTTER, *own, *ignore])
+        return GitIgnoreSpec.from_lines(lines)
     except ValueError as error:
         raise InputError(f"Bad ignore pattern: {error}. Write it as for .gitignore.") from error

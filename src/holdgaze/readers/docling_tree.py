@@ -5,16 +5,30 @@ from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
 from docling.datamodel.base_models import InputFormat
 from docling.datamodel.document import InputDocument
 
 from holdgaze.errors import InputError
 from holdgaze.pictures import load_picture
+from holdgaze.readers import limits
 from holdgaze.readers.blocks import stored_picture, table_block
+from holdgaze.readers.scan import scanned_text
 from holdgaze.records import Block, BlockKind, Region
 
 _SMALLEST_FIGURE = 48  # pixels; below this it is an icon or a spacer
+_MAY_HOLD_TEXT = 600  # pixels; a pasted scan or screenshot
+
+
+def count_pages(path: Path) -> int:
+    """For the deadline, each picture in the archive is a page that may need OCR."""
+    limits.require_sound_archive(path)
+    with ZipFile(path) as archive:
+        pictures = sum(
+            name.lower().endswith((".png", ".jpg", ".jpeg")) for name in archive.namelist()
+        )
+    return min(pictures, limits.PAGES)
 
 
 def convert(
@@ -41,11 +55,11 @@ class _Walk:
             yield self._placed(Block(" ".join(text.split()), BlockKind.HEADING, level), node)
         elif label == "table":
             yield self._placed(_table(node.data), node)
-            # The children repeat the cells, apart from their pictures and the caption.
+            # The children repeat the cells, apart from pictures, inner tables and the caption.
             children = [
                 each
                 for each in self._descendants(node)
-                if each.label.value in ("picture", "caption")
+                if each.label.value in ("picture", "caption", "table")
             ]
         elif label == "picture":
             yield from self._picture(node)
@@ -58,7 +72,7 @@ class _Walk:
 
     def _text(self, node: Any) -> tuple[str, list[Any]]:
         """A paragraph's text, which styles split among its children, and its other children."""
-        text = getattr(node, "text", "")
+        text = _marked(node)
         rest: list[Any] = []
         for child in self._children(node):
             is_part = node.label.value == "inline" and hasattr(child, "text")
@@ -77,8 +91,10 @@ class _Walk:
             and (picture := node.image.pil_image)
             and min(picture.size) >= _SMALLEST_FIGURE
         ):
-            jpeg = stored_picture(load_picture(picture))
-            yield self._placed(Block("", BlockKind.FIGURE, picture=jpeg), node)
+            picture = load_picture(picture)
+            yield self._placed(Block("", BlockKind.FIGURE, picture=stored_picture(picture)), node)
+            if max(picture.size) >= _MAY_HOLD_TEXT:
+                yield self._placed(Block(scanned_text(picture)), node)
 
     def _placed(self, block: Block, node: Any) -> Block:
         """Only slides have pages and boxes. Speaker notes have a page and no box."""
@@ -100,8 +116,18 @@ class _Walk:
     def _descendants(self, node: Any) -> Iterator[Any]:
         for child in self._children(node):
             yield child
-            if child.label.value != "picture":
+            if child.label.value not in ("picture", "table"):
                 yield from self._descendants(child)
+
+
+def _marked(node: Any) -> str:
+    """Plain text would turn 10³ into 103, and a struck-out price into the current one."""
+    text: str = getattr(node, "text", "")
+    if not (style := getattr(node, "formatting", None)) or not text.strip():
+        return text
+    if style.strikethrough:
+        return f"~~{text}~~"
+    return f"^{text}" if style.script.value == "super" and text.lstrip("-−").isdigit() else text
 
 
 def _table(data: Any) -> Block:

@@ -1,5 +1,6 @@
 """A sheet of cells as people lay it out: titles on top, margins, empty rows, several tables."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, groupby, islice
@@ -20,8 +21,10 @@ class Table:
 
 def tables(rows: Iterable[Sequence[str]]) -> Iterator[Table]:
     """`rows` is read once, and only the text of each is kept."""
+    header: Sequence[str] = ()
     for _, own in groupby(_numbered_by_table(rows), key=itemgetter(0)):
-        yield _table(row for _, row in own)
+        table, header = _table((row for _, row in own), header)
+        yield table
 
 
 def _numbered_by_table(rows: Iterable[Sequence[str]]) -> Iterator[tuple[int, Sequence[str]]]:
@@ -34,10 +37,16 @@ def _numbered_by_table(rows: Iterable[Sequence[str]]) -> Iterator[tuple[int, Seq
             after_gap = True
             continue
         numbers = [at for at, cell in enumerate(row) if is_number(cell)]
-        if after_gap and had_numbers and not numbers and _replaces(row, had_numbers):
+        if after_gap and had_numbers and _could_be_header(row) and _replaces(row, had_numbers):
             number += 1
         after_gap, had_numbers = False, numbers
         yield number, row
+
+
+def _could_be_header(row: Sequence[str]) -> bool:
+    """It has no numbers, or several and all of them years."""
+    numbers = [cell.strip() for cell in row if is_number(cell)]
+    return len(numbers) != 1 and all(re.fullmatch(r"(19|20)\d\d", cell) for cell in numbers)
 
 
 def _replaces(row: Sequence[str], numeric_columns: Sequence[int]) -> bool:
@@ -45,15 +54,20 @@ def _replaces(row: Sequence[str], numeric_columns: Sequence[int]) -> bool:
     return _filled(row) == 1 or all(at < len(row) and row[at].strip() for at in numeric_columns)
 
 
-def _table(rows: Iterator[Sequence[str]]) -> Table:
+def _table(
+    rows: Iterator[Sequence[str]], header_above: Sequence[str]
+) -> tuple[Table, Sequence[str]]:
+    """The table and its header. Records under a label such as "South" go on with the one above."""
     sample = list(islice(rows, _SAMPLE_ROWS))
     usual = median_high(map(_filled, sample[len(sample) // 2 :]))
     captions = []
     while len(sample) > 1 and _is_caption(sample[0], usual):
         captions.append(" ".join(" ".join(sample.pop(0)).split()))
+    if header_above and not _could_be_header(sample[0]):
+        sample.insert(0, header_above)
     margin = min(next(at for at, cell in enumerate(row) if cell.strip()) for row in sample)
     lines = (table_row(row if any(row[:margin]) else row[margin:]) for row in chain(sample, rows))
-    return Table(captions, Block("\n".join(lines), BlockKind.TABLE))
+    return Table(captions, Block("\n".join(lines), BlockKind.TABLE)), sample[0]
 
 
 def _is_caption(row: Sequence[str], usual: float) -> bool:

@@ -23,8 +23,9 @@ def read(path: Path) -> Document:
 
 def _blocks(source: bytes, load_picture: Callable[[str], bytes | None]) -> list[Block]:
     page = BeautifulSoup(source, "html.parser")
-    # Menus repeat on every page of a site, and the title repeats the first heading.
-    for menu in page.select("nav, [role=navigation]" + (", title" if page.h1 else "")):
+    if page.title and page.h1 and page.h1.get_text().strip() == page.title.get_text().strip():
+        page.title.decompose()
+    for menu in page.select("nav, [role=navigation]"):  # they repeat on every page of a site
         menu.decompose()
     for image in page.select("img[src]"):
         if jpeg := load_picture(str(image["src"])):

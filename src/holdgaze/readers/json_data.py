@@ -2,17 +2,22 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from holdgaze.errors import InputError, TooLargeError
 from holdgaze.readers import limits
-from holdgaze.readers.text import read_text
+from holdgaze.readers.text import decode
 from holdgaze.records import Block, Document
 
 
 def read(path: Path) -> Document:
-    text = read_text(path)
+    text, remark = decode(path)
+    return replace(_document(text), remark=remark)
+
+
+def _document(text: str) -> Document:
     try:
         try:
             return Document(list(_paragraphs(_parse(text))))
@@ -63,4 +68,4 @@ def _lines(value: Any, key: str, depth: int) -> Iterator[str]:
     elif value not in (None, "", []):
         items = value if isinstance(value, list) else [value]
         shown = ", ".join(item if isinstance(item, str) else json.dumps(item) for item in items)
-        yield f"{key}: {shown}\n" if key else f"{shown}\n"
+        yield (f"{key}: {shown}\n" if key else f"{shown}\n").replace("\0", "")

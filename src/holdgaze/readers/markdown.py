@@ -8,14 +8,14 @@ from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
 from holdgaze.readers.blocks import LinkedPictures, table_block
-from holdgaze.readers.text import read_text
+from holdgaze.readers.text import decode
 from holdgaze.records import Block, BlockKind, Document
 
 _FRONT_MATTER = re.compile(r"---\n\w[\w-]*:.*?\n---\n", re.DOTALL)
 
 
 def read(path: Path) -> Document:
-    source = read_text(path)
+    source, remark = decode(path)
     blocks = []
     start = 0
     if front := _FRONT_MATTER.match(source):
@@ -44,13 +44,15 @@ def read(path: Path) -> Document:
         elif node.type not in ("heading", "hr"):
             is_caption = images and node.type == "paragraph"
             blocks.append(Block(_plain(node) if is_caption else written, offset=offset))
-    return Document(blocks, attachments=pictures.names)
+    return Document(blocks, remark=remark, attachments=pictures.names)
 
 
 def _plain(node: SyntaxTreeNode) -> str:
-    """Text without markup. A picture leaves its description."""
-    return "".join(
-        " " if each.type in ("softbreak", "hardbreak") else each.content
+    """Text without Markdown's marks. A picture leaves its description, and a line break a space."""
+    kept = ("text", "code_inline", "html_inline", "softbreak", "hardbreak")
+    text = "".join(
+        each.content or " " * each.type.endswith("break")
         for each in node.walk()
-        if each.type in ("text", "code_inline", "softbreak", "hardbreak")
-    ).strip()
+        if each.type in kept
+    )
+    return re.sub(r"<br\s*/?>", " ", text).strip()

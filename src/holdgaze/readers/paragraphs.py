@@ -75,7 +75,11 @@ def _without_running_heads(pages: Sequence[Page]) -> Iterator[list[Run]]:
     def key(page: Page, line: Run) -> str | None:
         if not line.text or _MARGIN < line.middle / page.frame.height < 1 - _MARGIN:
             return None
-        return "page number" if line.text.isdigit() else line.text
+        return (
+            "page number"
+            if line.text.isdecimal() and abs(int(line.text[:9]) - (page.number or 0)) < 50
+            else line.text
+        )
 
     repeats = Counter(each for page in pages for each in {key(page, line) for line in page.lines})
     running = {each for each, count in repeats.items() if each and count >= max(3, len(pages) / 2)}

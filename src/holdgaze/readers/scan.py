@@ -3,12 +3,17 @@
 from holdgaze.models import ocr
 from holdgaze.pictures import Picture
 from holdgaze.readers.layout import Frame, Run, lines_in_order
-from holdgaze.readers.paragraphs import Page
+from holdgaze.readers.paragraphs import Page, blocks
 
 # Ten-point type on a letter page is then 25 px high, which is enough for the recogniser.
 SCAN_SIDE = 2000
 # The detector pads its boxes by about this much of their height.
 _PADDING = 0.15
+
+
+def scanned_text(picture: Picture) -> str:
+    """For a picture inside a document, whose own box is location enough."""
+    return "\n".join(block.text for block in blocks([scanned_page(picture, None)]))
 
 
 def scanned_page(picture: Picture, number: int | None, turns: int = 0) -> Page:

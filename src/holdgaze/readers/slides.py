@@ -7,8 +7,10 @@ from docling.backend.mspowerpoint_backend import MsPowerpointDocumentBackend
 from docling.datamodel.base_models import InputFormat
 
 from holdgaze.readers import limits
-from holdgaze.readers.docling_tree import convert
+from holdgaze.readers.docling_tree import convert, count_pages
 from holdgaze.records import Block, BlockKind, Document
+
+__all__ = ["count_pages", "read"]
 
 
 def read(path: Path) -> Document:

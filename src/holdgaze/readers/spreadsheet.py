@@ -1,5 +1,6 @@
 """Excel workbooks, streamed a row at a time. A formula gives the value that was saved with it."""
 
+import re
 import warnings
 from contextlib import closing
 from datetime import datetime, time
@@ -11,6 +12,9 @@ from openpyxl import load_workbook
 from holdgaze.readers import limits
 from holdgaze.readers.grid import tables
 from holdgaze.records import Block, BlockKind, Document
+
+# In a number format: [$€-407], a quoted label, or a bare currency sign.
+_UNIT = re.compile(r'\[\$([^\]-]+)|" *([^" -][^"]*)"|(?<!\[)([$€£¥₹%])')
 
 
 def read(path: Path) -> Document:
@@ -44,9 +48,11 @@ def _shown(cell: Any) -> str:
     if isinstance(value, datetime):
         return str(value.date() if value.time() == time() else value)
     if isinstance(value, int | float):
-        if "%" in cell.number_format:
+        # Only a bare % multiplies; in quotes it is a label like any other.
+        if "%" in re.sub(r'"[^"]*"|\\.', "", cell.number_format):
             return f"{value * 100:.12g}%"
         if set(cell.number_format) == {"0"} and value == int(value):  # a code with leading zeros
             return str(int(value)).zfill(len(cell.number_format))
-        return f"{value:.15g}"
+        unit = _UNIT.search(cell.number_format)
+        return f"{value:.15g} {unit[1] or unit[2] or unit[3] if unit else ''}".strip()
     return str(value)

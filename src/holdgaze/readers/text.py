@@ -2,21 +2,29 @@
 
 import re
 from pathlib import Path
+from typing import NamedTuple
 
-from charset_normalizer import from_bytes
+from bs4.dammit import UnicodeDammit
 
 from holdgaze.errors import InputError
 from holdgaze.records import Block, Document
 
 
-def read_text(path: Path) -> str:
-    """The file's text, whatever its encoding, with "\\n" as the line end."""
-    # Not preemptive: a text that only mentions "charset=latin-1" isn't written in it.
-    match = from_bytes(path.read_bytes(), preemptive_behaviour=False).best()
-    if match is None:
-        raise InputError(f"{path} is not text in any known encoding. Save it as UTF-8.")
-    return re.sub(r"\r\n?", "\n", str(match))
+class Decoded(NamedTuple):
+    text: str  # with "\n" as the line end
+    remark: str | None  # says so if the encoding was a guess
+
+
+def decode(path: Path) -> Decoded:
+    # A byte-order mark, then UTF-8, then chardet. Guessers alone garble valid UTF-8 with emoji.
+    found = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8"])
+    text, encoding = found.unicode_markup or "", found.original_encoding or "utf-8"
+    if text[:1000].count("\0") > 1:
+        raise InputError(f"{path} is not text, or is UTF-16 with no mark. Save it as UTF-8.")
+    remark = f"Its encoding was guessed as {encoding}. If letters look wrong, save it as UTF-8."
+    return Decoded(re.sub(r"\r\n?", "\n", text), None if encoding.startswith("utf") else remark)
 
 
 def read(path: Path) -> Document:
-    return Document([Block(read_text(path), offset=0)])
+    text, remark = decode(path)
+    return Document([Block(text, offset=0)], remark=remark)

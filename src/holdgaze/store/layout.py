@@ -52,6 +52,7 @@ class FileRecord:
     reason: str | None = None
     passages: int = 0
     modified: float | None = None
+    device: int | None = None  # tells a deleted file from one whose drive is not mounted
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ liteparse finds the text and the tables, and PDFium draws. The reading order is 
 liteparse's runs across columns on some pages, and OCR needs one anyway.
 """
 
-import re
 import threading
 from contextlib import closing
 from dataclasses import replace
@@ -16,10 +15,11 @@ from holdgaze.errors import InputError
 from holdgaze.pictures import Picture
 from holdgaze.readers.layout import Run, lines_in_order
 from holdgaze.readers.paragraphs import Page, blocks
+from holdgaze.readers.pdf.characters import Characters
 from holdgaze.readers.pdf.drawing import Drawing
 from holdgaze.readers.pdf.tables import with_continued_headers, with_tables
 from holdgaze.readers.pdf.text_layer import TextLayer, text_layers
-from holdgaze.readers.scan import SCAN_SIDE, scanned_page
+from holdgaze.readers.scan import SCAN_SIDE, scanned_page, scanned_text
 from holdgaze.records import Block, Box, Document, Region
 
 # Fewer characters than this over a drawing may be a watermark or a stamp on a scan.
@@ -51,8 +51,10 @@ def read(path: Path) -> Document:
         for layer in text_layers(path, len(pdf)):
             with closing(pdf[layer.number - 1]) as drawn:
                 drawing = Drawing(drawn, layer)
-                page, is_read = _page(layer, drawing, seen_figures)
-                if drawing.has_broken_characters():
+                characters = Characters(drawn, drawing.in_frame)
+                mended = replace(layer, runs=characters.with_raised_digits(layer.runs))
+                page, is_read = _page(mended, drawing, seen_figures)
+                if characters.any_broken():
                     broken.add(layer.number)
             pages.append(page)
             if is_read:
@@ -92,23 +94,12 @@ def _page(layer: TextLayer, drawing: Drawing, seen_figures: set[bytes]) -> tuple
         pasted = [
             _pasted_text(image, layer, drawing) for image in drawing.untyped_images(layer.runs)
         ]
-    runs = [_with_numerators(run, drawing) for run in layer.runs]
-    lines = drawing.with_figures(lines_in_order(with_tables(layer, runs)), seen_figures)
+    lines = drawing.with_figures(lines_in_order(with_tables(layer)), seen_figures)
     return Page(layer.number, [*lines, *pasted, *layer.sideways], layer.frame), is_read
 
 
-def _with_numerators(run: Run, drawing: Drawing) -> Run:
-    """liteparse drops the raised digit of a composed fraction, and leaves "⁄4 inch"."""
-    if not re.search(r"(?<!\d)⁄", run.text):
-        return run
-    return replace(
-        run, text=re.sub(r"\s*⁄", "⁄", " ".join(drawing.text_in(run.box).split())) or run.text
-    )
-
-
 def _pasted_text(image: Box, layer: TextLayer, drawing: Drawing) -> Run:
-    scan = scanned_page(drawing.render(image, SCAN_SIDE * 2 // 3), layer.number)
-    text = "\n".join(block.text for block in blocks([scan]))
+    text = scanned_text(drawing.render(image, SCAN_SIDE * 2 // 3))
     region = Region(0, len(text), layer.frame.fractions(image))
     return Run("", image, 1.0, block=Block(text, page=layer.number, regions=(region,)))
 

@@ -12,7 +12,6 @@ from holdgaze.readers.blocks import STORED_SIDE, stored_picture
 from holdgaze.readers.layout import Run, holds, union
 from holdgaze.readers.pdf.text_layer import TextLayer
 from holdgaze.records import Block, BlockKind, Box, Region
-from holdgaze.words import LONE_SURROGATE
 
 _CAPTION = re.compile(
     r"(fig(ure|ura)?|abb(ildung)?|illustration|рис(унок)?|图|図|그림)\.?\s*\d[\d.–-]*(?!\d)(?!,|\s[a-z])",
@@ -60,23 +59,14 @@ class Drawing:
         picture: Picture = bitmap.to_pil().convert("RGB")
         return picture
 
-    def has_broken_characters(self) -> bool:
-        """Halves of surrogate pairs, from a faulty font. liteparse drops them without a word."""
-        text = self._page.get_textpage().get_text_range(errors="surrogatepass")
-        return bool(LONE_SURROGATE.search(text))
-
-    def text_in(self, box: Box) -> str:
-        """The typed text there, as PDFium reads it."""
-        left, top, right, bottom = (round(value * _PRECISION) for value in box)
-        inset = (bottom - top) // 4  # keeps the neighbouring lines out
-        across, up = zip(
-            self._upright.to_page(left, top + inset),
-            self._upright.to_page(right, bottom - inset),
-            strict=True,
+    def in_frame(self, bounds: tuple[float, float, float, float]) -> Box:
+        """From PDFium's page space, which is unrotated, uncropped and measured from the bottom."""
+        across, down = zip(
+            self._upright.to_bitmap(*bounds[:2]), self._upright.to_bitmap(*bounds[2:]), strict=True
         )
-        return str(
-            self._page.get_textpage().get_text_bounded(min(across), min(up), max(across), max(up))
-        )
+        left, right = (min(max(x / _PRECISION, 0), self._frame.width) for x in sorted(across))
+        top, bottom = (min(max(y / _PRECISION, 0), self._frame.height) for y in sorted(down))
+        return left, top, right, bottom
 
     def figure(self, box: Box) -> Run:
         block = Block(
@@ -150,20 +140,12 @@ class Drawing:
         return list(self._find_objects())
 
     def _find_objects(self) -> Iterator[tuple[bool, Box]]:
-        width, height = self._frame.width, self._frame.height
         kinds = pdfium.raw.FPDF_PAGEOBJ_IMAGE, pdfium.raw.FPDF_PAGEOBJ_PATH
         for drawn in self._page.get_objects(filter=kinds):
             bounds, form = drawn.get_bounds(), drawn.container
             while form:  # inside a form, bounds are in the form's own space
                 bounds, form = form.get_matrix().on_rect(*bounds), form.container
-            across, down = zip(
-                self._upright.to_bitmap(*bounds[:2]),
-                self._upright.to_bitmap(*bounds[2:]),
-                strict=True,
-            )
-            left, right = (min(max(x / _PRECISION, 0), width) for x in sorted(across))
-            top, bottom = (min(max(y / _PRECISION, 0), height) for y in sorted(down))
-            yield drawn.type == kinds[0], (left, top, right, bottom)
+            yield drawn.type == kinds[0], self.in_frame(bounds)
 
 
 def _area(box: Box) -> float:

@@ -18,8 +18,9 @@ _MOST_WORDS_A_CELL = 80
 Row = tuple[list[str], Box]
 
 
-def with_tables(layer: TextLayer, runs: Sequence[Run]) -> Sequence[Run]:
-    """`runs`, with those of each table replaced by one that holds it."""
+def with_tables(layer: TextLayer) -> Sequence[Run]:
+    """The page's runs, with those of each table replaced by one that holds it."""
+    runs = layer.runs
     for table in layer.parsed.blocks or ():
         if table.kind != "table" or not (rows := _rows(table, layer, runs)):
             continue
@@ -28,7 +29,7 @@ def with_tables(layer: TextLayer, runs: Sequence[Run]) -> Sequence[Run]:
         held = Counter(word for cells, _ in rows for cell in cells for word in cell.split())
         kept = []
         for run in runs:
-            words = Counter(run.text.split())
+            words = Counter(run.text.replace("^", "").split())
             if run.block or not (holds(area, run.box) and words <= held):
                 kept.append(run)
             else:
@@ -44,7 +45,7 @@ def with_continued_headers(blocks: Iterable[Block]) -> Iterator[Block]:
         first = block.text.partition("\n")[0]
         if block.kind is not BlockKind.TABLE:
             header = header if len(block.text) < 30 else None  # a page number may come between
-        elif header and _is_numeric(first.split(" | ")):
+        elif header and _is_record(first.split(" | "), header.split(" | ")):
             shift = len(header) + 1
             regions = tuple(
                 Region(start + shift, end + shift, box) for start, end, box in block.regions
@@ -91,6 +92,10 @@ def _rows(table: Any, layer: TextLayer, runs: Sequence[Run]) -> list[Row]:
         if sum(map(bool, names)) >= max(2, len(names) - 1) and not _is_numeric(names):
             rows.insert(0, (names, union(run.box for run in above)))
     return rows
+
+
+def _is_record(cells: Sequence[str], header: Sequence[str]) -> bool:
+    return _is_numeric(cells) or (len(cells) == len(header) and any(map(is_number, cells)))
 
 
 def _is_numeric(cells: Iterable[str]) -> bool:

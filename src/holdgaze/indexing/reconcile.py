@@ -1,0 +1,184 @@
+"""One run of sync: what each file needs, and doing it."""
+
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+from holdgaze import readers
+from holdgaze.indexing import changes
+from holdgaze.indexing.reading import read_all
+from holdgaze.indexing.recipe import Recipes
+from holdgaze.indexing.walk import Found, is_under, path_text, walk
+from holdgaze.indexing.writer import Writer
+from holdgaze.progress import Progress
+from holdgaze.records import Document, FileReport, Unread
+from holdgaze.settings import Settings
+from holdgaze.store import Entry, FileRecord, Manifest, Store
+
+_TWINS_AT_ONCE = 200
+
+
+def report(record: FileRecord, before: FileRecord | None) -> FileReport:
+    """What happened to a file, given its record now and its record before."""
+    if record.status != "added":
+        return FileReport(record.path, record.status, record.passages, record.reason)
+    if before is None:
+        return FileReport(record.path, "added", record.passages, record.reason)
+    same = _content(record) == _content(before)
+    if same:
+        return FileReport(record.path, "unchanged", record.passages)
+    return FileReport(record.path, "updated", record.passages, record.reason)
+
+
+class Reconciler:
+    def __init__(self, store: Store, manifest: Manifest, settings: Settings) -> None:
+        self._store = store
+        self._settings = settings
+        self._writer = Writer(store, manifest)
+        self._known = store.files()
+        self._recipes = Recipes(settings, self._known.values(), manifest.passage_encoder)
+        # Files whose stored passages can serve another path with the same content.
+        self._by_digest = {
+            record.digest: record for record in self._known.values() if record.passages
+        }
+        self._reports: dict[str, FileReport] = {}
+
+    def run(self, roots: Sequence[Path], progress: Progress) -> list[FileReport]:
+        index_folder = self._store.folder.resolve()
+        found = {
+            each.path: each
+            for root in roots
+            for each in walk(root, self._settings.ignore, index_folder)
+        }
+        changed = []
+        for done, each in enumerate(found.values()):
+            progress("Checking", done, len(found))
+            if record := self._examine(each):
+                changed.append((each.file, record))
+        to_read = self._copy_twins(changed)
+        with closing(
+            read_all([file for file, _ in to_read], self._settings.read_timeout)
+        ) as documents:
+            for done, (file, record) in enumerate(to_read):
+                progress("Indexing", done, len(to_read))
+                self._add_document(file, record, next(documents))
+        gone = []
+        for path in self._missing(roots, found):
+            if changes.is_unmounted(Path(path), self._known[path].device):
+                reason = "Its drive is not mounted, so its passages were kept."
+                self._reports[path] = FileReport(path, "failed", self._known[path].passages, reason)
+            else:
+                gone.append(path)
+                self._reports[path] = FileReport(path, "removed")
+        self._writer.finish(gone)
+        return sorted(self._reports.values(), key=lambda each: each.path)
+
+    def _examine(self, found: Found) -> FileRecord | None:
+        """The start of the file's record if its content is needed; else it is dealt with here."""
+        file, root, before = found.file, path_text(found.root), self._known.get(found.path)
+        record = FileRecord(found.path, root, recipe=self._recipes.for_file(file, root, before))
+        if (
+            before
+            and before.status != "failed"  # the cause may have been outside the file
+            and before.recipe == record.recipe
+            and before.stamp == changes.stamp(file, before.attachments)
+        ):
+            self._reports[found.path] = report(before, before)
+            return None
+        record = replace(record, stamp=changes.stamp(file, ()))
+        try:
+            if found.error:
+                record = replace(record, status="failed", reason=found.error)
+            elif reason := readers.refusal(file):
+                record = replace(record, status="skipped", reason=reason)
+            else:
+                status = file.stat()
+                return replace(
+                    record,
+                    digest=changes.digest(file),
+                    modified=status.st_mtime,
+                    device=status.st_dev,
+                )
+        except OSError as error:
+            record = replace(
+                record, status="failed", reason=f"It can't be opened: {error.strerror}."
+            )
+        self._add(record)
+        return None
+
+    def _copy_twins(
+        self, changed: Sequence[tuple[Path, FileRecord]]
+    ) -> list[tuple[Path, FileRecord]]:
+        """Give moved, copied and touched files their content's passages. Return the others."""
+        rest = []
+        for start in range(0, len(changed), _TWINS_AT_ONCE):
+            batch = changed[start : start + _TWINS_AT_ONCE]
+            twins = (self._by_digest.get(record.digest) for _, record in batch)
+            # Read afresh, since this run may have replaced a twin by now.
+            stored = {
+                twin.digest: (twin, entries)
+                for twin, entries in self._store.contents({twin.path for twin in twins if twin})
+            }
+            for file, record in batch:
+                twin, entries = stored.get(record.digest, (None, []))
+                if (
+                    twin
+                    and twin.recipe == record.recipe
+                    and twin.attachments == changes.attachment_digests(file, twin.attachments)
+                ):
+                    read = replace(
+                        record, status=twin.status, reason=twin.reason, passages=twin.passages
+                    )
+                    self._add(_with_attachments(read, file, twin.attachments), entries)
+                else:
+                    rest.append((file, record))
+        return rest
+
+    def _add_document(self, file: Path, record: FileRecord, document: Document | Unread) -> None:
+        if isinstance(document, Unread):
+            self._add(replace(record, status=document.status, reason=document.reason))
+            return
+        entries = self._recipes.cut(document, record.recipe)
+        record = _with_attachments(
+            replace(record, passages=len(entries), reason=document.remark),
+            file,
+            document.attachments,
+        )
+        if not entries:
+            record = replace(
+                record, status="skipped", reason=document.unread or "It holds no text."
+            )
+        elif document.unread:
+            record = replace(record, status="partial", reason=document.unread)
+        self._add(record, entries)
+
+    def _add(self, record: FileRecord, entries: Sequence[Entry] = ()) -> None:
+        before = self._known.get(record.path)
+        if record != before:
+            self._writer.add(record, entries)
+        self._reports[record.path] = report(record, before)
+
+    def _missing(self, roots: Sequence[Path], found: Mapping[str, Found]) -> list[str]:
+        """A folder that can't be listed may still hold its files, so theirs stay."""
+        synced = [path_text(root) for root in roots]
+        unlisted = [path for path, each in found.items() if each.error]
+        return [
+            path
+            for path in self._known
+            if path not in found
+            and any(is_under(path, root) for root in synced)
+            and not any(is_under(path, folder) for folder in unlisted)
+        ]
+
+
+def _with_attachments(record: FileRecord, file: Path, attachments: Collection[str]) -> FileRecord:
+    # The file's own stamp stays the one from before it was read, so an edit since then is noticed.
+    stamps = [record.stamp, *changes.stamp(file, attachments).split()[1:]]
+    return replace(
+        record, stamp=" ".join(stamps), attachments=changes.attachment_digests(file, attachments)
+    )
+
+
+def _content(record: FileRecord) -> tuple[object, ...]:
+    return record.digest, record.attachments, record.recipe, record.status
