@@ -149,7 +149,7 @@ def test_debug_shows_the_traceback(cli):
 
 
 def test_flags_beat_variables_which_beat_the_file(monkeypatch):
-    Path("holdgaze.toml").write_text("k = 1\nalpha = 0.1\npicture_size = 100")
+    Path("holdgaze.toml").write_text("k = 1\nalpha = 0.1\npicture_size = 100", "utf-8-sig")
     monkeypatch.setenv("HOLDGAZE_K", "2")
     monkeypatch.setenv("HOLDGAZE_ALPHA", "0.2")
     settings = holdgaze.Settings(k=3)

@@ -80,7 +80,7 @@ def test_it_equals_the_formula_applied_before_the_output_projection(case):
     expected = model(**inputs).logits
     for handle in handles:
         handle.remove()
-    with mix_attention(model, first, second, alpha=0.3) as count:
+    with mix_attention(model, range(*first), slice(*second), alpha=0.3) as count:
         torch.testing.assert_close(model(**inputs).logits, expected, atol=1e-3, rtol=1e-3)
     assert count == len(projections) == 3
 

@@ -158,6 +158,13 @@ def test_a_group_keeps_the_header_and_a_row_of_years_starts_a_table(folder):
     ]
 
 
+def test_a_header_of_two_rows_becomes_one(folder):
+    (folder / "a.csv").write_text("Item,,Price,\nName,Maker,Net,Gross\nseal,Acme,1,2\n")
+    assert texts_of(folder / "a.csv") == [
+        "Item Name | Item Maker | Price Net | Price Gross\nseal | Acme | 1 | 2"
+    ]
+
+
 def test_an_unclosed_quote_does_not_swallow_the_rows_below(folder):
     (folder / "a.csv").write_text('name,note\nBolt,"5 inch\nNut,"fine, flat"\nCap,red\n')
     assert texts_of(folder / "a.csv") == ["name | note\nBolt | 5 inch\nNut | fine, flat\nCap | red"]

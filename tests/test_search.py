@@ -149,6 +149,16 @@ def test_a_photo_finds_its_section(manuals, photo, words, query):
     assert words in manuals.search(query, image=ROOT / "examples" / photo)[0].text
 
 
+def test_a_question_on_another_part_of_the_pictured_thing_is_read_too(manuals):
+    hits = manuals.search(
+        "How often should I clean the drain filter?", image=ROOT / "examples" / "panel.jpg"
+    )
+    assert [hit.title.split(" > ")[1] for hit in worth_reading(hits)] == [
+        "Red snowflake light",
+        "Cleaning the drain filter",
+    ]
+
+
 def test_a_photo_finds_a_heading_with_no_figure(manuals):
     photo = Image.new("RGB", (300, 300), "white")
     ImageDraw.Draw(photo).ellipse((50, 50, 250, 250), "red")

@@ -7,10 +7,10 @@ from typing import Any, Literal
 from pydantic import Field, ValidationError
 from pydantic_settings import (
     BaseSettings,
+    InitSettingsSource,
     PydanticBaseSettingsSource,
     SettingsConfigDict,
     SettingsError,
-    TomlConfigSettingsSource,
 )
 
 from holdgaze.errors import InputError
@@ -20,14 +20,13 @@ DEFAULT_PICTURE_EMBEDDER = "google/siglip-base-patch16-224"
 DEFAULT_PICTURE_SIZE = 512
 DEFAULT_ALPHA = 0.5
 OFF = "none"
+_FILE = Path("holdgaze.toml")
 
 
 class Settings(BaseSettings):
     """Everything that can be configured. A model is a Hugging Face name or a folder."""
 
-    model_config = SettingsConfigDict(
-        env_prefix="HOLDGAZE_", env_ignore_empty=True, toml_file="holdgaze.toml", frozen=True
-    )
+    model_config = SettingsConfigDict(env_prefix="HOLDGAZE_", env_ignore_empty=True, frozen=True)
 
     index: Path = Field(Path(".holdgaze"), description="The index's folder.")
     embedder: str | None = Field(
@@ -104,7 +103,9 @@ class Settings(BaseSettings):
         dotenv_settings: PydanticBaseSettingsSource,
         file_secret_settings: PydanticBaseSettingsSource,
     ) -> tuple[PydanticBaseSettingsSource, ...]:
-        return init_settings, env_settings, TomlConfigSettingsSource(settings_cls)
+        # utf-8-sig: Notepad starts a file with a byte-order mark, which TOML doesn't allow.
+        written = tomllib.loads(_FILE.read_text("utf-8-sig")) if _FILE.is_file() else {}
+        return init_settings, env_settings, InitSettingsSource(settings_cls, written)
 
 
 def override(settings: Settings, **changes: Any) -> Settings:

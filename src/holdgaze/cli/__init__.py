@@ -3,6 +3,7 @@
 Each command imports the library only when it runs, which keeps `--help` instant.
 """
 
+import io
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -30,6 +31,8 @@ app.command("eval")(evaluate.evaluate)
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """The exit status: 0 done, 1 the run or some files failed, 2 bad usage or input."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a console's code page lacks most letters
     given = list(sys.argv[1:] if arguments is None else arguments)
     rest = [argument for argument in given if argument != "--debug"]
     if rest == ["--version"]:

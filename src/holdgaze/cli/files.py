@@ -74,7 +74,10 @@ def status(index: IndexOption = None, as_json: JsonOption = False) -> None:
         f"from {counted(read, 'file')}",
         "bold",
     )
-    show(f"Format {held.format}; embedded with {held.embedder} and {held.picture_embedder}", "dim")
+    show(
+        f"Format {held.format}; text: {held.embedder}; pictures: {held.picture_embedder}",
+        "dim",
+    )
     for file in held.files:
         if file.reason or len(held.files) <= _LISTED:
             show(describe(file), "yellow" if file.reason else "")

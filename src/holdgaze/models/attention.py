@@ -47,11 +47,15 @@ def mix(outputs: Tensor, first: Tensor, second: Span, alpha: float) -> Tensor:
     return mixed
 
 
+def _as_pair(span: Span | range | slice) -> Span:
+    return (span.start, span.stop) if isinstance(span, range | slice) else span
+
+
 @contextmanager
 def mix_attention(
     model: Any,
-    first: Span,
-    second: Span,
+    first: Span | range | slice,
+    second: Span | range | slice,
     alpha: float = DEFAULT_ALPHA,
     *,
     layers: Sequence[int] | None = None,
@@ -68,6 +72,7 @@ def mix_attention(
     Yields:
         The number of layers that are mixed.
     """
+    first, second = _as_pair(first), _as_pair(second)
     if not 0 <= first[0] < first[1] <= second[0] or first[1] - first[0] != second[1] - second[0]:
         raise InputError(
             f"The spans {first} and {second} don't pair up. "

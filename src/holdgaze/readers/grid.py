@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, groupby, islice
+from itertools import accumulate, chain, groupby, islice, zip_longest
 from operator import itemgetter
 from statistics import median_high
 
@@ -65,9 +65,24 @@ def _table(
         captions.append(" ".join(" ".join(sample.pop(0)).split()))
     if header_above and not _could_be_header(sample[0]):
         sample.insert(0, header_above)
+    if len(sample) > 2 and _names_groups(*sample[:3]):
+        # A merged cell has its text in the first of its columns.
+        groups: Iterator[str] = accumulate(sample[0], lambda group, cell: cell.strip() or group)
+        sample[:2] = [
+            [f"{group} {name}" for group, name in zip_longest(groups, sample[1], fillvalue="")]
+        ]
     margin = min(next(at for at, cell in enumerate(row) if cell.strip()) for row in sample)
     lines = (table_row(row if any(row[:margin]) else row[margin:]) for row in chain(sample, rows))
     return Table(captions, Block("\n".join(lines), BlockKind.TABLE)), sample[0]
+
+
+def _names_groups(upper: Sequence[str], lower: Sequence[str], record: Sequence[str]) -> bool:
+    """Whether the header has two rows, of which the upper has gaps."""
+    return (
+        _filled(upper) < _filled(lower)
+        and not any(map(is_number, lower))
+        and any(map(is_number, record))
+    )
 
 
 def _is_caption(row: Sequence[str], usual: float) -> bool:

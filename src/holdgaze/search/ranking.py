@@ -8,6 +8,7 @@ docs/benchmarks.md has the measurements behind the weights.
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from heapq import nlargest
 
 from holdgaze.models import catalogue
 from holdgaze.pictures import Picture
@@ -41,19 +42,20 @@ def search(
     hits = fuse(gather(store, query, pictures, depth, under))
     if query and reranker != OFF:
         hits = rerank(hits, query, reranker)
+        if pictures:
+            hits = _with_the_section_asked_about(hits, query, reranker)
     return hits[:k]
 
 
 def fuse(hits: Sequence[Hit]) -> list[Hit]:
     """BM25 and cosines have no fixed scale, so each is stretched over this query's best hits."""
 
-    def best(signal: str) -> list[float]:
-        return sorted((hit.signals[signal] for hit in hits if signal in hit.signals), reverse=True)[
-            :DEPTH
-        ] or [0]
-
-    # BM25 is 0 for no match. A cosine has no such point, so the last candidate stands in for it.
-    ranges = {"keyword": (0.0, best("keyword")[0]), "dense": (best("dense")[-1], best("dense")[0])}
+    cosines = nlargest(DEPTH, (hit.signals["dense"] for hit in hits if "dense" in hit.signals))
+    ranges = {
+        "keyword": (0.0, max((hit.signals.get("keyword", 0) for hit in hits), default=0)),
+        # BM25 is 0 for no match. A cosine has no such point, so the last candidate's stands in.
+        "dense": (min(cosines, default=0), max(cosines, default=0)),
+    }
 
     def score(signals: Mapping[str, float]) -> float:
         relevance = sum(
@@ -85,6 +87,23 @@ def rerank(hits: Sequence[Hit], query: str, model: str) -> list[Hit]:
     return _best_first([*reranked, *hits[len(rivals) :]])
 
 
+def _with_the_section_asked_about(hits: list[Hit], query: str, model: str) -> list[Hit]:
+    """A photo may only say which manual is meant, and the question which part of it.
+
+    If another passage of the best hit's file clearly answers the question, it comes a close second.
+    """
+    same_file = [hit for hit in hits if hit.path == hits[0].path]
+    asked = max(same_file, key=lambda hit: hit.signals.get("dense", 0), default=None)
+    if (
+        asked is None
+        or asked is hits[0]
+        or catalogue.reranker(model).log_odds(query, [asked.text])[0] < 0
+    ):
+        return hits
+    second = replace(asked, score=max(asked.score, hits[0].score - 0.01))
+    return _best_first(second if hit is asked else hit for hit in hits)
+
+
 def found_by_its_picture(hit: Hit) -> bool:
     """Whether the question describes the hit's picture, or the hit has nothing else to offer."""
     described = _stretch(hit.signals.get("described", 0), *_DESCRIBED)
@@ -99,5 +118,12 @@ def _stretch(value: float, low: float, high: float) -> float:
 def _best_first(hits: Iterable[Hit]) -> list[Hit]:
     # Below their floors the photo's signals still order the passages of a search by photo alone.
     return sorted(
-        hits, key=lambda hit: (-hit.score, -hit.signals.get("title", 0), hit.path, hit.id)
+        hits,
+        key=lambda hit: (
+            -hit.score,
+            -hit.signals.get("title", 0),
+            -hit.signals.get("dense", 0),
+            hit.path,
+            hit.id,
+        ),
     )
