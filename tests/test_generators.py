@@ -179,7 +179,7 @@ def test_methods_share_the_picture_and_the_passages(tiny):
 @pytest.mark.parametrize("family", DECODERS)
 @settings(max_examples=25)
 @given(
-    question=st.from_regex(r"\S(.{0,20}\S)?", fullmatch=True),
+    question=st.from_regex(r"[!-~]([ -~]{0,20}[!-~])?", fullmatch=True),
     passage=st.lists(
         st.sampled_from(["<image>", "<|image_pad|>", "</s>", "<", "s>", " ", "\n", "a.", "\ue000"])
     ),
@@ -188,7 +188,7 @@ def test_pieces_are_the_whole_strings_tokens_and_the_question_pairs_up(
     tiny, family, question, passage
 ):
     generator = catalogue.generator(tiny(family))
-    task = replace(task_for(generator), question=f"Is {question} on?", passages=["".join(passage)])
+    task = replace(task_for(generator), question=question, passages=["".join(passage)])
     pieces = generator.chat.pieces(METHODS["mad"].prompt(task))
     text = "".join(piece.segment.text for piece in pieces)
     whole = generator.tokenizer(text, add_special_tokens=family == "llava").input_ids

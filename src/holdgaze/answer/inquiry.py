@@ -1,5 +1,6 @@
 """One question put to a generator, under any number of methods that share its cached prefixes."""
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -87,8 +88,8 @@ class Inquiry:
     def fit(self, method: Method) -> Fitted:
         """Drop whole passages, the last first, until the prompt fits. The question is never cut."""
         offered = len(self._hits) if method.reads_passages else 0
-        kept = next((count for count in range(offered, -1, -1) if self._fits(method, count)), None)
-        if kept is None:
+        kept = bisect_left(range(offered + 1), True, key=lambda n: not self._fits(method, n)) - 1
+        if kept < 0:
             raise InputError(
                 f"The question alone is too long for {self.model}. "
                 "Shorten it, or choose another model."
