@@ -18,6 +18,7 @@ MANUAL = [
     "Kettle\nThe kettle holds 1.7 litres. Descale it every eight weeks.",
     "Pump\nThe pump, made by J. Okoro Ltd. in Leeds, runs at 9 bar. Refill its oil\nonce a year.",
     "水泵的保修期是三年。请每月清洁过滤器。",
+    "No salt is left.",
 ]
 
 
@@ -57,6 +58,14 @@ def notes(folder, tiny):
         ("How much?", "17 litres", []),
         ("How much?", "7 litres", []),
         ("What pressure?", "-9 bar", []),
+        ("What now?", "1. Descale it [1].", [(1, "Descale it every eight weeks.")]),
+        ("Should the kettle be descaled?", "The kettle should be descaled.", []),
+        (
+            "Leeds or York?",
+            "Leeds",
+            [(2, "The pump, made by J. Okoro Ltd. in Leeds, runs at 9 bar.")],
+        ),
+        ("Is there a dog?", "No.", []),
         ("Is it loud?", "Yes.", []),
     ],
 )
@@ -90,6 +99,7 @@ def test_a_stream_left_halfway_still_gives_the_whole_answer(notes, tiny):
     stream = assistant.stream("Why?")
     assert len(next(stream)) < len(stream.answer.answer)
     assert stream.answer.answer == assistant.ask("Why?").answer
+    assert "cut short" in stream.answer.notes[0]
 
 
 def test_a_text_model_refuses_a_picture(notes, tiny):
@@ -140,6 +150,17 @@ def test_the_default_generator_is_the_first_that_can_read_the_text(
         Inquiry("Who built it?", [], hits([passage]), [METHODS["swap"]], Settings()).model
         == models[chosen]
     )
+
+
+def test_given_passages_go_to_a_generator_that_fits_them_all(tiny, monkeypatch):
+    models = tiny("t5"), tiny("llama")
+    monkeypatch.setattr(catalogue, "default_generators", lambda pictures: models)
+    given = hits(["The salt is low. " * 30] * 6)
+    chosen = [
+        Inquiry("What?", [], given, [METHODS["rag"]], Settings(), needs_all=every).model
+        for every in (False, True)
+    ]
+    assert tuple(chosen) == models
 
 
 def test_a_chosen_model_is_never_given_characters_that_it_lacks():

@@ -9,6 +9,7 @@ from sklearn.metrics import ndcg_score
 from holdgaze.evaluate import metrics
 from holdgaze.evaluate.dataset import Question
 from holdgaze.evaluate.summary import estimate, method_summaries
+from holdgaze.models import catalogue
 from holdgaze.models.decoder import Decoder
 
 
@@ -67,6 +68,8 @@ def test_f1_exact_match_and_contains():
     assert metrics.f1("第二大", ["第二"]) == pytest.approx(0.8)
     assert metrics.exact_match("The U.S.", ["us"]) == 1
     assert metrics.contains("From South-America.", ["south america"]) == 1
+    assert metrics.contains("1.5 m", ["5"]) == metrics.vqa_accuracy("15", ["1.5"] * 10) == 0
+    assert metrics.contains("1,000 m", ["1000"]) == metrics.contains("A.", ["a"]) == 1
     assert metrics.contains("Eurasia", ["Asia"]) == 0
 
 
@@ -138,6 +141,25 @@ def test_a_killed_run_resumes_to_the_same_answers_and_repeats_no_work(cli, datas
         for run in ("whole", "resumed")
     ]
     assert untimed[0] == untimed[1]
+
+
+def test_a_method_added_later_is_never_run_on_another_generator(cli, dataset, tiny, monkeypatch):
+    monkeypatch.delenv("HOLDGAZE_MODEL")
+    monkeypatch.setattr(
+        catalogue, "default_generators", lambda pictures: (tiny("t5"), tiny("llama"))
+    )
+    write_rows("set/questions.jsonl", [{"id": 1, "question": "On?", "answers": [], "gold": ["p1"]}])
+    command = "eval", dataset, "--context", "gold", "--out", "run", "--methods"
+    assert cli(*command, "rag")[0] == 0
+    status, _, err = cli(*command, "rag,mad")
+    assert status == 2
+    assert tiny("t5") in err
+
+
+def test_a_folder_with_other_peoples_results_is_left_alone(cli, dataset):
+    Path("set/answers.jsonl").write_text("mine")
+    assert cli("eval", dataset, "--out", "set")[0] == 2
+    assert Path("set/answers.jsonl").read_text() == "mine"
 
 
 def test_a_run_with_other_settings_is_not_mixed_in(cli, dataset):

@@ -7,7 +7,7 @@ import torch
 from conftest import noise
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from tiny_models import ALL, DECODERS, SEEING
+from tiny_models import ALL, DECODERS, SEEING, tokenizer
 
 from holdgaze import dual_question_inputs, mix_attention
 from holdgaze.methods import METHODS
@@ -195,6 +195,14 @@ def test_pieces_are_the_whole_strings_tokens_and_the_question_pairs_up(
     assert [token for piece in pieces for token in piece.ids] == whole
     first, second = (piece.ids for piece in pieces if piece.segment.kind is Kind.QUESTION)
     assert first == second
+
+
+@pytest.mark.parametrize("style", ["sentencepiece", "gpt2"])
+def test_the_question_pairs_up_with_no_chat_template(style):
+    inputs, first, second = dual_question_inputs(tokenizer(style), None, QUESTION, PASSAGES)
+    assert torch.equal(
+        inputs["input_ids"][0, slice(*first)], inputs["input_ids"][0, slice(*second)]
+    )
 
 
 @pytest.mark.parametrize("family", SEEING)

@@ -106,7 +106,10 @@ def llava():
         patch_size=16,
         vision_feature_select_strategy="default",
         num_additional_image_tokens=1,
-        chat_template=template("USER: ", "<image>\n", " ASSISTANT:"),
+        # As in LLaVA's own template, all the pictures come first.
+        chat_template="USER: {% for part in messages[0].content if not part.text %}"
+        "<image>\n{% endfor %}"
+        "{% for part in messages[0].content if part.text %}{{ part.text }} {% endfor %}ASSISTANT:",
     )
     config = hf.LlavaConfig(
         text_config=language(words) | {"model_type": "llama"},

@@ -14,6 +14,7 @@ from holdgaze.words import DIGITS, SENTENCE, terms
 
 _MIN_SUPPORT = 0.6
 _NUMBER = re.compile(r"((?<![\w)])[-−])?(\d+(?:[.,]\d+)*)")
+_MARKER = re.compile(r"^\s*\d+[.)]\s+(?=\S)|\[\d+\]", re.MULTILINE)  # of a list or a reference
 _FILLER = frozenset(
     "a an the is are was were be it its this that these those to of in on at for from by with "  # noqa: SIM905
     "and or as you your should can must will do does has have yes s".split()
@@ -32,9 +33,14 @@ def cite(answer: str, question: str, passages: Sequence[Hit]) -> list[Citation]:
     asked = _stems(question)
     quotes = [quote for n, hit in enumerate(passages, 1) for quote in _quotes(n, hit.text)]
     citations: dict[tuple[int, tuple[int, int]], Citation] = {}
-    for sentence in SENTENCE.findall(answer):
+    for sentence in SENTENCE.findall(_MARKER.sub("", answer)):
         # Words that only repeat the question say nothing of where the answer came from.
-        claimed = _stems(sentence) - asked or _stems(sentence)
+        # A phrase may be the choice that the question offered, as in "red or blue?".
+        claimed = _stems(sentence) - asked or (
+            _stems(sentence) if len(terms(sentence)) <= 3 else set()
+        )
+        if claimed == {"no"}:
+            continue
         numbers = {word for word in claimed if any(map(str.isdigit, word))}
         usable = [quote for quote in quotes if claimed & quote.words and numbers <= quote.words]
         if not usable:

@@ -59,7 +59,9 @@ class Inquiry:
         settings: Settings,
         *,
         short: bool = False,
+        needs_all: bool = False,
     ) -> None:
+        """`short` asks for a word or phrase. `needs_all` prefers a model that fits every hit."""
         self._hits = list(hits)
         self._max_new_tokens = settings.max_new_tokens
         self._short = short
@@ -73,14 +75,13 @@ class Inquiry:
             self.task = replace(self.task, attachments=attached)
         text = "\n".join([question, *self.task.passages])
         shows_pictures = any([*pictures, *self.task.attachments])
-        # The first that can spell the text and hold the best passage; failing that, the last.
+        # The first that can spell the text and hold the passages; failing that, the last.
         for generator in candidates(settings, methods, pictures=shows_pictures):
             self.reading = generator.reading(settings.picture_size)
             self._spelling = Respelling(text, generator.unknown_characters(text))
-            best = (
-                self._fits(method, int(method.reads_passages and bool(hits))) for method in methods
-            )
-            if not self._spelling.lost and all(best):
+            needed = len(hits) if needs_all else min(len(hits), 1)
+            fits = (self._fits(method, needed * method.reads_passages) for method in methods)
+            if not self._spelling.lost and all(fits):
                 break
         self.model = generator.name
         self._notes = self._notes_on_lost_characters()

@@ -32,6 +32,9 @@ class AnswerStream(Iterator[str]):
     def answer(self) -> Answer:
         """The whole answer. Whatever has not been streamed yet is generated now."""
         self._text += "".join(self._pieces)
+        notes = list(self._fitted.notes)
+        if self._inquiry.reading.was_cut:
+            notes.append("The answer was cut short. Raise the max_new_tokens setting for more.")
         citations = cite(self._text, self._inquiry.task.question, self._fitted.passages)
         basis: Literal["documents", "picture", "none"] = "none"
         if citations:
@@ -47,7 +50,7 @@ class AnswerStream(Iterator[str]):
             method=self._method.name,
             model=self._inquiry.model,
             seconds=round(time.perf_counter() - self._started, 2),
-            notes=self._fitted.notes,
+            notes=notes,
         )
 
     def _picture_alone_gives_it(self) -> bool:

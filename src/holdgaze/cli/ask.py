@@ -58,7 +58,7 @@ def ask(
     model: ModelOption = None,
     index: IndexOption = None,
     as_json: JsonOption = False,
-) -> None:
+) -> int:
     """Answer a question from your files, with citations."""
     from holdgaze.api import Assistant, Index, check_request
     from holdgaze.pictures import load_pictures
@@ -67,6 +67,7 @@ def ask(
     settings = Settings(index=index, model=model, method=method, alpha=alpha, k=k, attach=attach)
     pictures = load_pictures(image)
     library = Index(settings=settings)
+    reports = []
     if sources:
         check_request(question, pictures, sources, settings)
         with progress_bar() as progress:
@@ -86,6 +87,7 @@ def ask(
         _show_evidence(stream.answer)
     for note in stream.answer.notes:
         warn(note)
+    return int(any(report.status == "failed" for report in reports))
 
 
 def _show_evidence(answer: Answer) -> None:

@@ -90,6 +90,11 @@ def _show_summary(summary: Mapping[str, Any]) -> None:
                     *(_interval(versus[each], "+") if each in versus else "" for each in baselines),
                 )
             show(table)
+    if noted := summary["with_notes"]:
+        show(
+            f"For {counted(noted, 'answer')} some text was left out: see answers.jsonl.",
+            "yellow",
+        )
     show("Brackets hold 95% bootstrap intervals; differences are paired by question.", "dim")
     if any("lost" in own for own in methods.values()):
         show("Recovered: right, of those that closed got right and rag got wrong.", "dim")

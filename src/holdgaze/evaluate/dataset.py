@@ -81,10 +81,11 @@ def load_dataset(folder: Path) -> Dataset:
     description = (
         _parse(decode(about).text, _Description, str(about)) if about.is_file() else _Description()
     )
-    rows = "\n".join(row.model_dump_json() for row in (*corpus.values(), *questions))
-    return Dataset(
-        folder, corpus, questions, description.metric, hashlib.sha256(rows.encode()).hexdigest()
-    )
+    digest = hashlib.sha256()
+    for row in (*corpus.values(), *questions):
+        digest.update(row.model_dump_json().encode())
+        digest.update((folder / row.image).read_bytes() if row.image else b"")
+    return Dataset(folder, corpus, questions, description.metric, digest.hexdigest())
 
 
 def _items(file: Path, kind: type[Item]) -> Iterator[tuple[str, Item]]:

@@ -10,6 +10,8 @@ import regex
 from holdgaze.words import DIGITS
 
 _PUNCTUATION = regex.compile(rf"[\p{{P}}{regex.escape(string.punctuation)}]")
+_DECIMAL_POINT = regex.compile(r"(?<=\d)\.(?=\d)")
+_THOUSANDS = regex.compile(r"(?<=\d),(?=\d{3})")
 _WORD = regex.compile(r"\p{Han}|[^\s\p{Han}]+")
 
 
@@ -17,6 +19,12 @@ def _words(text: str, punctuation: str = "") -> list[str]:
     """SQuAD's normalisation: lower case, no punctuation, no articles. Chinese goes by character."""
     words = _WORD.findall(_PUNCTUATION.sub(punctuation, text.lower()))
     return [word for word in words if word not in ("a", "an", "the")]
+
+
+def _terms(text: str, punctuation: str = "") -> list[str]:
+    """As `_words`, but 1.5 is not 15, 1,000 is 1000, and a lone "A" is an answer."""
+    numbers_whole = _DECIMAL_POINT.sub("point", _THOUSANDS.sub("", text))
+    return _words(numbers_whole, punctuation) or _PUNCTUATION.sub("", text.lower()).split()
 
 
 def exact_match(answer: str, references: Sequence[str]) -> float:
@@ -35,8 +43,8 @@ def f1(answer: str, references: Sequence[str]) -> float:
 
 def contains(answer: str, references: Sequence[str]) -> float:
     """Whether a reference stands in the answer as whole words."""
-    padded = f" {' '.join(_words(answer, ' '))} "
-    wanted = filter(None, (" ".join(_words(reference, " ")) for reference in references))
+    padded = f" {' '.join(_terms(answer, ' '))} "
+    wanted = filter(None, (" ".join(_terms(reference, " ")) for reference in references))
     return float(any(f" {reference} " in padded for reference in wanted))
 
 
@@ -44,7 +52,7 @@ def vqa_accuracy(answer: str, references: Sequence[str]) -> float:
     """Antol et al. 2015: with ten references, 0 to 4 matches give 0, 0.3, 0.6, 0.9 and 1."""
 
     def normal(text: str) -> list[str]:
-        return [DIGITS.get(word, word) for word in _words(text)]
+        return [DIGITS.get(word, word) for word in _terms(text)]
 
     matches = [normal(reference) == normal(answer) for reference in references]
     if len(matches) < 4:  # too few to leave one out and still reach three

@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 from holdgaze.errors import InputError
 
 FORMAT = 1
+_FILES = ("retrieved.jsonl", "answers.jsonl", "summary.json", "index")
 
 
 class RunFolder:
@@ -19,6 +20,7 @@ class RunFolder:
         self.index = folder / "index"
         self.rankings = {row["id"]: row["passages"] for row in self._rows("retrieved.jsonl")}
         self.answers = {(row["id"], row["method"]): row for row in self._rows("answers.jsonl")}
+        self.models = {id: row["model"] for (id, _), row in self.answers.items()}
 
     def add_ranking(self, id: str, passages: list[str]) -> None:
         self._append("retrieved.jsonl", {"id": id, "passages": passages})
@@ -67,6 +69,10 @@ def open_run(folder: Path, setup: Mapping[str, Any]) -> Iterator[RunFolder]:
         file = folder / "run.json"
         setup = {"format": FORMAT, **setup}
         if not file.exists():
+            if taken := [name for name in _FILES if (folder / name).exists()]:
+                raise InputError(
+                    f"{folder / taken[0]} is not from a run of ours. Choose another --out."
+                )
             _write_whole(file, setup)
         for name, earlier in json.loads(file.read_text("utf-8")).items():
             if setup.get(name) != earlier:

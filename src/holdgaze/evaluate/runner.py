@@ -2,7 +2,7 @@
 
 import random
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,10 +19,10 @@ from holdgaze.records import Hit
 from holdgaze.search.ranking import search
 from holdgaze.search.selection import worth_reading
 from holdgaze.settings import Settings, override
+from holdgaze.store import Store
 
 CONTEXTS = ("retrieved", "gold", "mixed", "noise")
 _SHORT_ANSWER_TOKENS = 32
-# Ten different items are ranked, and a long item can fill several places.
 _SEARCHED = 30
 _DECISIVE_SETTINGS = {
     "embedder", "picture_embedder", "reranker", "model",
@@ -65,16 +65,26 @@ def evaluate(
             progress("Answering" if methods else "Searching", done, len(questions))
             pictures = load_pictures(dataset.folder / question.image if question.image else None)
             if store:
-                depth = max(settings.k or 0, _SEARCHED)
-                found = search(store, question.question, pictures, depth, settings.reranker)
+                found = _search(store, question.question, pictures, settings)
                 hits = found[: settings.k] if settings.k else worth_reading(found)
             else:
                 found = hits = given_hits(dataset, _given(question, context))
             if question.id not in run.rankings:
                 run.add_ranking(question.id, _ids(found))
             if unanswered:
-                for row in _answers(question, pictures, hits, methods, unanswered, settings):
-                    run.add_answer(row)
+                # Methods are compared on one generator: that of the question's earlier rows.
+                same = override(settings, model=run.models.get(question.id))
+                inquiry = Inquiry(
+                    question.question,
+                    pictures,
+                    hits,
+                    methods,
+                    same,
+                    short=True,
+                    needs_all=not store,
+                )
+                for method in unanswered:
+                    run.add_answer({"id": question.id} | _answer(inquiry, method))
 
         answers = {
             method.name: [run.answers[each.id, method.name] for each in questions]
@@ -86,6 +96,7 @@ def evaluate(
             "questions": len(questions),
             "metric": dataset.metric,
             "models": sorted({row["model"] for rows in answers.values() for row in rows}),
+            "with_notes": sum(bool(row.get("notes")) for rows in answers.values() for row in rows),
             "retrieval": retrieval_summary(questions, run.rankings)
             if context == "retrieved"
             else None,
@@ -121,29 +132,30 @@ def _given(question: Question, context: str) -> list[str]:
     return ids
 
 
-def _answers(
-    question: Question,
-    pictures: Sequence[Picture],
-    hits: Sequence[Hit],
-    methods: Sequence[Method],
-    unanswered: Sequence[Method],
-    settings: Settings,
-) -> Iterator[dict[str, Any]]:
-    # The generator is chosen for all the methods, so that they are compared on the same one.
-    inquiry = Inquiry(question.question, pictures, hits, methods, settings, short=True)
-    for method in unanswered:
-        started = time.perf_counter() + inquiry.reading.seconds_saved
-        fitted = inquiry.fit(method)
-        answer = "".join(inquiry.reply(fitted))
-        yield {
-            "id": question.id,
-            "method": method.name,
-            "answer": answer,
-            "abstained": not answer,
-            "passages": _ids(fitted.passages),
-            "seconds": round(time.perf_counter() + inquiry.reading.seconds_saved - started, 3),
-            "model": inquiry.model,
-        }
+def _search(store: Store, query: str, pictures: Sequence[Picture], settings: Settings) -> list[Hit]:
+    """Deep enough to rank ten different items, though a long one can fill many places."""
+    depth = max(settings.k or 0, _SEARCHED)
+    while (
+        len(found := search(store, query, pictures, depth, settings.reranker)) == depth
+        and len(_ids(found)) < 10
+    ):
+        depth *= 4
+    return found
+
+
+def _answer(inquiry: Inquiry, method: Method) -> dict[str, Any]:
+    started = time.perf_counter() + inquiry.reading.seconds_saved
+    fitted = inquiry.fit(method)
+    answer = "".join(inquiry.reply(fitted))
+    return {
+        "method": method.name,
+        "answer": answer,
+        "abstained": not answer,
+        "passages": _ids(fitted.passages),
+        "seconds": round(time.perf_counter() + inquiry.reading.seconds_saved - started, 3),
+        "model": inquiry.model,
+        "notes": fitted.notes,
+    }
 
 
 def _ids(hits: Sequence[Hit]) -> list[str]:

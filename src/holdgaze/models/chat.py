@@ -118,6 +118,10 @@ class Chat:
 def _with_matching_questions(segments: Prompt) -> Prompt:
     """If a space comes before the first question, put one before its repeat: same tokens twice."""
     places = [at for at, segment in enumerate(segments) if segment.kind is Kind.QUESTION]
-    if len(places) == 2 and segments[places[0] - 1].text.endswith(" "):
-        segments.insert(places[1], Segment(Kind.TEMPLATE, " "))
+    if len(places) == 2:
+        before = "".join(segment.text for segment in segments[: places[0]])
+        if not before or before.endswith(" "):
+            segments.insert(places[1], Segment(Kind.TEMPLATE, " "))
+        if not before:  # with no template, SentencePiece would add this space by itself
+            segments.insert(places[0], Segment(Kind.TEMPLATE, " "))
     return segments

@@ -19,6 +19,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from holdgaze.errors import InputError
 from holdgaze.models import vision
 from holdgaze.models.attention import Edit, attention_layers, edit_attention, mix
 from holdgaze.models.chat import Chat, Piece
@@ -180,6 +181,11 @@ class DecoderReading(Reading):
             inputs = vision.process(
                 decoder.processor, decoder.chat.placeholder, [picture], self._picture_size, False
             ).to(decoder.model.device, decoder.model.dtype)
+            if "token_type_ids" in inputs and inputs["token_type_ids"].any():
+                raise InputError(
+                    f"{decoder.name} reads a picture's tokens in both directions, which the cached "
+                    "prefixes don't do. Choose another model, or call mix_attention yourself."
+                )
             self._pictures[id(picture)] = _ProcessedPicture(
                 picture,
                 tuple(inputs.input_ids[0].tolist()),

@@ -74,6 +74,7 @@ class Reading(ABC):
         self.generator = generator
         # What the shared work would have cost again, to tell a method's time as if it ran alone.
         self.seconds_saved = 0.0
+        self.was_cut = False  # whether the last reply ran into `max_new_tokens`
 
     @abstractmethod
     def fits(self, prompt: Prompt, max_new_tokens: int) -> bool:
@@ -85,6 +86,7 @@ class Reading(ABC):
 
     def greedy_tokens(self, prompt: Prompt, max_new_tokens: int) -> Iterator[int]:
         branch = self.branch(prompt)
+        self.was_cut = False
         for remaining in reversed(range(max_new_tokens)):
             token = int(branch.logits.argmax())
             if token in self.generator.stop_tokens:
@@ -92,6 +94,7 @@ class Reading(ABC):
             yield token
             if remaining:
                 branch.step(token)
+        self.was_cut = True
 
     def reply(self, prompt: Prompt, max_new_tokens: int) -> Iterator[str]:
         """The greedy reply, piece by piece, with no white space at either end."""
