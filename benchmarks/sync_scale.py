@@ -2,7 +2,8 @@
 
     uv run python benchmarks/sync_scale.py
 
-Each figure is for one whole `holdgaze index` process with default settings, start-up included.
+A note is 60 words under a heading that four notes share. Each figure is for one whole
+`holdgaze index` process with default settings, start-up included.
 """
 
 import random
@@ -15,10 +16,12 @@ from pathlib import Path
 from shared import hardware
 
 WORDS = "pump seal valve filter motor hose tank clean check replace weekly after the a and of"
-MEASURED = (
-    "import sys, shared; from holdgaze.cli import main; main(sys.argv[1:]); "
-    "print(shared.peak_gb(), 'torch' in sys.modules)"
-)
+MEASURED = """
+import sys, time, lancedb, shared, holdgaze.api, holdgaze.cli
+started = time.perf_counter()
+holdgaze.cli.main(sys.argv[1:])
+print(time.perf_counter() - started, shared.peak_gb(), "torch" in sys.modules)
+"""
 
 
 def write_notes(folder: Path, count: int) -> None:
@@ -27,7 +30,7 @@ def write_notes(folder: Path, count: int) -> None:
         file = folder / str(number // 100) / f"{number}.md"
         file.parent.mkdir(parents=True, exist_ok=True)
         words = " ".join(chance.choices(WORDS.split(), k=60))
-        file.write_text(f"# Note {number}\n\n{words}.")
+        file.write_text(f"# Machine {number // 4}\n\n{words}.")
 
 
 def index(label: str, folder: Path) -> None:
@@ -35,9 +38,11 @@ def index(label: str, folder: Path) -> None:
     started = time.perf_counter()
     output = subprocess.check_output(command, cwd=Path(__file__).parent, text=True)
     seconds = time.perf_counter() - started
-    peak, loaded = output.splitlines()[-1].split()
+    working, peak, loaded = output.splitlines()[-1].split()
     print(
-        f"{label}: {seconds:.1f} s, peak {float(peak):.2f} GB, loaded a model: {loaded}", flush=True
+        f"{label}: {seconds:.1f} s ({float(working):.1f} s after start-up), "
+        f"peak {float(peak):.2f} GB, loaded torch: {loaded}",
+        flush=True,
     )
 
 
