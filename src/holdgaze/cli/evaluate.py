@@ -72,9 +72,10 @@ def _show_summary(summary: Mapping[str, Any]) -> None:
         "bold",
     )
     if retrieval := summary["retrieval"]:
-        names = [name for name in retrieval if name != "questions"]
-        table = _table(*names)
-        table.add_row(*(_interval(retrieval[name]) for name in names))
+        table = _table("search", f"on {counted(retrieval['questions'], 'question')}")
+        for name, score in retrieval.items():
+            if name != "questions":
+                table.add_row(name, _interval(score))
         show(table)
     if methods := summary["methods"]:
         show(_scores(methods, summary["metric"]))
