@@ -58,8 +58,9 @@ def test_the_readmes_first_command_answers_from_the_picture_and_the_manual(cli):
 def test_the_json_of_each_command(cli, configured, folder):
     def run(*arguments):
         status, out, err = cli(*arguments, "--json")
-        assert (status, err) == (0, "")
-        return json.loads(out)
+        result = json.loads(out)
+        assert (status, err.splitlines()) == (0, result.get("notes", []))
+        return result
 
     file = {"path": str(folder / "a.md"), "status": "added", "passages": 1, "reason": None}
     assert run("index", folder) == {"files": [file]}

@@ -21,7 +21,7 @@ WRITTEN_OUT = {
     "closed": f"{QUESTION}\n{SHORT_ANSWER}",
     "rag": f"{QUESTION}\n{CONTEXT}\n{SHORT_ANSWER}",
     "swap": f"{CONTEXT}\n{QUESTION}\n{SHORT_ANSWER}",
-    "dual": f"{QUESTION}\n{CONTEXT}\n{{space}}{QUESTION}\n{SHORT_ANSWER}",
+    "dual": f"{{lead}}{QUESTION}\n{CONTEXT}\n{{space}}{QUESTION}\n{SHORT_ANSWER}",
 }
 SIZE = 64
 
@@ -77,7 +77,10 @@ def assert_same_generation(reading, prompt, output):
 def test_greedy_output_equals_generate(tiny, family, method):
     generator = catalogue.generator(tiny(family))
     task = task_for(generator)
-    text = WRITTEN_OUT[method].format(space=" " if family in ("llama", "mistral") else "")
+    # Both questions must start alike: after a space, where the template has one or there is none.
+    text = WRITTEN_OUT[method].format(
+        lead=" " if family in ("t5", "bart") else "", space="" if family in SEEING else " "
+    )
     expected = generate(generator.model, stock_inputs(generator, text, task.pictures))
     assert_same_generation(generator.reading(SIZE), METHODS[method].prompt(task), expected)
 
