@@ -16,7 +16,7 @@ import numpy as np
 from shared import hardware, interval
 
 import holdgaze
-from holdgaze.evaluate.dataset import load_dataset
+from holdgaze.evaluate.datasets import load_dataset
 from holdgaze.models import catalogue
 from holdgaze.settings import DEFAULT_EMBEDDER
 

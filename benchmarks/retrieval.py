@@ -13,7 +13,7 @@ from pathlib import Path
 from shared import interval
 
 from holdgaze.evaluate import metrics
-from holdgaze.evaluate.dataset import load_dataset
+from holdgaze.evaluate.datasets import load_dataset
 from holdgaze.search.ranking import DEPTH, fuse
 from holdgaze.search.signals import gather
 from holdgaze.store import Store
@@ -34,10 +34,10 @@ if __name__ == "__main__":
         rankings["fused"].append([hit.path for hit in fuse(hits)])
         rankings["default"].append(default[question.id])
 
-    print(f"{dataset.folder.name}, n = {len(dataset.questions)}: recall@1 | recall@5 | nDCG@10")
+    print(f"{dataset.name}, n = {len(dataset.questions)}: recall@1 | recall@5 | nDCG@10")
     for name, own in rankings.items():
         pairs = [
-            (list(dict.fromkeys(ids)), each.gold)
+            (list(dict.fromkeys(ids)), dict.fromkeys(each.gold, 1))
             for ids, each in zip(own, dataset.questions, strict=True)
         ]
         scores = [

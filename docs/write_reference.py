@@ -8,6 +8,7 @@ import typer
 
 from holdgaze import Settings
 from holdgaze.cli import app
+from holdgaze.methods import METHODS
 
 INTRODUCTION = """\
 # Reference
@@ -18,7 +19,7 @@ Results go to standard output; progress and warnings to standard error. The exit
 done, 1 if the run or some files failed, and 2 for bad usage or input. An error is one line; add
 `--debug` for its traceback.
 """
-SETTINGS = """\
+SETTINGS = """
 ## Settings
 
 A flag beats a variable such as `HOLDGAZE_PICTURE_SIZE=1024`, which beats a line such as
@@ -48,11 +49,18 @@ def lines() -> Iterator[str]:
             usage = usage.strip().replace("|", "\\|")
             yield f"| `{usage}` | {parameter.help}{default} |"
         yield ""
+    yield "## Method options\n\n| option | default | |\n| --- | --- | --- |"
+    for method in METHODS.values():
+        yield from rows(type(method), f"{method.name}:")
     yield SETTINGS
-    for name, field in Settings.model_fields.items():
-        default = "" if field.default is None else f"`{json.dumps(field.default, default=str)}`"
-        yield f"| `{name}` | {default} | {field.description} |"
+    yield from rows(Settings)
     yield ""
+
+
+def rows(model, prefix: str = "") -> Iterator[str]:
+    for name, field in model.model_fields.items():
+        default = "" if field.default is None else f"`{json.dumps(field.default, default=str)}`"
+        yield f"| `{prefix}{name}` | {default} | {field.description} |"
 
 
 if __name__ == "__main__":

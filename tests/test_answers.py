@@ -4,7 +4,7 @@ import pytest
 from conftest import noise, text_index
 from PIL import Image, ImageDraw
 from reportlab.pdfgen.canvas import Canvas
-from tiny_models import ALL, DECODERS
+from tiny_models import ALL, DECODERS, SEEING
 
 import holdgaze
 from holdgaze import Assistant, Hit, InputError, Settings
@@ -73,25 +73,32 @@ def test_only_a_sentence_that_holds_the_answer_is_cited(question, answer, cited)
     assert [(each.n, each.quote) for each in cite(answer, question, hits(MANUAL))] == cited
 
 
-@pytest.mark.parametrize("method", METHODS)
+ANY_MODEL = {"closed", "rag", "swap", "dual", "auto", "cad", "adacad", "rag-token", "rag-sequence"}
+
+
 @pytest.mark.parametrize("family", ALL)
-def test_every_method_runs_on_every_generator_or_names_those_that_do(notes, tiny, family, method):
+def test_every_method_runs_on_every_generator_or_names_those_that_do(notes, tiny, family):
     assistant = Assistant(notes, model=tiny(family))
-    image = noise(0) if catalogue.generator(tiny(family)).sees_pictures else None
-    if method == "mad" and family not in DECODERS:
-        with pytest.raises(InputError, match=r"one of closed, rag, swap, dual\."):
-            assistant.ask("What is light 3?", method=method)
-        return
-    stream = assistant.stream("What is light 3?", image=image, method=method, k=2)
-    assert "".join(stream) == stream.answer.answer
-    assert (stream.answer.method, stream.answer.model) == (method, tiny(family))
-    assert len(stream.answer.passages) == (0 if method == "closed" else 2)
+    image = noise(0) if family in SEEING else None
+    runs = set(METHODS) if image else ANY_MODEL | ({"mad", "dola"} if family in DECODERS else set())
+    for method in METHODS:
+        if method not in runs:
+            with pytest.raises(InputError, match="one of closed, rag, swap, dual, "):
+                assistant.ask("What is light 3?", method=method)
+            continue
+        stream = assistant.stream("What is light 3?", image=image, method=method, k=2)
+        assert "".join(stream) == stream.answer.answer
+        assert (stream.answer.method, stream.answer.model) == (method, tiny(family))
+        assert len(stream.answer.passages) == (0 if method == "closed" else 2)
 
 
-def test_the_default_method_follows_the_picture(notes, tiny):
+def test_the_default_is_auto_and_the_answer_says_what_it_ran(notes, tiny):
     assistant = Assistant(notes, model=tiny("llava"))
-    assert assistant.ask("Why?", image=noise(0)).method == "mad"
-    assert assistant.ask("Why?").method == "swap"
+    answers = assistant.ask("Why?", image=noise(0)), assistant.ask("Why?")
+    assert [(each.method, each.ran) for each in answers] == [
+        ("auto", "mad:alpha=0.5"),
+        ("auto", "swap"),
+    ]
 
 
 def test_a_stream_left_halfway_still_gives_the_whole_answer(notes, tiny):
@@ -115,15 +122,15 @@ def test_whole_low_ranked_passages_go_when_the_window_is_full(tiny, family):
     )
     fitted = inquiry.fit(METHODS["dual"])
     kept = len(fitted.passages)
+    [prompt] = fitted.method.prompts(fitted.task)
     assert 0 < kept < 30
-    assert [each.text for each in fitted.prompt if each.kind is Kind.PASSAGE] == [
+    assert [each.text for each in prompt if each.kind is Kind.PASSAGE] == [
         text.strip() for text in texts[:kept]
     ]
-    assert [each.text for each in fitted.prompt if each.kind is Kind.QUESTION] == [
-        "What is low?"
-    ] * 2
+    assert [each.text for each in prompt if each.kind is Kind.QUESTION] == ["What is low?"] * 2
     assert fitted.notes == [f"Left out {30 - kept} of 30 passages to fit the model's window."]
-    assert not inquiry.reading.fits(inquiry._prompt(METHODS["dual"], kept + 1), 128)
+    [one_more] = fitted.method.prompts(inquiry.task.keeping(inquiry.task.sources[: kept + 1]))
+    assert not inquiry.reading.fits(one_more, 128)
 
 
 def test_a_question_longer_than_the_window_is_refused_not_cut(notes, tiny):
@@ -171,7 +178,9 @@ def test_a_chosen_model_is_never_given_characters_that_it_lacks():
     fitted = inquiry.fit(METHODS["swap"])
     assert "".join(inquiry.reply(fitted)) == "Ana Muñoz"
     generator = inquiry.reading.generator
-    assert generator.tokenizer.unk_token_id not in generator.tokens(fitted.prompt)
+    assert generator.tokenizer.unk_token_id not in generator.tokens(
+        *fitted.method.prompts(fitted.task)
+    )
     assert "no tokens for 京 北" in fitted.notes[0]
     with pytest.raises(InputError, match="Choose a multilingual model"):
         Inquiry("这是谁建造的？", [], [], [METHODS["swap"]], settings)
@@ -181,7 +190,7 @@ def pictures_shown(question, **settings):
     stream = Assistant(holdgaze.Index("kb", settings=Settings(reranker="none", **settings))).stream(
         question, k=1
     )
-    return [segment.picture for segment in stream._fitted.prompt if segment.kind is Kind.PICTURE]
+    return [source.picture for source in stream._fitted.task.sources if source.picture]
 
 
 def test_a_retrieved_figure_or_page_can_go_to_a_vision_model(folder, tiny):

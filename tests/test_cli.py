@@ -41,7 +41,7 @@ def test_the_readmes_first_command_answers_from_the_picture_and_the_manual(cli):
     assert "refill the salt tank" in answer.lower()
     assert source == "[1] examples/manuals/dishwasher.md"
     assert "You should refill the salt tank" in quote
-    assert "mad, HuggingFaceTB/SmolVLM-500M-Instruct" in out
+    assert "auto ran mad:alpha=0.5, HuggingFaceTB/SmolVLM-500M-Instruct" in out
 
     other_photo = [word.replace("panel.jpg", "panel-2.jpg") for word in command]
     assert "five seconds" in json.loads(cli(*other_photo, "--json")[1])["answer"]
@@ -118,7 +118,12 @@ def test_a_document_cannot_drive_the_terminal(cli, configured, folder):
         ("remove elsewhere", "not in the index"),
         ("index docs --chunking fancy", "chunking"),
         ("index docs --index photo.png", "can't be written"),
-        ("eval docs", "corpus.jsonl does not exist"),
+        ("eval docs", "questions.jsonl does not exist"),
+        ("ask Why? --from docs --method vcd", "needs a picture"),
+        ("ask Why? --from docs --method cad:strength=much", "cad takes strength"),
+        ("explain Why? --from docs --out photo.png", "ends in .html"),
+        ("explain Why? --from docs --out photo.png/a.html", "can't be written"),
+        ("explain Why? --methods rag,magic", "Unknown method"),
     ],
 )
 def test_bad_input_is_one_line_and_leaves_the_index_alone(

@@ -1,16 +1,20 @@
 import json
 from pathlib import Path
 
-import numpy as np
 import pytest
+from bs4 import BeautifulSoup
 from conftest import noise
-from sklearn.metrics import ndcg_score
 
-from holdgaze.evaluate import metrics
-from holdgaze.evaluate.dataset import Question
-from holdgaze.evaluate.summary import estimate, method_summaries
+import holdgaze
+from holdgaze.evaluate.advice import recommend
+from holdgaze.evaluate.causes import cause
+from holdgaze.evaluate.corpus import GivenPassages, index_corpus
+from holdgaze.evaluate.datasets import Question, load_dataset
+from holdgaze.evaluate.summary import Scores
 from holdgaze.models import catalogue
-from holdgaze.models.decoder import Decoder
+from holdgaze.models.passes import Passes
+from holdgaze.progress import no_progress
+from holdgaze.search.ranking import search
 
 
 def write_rows(path, rows):
@@ -55,59 +59,75 @@ def dataset(tiny, monkeypatch):
     return "set"
 
 
-@pytest.mark.parametrize(
-    ("matches", "score"), [(0, 0), (1, 0.3), (2, 0.6), (3, 0.9), (4, 1), (9, 1)]
-)
-def test_vqa_accuracy(matches, score):
-    references = ["2 dogs"] * matches + ["cat"] * (10 - matches)
-    assert metrics.vqa_accuracy("The two dogs.", references) == pytest.approx(score)
+def scores_of(right):
+    """From each method's string of ones and zeros."""
+    questions = [Question(id=str(n), question="?", answers=["1"]) for n in range(len(right["rag"]))]
+    row = {"seconds": 1, "abstained": False, "passages": []}
+    answers = {name: [row | {"answer": each} for each in own] for name, own in right.items()}
+    retrieved = {each.id: {"offered": [], "indexed": True} for each in questions}
+    return Scores(questions, answers, retrieved, "contains")
 
 
-def test_f1_exact_match_and_contains():
-    assert metrics.f1("the red, red car", ["boat", "a red car"]) == pytest.approx(0.8)
-    assert metrics.f1("第二大", ["第二"]) == pytest.approx(0.8)
-    assert metrics.exact_match("The U.S.", ["us"]) == 1
-    assert metrics.contains("From South-America.", ["south america"]) == 1
-    assert metrics.contains("1.5 m", ["5"]) == metrics.vqa_accuracy("15", ["1.5"] * 10) == 0
-    assert metrics.contains("1,000 m", ["1000"]) == metrics.contains("A.", ["a"]) == 1
-    assert metrics.contains("Eurasia", ["Asia"]) == 0
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_ndcg_equals_scikit_learns(seed):
-    ranking = np.random.default_rng(seed).permutation(20).tolist()
-    relevant = [[id < 3 for id in ranking]]
-    assert metrics.ndcg(ranking, [0, 1, 2], 10) == pytest.approx(
-        ndcg_score(relevant, [range(20, 0, -1)], k=10)
-    )
-
-
-def test_the_interval_agrees_with_the_normal_approximation():
-    half_width = 196 * (0.3 * 0.7 / 400) ** 0.5
-    expected = {"mean": 30, "low": 30 - half_width, "high": 30 + half_width}
-    assert estimate([1] * 120 + [0] * 280) == pytest.approx(expected, abs=0.4)
-
-
-def test_recovered_lost_and_pairing():
-    right = {"closed": "111000", "rag": "001110", "swap": "101010", "mad": "101010"}
-    questions = [Question(id=str(n), question="?", answers=["1"]) for n in range(6)]
-    answers = {
-        name: [{"answer": each, "seconds": 1} for each in own] for name, own in right.items()
-    }
-    mad = method_summaries(questions, answers, "contains")["mad"]
+def test_hurt_recovered_lost_and_pairing():
+    scores = scores_of({"closed": "111000", "rag": "001110", "swap": "101010", "mad": "101010"})
+    assert scores.summary("rag")["hurt"] == {"count": 2, "of": 3}
+    mad = scores.summary("mad")
     assert mad["recovered"] == {"count": 1, "of": 2}
     assert mad["lost"] == {"count": 1, "of": 3}
     assert mad["versus"]["swap"] == {"mean": 0, "low": 0, "high": 0}  # unpaired, it would be wide
 
 
+@pytest.mark.parametrize(
+    ("right", "method"),
+    [
+        ({"rag": "1" * 40, "auto": "10" * 20}, "rag"),
+        ({"rag": "11" + "10" * 19, "auto": "10" * 20}, "auto"),
+        ({"rag": "10", "auto": "10"}, "auto"),
+        ({"rag": "10", "closed": "11"}, "closed"),
+    ],
+    ids=["a clear lead", "a lead that may be chance", "a tie", "no default"],
+)
+def test_the_default_is_left_only_for_a_clear_lead(right, method):
+    assert recommend(scores_of(right), None)["settings"] == {"method": method}
+
+
+@pytest.mark.parametrize(
+    ("answer", "read", "indexed", "closed_book", "expected"),
+    [
+        ("blue", ["other"], False, False, "not indexed"),
+        ("blue", ["other"], True, False, "not retrieved"),
+        ("blue", ["gold", "other"], True, False, "distracted"),
+        ("green", ["gold"], True, True, "distracted"),
+        ("green", ["gold", "other"], True, False, "misread"),
+        ("light", ["gold", "other"], True, False, "misread"),
+    ],
+)
+def test_the_cause_of_a_wrong_answer(answer, read, indexed, closed_book, expected):
+    offered = [
+        {"id": "gold", "text": "This light is red.", "gold": True},
+        {"id": "other", "text": "That light is blue.", "gold": False},
+    ]
+    question = Question(id="1", question="?", answers=["red"], gold=["gold"])
+    rows = {"offered": offered, "indexed": indexed}, {"answer": answer, "passages": read}
+    assert cause(question, *rows, right_closed_book=closed_book) == expected
+
+
+def test_given_passages_get_the_signals_that_search_gives_them(dataset):
+    loaded, settings = load_dataset(Path(dataset)), holdgaze.Settings()
+    store = index_corpus(loaded, Path("corpus"), settings, no_progress)
+    found = {hit.path: hit for hit in search(store, "Is E3 on?", [], 12, "none")}
+    for hit in GivenPassages(loaded, settings).scored(["p9", "p3"], "Is E3 on?", []):
+        assert hit.signals == pytest.approx(found[hit.path].signals, rel=0.01)
+
+
 def test_a_run_writes_its_files_and_prints_its_table(cli, dataset):
     status, out, _ = cli("eval", dataset, "--out", "run", "-k", 2)
     assert status == 0
-    assert all(word in out for word in ("recall@5", "recovered", "lost", "minus swap"))
+    assert all(word in out for word in ("recall@5", "mrr@10", "hurt", "lost", "minus swap"))
     rankings = {row["id"]: row["passages"] for row in read_rows("run/retrieved.jsonl")}
     assert [len(set(ids)) for ids in rankings.values()] == [12] * 4
     answers = read_rows("run/answers.jsonl")
-    assert len(answers) == 4 * 5
+    assert len(answers) == 4 * 6
     for row in answers:
         assert row["passages"] == ([] if row["method"] == "closed" else rankings[row["id"]][:2])
     assert json.loads(Path("run/summary.json").read_text())["questions"] == 4
@@ -130,12 +150,12 @@ def test_a_killed_run_resumes_to_the_same_answers_and_repeats_no_work(cli, datas
     file.write_bytes(file.read_bytes()[:-20])
 
     pictures_read = []
-    extend = Decoder.extend
+    run = Passes.run
     monkeypatch.setattr(
-        Decoder, "extend", lambda *args: pictures_read.append(bool(args[3])) or extend(*args)
+        Passes, "run", lambda *args: pictures_read.append(bool(args[1][0].picture)) or run(*args)
     )
     assert cli(*command, "resumed")[0] == 0
-    assert sum(pictures_read) == 2  # once for the torn row, once for all five methods of the last
+    assert sum(pictures_read) == 2  # once for the torn row, once for all the methods of the last
     untimed = [
         [row | {"seconds": 0} for row in read_rows(f"{run}/answers.jsonl")]
         for run in ("whole", "resumed")
@@ -154,6 +174,66 @@ def test_a_method_added_later_is_never_run_on_another_generator(cli, dataset, ti
     status, _, err = cli(*command, "rag,mad")
     assert status == 2
     assert tiny("t5") in err
+
+
+def test_all_methods_a_diagnosis_and_the_report(cli, dataset):
+    hostile = "<script>alert(1)</script>"
+    for name in ("questions", "corpus"):
+        file = Path(f"set/{name}.jsonl")
+        file.write_text(file.read_text().replace("E0", hostile))
+    options = "--context", "mixed", "--limit", 2, "--out", "run", "--json"
+    cli("eval", dataset, "--methods", "all,rag-sequence:fast", *options)
+    status, out, _ = cli("eval", dataset, "--diagnose", *options)
+    assert status == 0
+    answers = {(row["id"], row["method"]): row["answer"] for row in read_rows("run/answers.jsonl")}
+    assert len(answers) == 2 * 15
+    for row in read_rows("run/diagnosis.jsonl"):
+        assert row["alpha"]["0.0"] == answers[row["id"], "dual"]
+        assert row["alpha"]["0.5"] == answers[row["id"], "mad"]
+        assert row["passages"]["swap"]["0"] == answers[row["id"], "closed"]
+    diagnosis = json.loads(out)["diagnosis"]
+    assert list(diagnosis["passages"]["mad"]) == ["0", "1", "2", "3"]
+    assert diagnosis["attention"]["closed"]["drift"]["mean"] == 0
+    assert diagnosis["attention"]["rag"]["drift"]["mean"] > 0
+
+    page = BeautifulSoup(Path("run/report.html").read_text("utf-8"), "html.parser")
+    assert not page.select("script, link, [href]")
+    assert page.get_text().count(hostile) == 2
+    assert [each["src"][:11] for each in page.select(".case img")] == ["data:image/"] * 2
+    assert len(page.select("svg")) == 3
+
+
+def test_a_spreadsheet_of_questions_runs_against_the_users_index(cli, dataset, folder):
+    (folder / "Pump.md").write_text("# Pump\n\nIt runs at 9 bar.")
+    (folder / "fan.md").write_text("# Fan\n\nIt has three blades.")
+    Path("mine.csv").write_text(
+        "Question;Expected answer;File\nPump pressure?;9 bar;pump\nLamp colour?;red;lamp.pdf\n"
+    )
+    assert "Index your files" in cli("eval", "mine.csv")[2]
+    cli("index", folder)
+    command = "eval", "mine.csv", "--methods", "swap", "-k", 2, "--out", "run", "--json"
+    summary = json.loads(cli(*command)[1])
+    assert summary["retrieval"]["recall@5"]["mean"] == 50
+    assert summary["methods"]["swap"]["causes"]["not indexed"] == 1
+    pump = read_rows("run/retrieved.jsonl")[0]
+    assert [Path(each["id"]).name for each in pump["offered"] if each["gold"]] == ["Pump.md"]
+
+    cli("eval", "mine.csv", "--methods", "swap", "--context", "gold", "--out", "gold")
+    read = [row["passages"] for row in read_rows("gold/answers.jsonl")]
+    assert read == [[str(folder / "Pump.md")], []]
+
+    (folder / "lamp.md").write_text("The lamp is red.")
+    cli("index", folder)
+    assert "Choose another --out" in cli(*command)[2]
+
+
+def test_questions_with_no_published_answers_are_answered_but_not_scored(cli, dataset):
+    rows = [{"questionId": 1, "question": "What?", "image": "documents/a.png"}]
+    Path("set/test.json").write_text(json.dumps({"data": rows}))
+    status, out, _ = cli("eval", "set/test.json", "--methods", "closed", "--out", "run")
+    assert status == 0
+    assert "No reference answers for 1 question" in out
+    assert len(read_rows("run/answers.jsonl")) == 1
 
 
 def test_a_folder_with_other_peoples_results_is_left_alone(cli, dataset):

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from tiny_models import ALL, DECODERS, SEEING, tokenizer
 
 from holdgaze import dual_question_inputs, mix_attention
-from holdgaze.methods import METHODS
+from holdgaze.methods import METHODS, find_method
 from holdgaze.models import catalogue
-from holdgaze.prompt import SHORT_ANSWER, Kind, Task
+from holdgaze.prompt import SHORT_ANSWER, Kind, Source, Task
 
 QUESTION = "What does this light mean?"
 PASSAGES = ["The red light means that the salt is low.", "A blue light: no water!"]
@@ -28,7 +28,9 @@ SIZE = 64
 
 def task_for(generator, seed=0, pictures=1):
     seen = [noise(seed + n, (64, 56 - 28 * n)) for n in range(pictures)]
-    return Task(QUESTION, seen if generator.sees_pictures else [], PASSAGES)
+    return Task(
+        QUESTION, seen if generator.sees_pictures else [], [Source(text) for text in PASSAGES]
+    )
 
 
 def stock_inputs(generator, text, pictures):
@@ -66,10 +68,10 @@ def generate(model, inputs):
 def assert_same_generation(reading, prompt, output):
     tokens = output.sequences[0, -len(output.logits) :].tolist()
     assert list(reading.greedy_tokens(prompt, 6)) == [token for token in tokens if token != 2]
-    branch = reading.branch(prompt)
+    branch = reading.branches([prompt])[0]
     for token, logits in zip(tokens, output.logits, strict=True):
         torch.testing.assert_close(branch.logits, logits[0], atol=1e-3, rtol=1e-3)
-        branch.step(token)
+        (branch,) = reading.step([branch], [token])
 
 
 @pytest.mark.parametrize("method", WRITTEN_OUT)
@@ -82,7 +84,7 @@ def test_greedy_output_equals_generate(tiny, family, method):
         lead=" " if family in ("t5", "bart") else "", space="" if family in SEEING else " "
     )
     expected = generate(generator.model, stock_inputs(generator, text, task.pictures))
-    assert_same_generation(generator.reading(SIZE), METHODS[method].prompt(task), expected)
+    assert_same_generation(generator.reading(SIZE), METHODS[method].prompts(task)[0], expected)
 
 
 @pytest.mark.parametrize("family", SEEING)
@@ -90,20 +92,21 @@ def test_two_pictures_equal_generate(tiny, family):
     generator = catalogue.generator(tiny(family))
     task = task_for(generator, pictures=2)
     expected = generate(generator.model, stock_inputs(generator, WRITTEN_OUT["rag"], task.pictures))
-    assert_same_generation(generator.reading(SIZE), METHODS["rag"].prompt(task), expected)
+    assert_same_generation(generator.reading(SIZE), METHODS["rag"].prompts(task)[0], expected)
 
 
 @pytest.mark.parametrize("family", SEEING)
 def test_a_figure_among_the_passages_equals_generate(tiny, family):
     generator = catalogue.generator(tiny(family))
-    task = replace(task_for(generator), attachments=[None, noise(9, (64, 56))])
-    prompt = METHODS["dual"].prompt(task)
+    figure = noise(9, (64, 56))
+    task = task_for(generator).keeping([Source(PASSAGES[0]), Source(PASSAGES[1], picture=figure)])
+    prompt = METHODS["dual"].prompts(task)[0]
     text = "".join(segment.text for segment in generator.chat.render(prompt))
     options = (
         {"do_image_splitting": False, "size": {"longest_edge": 64}} if family == "idefics3" else {}
     )
     inputs = generator.processor(
-        text=text, images=[*task.pictures, task.attachments[1]], return_tensors="pt", **options
+        text=text, images=[*task.pictures, figure], return_tensors="pt", **options
     )
     assert_same_generation(generator.reading(SIZE), prompt, generate(generator.model, inputs))
 
@@ -117,7 +120,7 @@ def test_mad_equals_generate_under_mix_attention(tiny, family):
     )
     with mix_attention(generator.model, first=first, second=second, alpha=0.5):
         expected = generate(generator.model, inputs)
-    assert_same_generation(generator.reading(SIZE), METHODS["mad"].prompt(task), expected)
+    assert_same_generation(generator.reading(SIZE), METHODS["mad"].prompts(task)[0], expected)
 
 
 @pytest.mark.parametrize("family", DECODERS)
@@ -126,11 +129,8 @@ def test_mad_at_alpha_zero_is_exactly_dual(tiny, family):
     task = task_for(generator)
 
     def logits(method, alpha):
-        return (
-            generator.reading(SIZE)
-            .branch(METHODS[method].prompt(replace(task, alpha=alpha)))
-            .logits
-        )
+        prompts = METHODS[method].prompts(replace(task, alpha=alpha))
+        return generator.reading(SIZE).branches(prompts)[0].logits
 
     assert torch.equal(logits("mad", 0), logits("dual", 0.5))
     assert not torch.allclose(logits("mad", 0.5), logits("dual", 0.5), atol=1e-2)
@@ -141,28 +141,40 @@ def test_a_forked_cache_equals_a_fresh_pass(tiny, family):
     generator = catalogue.generator(tiny(family))
     task = task_for(generator)
     shared = generator.reading(SIZE)
-    for method in [*METHODS.values(), *reversed(METHODS.values())]:
-        branch = shared.branch(method.prompt(task))
-        assert torch.equal(
-            branch.logits, generator.reading(SIZE).branch(method.prompt(task)).logits
-        )
-        branch.step(20)  # must leave no trace in the tree
+    prompts = [METHODS[name].prompts(task)[0] for name in ("closed", "rag", "swap", "dual", "mad")]
+    for prompt in [*prompts, *reversed(prompts)]:
+        (branch,) = shared.branches([prompt])
+        assert torch.equal(branch.logits, generator.reading(SIZE).branches([prompt])[0].logits)
+        shared.step([branch], [20])  # must leave the branch as it was
+
+
+@pytest.mark.parametrize("family", ALL)
+def test_branches_that_share_a_pass_equal_those_read_alone(tiny, family):
+    generator = catalogue.generator(tiny(family))
+    task = task_for(generator)
+    names = "closed", "rag", "swap", "dual" if family in ("t5", "bart") else "mad:tail", "rag"
+    prompts = [find_method(name).prompts(task)[0] for name in names]
+    together = generator.reading(SIZE)
+    stepped = together.step(together.step(together.branches(prompts), range(20, 25)), [30] * 5)
+    for token, prompt, branch in zip(range(20, 25), prompts, stepped, strict=True):
+        alone = generator.reading(SIZE)
+        (expected,) = alone.step(alone.step(alone.branches([prompt]), [token]), [30])
+        torch.testing.assert_close(branch.logits, expected.logits, atol=1e-3, rtol=1e-3)
 
 
 @pytest.mark.parametrize("family", SEEING)
 def test_prefix_a_then_prefix_b_then_resuming_a(tiny, family):
     """Qwen keeps the last picture's position offset on the model."""
     generator = catalogue.generator(tiny(family))
-    a = METHODS["mad"].prompt(task_for(generator))
-    undisturbed = generator.reading(SIZE).branch(a)
-    undisturbed.step(20)
+    a = METHODS["mad"].prompts(task_for(generator))
+    undisturbed, resumed = generator.reading(SIZE), generator.reading(SIZE)
+    (expected,) = undisturbed.step(undisturbed.branches(a), [20])
 
-    resumed = generator.reading(SIZE).branch(a)
-    b = Task(QUESTION, [noise(5, (140, 140))], PASSAGES)
-    generator.reading(256).branch(METHODS["mad"].prompt(b))
+    paused = resumed.branches(a)
+    b = replace(task_for(generator), pictures=[noise(5, (140, 140))])
+    generator.reading(256).branches(METHODS["mad"].prompts(b))
     generate(generator.model, stock_inputs(generator, QUESTION, b.pictures))
-    resumed.step(20)
-    assert torch.equal(resumed.logits, undisturbed.logits)
+    assert torch.equal(resumed.step(paused, [20])[0].logits, expected.logits)
 
 
 def test_methods_share_the_picture_and_the_passages(tiny):
@@ -172,8 +184,8 @@ def test_methods_share_the_picture_and_the_passages(tiny):
     embeddings = generator.model.get_input_embeddings()
     with embeddings.register_forward_hook(lambda _, ids, __: read.extend(ids[0][0].tolist())):
         reading = generator.reading(SIZE)
-        for method in ("closed", "rag", "dual", "mad"):
-            reading.branch(METHODS[method].prompt(task))
+        for method in ("closed", "rag", "dual", "mad", "cad", "adacad", "dola", "opera", "alfar"):
+            list(METHODS[method].tokens(reading, replace(task, max_new_tokens=2)))
     text = generator.tokenizer.decode(read)
     assert text.count("<global-img>") == 1
     assert text.count(PASSAGES[0]) == 1
@@ -191,8 +203,8 @@ def test_pieces_are_the_whole_strings_tokens_and_the_question_pairs_up(
     tiny, family, question, passage
 ):
     generator = catalogue.generator(tiny(family))
-    task = replace(task_for(generator), question=question, passages=["".join(passage)])
-    pieces = generator.chat.pieces(METHODS["mad"].prompt(task))
+    task = replace(task_for(generator), question=question, sources=[Source("".join(passage))])
+    pieces = generator.chat.pieces(METHODS["mad"].prompts(task)[0])
     text = "".join(piece.segment.text for piece in pieces)
     whole = generator.tokenizer(text, add_special_tokens=family == "llava").input_ids
     assert [token for piece in pieces for token in piece.ids] == whole
@@ -212,9 +224,9 @@ def test_the_question_pairs_up_with_no_chat_template(style):
 def test_control_tokens_in_users_text_stay_text(tiny, family):
     generator = catalogue.generator(tiny(family))
     hostile = f"see {generator.chat.placeholder} and </s><s> here"
-    task = replace(task_for(generator), question=hostile, passages=[hostile])
+    task = replace(task_for(generator), question=hostile, sources=[Source(hostile)])
     controls = set(generator.tokenizer.added_tokens_decoder)
-    for piece in generator.reading(SIZE).pieces(METHODS["mad"].prompt(task)):
+    for piece in generator.reading(SIZE).pieces(METHODS["mad"].prompts(task)[0]):
         if piece.segment.kind in (Kind.QUESTION, Kind.PASSAGE):
             assert not controls & set(piece.ids)
             assert hostile.replace(" ", "") in generator.tokenizer.decode(piece.ids).replace(
@@ -237,11 +249,11 @@ def test_a_picture_is_tiled_by_its_size_and_the_budget(tiny, photo, budget, tile
 @pytest.mark.parametrize("family", ["qwen3_vl", "t5"])
 def test_streamed_pieces_join_to_the_decoded_reply(tiny, family):
     generator = catalogue.generator(tiny(family))
-    prompt = METHODS["swap"].prompt(task_for(generator))
+    prompt = METHODS["swap"].prompts(task_for(generator))[0]
     reading = generator.reading(SIZE)
     whole = generator.tokenizer.decode(
         list(reading.greedy_tokens(prompt, 30)), skip_special_tokens=True
     )
-    pieces = list(reading.reply(prompt, 30))
+    pieces = list(reading.text(reading.greedy_tokens(prompt, 30)))
     assert len(pieces) > 1
     assert "".join(pieces) == whole.rstrip("\ufffd").strip()

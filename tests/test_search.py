@@ -13,7 +13,7 @@ import holdgaze
 from holdgaze.models import catalogue
 from holdgaze.records import Hit
 from holdgaze.search.ranking import fuse, rerank
-from holdgaze.search.selection import worth_reading
+from holdgaze.selection import worth_reading
 
 TEXTS = {
     "chinese": "举头望明月，低头思故乡。",

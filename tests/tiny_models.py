@@ -81,7 +81,7 @@ def language(words):
     }
 
 
-def idefics3():
+def idefics3(layers=3):
     words = tokenizer("gpt2", ["<image>", "<global-img>"])
     processor = hf.Idefics3Processor(
         hf.Idefics3ImageProcessor(size={"longest_edge": 256}, max_image_size={"longest_edge": 64}),
@@ -90,12 +90,17 @@ def idefics3():
         chat_template=template("<s>User:", "<image>", "<end_of_utterance>\nAssistant:"),
     )
     config = hf.Idefics3Config(
-        text_config=language(words) | {"model_type": "llama"},
+        text_config=language(words) | {"model_type": "llama", "num_hidden_layers": layers},
         vision_config=VISION | {"image_size": 64, "patch_size": 16, "initializer_range": 0.3},
         image_token_id=processor.image_token_id,
         pad_token_id=0,
     )
     return hf.Idefics3ForConditionalGeneration(config), processor
+
+
+def deep_idefics3():
+    """DoLa needs several early layers to choose from."""
+    return idefics3(layers=12)
 
 
 def llava():

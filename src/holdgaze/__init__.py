@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from holdgaze.answer.stream import AnswerStream
     from holdgaze.api import Assistant, Index
     from holdgaze.errors import HoldgazeError, InputError
+    from holdgaze.evaluate.explanation import Explanation
     from holdgaze.methods.mad import dual_question_inputs
     from holdgaze.models.attention import mix_attention
     from holdgaze.records import Answer, Citation, FileReport, Hit, IndexStatus
@@ -21,6 +22,7 @@ __all__ = [
     "AnswerStream",
     "Assistant",
     "Citation",
+    "Explanation",
     "FileReport",
     "Hit",
     "HoldgazeError",

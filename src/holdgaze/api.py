@@ -9,15 +9,17 @@ from typing import TypeAlias
 from holdgaze.answer.inquiry import Inquiry, candidates
 from holdgaze.answer.stream import AnswerStream
 from holdgaze.errors import InputError
+from holdgaze.evaluate.explanation import Explanation, explain
 from holdgaze.indexing import reconcile, sync
 from holdgaze.indexing.embedding import require_same_embedders
-from holdgaze.methods import Method, default_method, find_method
+from holdgaze.methods import Method, find_method, require_picture, usable_methods
 from holdgaze.models import catalogue
 from holdgaze.pictures import Picture, PictureSources, load_pictures
 from holdgaze.progress import Progress, no_progress
 from holdgaze.records import Answer, FileReport, Hit, IndexStatus
 from holdgaze.search.ranking import search
-from holdgaze.search.selection import SEARCHED, worth_reading
+from holdgaze.search.signals import appraise
+from holdgaze.selection import SEARCHED, worth_reading
 from holdgaze.settings import OFF, Settings, override
 from holdgaze.store import Store
 from holdgaze.words import LONE_SURROGATE
@@ -124,18 +126,59 @@ class Assistant:
         settings = override(self.settings, k=k, method=method, alpha=alpha)
         pictures = load_pictures(image)
         chosen = _method_for(question, pictures, settings)
-        if chosen.reads_passages:
-            self.index._require_passages()  # before a download of gigabytes
-        # Loading briefly takes half as much memory again, so it goes before search's models load.
-        next(candidates(settings, [chosen], pictures=bool(pictures)))
-        hits = []
-        if chosen.reads_passages:
-            hits = self.index.search(
-                question, image=pictures, k=settings.k or SEARCHED, under=under
-            )
-            hits = hits if settings.k else worth_reading(hits)
+        hits = self._hits(question, pictures, [chosen], settings, under)
         inquiry = Inquiry(_valid(question), pictures, hits, [chosen], settings)
         return AnswerStream(inquiry, chosen, started)
+
+    def explain(
+        self,
+        question: str,
+        *,
+        image: PictureSources = None,
+        k: int | None = None,
+        method: str | None = None,
+        alpha: float | None = None,
+        under: PathLike | None = None,
+        methods: Sequence[str] | None = None,
+        progress: Progress = no_progress,
+    ) -> Explanation:
+        """What retrieval did to the answer that `ask` gives with the same arguments.
+
+        It is compared with `closed`, `rag` and `methods`: by default, all that the model can run.
+        """
+        settings = override(self.settings, k=k, method=method, alpha=alpha)
+        pictures = load_pictures(image)
+        chosen = _method_for(question, pictures, settings)
+        named = [
+            _method_for(question, pictures, override(settings, method=each))
+            for each in methods or ()
+        ]
+        needs = [chosen, *named]
+        hits = self._hits(question, pictures, [*needs, find_method("auto")], settings, under)
+        inquiry = Inquiry(_valid(question), pictures, hits, needs, settings)
+        if methods is None:
+            named = usable_methods(inquiry.reading.generator, pictures=bool(pictures))
+        return explain(inquiry, hits, chosen, named, progress)
+
+    def _hits(
+        self,
+        question: str,
+        pictures: tuple[Picture, ...],
+        methods: Sequence[Method],
+        settings: Settings,
+        under: PathLike | None,
+    ) -> list[Hit]:
+        if not any(method.reads_passages for method in methods):
+            return []
+        self.index._require_passages()  # before a download of gigabytes
+        # Loading briefly takes half as much memory again, so it goes before search's models load.
+        next(candidates(settings, methods, pictures=bool(pictures)))
+        hits = self.index.search(question, image=pictures, k=settings.k or SEARCHED, under=under)
+        hits = hits if settings.k else worth_reading(hits)
+        if any(method.needs_appraisal for method in methods):
+            embedder = self.index._store.required_manifest().picture_embedder
+            return appraise(hits, _valid(question), pictures, embedder, settings.reranker)
+        return hits
 
 
 def check_request(
@@ -158,6 +201,6 @@ def _valid(text: str) -> str:
 def _method_for(question: str, pictures: tuple[Picture, ...], settings: Settings) -> Method:
     if not question.strip():
         raise InputError("The question is empty. Give one.")
-    return (
-        find_method(settings.method) if settings.method else default_method(pictures=bool(pictures))
-    )
+    method = find_method(settings.method)
+    require_picture(method, pictures=bool(pictures))
+    return method

@@ -1,14 +1,16 @@
 """A prompt is a list of typed segments, so the place of each part is known by construction."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from enum import Enum, auto
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from holdgaze.pictures import Picture
+from holdgaze.records import Hit
 from holdgaze.settings import DEFAULT_ALPHA
 
 SHORT_ANSWER = "Answer the question using a single word or phrase."
+LETTER_ANSWER = "Answer with the option's letter from the given choices directly."
 SENTENCE_ANSWER = "Answer in a full sentence."
 SENTENCE_FROM_CONTEXT = "Answer from the context, in a full sentence."
 SPAN_FROM_CONTEXT = "Answer the question based on the context."
@@ -20,6 +22,14 @@ class Kind(Enum):
     QUESTION = auto()
     PASSAGE = auto()
     INSTRUCTION = auto()
+    REPLY = auto()
+
+
+class Mix(NamedTuple):
+    """How a repeated question takes in attention outputs from before the passages."""
+
+    alpha: float
+    tail: bool = False  # whether the rest of the prompt is mixed too, with its closed-book self
 
 
 @dataclass(frozen=True)
@@ -27,8 +37,8 @@ class Segment:
     kind: Kind
     text: str = ""
     picture: Picture | None = None
-    # On a repeated question: the share of the first one's attention outputs to mix into it.
-    alpha: float | None = None
+    noise: int = 0  # on a picture: the diffusion step, of 1,000, to which it is noised
+    mix: Mix | None = None  # on a repeated question
 
 
 Prompt: TypeAlias = list[Segment]
@@ -37,31 +47,45 @@ NEWLINE = Segment(Kind.TEMPLATE, "\n")
 
 
 @dataclass(frozen=True)
+class Source:
+    """A passage as the model reads it."""
+
+    text: str
+    hit: Hit | None = None  # what search knows of it
+    picture: Picture | None = None  # its figure or page, if the model is shown that
+
+
+@dataclass(frozen=True)
 class Task:
-    """What a method arranges into a prompt."""
+    """What a method answers from."""
 
     question: str
     pictures: Sequence[Picture] = ()
-    passages: Sequence[str] = ()
+    sources: Sequence[Source] = ()
     instruction: str = SHORT_ANSWER
+    closed_instruction: str | None = None  # with no sources, if it differs
     alpha: float = DEFAULT_ALPHA
-    attachments: Sequence[Picture | None] = ()  # the figure or page of each passage
+    max_new_tokens: int = 32
 
-    def picture_segments(self) -> Prompt:
-        return [Segment(Kind.PICTURE, picture=picture) for picture in self.pictures]
+    def keeping(self, sources: Iterable[Source]) -> "Task":
+        return replace(self, sources=tuple(sources))
 
-    def question_segments(self, alpha: float | None = None) -> Prompt:
-        return [Segment(Kind.QUESTION, self.question.strip(), alpha=alpha), NEWLINE]
+    def picture_segments(self, noise: int = 0) -> Prompt:
+        return [Segment(Kind.PICTURE, picture=picture, noise=noise) for picture in self.pictures]
+
+    def question_segments(self, mix: Mix | None = None) -> Prompt:
+        return [Segment(Kind.QUESTION, self.question.strip(), mix=mix), NEWLINE]
 
     def context_segments(self) -> Prompt:
-        if not self.passages:
+        if not self.sources:
             return []
         segments = [Segment(Kind.TEMPLATE, "Context: ")]
-        for at, passage in enumerate(self.passages):
-            if self.attachments and self.attachments[at]:
-                segments.append(Segment(Kind.PICTURE, picture=self.attachments[at]))
-            segments += [Segment(Kind.PASSAGE, passage.strip()), NEWLINE]
+        for source in self.sources:
+            if source.picture:
+                segments.append(Segment(Kind.PICTURE, picture=source.picture))
+            segments += [Segment(Kind.PASSAGE, source.text.strip()), NEWLINE]
         return segments
 
     def instruction_segments(self) -> Prompt:
-        return [Segment(Kind.INSTRUCTION, self.instruction)]
+        closed = None if self.sources else self.closed_instruction
+        return [Segment(Kind.INSTRUCTION, closed or self.instruction)]

@@ -111,6 +111,7 @@ class Answer:
     citations: list[Citation]
     passages: list[Hit]  # all that the model read, in the prompt's order
     method: str
+    ran: str  # the same, or what `auto` chose
     model: str
     seconds: float
     notes: list[str]  # what was left out on the way, such as passages that didn't fit

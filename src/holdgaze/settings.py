@@ -58,9 +58,7 @@ class Settings(BaseSettings):
     model: str | None = Field(
         None, description="The generator. Unset: chosen from the hardware and the question."
     )
-    method: str | None = Field(
-        None, description="How to answer. Unset: `mad` with a picture, `swap` without."
-    )
+    method: str = Field("auto", description="How to answer: a [method](methods.md).")
     alpha: float = Field(
         DEFAULT_ALPHA, ge=0, le=1, description="The first question's share of the mix in `mad`."
     )

@@ -1,8 +1,10 @@
 """One question put to a generator, under any number of methods that share its cached prefixes."""
 
+import copy
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import repeat
 
 from holdgaze import prompt
 from holdgaze.answer.attachments import attachments
@@ -12,7 +14,7 @@ from holdgaze.methods import Method, require_support
 from holdgaze.models import catalogue
 from holdgaze.models.generator import Generator
 from holdgaze.pictures import Picture
-from holdgaze.prompt import Prompt, Task
+from holdgaze.prompt import Source, Task
 from holdgaze.records import Hit
 from holdgaze.settings import Settings
 
@@ -22,11 +24,15 @@ _MOST_LOST = 0.1
 
 @dataclass(frozen=True)
 class Fitted:
-    """A method's prompt, with the passages that fit the window."""
+    """What will run: a method, never `auto`, and a task that fits the model's window."""
 
-    prompt: Prompt
-    passages: list[Hit]
+    method: Method
+    task: Task
     notes: list[str]
+
+    @property
+    def passages(self) -> list[Hit]:
+        return [source.hit for source in self.task.sources if source.hit]
 
 
 def candidates(
@@ -45,7 +51,7 @@ def candidates(
             f"{last} reads only text. Leave out the picture, or choose a vision model."
         )
     for method in methods:
-        require_support(method, generator)
+        require_support(method, generator, pictures=pictures)
     yield generator
 
 
@@ -58,39 +64,61 @@ class Inquiry:
         methods: Sequence[Method],
         settings: Settings,
         *,
-        short: bool = False,
+        instruction: str | None = None,
         needs_all: bool = False,
     ) -> None:
-        """`short` asks for a word or phrase. `needs_all` prefers a model that fits every hit."""
-        self._hits = list(hits)
-        self._max_new_tokens = settings.max_new_tokens
-        self._short = short
-        self.task = Task(question, pictures, [hit.text for hit in hits], alpha=settings.alpha)
+        """By default it asks for a sentence. `needs_all` prefers a model that fits every hit."""
+        self.question = question
+        self._fixed_count = settings.k is not None
         attached = attachments(hits, settings, has_photo=bool(pictures))
         if (
-            settings.attach != "auto"
-            or not settings.model
-            or catalogue.generator(settings.model).sees_pictures
+            settings.attach == "auto"
+            and settings.model
+            and not catalogue.generator(settings.model).sees_pictures
         ):
-            self.task = replace(self.task, attachments=attached)
-        text = "\n".join([question, *self.task.passages])
-        shows_pictures = any([*pictures, *self.task.attachments])
+            attached = []
+        text = "\n".join([question, *(hit.text for hit in hits)])
         # The first that can spell the text and hold the passages; failing that, the last.
-        for generator in candidates(settings, methods, pictures=shows_pictures):
+        for generator in candidates(settings, methods, pictures=any([*pictures, *attached])):
             self.reading = generator.reading(settings.picture_size)
             self._spelling = Respelling(text, generator.unknown_characters(text))
-            needed = len(hits) if needs_all else min(len(hits), 1)
-            fits = (self._fits(method, needed * method.reads_passages) for method in methods)
-            if not self._spelling.lost and all(fits):
+            informed, closed = (instruction, None) if instruction else _instructions(generator)
+            self.task = Task(
+                self._spelling.apply(question),
+                pictures,
+                [
+                    Source(self._spelling.apply(hit.text), hit, picture)
+                    for hit, picture in zip(hits, attached or repeat(None), strict=False)
+                ],
+                informed,
+                closed,
+                alpha=settings.alpha,
+                max_new_tokens=settings.max_new_tokens,
+            )
+            settled = (self._settle(method) for method in methods)
+            if not self._spelling.lost and all(
+                self._fits(method, task, len(task.sources) if needs_all else 1)
+                for method, task in settled
+            ):
                 break
         self.model = generator.name
         self._notes = self._notes_on_lost_characters()
 
+    def offering(self, hits: Sequence[Hit]) -> "Inquiry":
+        """The same question with other hits, on the same generator and its cached prefixes."""
+        attached = {each.hit.id: each.picture for each in self.task.sources if each.hit}
+        other = copy.copy(self)
+        other.task = self.task.keeping(
+            Source(self._spelling.apply(hit.text), hit, attached.get(hit.id)) for hit in hits
+        )
+        return other
+
     def fit(self, method: Method) -> Fitted:
         """Drop whole passages, the last first, until the prompt fits. The question is never cut."""
-        offered = len(self._hits) if method.reads_passages else 0
-        kept = bisect_left(range(offered + 1), True, key=lambda n: not self._fits(method, n)) - 1
-        if kept < 0:
+        method, task = self._settle(method)
+        offered = len(task.sources)
+        kept = bisect_left(range(offered + 1), True, key=lambda n: not self._fits(method, task, n))
+        if (kept := kept - 1) < 0:
             raise InputError(
                 f"The question alone is too long for {self.model}. "
                 "Shorten it, or choose another model."
@@ -100,36 +128,33 @@ class Inquiry:
             notes.append(
                 f"Left out {offered - kept} of {offered} passages to fit the model's window."
             )
-        return Fitted(self._prompt(method, kept), self._hits[:kept], notes)
+        return Fitted(method, task.keeping(task.sources[:kept]), notes)
 
     def reply(self, fitted: Fitted) -> Iterator[str]:
-        return self._spelling.restore(self.reading.reply(fitted.prompt, self._max_new_tokens))
+        tokens = fitted.method.tokens(self.reading, fitted.task)
+        return self._spelling.restore(self.reading.text(tokens))
 
-    def _prompt(self, method: Method, passages: int) -> Prompt:
-        instruction = prompt.SHORT_ANSWER
-        if not self._short and self.reading.generator.writes_sentences:
-            instruction = prompt.SENTENCE_FROM_CONTEXT if passages else prompt.SENTENCE_ANSWER
-        elif not self._short and passages:
-            instruction = prompt.SPAN_FROM_CONTEXT
-        task = replace(
-            self.task,
-            question=self._spelling.apply(self.task.question),
-            passages=[self._spelling.apply(text) for text in self.task.passages[:passages]],
-            instruction=instruction,
-        )
-        return method.prompt(task)
+    def _settle(self, method: Method) -> tuple[Method, Task]:
+        return method.settle(self.reading.generator, self.task, may_drop=not self._fixed_count)
 
-    def _fits(self, method: Method, passages: int) -> bool:
-        return self.reading.fits(self._prompt(method, passages), self._max_new_tokens)
+    def _fits(self, method: Method, task: Task, passages: int) -> bool:
+        prompts = method.prompts(task.keeping(task.sources[:passages]))
+        return all(self.reading.fits(each, task.max_new_tokens) for each in prompts)
 
     def _notes_on_lost_characters(self) -> list[str]:
         """Only a model that the user chose can lack characters: the last default has them all."""
         if not (lost := self._spelling.lost):
             return []
         missing = f"{self.model} has no tokens for {' '.join(sorted(lost)[:8])}"
-        question = self.task.question
-        if sum(character in lost for character in question) > _MOST_LOST * len(question):
+        if sum(character in lost for character in self.question) > _MOST_LOST * len(self.question):
             raise InputError(
                 f"{missing}, so it can't read the question. Choose a multilingual model."
             )
         return [f"{missing}; it read the text without them."]
+
+
+def _instructions(generator: Generator) -> tuple[str, str]:
+    """With passages, and without."""
+    if generator.writes_sentences:
+        return prompt.SENTENCE_FROM_CONTEXT, prompt.SENTENCE_ANSWER
+    return prompt.SPAN_FROM_CONTEXT, prompt.SHORT_ANSWER

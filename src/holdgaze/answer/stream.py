@@ -7,7 +7,8 @@ from typing import Literal
 
 from holdgaze.answer.citations import cite
 from holdgaze.answer.inquiry import Inquiry
-from holdgaze.methods import CLOSED, Method
+from holdgaze.methods import Method
+from holdgaze.methods.closed import Closed
 from holdgaze.records import Answer
 from holdgaze.words import terms
 
@@ -35,7 +36,7 @@ class AnswerStream(Iterator[str]):
         notes = list(self._fitted.notes)
         if self._inquiry.reading.was_cut:
             notes.append("The answer was cut short. Raise the max_new_tokens setting for more.")
-        citations = cite(self._text, self._inquiry.task.question, self._fitted.passages)
+        citations = cite(self._text, self._inquiry.question, self._fitted.passages)
         basis: Literal["documents", "picture", "none"] = "none"
         if citations:
             basis = "documents"
@@ -47,7 +48,8 @@ class AnswerStream(Iterator[str]):
             basis=basis,
             citations=citations,
             passages=self._fitted.passages,
-            method=self._method.name,
+            method=str(self._method),
+            ran=str(self._fitted.method),
             model=self._inquiry.model,
             seconds=round(time.perf_counter() - self._started, 2),
             notes=notes,
@@ -58,5 +60,5 @@ class AnswerStream(Iterator[str]):
             return False
         if not self._fitted.passages:
             return True
-        closed_book = "".join(self._inquiry.reply(self._inquiry.fit(CLOSED)))
+        closed_book = "".join(self._inquiry.reply(self._inquiry.fit(Closed())))
         return terms(closed_book) == terms(self._text)

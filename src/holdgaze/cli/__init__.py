@@ -10,7 +10,7 @@ from importlib.metadata import version
 
 import typer
 
-from holdgaze.cli import ask, evaluate, files, search
+from holdgaze.cli import ask, evaluate, explain, files, search
 from holdgaze.cli.terminal import warn
 from holdgaze.errors import HoldgazeError, InputError, first_line
 
@@ -22,6 +22,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(ask.ask)
+app.command()(explain.explain)
 app.command()(search.search)
 app.command()(files.index)
 app.command()(files.remove)

@@ -1,18 +1,21 @@
 """`ask`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
 from holdgaze.cli.files import describe, tally
 from holdgaze.cli.options import (
     AlphaOption,
+    AttachOption,
     ImageOption,
     IndexOption,
     JsonOption,
+    MethodOption,
     ModelOption,
     PassagesOption,
+    SourcesOption,
     UnderOption,
 )
 from holdgaze.cli.terminal import (
@@ -26,59 +29,33 @@ from holdgaze.cli.terminal import (
 )
 from holdgaze.records import Answer
 
+if TYPE_CHECKING:
+    from holdgaze.pictures import Picture
+    from holdgaze.settings import Settings
+
 
 def ask(
     question: Annotated[str, Argument(help="What you want to know.")],
     image: ImageOption = None,
-    sources: Annotated[
-        list[Path] | None,
-        Option("--from", metavar="PATH", help="Index this file or folder first. Can be repeated."),
-    ] = None,
+    sources: SourcesOption = None,
     under: UnderOption = None,
     k: PassagesOption = None,
-    method: Annotated[
-        str | None,
-        Option(
-            "--method",
-            metavar="M",
-            help="closed, rag, swap, dual or mad.",
-            show_default="mad with a picture, otherwise swap",
-        ),
-    ] = None,
+    method: MethodOption = None,
     alpha: AlphaOption = None,
-    attach: Annotated[
-        str | None,
-        Option(
-            "--attach",
-            metavar="WHAT",
-            help="Retrieved pictures to show the model: auto, none, figures or pages.",
-            show_default="auto",
-        ),
-    ] = None,
+    attach: AttachOption = None,
     model: ModelOption = None,
     index: IndexOption = None,
     as_json: JsonOption = False,
 ) -> int:
     """Answer a question from your files, with citations."""
-    from holdgaze.api import Assistant, Index, check_request
+    from holdgaze.api import Assistant, Index
     from holdgaze.pictures import load_pictures
     from holdgaze.settings import Settings
 
     settings = Settings(index=index, model=model, method=method, alpha=alpha, k=k, attach=attach)
     pictures = load_pictures(image)
-    library = Index(settings=settings)
-    reports = []
-    if sources:
-        check_request(question, pictures, sources, settings)
-        with progress_bar() as progress:
-            reports = library.sync(*sources, progress=progress)
-        for report in reports:
-            if report.status in ("failed", "partial"):
-                warn(describe(report))
-        if {report.status for report in reports} != {"unchanged"}:
-            warn(tally(reports))
-
-    stream = Assistant(library).stream(question, image=pictures, under=under)
+    status = index_first(sources, question, pictures, settings)
+    stream = Assistant(Index(settings=settings)).stream(question, image=pictures, under=under)
     if as_json:
         show_json(stream.answer.to_dict())
     else:
@@ -87,6 +64,25 @@ def ask(
         _show_evidence(stream.answer)
     for note in stream.answer.notes:
         warn(note)
+    return status
+
+
+def index_first(
+    sources: list[Path] | None, question: str, pictures: "tuple[Picture, ...]", settings: "Settings"
+) -> int:
+    """What `--from` does. It gives the exit status: 1 if a file failed."""
+    from holdgaze.api import Index, check_request
+
+    if not sources:
+        return 0
+    check_request(question, pictures, sources, settings)
+    with progress_bar() as progress:
+        reports = Index(settings=settings).sync(*sources, progress=progress)
+    for report in reports:
+        if report.status in ("failed", "partial"):
+            warn(describe(report))
+    if {report.status for report in reports} != {"unchanged"}:
+        warn(tally(reports))
     return int(any(report.status == "failed" for report in reports))
 
 
@@ -103,4 +99,5 @@ def _show_evidence(answer: Answer) -> None:
     for n, passage in enumerate(answer.passages, 1):
         if n not in cited:
             show(f"Read but not cited: [{n}] {place(passage)}", "dim")
-    show(f"{answer.method}, {answer.model}, {answer.seconds:.1f} s", "dim")
+    method = answer.method if answer.ran == answer.method else f"{answer.method} ran {answer.ran}"
+    show(f"{method}, {answer.model}, {answer.seconds:.1f} s", "dim")

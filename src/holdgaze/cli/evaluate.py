@@ -9,15 +9,25 @@ from rich import box
 from rich.table import Table
 from typer import Argument, Option
 
-from holdgaze.cli.options import AlphaOption, JsonOption, ModelOption, PassagesOption
+from holdgaze.cli.options import AlphaOption, JsonOption, ModelOption, PassagesOption, listed
 from holdgaze.cli.terminal import counted, progress_bar, show, show_json
 
 
 def evaluate(
-    dataset: Annotated[Path, Argument(help="A folder with corpus.jsonl and questions.jsonl.")],
+    dataset: Annotated[
+        Path,
+        Argument(
+            help="A CSV of your questions, a data set's folder, or a published benchmark's file."
+        ),
+    ],
     methods: Annotated[
         str | None,
-        Option("--methods", metavar="A,B", help="The methods to compare.", show_default="all"),
+        Option(
+            "--methods",
+            metavar="A,B",
+            help="The methods to compare, or `all`.",
+            show_default="closed, rag, swap, dual, mad, auto",
+        ),
     ] = None,
     context: Annotated[
         str, Option("--context", metavar="C", help="retrieved, gold, mixed or noise.")
@@ -28,39 +38,64 @@ def evaluate(
     retrieval_only: Annotated[
         bool, Option("--retrieval-only", help="Score the search, and generate nothing.")
     ] = False,
+    diagnose: Annotated[
+        bool,
+        Option("--diagnose", help="Also vary α and the number of passages, and watch attention."),
+    ] = False,
+    images: Annotated[
+        Path | None,
+        Option(
+            "--images",
+            metavar="DIR",
+            help="Where the pictures are.",
+            show_default="beside the questions",
+        ),
+    ] = None,
+    corpus: Annotated[
+        Path | None,
+        Option("--corpus", metavar="FILE", help="Passages in JSON Lines, for a set that has none."),
+    ] = None,
     k: PassagesOption = None,
     alpha: AlphaOption = None,
     model: ModelOption = None,
     out: Annotated[
-        Path | None, Option("--out", metavar="DIR", help="Keep the run here, and resume from it.")
+        Path | None,
+        Option(
+            "--out", metavar="DIR", help="Keep the run and its report here, and resume from it."
+        ),
     ] = None,
     index: Annotated[
         Path | None,
-        Option("--index", metavar="DIR", help="No effect: a data set has its own corpus."),
+        Option(
+            "--index",
+            metavar="DIR",
+            help="The index to search, if the questions have no corpus.",
+            show_default=".holdgaze",
+        ),
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Compare methods on a data set."""
     from holdgaze.evaluate import runner
-    from holdgaze.evaluate.dataset import load_dataset
+    from holdgaze.evaluate.datasets import load_dataset
     from holdgaze.settings import Settings
 
     settings = Settings(index=index, model=model, alpha=alpha, k=k)
-    names = methods.replace(",", " ").split() if methods else None
     with TemporaryDirectory() as scratch, progress_bar() as progress:
         summary = runner.evaluate(
-            load_dataset(dataset),
+            load_dataset(dataset, limit=limit, images=images, corpus=corpus),
             out or Path(scratch),
             settings,
-            method_names=[] if retrieval_only else names,
+            method_names=[] if retrieval_only else listed(methods),
             context=context,
-            limit=limit,
+            diagnose=diagnose,
             progress=progress,
         )
     if as_json:
         show_json(summary)
     else:
         _show_summary(summary)
+        show(f"Report: {out / 'report.html'}" if out else "For a report, add --out DIR.")
 
 
 def _show_summary(summary: Mapping[str, Any]) -> None:
@@ -91,24 +126,55 @@ def _show_summary(summary: Mapping[str, Any]) -> None:
                     *(_interval(versus[each], "+") if each in versus else "" for each in baselines),
                 )
             show(table)
+    if summary["diagnosis"]:
+        _show_diagnosis(summary["diagnosis"])
+    if unscored := summary["unscored"]:
+        show(f"No reference answers for {counted(unscored, 'question')}: not scored.", "yellow")
     if noted := summary["with_notes"]:
         show(
             f"For {counted(noted, 'answer')} some text was left out: see answers.jsonl.",
             "yellow",
         )
-    show("Brackets hold 95% bootstrap intervals; differences are paired by question.", "dim")
+    if retrieval or methods:
+        show("Brackets hold 95% bootstrap intervals; differences are paired by question.", "dim")
+    if any("hurt" in own for own in methods.values()):
+        show("Hurt: wrong, of those that closed got right.", "dim")
     if any("lost" in own for own in methods.values()):
-        show("Recovered: right, of those that closed got right and rag got wrong.", "dim")
+        show("Recovered: right, of those that rag hurt.", "dim")
         show("Lost: wrong, of those that rag got right.", "dim")
+    if recommended := summary["recommended"]:
+        show(f"Recommended: {recommended['reason']}")
+
+
+def _show_diagnosis(diagnosis: Mapping[str, Any]) -> None:
+    if alphas := diagnosis["alpha"]:
+        table = _table("α", "mad")
+        for alpha, score in alphas.items():
+            table.add_row(alpha, _interval(score))
+        show(table)
+    counts = diagnosis["passages"]
+    table = _table("passages", *counts)
+    for count in counts["rag"]:
+        table.add_row(count, *(_interval(own[count]) for own in counts.values()))
+    show(table)
+    if attention := diagnosis["attention"]:
+        table = _table("method", "picture share, %", "change, %", "drift")
+        for name, own in attention.items():
+            moved = _interval(own["change"], "+"), f"{own['drift']['mean']:.2f}"
+            table.add_row(
+                name, _interval(own["picture_share"]), *(moved if name != "closed" else ())
+            )
+        show(table)
 
 
 def _scores(methods: Mapping[str, Any], metric: str) -> Table:
     columns: dict[str, tuple[str, Callable[[Any], str]]] = {
         "score": (metric, _interval),
         "exact_match": ("exact match", _interval),
+        "hurt": ("hurt", _share),
         "recovered": ("recovered", _share),
         "lost": ("lost", _share),
-        "seconds": ("seconds", "{:.1f}".format),
+        "seconds": ("s", "{:.1f}".format),
     }
     used = {
         key: column
@@ -135,4 +201,4 @@ def _interval(estimate: Mapping[str, float], sign: str = "") -> str:
 
 
 def _share(share: Mapping[str, int]) -> str:
-    return f"{share['count']} of {share['of']}"
+    return f"{share['count']}/{share['of']}"

@@ -24,7 +24,34 @@ PassagesOption = Annotated[
     int | None,
     Option("-k", metavar="N", help="Read N passages. By default their scores decide how many."),
 ]
+MethodOption = Annotated[
+    str | None,
+    Option(
+        "--method",
+        metavar="M",
+        help="auto, closed, rag, swap, dual, mad, cad, adacad, vcd, dola, opera, alfar, rag-token "
+        "or rag-sequence. Options follow colons, as in cad:strength=0.5.",
+        show_default="auto",
+    ),
+]
+SourcesOption = Annotated[
+    list[Path] | None,
+    Option("--from", metavar="PATH", help="Index this file or folder first. Can be repeated."),
+]
+AttachOption = Annotated[
+    str | None,
+    Option(
+        "--attach",
+        metavar="WHAT",
+        help="Retrieved pictures to show the model: auto, none, figures or pages.",
+        show_default="auto",
+    ),
+]
 AlphaOption = Annotated[
     float | None,
     Option("--alpha", metavar="A", help="How strongly mad mixes, from 0 to 1.", show_default="0.5"),
 ]
+
+
+def listed(names: str | None) -> list[str] | None:
+    return names.replace(",", " ").split() if names else None

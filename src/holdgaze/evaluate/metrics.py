@@ -1,30 +1,35 @@
 """Scores for one answer and for one ranking, each from 0 to 1."""
 
 import math
-import string
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from string import ascii_uppercase, punctuation
 
 import regex
+from rapidfuzz.distance import Levenshtein
 
+from holdgaze.evaluate.datasets import Question
 from holdgaze.words import DIGITS
 
-_PUNCTUATION = regex.compile(rf"[\p{{P}}{regex.escape(string.punctuation)}]")
+_PUNCTUATION = regex.compile(rf"[\p{{P}}{regex.escape(punctuation)}]")
 _DECIMAL_POINT = regex.compile(r"(?<=\d)\.(?=\d)")
 _THOUSANDS = regex.compile(r"(?<=\d),(?=\d{3})")
+_NUMBER = regex.compile(r"(?:(?<!\w|\d\s+)[-−])?(?:\d*\.\d+|\d+)")  # in "5-10" there is no minus
+_PARTS = regex.compile(r"&&|[,;&]|\band\b")
+_LETTER = regex.compile(r"(?:(?i:the answer is|answer:?)\s*)?\(?([A-Za-z])(?:[.):]|\s*$)")
 _WORD = regex.compile(r"\p{Han}|[^\s\p{Han}]+")
 
 
-def _words(text: str, punctuation: str = "") -> list[str]:
+def _words(text: str, gap: str = "") -> list[str]:
     """SQuAD's normalisation: lower case, no punctuation, no articles. Chinese goes by character."""
-    words = _WORD.findall(_PUNCTUATION.sub(punctuation, text.lower()))
+    words = _WORD.findall(_PUNCTUATION.sub(gap, text.lower()))
     return [word for word in words if word not in ("a", "an", "the")]
 
 
-def _terms(text: str, punctuation: str = "") -> list[str]:
+def _terms(text: str, gap: str = "") -> list[str]:
     """As `_words`, but 1.5 is not 15, 1,000 is 1000, and a lone "A" is an answer."""
     numbers_whole = _DECIMAL_POINT.sub("point", _THOUSANDS.sub("", text))
-    return _words(numbers_whole, punctuation) or _PUNCTUATION.sub("", text.lower()).split()
+    return _words(numbers_whole, gap) or _PUNCTUATION.sub("", text.lower()).split()
 
 
 def exact_match(answer: str, references: Sequence[str]) -> float:
@@ -60,18 +65,88 @@ def vqa_accuracy(answer: str, references: Sequence[str]) -> float:
     return sum(min((sum(matches) - left_out) / 3, 1) for left_out in matches) / len(matches)
 
 
-ANSWER_METRICS: dict[str, Callable[[str, Sequence[str]], float]] = {
+def hotpotqa_f1(answer: str, references: Sequence[str]) -> float:
+    """As `f1`, but a yes or a no earns no credit for being part of a longer answer."""
+    if any(_words(each) in (["yes"], ["no"], ["noanswer"]) for each in (answer, *references)):
+        return exact_match(answer, references)
+    return f1(answer, references)
+
+
+def anls(answer: str, references: Sequence[str]) -> float:
+    """Biten et al. 2019: one minus the edit distance for each character, or 0 from a half on."""
+    distance = min(
+        Levenshtein.normalized_distance(*(" ".join(each.lower().split()) for each in (answer, own)))
+        for own in references
+    )
+    return 1 - distance if distance < 0.5 else 0.0
+
+
+def evqa_match(answer: str, references: Sequence[str]) -> float:
+    """Exact match; for an answer of several parts, joined by &&, a set IoU of at least a half."""
+
+    def matches(reference: str) -> bool:
+        if "&&" not in reference:
+            return _words(answer) == _words(reference)
+        given = {tuple(_words(part)) for part in _PARTS.split(answer.lower())} - {()}
+        wanted = {tuple(_words(part)) for part in reference.split("&&")}
+        return 2 * len(given & wanted) >= len(given | wanted)
+
+    return float(any(map(matches, references)))
+
+
+def within(answer: str, low: float, high: float) -> float:
+    """InfoSeek's numbers: one in the range, or a range inside it or with an IoU of a half."""
+    found = _NUMBER.findall(_THOUSANDS.sub("", answer))[:2]
+    if not (numbers := [float(each.replace("−", "-")) for each in found]):
+        return 0.0
+    first, last = numbers[0], max(numbers)  # if the second is smaller, they are no range
+    overlap, union = min(last, high) - max(first, low), max(last, high) - min(first, low)
+    return float(low <= first <= last <= high or 2 * overlap >= union)
+
+
+def right_choice(answer: str, choices: Sequence[str], letter: str) -> float:
+    """The reply may give the option's letter or its text."""
+    if match := _LETTER.match(answer.strip()):
+        return float(match[1].upper() == letter)
+    return float(_terms(answer) == _terms(choices[ascii_uppercase.index(letter)]))
+
+
+_BY_REFERENCES: dict[str, Callable[[str, Sequence[str]], float]] = {
     "vqa": vqa_accuracy,
     "contains": contains,
     "f1": f1,
+    "exact_match": exact_match,
+    "hotpotqa": hotpotqa_f1,
+    "anls": anls,
+    "evqa": evqa_match,
+    "infoseek": exact_match,
 }
+
+
+def score(metric: str, question: Question, answer: str, *, abstained: bool = False) -> float:
+    """Where there is no answer, only an abstention is right."""
+    if not question.answers:
+        return float(abstained)
+    if question.choices:
+        return right_choice(answer, question.choices, question.answers[0])
+    if question.bounds:
+        return within(answer, *question.bounds)
+    return _BY_REFERENCES[metric](answer, question.answers)
 
 
 def recall(ranking: Sequence[str], gold: Collection[str], k: int) -> float:
     return len(set(ranking[:k]) & set(gold)) / len(set(gold))
 
 
-def ndcg(ranking: Sequence[str], gold: Collection[str], k: int) -> float:
-    discounts = [1 / math.log2(rank + 2) for rank in range(k)]
-    gained = sum(discount for id, discount in zip(ranking, discounts, strict=False) if id in gold)
-    return gained / sum(discounts[: len(set(gold))])
+def reciprocal_rank(ranking: Sequence[str], gold: Collection[str], k: int) -> float:
+    return next((1 / rank for rank, id in enumerate(ranking[:k], 1) if id in gold), 0.0)
+
+
+def ndcg(ranking: Sequence[str], grades: Mapping[str, float], k: int) -> float:
+    """A passage's gain is its grade, as in trec_eval."""
+
+    def discounted(gains: Sequence[float]) -> float:
+        return sum(gain / math.log2(rank + 1) for rank, gain in enumerate(gains[:k], 1))
+
+    ideal = sorted(grades.values(), reverse=True)
+    return discounted([grades.get(id, 0) for id in ranking]) / discounted(ideal)

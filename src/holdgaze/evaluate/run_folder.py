@@ -11,27 +11,42 @@ from filelock import FileLock, Timeout
 from holdgaze.errors import InputError
 
 FORMAT = 1
-_FILES = ("retrieved.jsonl", "answers.jsonl", "summary.json", "index")
+_FILES = (
+    "retrieved.jsonl",
+    "answers.jsonl",
+    "diagnosis.jsonl",
+    "summary.json",
+    "report.html",
+    "index",
+)
 
 
 class RunFolder:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self.index = folder / "index"
-        self.rankings = {row["id"]: row["passages"] for row in self._rows("retrieved.jsonl")}
+        self.retrieved = {row["id"]: row for row in self._rows("retrieved.jsonl")}
+        self.diagnoses = {row["id"]: row for row in self._rows("diagnosis.jsonl")}
         self.answers = {(row["id"], row["method"]): row for row in self._rows("answers.jsonl")}
+        self.methods = dict.fromkeys(method for _, method in self.answers)
         self.models = {id: row["model"] for (id, _), row in self.answers.items()}
 
-    def add_ranking(self, id: str, passages: list[str]) -> None:
-        self._append("retrieved.jsonl", {"id": id, "passages": passages})
-        self.rankings[id] = passages
+    def add_retrieved(self, row: dict[str, Any]) -> None:
+        self._append("retrieved.jsonl", row)
+        self.retrieved[row["id"]] = row
+
+    def add_diagnosis(self, row: dict[str, Any]) -> None:
+        self._append("diagnosis.jsonl", row)
+        self.diagnoses[row["id"]] = row
 
     def add_answer(self, row: dict[str, Any]) -> None:
         self._append("answers.jsonl", row)
         self.answers[row["id"], row["method"]] = row
+        self.methods[row["method"]] = None
 
-    def write_summary(self, summary: Mapping[str, Any]) -> None:
-        _write_whole(self._folder / "summary.json", summary)
+    def write_results(self, summary: Mapping[str, Any], report: str) -> None:
+        _write_whole(self._folder / "summary.json", json.dumps(summary, indent=2))
+        _write_whole(self._folder / "report.html", report)
 
     def _append(self, name: str, row: Mapping[str, Any]) -> None:
         with (self._folder / name).open("a", encoding="utf-8") as file:
@@ -73,7 +88,7 @@ def open_run(folder: Path, setup: Mapping[str, Any]) -> Iterator[RunFolder]:
                 raise InputError(
                     f"{folder / taken[0]} is not from a run of ours. Choose another --out."
                 )
-            _write_whole(file, setup)
+            _write_whole(file, json.dumps(setup, indent=2))
         for name, earlier in json.loads(file.read_text("utf-8")).items():
             if setup.get(name) != earlier:
                 raise InputError(
@@ -85,7 +100,7 @@ def open_run(folder: Path, setup: Mapping[str, Any]) -> Iterator[RunFolder]:
         lock.release()
 
 
-def _write_whole(file: Path, content: Mapping[str, Any]) -> None:
+def _write_whole(file: Path, text: str) -> None:
     draft = file.with_suffix(".draft")
-    draft.write_text(json.dumps(content, indent=2) + "\n", "utf-8")
+    draft.write_text(text + "\n", "utf-8", errors="replace")
     draft.replace(file)

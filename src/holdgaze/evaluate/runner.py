@@ -1,6 +1,5 @@
 """Running methods over a data set."""
 
-import random
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,22 +7,22 @@ from typing import Any
 
 from holdgaze.answer.inquiry import Inquiry, candidates
 from holdgaze.errors import InputError
-from holdgaze.evaluate.corpus import given_hits, index_corpus
-from holdgaze.evaluate.dataset import Dataset, Question
-from holdgaze.evaluate.run_folder import open_run
-from holdgaze.evaluate.summary import method_summaries, retrieval_summary
-from holdgaze.methods import METHODS, Method, find_method
-from holdgaze.pictures import Picture, load_pictures
+from holdgaze.evaluate import diagnosis
+from holdgaze.evaluate.advice import recommend
+from holdgaze.evaluate.answers import answer_row
+from holdgaze.evaluate.contexts import Contexts
+from holdgaze.evaluate.datasets import Dataset, Question
+from holdgaze.evaluate.report import report
+from holdgaze.evaluate.run_folder import RunFolder, open_run
+from holdgaze.evaluate.summary import Scores, retrieval_summary
+from holdgaze.methods import Method, find_method, require_picture, usable_methods
+from holdgaze.pictures import load_pictures
 from holdgaze.progress import Progress
-from holdgaze.records import Hit
-from holdgaze.search.ranking import search
-from holdgaze.search.selection import worth_reading
+from holdgaze.prompt import LETTER_ANSWER, SHORT_ANSWER
 from holdgaze.settings import Settings, override
-from holdgaze.store import Store
 
-CONTEXTS = ("retrieved", "gold", "mixed", "noise")
+_USUAL_METHODS = ("closed", "rag", "swap", "dual", "mad", "auto")
 _SHORT_ANSWER_TOKENS = 32
-_SEARCHED = 30
 _DECISIVE_SETTINGS = {
     "embedder", "picture_embedder", "reranker", "model",
     "alpha", "k", "attach", "picture_size", "max_new_tokens",
@@ -37,126 +36,125 @@ def evaluate(
     *,
     method_names: Sequence[str] | None,
     context: str,
-    limit: int | None,
+    diagnose: bool,
     progress: Progress,
 ) -> dict[str, Any]:
-    """Answer what `out` doesn't hold yet, and return the summary.
+    """Answer what `out` doesn't hold yet, write the report there, and return the summary.
 
-    `method_names` is None for every method that the generator can run, and empty for search alone.
+    `method_names` is None for the usual ones, and empty for search alone. It may hold `all`.
     """
-    questions = dataset.questions[:limit]
-    _require_context(context, questions)
     settings = override(settings, max_new_tokens=min(settings.max_new_tokens, _SHORT_ANSWER_TOKENS))
-    methods = _methods(method_names, settings, pictures=any(each.image for each in questions))
-    setup = {"dataset": dataset.digest, "context": context} | settings.model_dump(
-        include=_DECISIVE_SETTINGS
-    )
-
-    with open_run(out, setup) as run:
-        store = None
-        for done, question in enumerate(questions):
-            unanswered = [
-                method for method in methods if (question.id, method.name) not in run.answers
-            ]
-            if question.id in run.rankings and not unanswered:
-                continue
-            if context == "retrieved" and store is None:
-                store = index_corpus(dataset, run.index, settings, progress)
-            progress("Answering" if methods else "Searching", done, len(questions))
-            pictures = load_pictures(dataset.folder / question.image if question.image else None)
-            if store:
-                found = _search(store, question.question, pictures, settings)
-                hits = found[: settings.k] if settings.k else worth_reading(found)
-            else:
-                found = hits = given_hits(dataset, _given(question, context))
-            if question.id not in run.rankings:
-                run.add_ranking(question.id, _ids(found))
-            if unanswered:
-                # Methods are compared on one generator: that of the question's earlier rows.
-                same = override(settings, model=run.models.get(question.id))
-                inquiry = Inquiry(
-                    question.question,
-                    pictures,
-                    hits,
-                    methods,
-                    same,
-                    short=True,
-                    needs_all=not store,
-                )
-                for method in unanswered:
-                    run.add_answer({"id": question.id} | _answer(inquiry, method))
-
-        answers = {
-            method.name: [run.answers[each.id, method.name] for each in questions]
-            for method in methods
-        }
-        summary = {
-            "dataset": dataset.folder.resolve().name,
-            "context": context,
-            "questions": len(questions),
-            "metric": dataset.metric,
-            "models": sorted({row["model"] for rows in answers.values() for row in rows}),
-            "with_notes": sum(bool(row.get("notes")) for rows in answers.values() for row in rows),
-            "retrieval": retrieval_summary(questions, run.rankings)
-            if context == "retrieved"
-            else None,
-            "methods": method_summaries(questions, answers, dataset.metric),
-        }
-        run.write_summary(summary)
-    return summary
-
-
-def _methods(names: Sequence[str] | None, settings: Settings, *, pictures: bool) -> list[Method]:
-    named = list(dict.fromkeys(map(find_method, names or ())))
-    if names is not None and not named:
-        return []
-    generator = next(candidates(settings, named, pictures=pictures))
-    return named or [method for method in METHODS.values() if method.needs <= generator.access]
-
-
-def _require_context(context: str, questions: Sequence[Question]) -> None:
-    if context not in CONTEXTS:
-        raise InputError(f"Unknown context {context!r}. Choose from {', '.join(CONTEXTS)}.")
-    if context != "retrieved" and not any(_given(question, context) for question in questions):
+    contexts = Contexts(dataset, context, settings)
+    questions = contexts.questions
+    if method_names is None and all(each.answers is None and each.gold for each in questions):
+        method_names = []  # a test of search, as BEIR's sets are
+    if not contexts.has_passages and (diagnose or list(method_names or ()) != ["closed"]):
         raise InputError(
-            f"No question lists the passages that the context {context} needs. "
-            "Add `gold` or `distractors`, or use --context retrieved."
+            f"{dataset.name} has no passages of its own, and the index at {settings.index} has "
+            "none either. Index your files, or give --index, --corpus or --methods closed."
+        )
+    methods = _methods(method_names, settings, questions)
+    diagnose = diagnose and bool(methods)
+    setup = {"dataset": dataset.digest, "index": contexts.index_digest, "context": context}
+
+    with open_run(out, setup | settings.model_dump(include=_DECISIVE_SETTINGS)) as run:
+        for done, question in enumerate(questions):
+            undiagnosed = diagnose and question.id not in run.diagnoses
+            due = [method for method in methods if (question.id, str(method)) not in run.answers]
+            if due or undiagnosed or question.id not in run.retrieved:
+                contexts.prepare(run.index, progress)
+                progress("Answering" if methods else "Searching", done, len(questions))
+                _ask(question, run, contexts, settings, methods, due, undiagnosed)
+        return _conclude(
+            dataset, questions, run, [str(each) for each in methods], context, diagnose
         )
 
 
-def _given(question: Question, context: str) -> list[str]:
-    if context != "mixed":
-        return question.gold if context == "gold" else question.distractors
-    ids = question.gold + question.distractors
-    random.Random(question.id).shuffle(ids)
-    return ids
+def _methods(
+    names: Sequence[str] | None, settings: Settings, questions: Sequence[Question]
+) -> list[Method]:
+    if names is not None and not names:
+        return []
+    pictures = [bool(question.image) for question in questions]
+    named = [find_method(name) for name in names or () if name.lower() != "all"]
+    for method in named:
+        require_picture(method, pictures=all(pictures))
+    generator = next(candidates(settings, named, pictures=any(pictures)))
+    usable = usable_methods(generator, pictures=all(pictures))
+    if names is None:
+        return [method for method in usable if method.name in _USUAL_METHODS]
+    return list(dict.fromkeys(named if len(named) == len(names) else [*usable, *named]))
 
 
-def _search(store: Store, query: str, pictures: Sequence[Picture], settings: Settings) -> list[Hit]:
-    """Deep enough to rank ten different items, though a long one can fill many places."""
-    depth = max(settings.k or 0, _SEARCHED)
-    while (
-        len(found := search(store, query, pictures, depth, settings.reranker)) == depth
-        and len(_ids(found)) < 10
-    ):
-        depth *= 4
-    return found
+def _ask(
+    question: Question,
+    run: RunFolder,
+    contexts: Contexts,
+    settings: Settings,
+    methods: Sequence[Method],
+    due: Sequence[Method],
+    diagnose: bool,
+) -> None:
+    pictures = load_pictures(question.image or None)
+    scored = diagnose or any(method.weighs_passages for method in due)
+    offer = contexts.offer(question, pictures, scored=scored)
+    if question.id not in run.retrieved:
+        run.add_retrieved(contexts.row(question, offer))
+    if not (due or diagnose):
+        return
+
+    started = time.perf_counter()
+    hits = offer.hits
+    if any(method.needs_appraisal for method in due):
+        hits = contexts.appraised(hits, question, pictures)
+    appraisal = time.perf_counter() - started
+    inquiry = Inquiry(
+        question.question,
+        pictures,
+        hits,
+        methods,
+        # Methods are compared on one generator: that of the question's earlier rows.
+        override(settings, model=run.models.get(question.id)),
+        instruction=LETTER_ANSWER if question.choices else SHORT_ANSWER,
+        needs_all=offer.hits is offer.found,
+    )
+    for method in due:
+        row = answer_row(inquiry, method, appraisal * method.needs_appraisal)
+        run.add_answer({"id": question.id} | row)
+    if diagnose:
+        run.add_diagnosis({"id": question.id} | diagnosis.diagnose(inquiry, offer.found))
 
 
-def _answer(inquiry: Inquiry, method: Method) -> dict[str, Any]:
-    started = time.perf_counter() + inquiry.reading.seconds_saved
-    fitted = inquiry.fit(method)
-    answer = "".join(inquiry.reply(fitted))
-    return {
-        "method": method.name,
-        "answer": answer,
-        "abstained": not answer,
-        "passages": _ids(fitted.passages),
-        "seconds": round(time.perf_counter() + inquiry.reading.seconds_saved - started, 3),
-        "model": inquiry.model,
-        "notes": fitted.notes,
+def _conclude(
+    dataset: Dataset,
+    questions: Sequence[Question],
+    run: RunFolder,
+    methods: Sequence[str],
+    context: str,
+    diagnosed: bool,
+) -> dict[str, Any]:
+    rows = [run.answers[each.id, method] for each in questions for method in methods]
+    labelled = [each for each in questions if each.answers is not None]
+    scores = sweeps = None
+    if labelled and methods:
+        answers = {name: [run.answers[each.id, name] for each in labelled] for name in methods}
+        scores = Scores(labelled, answers, run.retrieved, dataset.metric)
+        if diagnosed:
+            sweeps = diagnosis.Sweeps(scores, [run.diagnoses[each.id] for each in labelled])
+    summary = {
+        "dataset": dataset.name,
+        "context": context,
+        "questions": len(questions),
+        "unscored": len(questions) - len(labelled) if methods else 0,
+        "metric": dataset.metric,
+        "models": sorted({row["model"] for row in rows}),
+        "with_notes": sum(bool(row["notes"]) for row in rows),
+        "retrieval": retrieval_summary(questions, run.retrieved)
+        if context == "retrieved"
+        else None,
+        "methods": {method: scores.summary(method) for method in methods} if scores else {},
+        "diagnosis": sweeps.summary() if sweeps else None,
+        "recommended": recommend(scores, sweeps) if scores else None,
     }
-
-
-def _ids(hits: Sequence[Hit]) -> list[str]:
-    return list(dict.fromkeys(hit.path for hit in hits))
+    run.write_results(summary, report(summary, questions, run, scores))
+    return summary

@@ -1,34 +1,33 @@
-"""From answers to scores, with 95% intervals."""
+"""From a run's rows to its scores."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from holdgaze.evaluate import metrics
-from holdgaze.evaluate.dataset import Question
+from holdgaze.evaluate.causes import CAUSES, cause
+from holdgaze.evaluate.datasets import Question
+from holdgaze.evaluate.intervals import estimate, interval, resampled
+
+Row: TypeAlias = Mapping[str, Any]
 
 # `swap` is among them because much of any gain over `rag` comes from putting the question last.
 BASELINES = ("closed", "rag", "swap")
-# For hurt, recovered and lost, an answer is right from this score.
-_RIGHT = 0.5
-_RESAMPLES = 5000
-
-
-def estimate(values: ArrayLike) -> dict[str, float]:
-    """The mean and its bootstrap interval, in points. For a paired one, pass the differences."""
-    points = 100 * np.asarray(values, float)
-    random = np.random.default_rng(0)
-    means = [random.choice(points, len(points)).mean() for _ in range(_RESAMPLES)]
-    low, high = np.percentile(means, [2.5, 97.5])
-    return {"mean": round(points.mean(), 2), "low": round(low, 2), "high": round(high, 2)}
+RIGHT = 0.5  # the score from which an answer counts as right
 
 
 def retrieval_summary(
-    questions: Sequence[Question], rankings: Mapping[str, Sequence[str]]
+    questions: Sequence[Question], retrieved: Mapping[str, Row]
 ) -> dict[str, Any] | None:
-    if not (judged := [(rankings[each.id], each.gold) for each in questions if each.gold]):
+    judged = [
+        (retrieved[each.id]["passages"], {id: each.grades.get(id, 1) for id in each.gold})
+        for each in questions
+        if each.gold
+    ]
+    if not judged:
         return None
     return {
         "questions": len(judged),
@@ -36,45 +35,74 @@ def retrieval_summary(
             f"recall@{k}": estimate([metrics.recall(*pair, k) for pair in judged])
             for k in (1, 5, 10)
         },
+        "mrr@10": estimate([metrics.reciprocal_rank(*pair, 10) for pair in judged]),
         "ndcg@10": estimate([metrics.ndcg(*pair, 10) for pair in judged]),
     }
 
 
-def method_summaries(
-    questions: Sequence[Question], answers: Mapping[str, Sequence[Mapping[str, Any]]], metric: str
-) -> dict[str, dict[str, Any]]:
-    """`answers` has each method's rows, in the order of `questions`."""
+class Scores:
+    """Each method's answers to the questions that have references, scored and explained."""
 
-    def scored(method: str, measure: Any) -> NDArray[np.float64]:
+    def __init__(
+        self,
+        questions: Sequence[Question],
+        answers: Mapping[str, Sequence[Row]],
+        retrieved: Mapping[str, Row],
+        metric: str,
+    ) -> None:
+        """`answers` has each method's rows, in the order of `questions`."""
+        self.questions, self.answers, self.metric = questions, answers, metric
+        self.of = {method: self.scored(rows, metric) for method, rows in answers.items()}
+        self._right = {method: own >= RIGHT for method, own in self.of.items()}
+        closed = self._right.get("closed", np.zeros(len(questions), bool))
+        # None where the answer is right. `closed` reads nothing that could be at fault.
+        self.causes = {
+            method: [
+                None
+                if self._right[method][at]
+                else cause(each, retrieved[each.id], rows[at], right_closed_book=closed[at])
+                for at, each in enumerate(questions)
+            ]
+            for method, rows in answers.items()
+            if method != "closed"
+        }
+        self.resampled = {method: self.resample(own) for method, own in self.of.items()}
+
+    def scored(self, rows: Sequence[Row], metric: str) -> NDArray[np.float64]:
         return np.array(
             [
-                measure(row["answer"], question.answers) if question.answers else row["abstained"]
-                for question, row in zip(questions, answers[method], strict=True)
-            ],
-            float,
+                metrics.score(metric, question, row["answer"], abstained=row["abstained"])
+                for question, row in zip(self.questions, rows, strict=True)
+            ]
         )
 
-    scores = {method: scored(method, metrics.ANSWER_METRICS[metric]) for method in answers}
-    right = {method: own >= _RIGHT for method, own in scores.items()}
-    summaries = {}
-    for method, own in scores.items():
+    def resample(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
+        return resampled(scores, [question.split for question in self.questions])
+
+    def summary(self, method: str) -> dict[str, Any]:
+        rows, right, means = self.answers[method], self._right, self.resampled
         summary: dict[str, Any] = {
-            "score": estimate(own),
+            "score": interval(means[method]),
             "versus": {
-                other: estimate(own - scores[other])
+                other: interval(means[method] - means[other])
                 for other in BASELINES
-                if other in scores and other != method
+                if other in means and other != method
             },
-            "seconds": round(float(np.mean([row["seconds"] for row in answers[method]])), 2),
+            "seconds": round(float(np.mean([row["seconds"] for row in rows])), 2),
         }
-        if metric == "f1":
-            summary["exact_match"] = estimate(scored(method, metrics.exact_match))
-        if "rag" in scores and method not in ("closed", "rag"):
+        if self.metric in ("f1", "hotpotqa"):
+            summary["exact_match"] = estimate(self.scored(rows, "exact_match"))
+        if method == "closed":
+            return summary
+        counts = Counter(self.causes[method])
+        summary["causes"] = {name: counts[name] for name in CAUSES}
+        if "closed" in right:
+            summary["hurt"] = _share(~right[method], of=right["closed"])
+        if "rag" in right and method != "rag":
             summary["lost"] = _share(~right[method], of=right["rag"])
-            if "closed" in scores:
+            if "closed" in right:
                 summary["recovered"] = _share(right[method], of=right["closed"] & ~right["rag"])
-        summaries[method] = summary
-    return summaries
+        return summary
 
 
 def _share(cases: NDArray[np.bool_], of: NDArray[np.bool_]) -> dict[str, int]:

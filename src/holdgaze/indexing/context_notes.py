@@ -39,5 +39,7 @@ def context_notes(passages: Sequence[Passage], settings: Settings) -> list[str]:
             and not generator.unknown_characters(opening + passage.text)
             and reading.fits(prompt, NOTE_TOKENS)
         )
-        notes.append("".join(reading.reply(prompt, NOTE_TOKENS)) if usable else "")
+        tokens = reading.greedy_tokens(prompt, NOTE_TOKENS) if usable else ()
+        notes.append("".join(reading.text(tokens)))
+        reading.forget_replies()
     return notes

@@ -1,15 +1,17 @@
 """Closed book: the picture and the question, with no passages."""
 
 from holdgaze.methods.method import Method
+from holdgaze.methods.rag import rag_prompt
 from holdgaze.prompt import Prompt, Task
 
 
-def prompt(task: Task) -> Prompt:
-    return [
-        *task.picture_segments(),
-        *task.question_segments(),
-        *task.instruction_segments(),
-    ]
+def closed_prompt(task: Task) -> Prompt:
+    return rag_prompt(task.keeping([]))
 
 
-CLOSED = Method("closed", prompt, reads_passages=False)
+class Closed(Method):
+    name = "closed"
+    reads_passages = False
+
+    def prompts(self, task: Task) -> list[Prompt]:
+        return [closed_prompt(task)]

@@ -1,17 +1,21 @@
 """The question on both sides of the passages: MAD-RAG's prompt, without its mixing."""
 
 from holdgaze.methods.method import Method
-from holdgaze.prompt import Prompt, Task
+from holdgaze.prompt import Mix, Prompt, Task
 
 
-def prompt(task: Task) -> Prompt:
+def dual_prompt(task: Task, mix: Mix | None = None) -> Prompt:
     return [
         *task.picture_segments(),
         *task.question_segments(),
         *task.context_segments(),
-        *task.question_segments(),
+        *task.question_segments(mix),
         *task.instruction_segments(),
     ]
 
 
-DUAL = Method("dual", prompt)
+class Dual(Method):
+    name = "dual"
+
+    def prompts(self, task: Task) -> list[Prompt]:
+        return [dual_prompt(task)]

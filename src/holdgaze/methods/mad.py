@@ -7,25 +7,30 @@ to the passages; its attention outputs are mixed into the second copy, which has
 from collections.abc import Sequence
 from typing import Any
 
+from pydantic import Field
+
 from holdgaze.errors import InputError
+from holdgaze.methods.dual import dual_prompt
 from holdgaze.methods.method import Method
 from holdgaze.models.generator import Access
 from holdgaze.pictures import PictureSources, load_pictures
-from holdgaze.prompt import SHORT_ANSWER, Kind, Prompt, Task
+from holdgaze.prompt import SHORT_ANSWER, Kind, Mix, Prompt, Source, Task
 from holdgaze.settings import DEFAULT_PICTURE_SIZE
 
 
-def prompt(task: Task) -> Prompt:
-    return [
-        *task.picture_segments(),
-        *task.question_segments(),
-        *task.context_segments(),
-        *task.question_segments(task.alpha),
-        *task.instruction_segments(),
-    ]
+class Mad(Method):
+    name = "mad"
+    needs = Access.ATTENTION_OUTPUTS
 
+    alpha: float | None = Field(
+        None, ge=0, le=1, description="The first question's share. Unset: the `alpha` setting."
+    )
+    tail: bool = Field(
+        False, description="Mix the instruction too, with its closed-book self. The paper does not."
+    )
 
-MAD = Method("mad", prompt, needs=Access.ATTENTION_OUTPUTS)
+    def prompts(self, task: Task) -> list[Prompt]:
+        return [dual_prompt(task, Mix(task.alpha if self.alpha is None else self.alpha, self.tail))]
 
 
 def dual_question_inputs(
@@ -61,7 +66,8 @@ def dual_question_inputs(
     if not question.strip():
         raise InputError("The question is empty. Give one.")
     context = [passages] if isinstance(passages, str) else passages
-    pieces = chat.pieces(prompt(Task(question, pictures, context, instruction)))
+    task = Task(question, pictures, [Source(text) for text in context], instruction)
+    pieces = chat.pieces(dual_prompt(task))
     text = "".join(piece.segment.text for piece in pieces)
     inputs = vision.process(processor, text, pictures, picture_size, chat.adds_special_tokens(text))
 

@@ -4,13 +4,17 @@ from holdgaze.methods.method import Method
 from holdgaze.prompt import Prompt, Task
 
 
-def prompt(task: Task) -> Prompt:
+def rag_prompt(task: Task, noise: int = 0) -> Prompt:
     return [
-        *task.picture_segments(),
+        *task.picture_segments(noise),
         *task.question_segments(),
         *task.context_segments(),
         *task.instruction_segments(),
     ]
 
 
-RAG = Method("rag", prompt)
+class Rag(Method):
+    name = "rag"
+
+    def prompts(self, task: Task) -> list[Prompt]:
+        return [rag_prompt(task)]

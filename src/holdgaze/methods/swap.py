@@ -4,13 +4,15 @@ from holdgaze.methods.method import Method
 from holdgaze.prompt import Prompt, Task
 
 
-def prompt(task: Task) -> Prompt:
-    return [
-        *task.picture_segments(),
-        *task.context_segments(),
-        *task.question_segments(),
-        *task.instruction_segments(),
-    ]
+class Swap(Method):
+    name = "swap"
 
-
-SWAP = Method("swap", prompt)
+    def prompts(self, task: Task) -> list[Prompt]:
+        return [
+            [
+                *task.picture_segments(),
+                *task.context_segments(),
+                *task.question_segments(),
+                *task.instruction_segments(),
+            ]
+        ]

@@ -1,19 +1,17 @@
 """A local decoder, vision-language or text. Its prompts form a tree of cached prefixes.
 
-    [picture] ─┬─ [question] ─┬─ instruction                          closed
-               │              └─ [passages] ─┬─ instruction           rag
-               │                             └─ question instruction  dual, and mad at every α
-               └─ [passages] ── question instruction                  swap
+    [picture] ─┬─ [question] ─┬─ instruction                           closed
+               │              ├─ [passages] ─┬─ instruction            rag, and what is built on it
+               │              │              └─ question instruction   dual, and mad at every α
+               │              └─ [one passage] ── instruction          rag-token, rag-sequence
+               └─ [passages] ── question instruction                   swap
 
 The picture and the passages are nearly all of the cost, so one more method costs a short suffix.
+Replies grow on the same tree, so methods that begin their answers alike share that too.
 """
 
-import copy
-import threading
-import time
-from collections.abc import Hashable, Iterator, Mapping, Sequence
-from contextlib import nullcontext
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -21,27 +19,17 @@ from torch import Tensor
 
 from holdgaze.errors import InputError
 from holdgaze.models import vision
-from holdgaze.models.attention import Edit, attention_layers, edit_attention, mix
 from holdgaze.models.chat import Chat, Piece
 from holdgaze.models.generator import Access, Generator, Reading
+from holdgaze.models.passes import Extension, Mixing, Passes
+from holdgaze.models.prefix import Prefix
 from holdgaze.pictures import Picture
-from holdgaze.prompt import Kind, Prompt
+from holdgaze.prompt import Kind, Prompt, Segment
 
 _PER_TOKEN_INPUTS = ("input_ids", "attention_mask", "mm_token_type_ids", "token_type_ids")
-
-
-@dataclass
-class Prefix:
-    """The model's state after some tokens."""
-
-    cache: Any = None
-    position: int = 0  # of the next token; after a Qwen picture it is less than the token count
-    logits: Tensor = field(default_factory=Tensor)
-    # Q₁'s attention outputs by layer, each (1, question, hidden).
-    question_outputs: Mapping[int, Tensor] = field(default_factory=dict)
-
-    def fork(self) -> "Prefix":
-        return replace(self, cache=copy.deepcopy(self.cache))
+# Past this many new tokens, a pass gains nothing from company and its mask grows costly.
+_PACKED_TOKENS = 256
+_REPLY = Segment(Kind.REPLY)
 
 
 class Decoder(Generator):
@@ -52,83 +40,17 @@ class Decoder(Generator):
         self.chat = Chat(processor)
         super().__init__(name, model, self.chat.tokenizer)
         self.sees_pictures = self.chat.sees_pictures
-        self.layers = attention_layers(model)
-        self.access = Access.ATTENTION_OUTPUTS if self.layers else Access.LOGITS
+        self.passes = Passes(model)
+        self.access = Access.ATTENTION_OUTPUTS if self.passes.layers else Access.EARLY_LAYERS
+        if self.passes.keeps_every_key:
+            self.access = Access.ATTENTION_SCORES
         self.window: int = model.config.get_text_config().max_position_embeddings
-        self._one_pass = threading.Lock()  # hooks sit on the model, which threads share
+        self.ties_embeddings: bool = (
+            model.get_output_embeddings().weight is model.get_input_embeddings().weight
+        )
 
     def reading(self, picture_size: int) -> "DecoderReading":
         return DecoderReading(self, picture_size)
-
-    def extend(
-        self, prefix: Prefix, pieces: Sequence[Piece], picture: Mapping[str, Tensor]
-    ) -> Prefix:
-        """A fork of `prefix` that has also read `pieces`, of which the last may be `picture`."""
-        extended = prefix.fork()
-        ids: list[int] = []
-        first = second = None
-        alpha = 0.0
-        for piece in pieces:
-            span = len(ids), len(ids) + len(piece.ids)
-            if piece.segment.alpha is not None:
-                second, alpha = span, piece.segment.alpha
-            elif piece.segment.kind is Kind.QUESTION and not prefix.question_outputs:
-                first = span
-            ids += piece.ids
-        recorded: dict[int, Tensor] = {}
-
-        def edit(layer: int, outputs: Tensor) -> Tensor:
-            if first:
-                recorded[layer] = outputs[:, slice(*first)].clone()
-            if second:
-                return mix(outputs, prefix.question_outputs[layer], second, alpha)
-            return outputs
-
-        self.advance(extended, ids, picture, edit)
-        extended.question_outputs = prefix.question_outputs or recorded
-        return extended
-
-    @torch.no_grad()
-    def advance(
-        self,
-        prefix: Prefix,
-        ids: Sequence[int],
-        picture: Mapping[str, Tensor] | None = None,
-        edit: Edit | None = None,
-    ) -> None:
-        """Read `ids` in one pass, changing `prefix` in place."""
-        tokens = torch.tensor([ids], device=self.model.device)
-        positions = vision.positions(self.model, tokens, picture or {}, prefix.position)
-        with self._one_pass, edit_attention(self.layers, edit) if edit else nullcontext():
-            output = self.model(
-                input_ids=tokens,
-                position_ids=positions,
-                cache=prefix.cache,
-                use_cache=True,
-                logits_to_keep=1,
-                **picture or {},
-            )
-        prefix.cache = output.cache
-        prefix.position = int(positions.max()) + 1
-        prefix.logits = output.logits[0, -1].float()
-
-
-class DecoderBranch:
-    def __init__(self, decoder: Decoder, prefix: Prefix) -> None:
-        self._decoder = decoder
-        self._prefix = prefix
-        self.logits = prefix.logits
-
-    def step(self, token: int) -> None:
-        self._decoder.advance(self._prefix, [token])
-        self.logits = self._prefix.logits
-
-
-@dataclass
-class _Node:
-    prefix: Prefix
-    seconds: float = 0.0
-    children: dict[Hashable, "_Node"] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -139,11 +61,13 @@ class _ProcessedPicture:
 
 
 class DecoderReading(Reading):
+    generator: Decoder
+
     def __init__(self, decoder: Decoder, picture_size: int) -> None:
         super().__init__(decoder)
-        self._decoder = decoder
         self._picture_size = picture_size
-        self._root = _Node(Prefix())
+        self._root = Prefix()
+        self._children: dict[tuple[Prefix, Hashable], Prefix] = {}
         self._pictures: dict[int, _ProcessedPicture] = {}
 
     def pieces(self, prompt: Prompt) -> list[Piece]:
@@ -152,32 +76,108 @@ class DecoderReading(Reading):
             replace(piece, ids=self._processed(picture).ids)
             if (picture := piece.segment.picture)
             else piece
-            for piece in self._decoder.chat.pieces(prompt)
+            for piece in self.generator.chat.pieces(prompt)
         ]
 
     def fits(self, prompt: Prompt, max_new_tokens: int) -> bool:
         length = sum(len(piece.ids) for piece in self.pieces(prompt))
-        return length + max_new_tokens <= self._decoder.window
+        return length + max_new_tokens <= self.generator.window
 
-    def branch(self, prompt: Prompt) -> DecoderBranch:
+    def branches(self, prompts: Sequence[Prompt]) -> list[Prefix]:
+        return self._follow([list(_stages(self.pieces(prompt))) for prompt in prompts])
+
+    def step(self, branches: Sequence[Prefix], tokens: Sequence[int]) -> list[Prefix]:
+        replies = ([Piece(_REPLY, (token,))] for token in tokens)
+        return self._extend(list(zip(branches, replies, strict=True)))
+
+    def rescaled(self, prompt: Prompt, factors: Callable[[Prefix], Tensor]) -> Prefix:
+        """A branch on which each predicting token's attention scores are multiplied by factors.
+
+        `factors` gets the prefix that ends with the passages, and gives (layers, heads, tokens).
+        """
         *shared, suffix = _stages(self.pieces(prompt))
-        node = self._root
-        for stage in shared:
-            picture = stage[-1].segment.picture
-            key = tuple((piece.ids, piece.segment.alpha) for piece in stage), id(picture)
-            if key in node.children:
-                self.seconds_saved += node.children[key].seconds
-            else:
-                started = time.perf_counter()
-                inputs = self._processed(picture).inputs if picture else {}
-                prefix = self._decoder.extend(node.prefix, stage, inputs)
-                node.children[key] = _Node(prefix, time.perf_counter() - started)
-            node = node.children[key]
-        return DecoderBranch(self._decoder, self._decoder.extend(node.prefix, suffix, {}))
+        (context,) = self._follow([shared])
+        return self.generator.passes.run([Extension(context, suffix, factors=factors(context))])[0]
+
+    @torch.no_grad()
+    def early_logits(self, branch: Prefix, layers: Sequence[int]) -> Tensor:
+        """The output head's reading of the states that enter these layers, (layers, vocabulary)."""
+        logits: Tensor = self.generator.model.get_output_embeddings()(branch.hidden[list(layers)])
+        return logits.float()
+
+    def patches(self, picture: Picture) -> tuple[list[int], Tensor]:
+        """Which of the picture's tokens show it, and the box of each, (tokens, 4)."""
+        processed = self._processed(picture)
+        return vision.patches(self.generator.processor, picture, processed.ids, processed.inputs)
+
+    def forget_replies(self) -> None:
+        self._children = {
+            place: child
+            for place, child in self._children.items()
+            if not child.spans(Kind.INSTRUCTION)
+        }
+        self.start_clock()
+
+    def _follow(self, paths: Sequence[Sequence[Sequence[Piece]]]) -> list[Prefix]:
+        """The prefix at the end of each list of stages."""
+        ends = [self._root] * len(paths)
+        for depth in range(max(map(len, paths))):
+            going = [at for at, path in enumerate(paths) if depth < len(path)]
+            reached = self._extend([(ends[at], paths[at][depth]) for at in going])
+            for at, prefix in zip(going, reached, strict=True):
+                ends[at] = prefix
+        return ends
+
+    def _extend(self, moves: Sequence[tuple[Prefix, Sequence[Piece]]]) -> list[Prefix]:
+        places = [(parent, _key(pieces)) for parent, pieces in moves]
+        missing = {
+            place: self._extension(*move)
+            for place, move in zip(places, moves, strict=True)
+            if place not in self._children
+        }
+        passes = self.generator.passes
+        read = (
+            prefix
+            for group in _groups(list(missing.values()), passes.keeps_every_key)
+            for prefix in passes.run(group)
+        )
+        new = dict(zip(missing, read, strict=True))
+        reached = [new[place] if place in new else self._children[place] for place in places]
+        for place, prefix in zip(places, reached, strict=True):
+            if prefix.parent is not None:
+                self._children[place] = prefix
+                self.note_work(prefix, seconds_saved=0 if place in new else prefix.seconds)
+        return reached
+
+    def _extension(self, parent: Prefix, pieces: Sequence[Piece]) -> Extension:
+        last = pieces[-1].segment
+        inputs = (
+            vision.noised(self._processed(last.picture).inputs, last.noise) if last.picture else {}
+        )
+        return Extension(parent, pieces, inputs, self._mixing(parent, pieces), parent.factors)
+
+    def _mixing(self, parent: Prefix, pieces: Sequence[Piece]) -> Mixing | None:
+        """A repeated question pairs with the first, and the tail with its closed-book self."""
+        for at, repeat in enumerate(pieces):
+            if mix := repeat.segment.mix:
+                first = next(
+                    prefix
+                    for prefix in parent.lineage()
+                    if prefix.pieces[-1].segment.kind is Kind.QUESTION
+                )
+                sources = [first, *self._extend([(first, pieces[at + 1 :])] if mix.tail else [])]
+                length = len(repeat.ids) + sum(map(len, sources[1:]))
+                outputs = {
+                    layer: torch.cat([each.outputs[layer] for each in sources], dim=1)[:, -length:]
+                    for layer in first.outputs
+                }
+                start = sum(len(piece.ids) for piece in pieces[:at])
+                return Mixing((start, start + length), outputs, mix.alpha)
+        return None
 
     def _processed(self, picture: Picture) -> _ProcessedPicture:
         if id(picture) not in self._pictures:
-            decoder = self._decoder
+            decoder = self.generator
             inputs = vision.process(
                 decoder.processor, decoder.chat.placeholder, [picture], self._picture_size, False
             ).to(decoder.model.device, decoder.model.dtype)
@@ -192,6 +192,30 @@ class DecoderReading(Reading):
                 {name: value for name, value in inputs.items() if name not in _PER_TOKEN_INPUTS},
             )
         return self._pictures[id(picture)]
+
+
+def _key(pieces: Sequence[Piece]) -> Hashable:
+    return tuple(
+        (piece.ids, piece.segment.mix, id(piece.segment.picture), piece.segment.noise)
+        for piece in pieces
+    )
+
+
+def _groups(extensions: Sequence[Extension], can_pack: bool) -> Iterator[list[Extension]]:
+    """In order, as many to a pass as can share one."""
+    group: list[Extension] = []
+    for extension in extensions:
+        joined = [*group, extension]
+        if group and not (
+            can_pack
+            and not any(each.picture for each in joined)
+            and sum(len(each.ids) for each in joined) <= _PACKED_TOKENS
+        ):
+            yield group
+            joined = [extension]
+        group = joined
+    if group:
+        yield group
 
 
 def _stages(pieces: Sequence[Piece]) -> Iterator[Sequence[Piece]]:

@@ -1,5 +1,8 @@
 """A local encoder-decoder (T5, BART). Its encoder reads both ways, so prompts share no prefix."""
 
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -30,28 +33,11 @@ class EncoderDecoder(Generator):
         return [token for piece in self._chat.pieces(prompt) for token in piece.ids]
 
 
+@dataclass(frozen=True)
 class EncoderDecoderBranch:
+    encoded: Any
+    cache: Any
     logits: Tensor
-
-    @torch.no_grad()
-    def __init__(self, model: Any, ids: list[int]) -> None:
-        self._model = model
-        self._encoded = model.get_encoder()(input_ids=torch.tensor([ids], device=model.device))
-        self._cache = None
-        self.step(model.generation_config.decoder_start_token_id)
-        if (forced := model.generation_config.forced_bos_token_id) is not None:
-            self.step(forced)
-
-    @torch.no_grad()
-    def step(self, token: int) -> None:
-        output = self._model(
-            encoder_outputs=self._encoded,
-            decoder_input_ids=torch.tensor([[token]], device=self._model.device),
-            cache=self._cache,
-            use_cache=True,
-        )
-        self._cache = output.cache
-        self.logits = output.logits[0, -1].float()
 
 
 class EncoderDecoderReading(Reading):
@@ -60,5 +46,40 @@ class EncoderDecoderReading(Reading):
     def fits(self, prompt: Prompt, max_new_tokens: int) -> bool:
         return len(self.generator.tokens(prompt)) <= self.generator.window
 
-    def branch(self, prompt: Prompt) -> EncoderDecoderBranch:
-        return EncoderDecoderBranch(self.generator.model, self.generator.tokens(prompt))
+    @torch.no_grad()
+    def branches(self, prompts: Sequence[Prompt]) -> list[EncoderDecoderBranch]:
+        model = self.generator.model
+        config = model.generation_config
+        opening = [config.decoder_start_token_id, config.forced_bos_token_id]
+        ids = (torch.tensor([self.generator.tokens(each)], device=model.device) for each in prompts)
+        return [
+            self._read(
+                model.get_encoder()(input_ids=own), None, [id for id in opening if id is not None]
+            )
+            for own in ids
+        ]
+
+    def step(
+        self, branches: Sequence[EncoderDecoderBranch], tokens: Sequence[int]
+    ) -> list[EncoderDecoderBranch]:
+        return [
+            self._read(branch.encoded, _fork(branch.cache), [token])
+            for branch, token in zip(branches, tokens, strict=True)
+        ]
+
+    @torch.no_grad()
+    def _read(self, encoded: Any, cache: Any, tokens: list[int]) -> EncoderDecoderBranch:
+        model = self.generator.model
+        output = model(
+            encoder_outputs=encoded,
+            decoder_input_ids=torch.tensor([tokens], device=model.device),
+            cache=cache,
+            use_cache=True,
+        )
+        return EncoderDecoderBranch(encoded, output.cache, output.logits[0, -1].float())
+
+
+def _fork(cache: Any) -> Any:
+    """The encoder's keys and values never change, so the copy shares them."""
+    encoders = cache.cross_attention_cache
+    return copy.deepcopy(cache, {id(encoders): encoders})

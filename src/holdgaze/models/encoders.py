@@ -65,6 +65,7 @@ class PictureEmbedder:
     def __init__(self, folder: str) -> None:
         self._model = AutoModel.from_pretrained(folder, dtype=torch.float32).to(device())
         self._processor = AutoProcessor.from_pretrained(folder)
+        self._last_photos: tuple[list[int], NDArray[np.float32]] | None = None
         config = self._model.config
         self.width: int = (
             getattr(config, "projection_dim", None) or config.text_config.projection_size
@@ -76,6 +77,14 @@ class PictureEmbedder:
             pictures,
             lambda batch: self._processor(images=batch, return_tensors="pt"),
         )
+
+    def photos(self, pictures: Sequence[Picture]) -> NDArray[np.float32]:
+        """As `pictures`, for a question's own. The last are remembered for search's next stage."""
+        key = [hash((each.size, each.tobytes())) for each in pictures]
+        last = self._last_photos
+        if last is None or last[0] != key:
+            last = self._last_photos = key, self.pictures(pictures)
+        return last[1]
 
     def texts(self, texts: Sequence[str]) -> NDArray[np.float32]:
         # SigLIP reads its last position, so it needs the padding that it was trained with.

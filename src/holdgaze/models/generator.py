@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from enum import IntEnum
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol
@@ -19,15 +20,15 @@ class Access(IntEnum):
 
     TEXT = 0
     LOGITS = 1
-    ATTENTION_OUTPUTS = 2
+    EARLY_LAYERS = 2
+    ATTENTION_OUTPUTS = 3
+    ATTENTION_SCORES = 4
 
 
 class Branch(Protocol):
-    """One continuation of a prompt. Stepping it disturbs no other."""
+    """A prompt and the reply so far. It never changes: a step gives a new one."""
 
     logits: Tensor  # (vocabulary,), for the next token
-
-    def step(self, token: int) -> None: ...
 
 
 class Generator(ABC):
@@ -72,35 +73,46 @@ class Reading(ABC):
 
     def __init__(self, generator: Generator) -> None:
         self.generator = generator
-        # What the shared work would have cost again, to tell a method's time as if it ran alone.
-        self.seconds_saved = 0.0
         self.was_cut = False  # whether the last reply ran into `max_new_tokens`
+        self.start_clock()
 
     @abstractmethod
     def fits(self, prompt: Prompt, max_new_tokens: int) -> bool:
         """Whether the prompt and its reply fit the model's window."""
 
     @abstractmethod
-    def branch(self, prompt: Prompt) -> Branch:
-        """Read `prompt`, up to the first token of the reply."""
+    def branches(self, prompts: Sequence[Prompt]) -> Sequence[Any]:
+        """A `Branch` for each prompt, read up to the first token of the reply."""
 
-    def greedy_tokens(self, prompt: Prompt, max_new_tokens: int) -> Iterator[int]:
-        branch = self.branch(prompt)
+    @abstractmethod
+    def step(self, branches: Sequence[Any], tokens: Sequence[int]) -> Sequence[Any]:
+        """Each branch followed by its token."""
+
+    def forget_replies(self) -> None:  # noqa: B027
+        """Free what only a repeat of the same prompts would use."""
+
+    def decode(
+        self, branches: Sequence[Any], rule: Callable[[Sequence[Any]], Tensor], max_new_tokens: int
+    ) -> Iterator[int]:
+        """Give all the branches the token that `rule` scores highest, until that ends the reply."""
         self.was_cut = False
         for remaining in reversed(range(max_new_tokens)):
-            token = int(branch.logits.argmax())
+            token = int(rule(branches).argmax())
             if token in self.generator.stop_tokens:
                 return
             yield token
             if remaining:
-                branch.step(token)
+                branches = self.step(branches, [token] * len(branches))
         self.was_cut = True
 
-    def reply(self, prompt: Prompt, max_new_tokens: int) -> Iterator[str]:
-        """The greedy reply, piece by piece, with no white space at either end."""
+    def greedy_tokens(self, prompt: Prompt, max_new_tokens: int) -> Iterator[int]:
+        return self.decode(self.branches([prompt]), lambda only: only[0].logits, max_new_tokens)
+
+    def text(self, reply: Iterable[int]) -> Iterator[str]:
+        """A reply piece by piece, with no white space at either end."""
         tokens: list[int] = []
         sent = 0
-        for token in self.greedy_tokens(prompt, max_new_tokens):
+        for token in reply:
             tokens.append(token)
             text = self.generator.tokenizer.decode(
                 tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False
@@ -110,3 +122,17 @@ class Reading(ABC):
             if len(text) > sent:
                 yield text[sent:]
                 sent = len(text)
+
+    def start_clock(self) -> None:
+        self._started = time.perf_counter()
+        self._counted: set[Hashable] = set()
+
+    def note_work(self, work: Hashable, seconds_saved: float) -> None:
+        """Work that was done before the clock started still counts, once."""
+        if work not in self._counted:
+            self._counted.add(work)
+            self._started -= seconds_saved
+
+    def seconds(self) -> float:
+        """Since `start_clock`, as if nothing had been cached then."""
+        return time.perf_counter() - self._started

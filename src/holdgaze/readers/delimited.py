@@ -18,31 +18,40 @@ _EXCEL_HINT = re.compile(r'"?sep=(.)"?\n', re.IGNORECASE)
 
 
 def read(path: Path) -> Document:
-    csv.field_size_limit(limits.TEXT_FILE_BYTES)
     text, remark = decode(path)
-    if hint := _EXCEL_HINT.match(text):
-        text = text[hint.end() :]
-    separator = (
-        hint[1] if hint else max(_SEPARATORS, key=lambda each: _regularity(text[:100_000], each))
-    )
     blocks = []
-    for table in tables(_whole_rows(text, separator)):
+    for table in tables(row for _, row in _numbered_rows(text)):
         # A title is a passage of its own, so the table's are the same with it and without.
         blocks += [Block("\n".join(table.captions)), table.block]
     return Document(blocks, remark=remark)
 
 
-def _rows(lines: Iterable[str], separator: str, *, strict: bool = False) -> Iterator[list[str]]:
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+def numbered_rows(path: Path) -> Iterator[tuple[int, list[str]]]:
+    """Each row, and the line on which it starts."""
+    return _numbered_rows(decode(path).text)
 
 
-def _whole_rows(text: str, separator: str) -> Iterator[list[str]]:
-    """A quote that is never closed would swallow the rows below it. Then each line is one row."""
+def _numbered_rows(text: str) -> Iterator[tuple[int, list[str]]]:
+    csv.field_size_limit(limits.TEXT_FILE_BYTES)
+    line = 1
+    if hint := _EXCEL_HINT.match(text):
+        text, line = text[hint.end() :], 2
+    separator = (
+        hint[1] if hint else max(_SEPARATORS, key=lambda each: _regularity(text[:100_000], each))
+    )
     try:
         deque(_rows(io.StringIO(text), separator, strict=True), maxlen=0)
     except csv.Error:
-        return (row for line in io.StringIO(text) for row in _rows([line], separator))
-    return _rows(io.StringIO(text), separator)
+        # A quote that is never closed would swallow the rows below it. Then each line is one row.
+        yield from enumerate((next(_rows([each], separator)) for each in text.split("\n")), line)
+        return
+    for row in _rows(io.StringIO(text), separator):
+        yield line, row
+        line += 1 + sum(cell.count("\n") for cell in row)
+
+
+def _rows(lines: Iterable[str], separator: str, *, strict: bool = False) -> Iterator[list[str]]:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
 def _regularity(text: str, separator: str) -> tuple[int, int]:

@@ -6,12 +6,18 @@ title      cosine of the photo and the passage's headings, in the picture-text s
 picture    cosine of the photo and the passage's own picture
 read       BM25 of the text in the photo, in units of one rare word
 described  cosine of the question and the passage's own picture, when there is no photo
+
+`auto` has two more, which cost too much for any but the few passages that it is offered:
+
+depicted   cosine of the photo and the passage's opening words, in the picture-text space
+asked      the same for the question, which a passage must beat to tell more of the photo
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
+from typing import TypeAlias
 
 import numpy as np
 
@@ -19,10 +25,15 @@ from holdgaze.models import catalogue, ocr
 from holdgaze.pictures import Picture
 from holdgaze.records import Hit, values_of
 from holdgaze.settings import OFF
-from holdgaze.store import Store, Vector, VectorKind
+from holdgaze.store import Entry, Manifest, Store, Vector, VectorKind
 
 # Enough for a label or a display that the photo is of; small print costs too much time.
 _OCR_SIDE = 640
+
+
+# For each signal: the stored vectors that it looks at, and its own, of shape (n, width).
+Probes: TypeAlias = dict[str, tuple[VectorKind, Vector]]
+Matches: TypeAlias = dict[str, dict[str, float]]  # for each signal, BM25 by passage id
 
 
 def gather(
@@ -33,23 +44,56 @@ def gather(
     under: Sequence[str],
 ) -> list[Hit]:
     """The best `depth` passages by each signal, in no order and not yet scored."""
-    probes = _probes(store, query, pictures)
-    matches = {"keyword": store.match(query, depth, under)}
-    if words := " ".join(
-        line.text for each in pictures for line in ocr.read_lines(each, _OCR_SIDE)[0]
-    ):
-        rare_word = math.log(1 + store.count())
-        matches["read"] = {
-            id: score / rare_word for id, score in store.match(words, depth, under).items()
-        }
-
+    described = not pictures and store.count("picture") > 0
+    probes = make_probes(store.required_manifest(), query, pictures, described=described)
+    matches = word_matches(
+        lambda words: store.match(words, depth, under), store.count(), query, pictures
+    )
     ids = {id for scores in matches.values() for id in scores}
     for kind, vectors in probes.values():
         for vector in vectors:
             ids.update(store.nearest(kind, vector, depth, under))
+    return unscored_hits(store.entries(ids), probes, matches)
 
+
+def make_probes(
+    manifest: Manifest, query: str, pictures: Sequence[Picture], *, described: bool
+) -> Probes:
+    probes: Probes = {}
+    if query:
+        probes["dense"] = "text", catalogue.text_embedder(manifest.query_encoder).query(query)[None]
+    if manifest.picture_embedder == OFF:
+        return probes
+    if pictures:
+        vectors = catalogue.picture_embedder(manifest.picture_embedder).photos(pictures)
+        probes |= {"title": ("title", vectors), "picture": ("picture", vectors)}
+    elif described:
+        probes["described"] = (
+            "picture",
+            catalogue.picture_embedder(manifest.picture_embedder).texts([query]),
+        )
+    return probes
+
+
+def word_matches(
+    match: Callable[[str], Mapping[str, float]],
+    passages: int,
+    query: str,
+    pictures: Sequence[Picture],
+) -> Matches:
+    """`match` gives BM25 scores in a collection of so many `passages`."""
+    matches = {"keyword": dict(match(query))}
+    if words := " ".join(
+        line.text for each in pictures for line in ocr.read_lines(each, _OCR_SIDE)[0]
+    ):
+        rare_word = math.log(1 + passages)
+        matches["read"] = {id: score / rare_word for id, score in match(words).items()}
+    return matches
+
+
+def unscored_hits(entries: Iterable[Entry], probes: Probes, matches: Matches) -> list[Hit]:
     hits = []
-    for entry in store.entries(ids):
+    for entry in entries:
         passage = entry.passage
         signals = {
             name: scores[passage.id] for name, scores in matches.items() if passage.id in scores
@@ -63,22 +107,22 @@ def gather(
     return hits
 
 
-def _probes(
-    store: Store, query: str, pictures: Sequence[Picture]
-) -> dict[str, tuple[VectorKind, Vector]]:
-    """For each signal: the stored vectors it looks at, and its own, of shape (n, width)."""
-    probes: dict[str, tuple[VectorKind, Vector]] = {}
-    manifest = store.required_manifest()
-    if query:
-        probes["dense"] = "text", catalogue.text_embedder(manifest.query_encoder).query(query)[None]
-    if manifest.picture_embedder == OFF:
-        return probes
-    if pictures:
-        vectors = catalogue.picture_embedder(manifest.picture_embedder).pictures(pictures)
-        probes |= {"title": ("title", vectors), "picture": ("picture", vectors)}
-    elif store.count("picture"):
-        probes["described"] = (
-            "picture",
-            catalogue.picture_embedder(manifest.picture_embedder).texts([query]),
-        )
-    return probes
+def appraise(
+    hits: Sequence[Hit], query: str, pictures: Sequence[Picture], embedder: str, reranker: str
+) -> list[Hit]:
+    """The hits with `depicted`, `asked` and `reranker` among their signals. Their scores stay."""
+    if not (hits and pictures) or embedder == OFF:
+        return list(hits)
+    model = catalogue.picture_embedder(embedder)
+    texts = model.texts([query, *(hit.text for hit in hits)])
+    asked, *depicted = (model.photos(pictures) @ texts.T).max(axis=0).tolist()
+    signals = [
+        {**hit.signals, "depicted": own, "asked": asked}
+        for hit, own in zip(hits, depicted, strict=True)
+    ]
+    unranked = [at for at, hit in enumerate(hits) if "reranker" not in hit.signals]
+    if unranked and reranker != OFF:
+        odds = catalogue.reranker(reranker).log_odds(query, [hits[at].text for at in unranked])
+        for at, own in zip(unranked, odds, strict=True):
+            signals[at]["reranker"] = own
+    return [replace(hit, signals=own) for hit, own in zip(hits, signals, strict=True)]

@@ -1,0 +1,38 @@
+"""The logistic fit in methods/auto.py: is this passage the gold one?
+
+    uv run python benchmarks/fit_auto.py DATA
+
+It uses questions that benchmarks/methods.py does not, and no generator.
+"""
+
+import sys
+from pathlib import Path
+
+from sklearn.linear_model import LogisticRegression
+
+from holdgaze import Settings
+from holdgaze.evaluate.corpus import GivenPassages
+from holdgaze.evaluate.datasets import load_dataset
+from holdgaze.pictures import load_pictures
+from holdgaze.search.signals import appraise
+from holdgaze.settings import DEFAULT_PICTURE_EMBEDDER
+
+FIRST = {"aokvqa": 100, "entities": 167}
+# The cosines are scaled up so that the slight regularisation treats the signals alike.
+SCALES = {"depicted": 100, "asked": 100, "reranker": 1}
+
+if __name__ == "__main__":
+    signals, labels = [], []
+    models = DEFAULT_PICTURE_EMBEDDER, Settings().reranker
+    for name, first in FIRST.items():
+        dataset = load_dataset(Path(sys.argv[1]) / name)
+        given = GivenPassages(dataset, Settings())
+        for question in dataset.questions[first:]:
+            hits = given.unscored(question.given("mixed"))
+            for hit in appraise(hits, question.question, load_pictures(question.image), *models):
+                signals.append([hit.signals[signal] * scale for signal, scale in SCALES.items()])
+                labels.append(hit.id in question.gold)
+    fit = LogisticRegression(C=100).fit(signals, labels)
+    print(f"{len(labels)} passages; constant {fit.intercept_[0]:.2f}")
+    for (signal, scale), weight in zip(SCALES.items(), fit.coef_[0], strict=True):
+        print(f"{signal}: {weight * scale:.2f}")

@@ -1,0 +1,160 @@
+"""The passages that a question is asked with: found or given, from a corpus or the user's index."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from holdgaze.errors import InputError
+from holdgaze.evaluate.answers import paths
+from holdgaze.evaluate.corpus import GivenPassages, index_corpus
+from holdgaze.evaluate.datasets import Dataset, Question
+from holdgaze.evaluate.metrics import contains
+from holdgaze.indexing.embedding import require_same_embedders
+from holdgaze.pictures import Picture
+from holdgaze.progress import Progress
+from holdgaze.records import Hit
+from holdgaze.search.ranking import search
+from holdgaze.search.signals import appraise
+from holdgaze.selection import worth_reading
+from holdgaze.settings import Settings
+from holdgaze.store import Store
+from holdgaze.words import fold
+
+CONTEXTS = ("retrieved", "gold", "mixed", "noise")
+_SEARCHED = 30
+
+
+@dataclass(frozen=True)
+class Offer:
+    found: list[Hit]
+    hits: list[Hit]  # those of them that every method gets
+
+
+class Contexts:
+    def __init__(self, dataset: Dataset, context: str, settings: Settings) -> None:
+        """It loads no model, so that a fault in the request shows at once."""
+        if context not in CONTEXTS:
+            raise InputError(f"Unknown context {context!r}. Choose from {', '.join(CONTEXTS)}.")
+        if context != "retrieved" and not any(each.given(context) for each in dataset.questions):
+            raise InputError(
+                f"No question lists the passages that the context {context} needs. "
+                "Add `gold` or `distractors`, or use --context retrieved."
+            )
+        self._dataset, self._context, self._settings = dataset, context, settings
+        self._given = GivenPassages(dataset, settings)
+        self._store: Store | None = None
+        self.questions = dataset.questions
+        self.index_digest = None  # of the user's own
+        if not dataset.corpus and (manifest := (store := Store(settings.index)).manifest()):
+            require_same_embedders(manifest, settings)
+            self._store = store
+            self.questions = [self._with_indexed_paths(each) for each in dataset.questions]
+            held = sorted((file.path, file.digest) for file in self._files.values())
+            self.index_digest = hashlib.sha256(ascii([manifest, held]).encode()).hexdigest()
+        self.has_passages = bool(dataset.corpus or (self._store and self._store.count()))
+
+    def prepare(self, folder: Path, progress: Progress) -> None:
+        """Index the corpus in `folder`, if it is to be searched."""
+        if self._context == "retrieved" and self._dataset.corpus and not self._store:
+            self._store = index_corpus(self._dataset, folder, self._settings, progress)
+
+    def offer(self, question: Question, pictures: Sequence[Picture], *, scored: bool) -> Offer:
+        """Given passages are scored only if `scored`, since that takes three models."""
+        k = self._settings.k
+        if not self.has_passages:
+            return Offer([], [])
+        if self._context == "retrieved":
+            found = self._search(question, pictures)
+            return Offer(found, found[:k] if k else worth_reading(found))
+        given = question.given(self._context)
+        if self._store:  # they are files, each of which gives its best passage
+            files = [path for path in given if path in self._files]
+            found = self._search(question, pictures, files) if files else []
+            best = {hit.path: hit for hit in reversed(found)}
+            hits = [best[path] for path in files if path in best]
+        elif scored:
+            hits = self._given.scored(given, question.question, pictures)
+        else:
+            hits = self._given.unscored(given)
+        return Offer(hits, hits)
+
+    def appraised(
+        self, hits: Sequence[Hit], question: Question, pictures: Sequence[Picture]
+    ) -> list[Hit]:
+        manifest = self._store.required_manifest() if self._store else self._given.manifest
+        models = manifest.picture_embedder, self._settings.reranker
+        return appraise(hits, question.question, pictures, *models)
+
+    def row(self, question: Question, offer: Offer) -> dict[str, Any]:
+        """For retrieved.jsonl. Where gold names no one passage, the answer's words point it out."""
+        gold, answers = question.gold, question.answers or []
+        known = self._dataset.corpus or self._files
+        by_words = not (gold and self._dataset.corpus) and self._is_written(answers, gold)
+        return {
+            "id": question.id,
+            "passages": paths(offer.found),
+            "indexed": all(id in known for id in gold) if gold else by_words,
+            "offered": [
+                {
+                    "id": hit.path,
+                    "text": hit.text,
+                    "gold": (hit.path in gold if gold else by_words)
+                    and not (by_words and not contains(hit.text, answers)),
+                }
+                for hit in offer.hits
+            ],
+        }
+
+    def _is_written(self, answers: Sequence[str], under: Sequence[str]) -> bool:
+        if not (self._store and answers):
+            return False
+        ids = {id for each in set(answers) for id in self._store.match(each, _SEARCHED, under)}
+        return any(contains(entry.passage.text, answers) for entry in self._store.entries(ids))
+
+    def _search(
+        self, question: Question, pictures: Sequence[Picture], under: Sequence[str] = ()
+    ) -> list[Hit]:
+        """Deep enough to rank ten different items, though a long one can fill many places."""
+        assert self._store
+        depth = max(self._settings.k or 0, _SEARCHED)
+        while True:
+            found = search(
+                self._store, question.question, pictures, depth, self._settings.reranker, under
+            )
+            if len(found) < depth or len(paths(found)) >= min(len(under) or 10, 10):
+                return found
+            depth *= 4
+
+    @cached_property
+    def _files(self) -> dict[str, Any]:
+        files = self._store.files() if self._store else {}
+        return {path: record for path, record in files.items() if record.passages}
+
+    def _with_indexed_paths(self, question: Question) -> Question:
+        def indexed(name: str) -> str:
+            """A name that no indexed file has stays as it is, and counts as not indexed."""
+            ending = "/" + fold(name.replace("\\", "/")).removeprefix("./").lstrip("/")
+            found = [path for path, folded in self._folded.items() if folded.endswith(ending)]
+            found = found or [
+                path
+                for path, folded in self._folded.items()
+                if folded.rpartition(".")[0].endswith(ending)  # typed with no extension
+            ]
+            if len(found) > 1:
+                raise InputError(
+                    f"In question {question.id}, {name} could be {found[0]} or {found[1]}. "
+                    "Give more of its path."
+                )
+            return found[0] if found else name
+
+        gold, distractors = (
+            list(map(indexed, own)) for own in (question.gold, question.distractors)
+        )
+        return replace(question, gold=gold, distractors=distractors)
+
+    @cached_property
+    def _folded(self) -> dict[str, str]:
+        return {path: "/" + fold(path) for path in self._files}

@@ -1,0 +1,83 @@
+"""What every loader gives."""
+
+import random
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import (
+    AliasChoices,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    model_validator,
+)
+
+Strings = Annotated[
+    list[str], BeforeValidator(lambda value: value if isinstance(value, list) else [value])
+]
+Words = Annotated[str, StringConstraints(pattern=r"\S")]
+
+
+class Row(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True, frozen=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_people_write_it(cls, row: Any) -> Any:
+        """Keys in any case, and null for a field that doesn't apply."""
+        if not isinstance(row, dict):
+            return row
+        return {key.strip().lower(): value for key, value in row.items() if value is not None}
+
+
+class CorpusItem(Row):
+    id: str = Field(validation_alias=AliasChoices("id", "_id"))
+    title: str = ""
+    text: str
+    image: str = ""
+    gold_for: Strings = []  # ids of questions, for formats that name no passages themselves
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question:
+    id: str
+    question: str
+    answers: list[str] | None  # None: not published. Empty: there is no answer
+    image: str = ""
+    gold: list[str] = field(default_factory=list)
+    distractors: list[str] = field(default_factory=list)
+    grades: dict[str, int] = field(default_factory=dict)  # of gold passages, where not all are 1
+    choices: list[str] = field(default_factory=list)
+    bounds: tuple[float, float] | None = None  # of a right number
+    split: str = ""  # splits are scored apart, and joined by their harmonic mean
+
+    def given(self, context: str) -> list[str]:
+        """Its passages in the context `gold`, `noise` or `mixed`."""
+        if context != "mixed":
+            return self.gold if context == "gold" else self.distractors
+        ids = self.gold + self.distractors
+        random.Random(self.id).shuffle(ids)
+        return ids
+
+
+class Contents(NamedTuple):
+    """A file's questions, each with its place for messages. Its corpus is whole once they are."""
+
+    questions: Iterator[tuple[str, Question]]
+    corpus: dict[str, CorpusItem]
+    metric: str
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Pictures have whole paths here. With no corpus, the user's index is searched."""
+
+    name: str
+    corpus: dict[str, CorpusItem]
+    questions: list[Question]
+    metric: str
+    digest: str
+    has_photos: bool  # in any question, also past the limit

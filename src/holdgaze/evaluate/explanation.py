@@ -1,0 +1,138 @@
+"""What retrieval did to one answer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from holdgaze.answer.inquiry import Inquiry
+from holdgaze.evaluate.answers import answer_row
+from holdgaze.evaluate.gaze import Floats, HeatMaps, can_watch, watch
+from holdgaze.evaluate.pages import data_url, heat_map, render
+from holdgaze.methods import METHODS, Method
+from holdgaze.pictures import Picture
+from holdgaze.progress import Progress
+from holdgaze.records import Hit
+from holdgaze.words import terms
+
+_PICTURE_SIDE = 520
+_LONGEST_QUOTED = 80
+# These decode one prompt greedily, so its attention is that of their answer.
+_WATCHABLE = ("swap", "dual", "mad")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Explanation:
+    """`str()` gives one sentence on what happened, and `to_html()` a self-contained page."""
+
+    question: str
+    summary: str
+    method: str
+    model: str
+    answers: list[dict[str, Any]]
+    attention: list[dict[str, Any]]  # empty if the generator doesn't show it
+    passages: list[Hit]
+    _pictures: Sequence[Picture] = field(repr=False)
+    _maps: Sequence[Sequence[Floats]] = field(repr=False)  # by entry of `attention`, then picture
+
+    def __str__(self) -> str:
+        return self.summary
+
+    def to_dict(self) -> dict[str, Any]:
+        names = ("question", "summary", "method", "model", "answers", "attention")
+        return {name: getattr(self, name) for name in names} | {
+            "passages": [passage.to_dict() for passage in self.passages]
+        }
+
+    def to_html(self) -> str:
+        # One scale for all the maps, so that a loss of attention shows as fading.
+        hottest = max((grid.max() for own in self._maps for grid in own), default=0) or 1
+        maps = [
+            [
+                data_url(heat_map(picture, grid / hottest, _PICTURE_SIDE), _PICTURE_SIDE)
+                for picture, grid in zip(self._pictures, own, strict=True)
+            ]
+            for own in self._maps
+        ]
+        pictures = [data_url(picture, _PICTURE_SIDE) for picture in self._pictures]
+        return render("explanation.html", **self.to_dict(), pictures=pictures, maps=maps)
+
+
+def explain(
+    inquiry: Inquiry,
+    hits: Sequence[Hit],
+    chosen: Method,
+    methods: Sequence[Method],
+    progress: Progress,
+) -> Explanation:
+    answers = {}
+    compared = dict.fromkeys([METHODS["closed"], METHODS["rag"], *methods, chosen])
+    for done, method in enumerate(compared):
+        progress("Answering", done, len(compared))
+        row = answer_row(inquiry, method)
+        read = {hit.id for hit in inquiry.fit(method).passages}
+        answers[str(method)] = {
+            name: row[name] for name in ("method", "ran", "answer", "seconds")
+        } | {"passages": [n for n, hit in enumerate(hits, 1) if hit.id in read]}
+    attention, maps = _attention(inquiry, hits, chosen) if can_watch(inquiry) else ([], [])
+    return Explanation(
+        question=inquiry.question,
+        summary=_summary(answers, str(chosen), attention),
+        method=str(chosen),
+        model=inquiry.model,
+        answers=list(answers.values()),
+        attention=attention,
+        passages=list(hits),
+        _pictures=inquiry.task.pictures,
+        _maps=maps,
+    )
+
+
+def _attention(
+    inquiry: Inquiry, hits: Sequence[Hit], chosen: Method
+) -> tuple[list[dict[str, Any]], list[list[Floats]]]:
+    third = chosen if inquiry.fit(chosen).method.name in _WATCHABLE else METHODS["mad"]
+    fitted = {str(each): inquiry.fit(each) for each in (METHODS["closed"], METHODS["rag"], third)}
+    gazes = {name: watch(inquiry, own) for name, own in fitted.items()}
+    maps = HeatMaps(inquiry) if inquiry.task.pictures else None
+    rows = []
+    for name, gaze in gazes.items():
+        read = dict(zip((hit.id for hit in fitted[name].passages), gaze.passages, strict=True))
+        rows.append(
+            {
+                "method": name,
+                "answer": "".join(inquiry.reply(fitted[name])),
+                "picture_share": gaze.picture_share if maps else None,
+                "picture_share_by_layer": gaze.picture_by_layer.tolist() if maps else None,
+                "drift": maps.drift(gazes["closed"], gaze) if maps else None,
+                "passage_shares": [read.get(hit.id) for hit in hits],
+            }
+        )
+    return rows, [maps.of(gaze) for gaze in gazes.values()] if maps else []
+
+
+def _summary(answers: dict[str, dict[str, Any]], chosen: str, attention: Sequence[Any]) -> str:
+    closed, rag, own = (answers[name]["answer"] for name in ("closed", "rag", chosen))
+    if terms(own) != terms(closed):
+        happened = f"The passages changed the answer from {_quoted(closed)} to {_quoted(own)}"
+    elif terms(rag) != terms(closed):
+        happened = (
+            f"With plain RAG the passages changed the answer to {_quoted(rag)}, "
+            f"but {chosen} kept {_quoted(own)}, as with no passages"
+        )
+        chosen = "rag"
+    else:
+        happened = f"The passages did not change the answer, {_quoted(own)}"
+    shares = {row["method"]: row["picture_share"] for row in attention}
+    if not shares.get("closed"):
+        return f"{happened}."
+    watched = chosen if chosen in shares else "rag"
+    return (
+        f"{happened}; the picture's share of attention went from {shares['closed']:.1%} to "
+        f"{shares[watched]:.1%} under {watched}."
+    )
+
+
+def _quoted(answer: str) -> str:
+    text = " ".join(answer.split()).rstrip(".")
+    cut = text if len(text) <= _LONGEST_QUOTED else text[:_LONGEST_QUOTED].rstrip() + "…"
+    return f"“{cut}”" if text else "nothing"

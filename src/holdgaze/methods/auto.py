@@ -1,0 +1,81 @@
+"""Our own method: for each question, choose the passages to keep and how much to trust them.
+
+No fixed setting wins everywhere. Mixing the tail shrugs off a wrong passage, but also ignores a
+right one. So `auto` first judges how likely each passage is to be about this photo, and mixes as
+strongly as it doubts the best. docs/benchmarks.md has the fit, and what was tried and left out.
+"""
+
+import math
+
+from pydantic import Field
+
+from holdgaze.methods.closed import Closed
+from holdgaze.methods.mad import Mad
+from holdgaze.methods.method import Method
+from holdgaze.methods.swap import Swap
+from holdgaze.models.generator import Access, Generator
+from holdgaze.prompt import Task
+from holdgaze.records import Hit
+from holdgaze.selection import worth_reading
+
+# In log odds that the best passage is about the photo.
+_TRUSTED = 1.0
+_HOPELESS = -3.0
+_MOST_MIXED = 0.5
+
+
+class Auto(Method):
+    name = "auto"
+    weighs_passages = True
+    needs_appraisal = True
+
+    drop: bool = Field(True, description="Leave out passages that are not about the photo.")
+    mix: bool = Field(True, description="Mix where the model allows it. Otherwise run `swap`.")
+
+    def settle(self, generator: Generator, task: Task, *, may_drop: bool) -> tuple[Method, Task]:
+        hits = [source.hit for source in task.sources if source.hit]
+        if not hits:
+            return Closed(), task
+        if all("depicted" in hit.signals for hit in hits):
+            kept, odds = _about_the_photo(hits), max(map(log_odds, hits))
+        else:  # there is no photo, or no model to compare it with text
+            kept, odds = worth_reading(sorted(hits, key=lambda hit: -hit.score)), math.inf
+        if self.drop and may_drop:
+            task = task.keeping(each for hit in kept for each in task.sources if each.hit is hit)
+
+        if not task.sources:
+            return Closed(), task
+        if not (self.mix and task.pictures and generator.access >= Access.ATTENTION_OUTPUTS):
+            return Swap(), task
+        if odds >= _TRUSTED:
+            return Mad(alpha=task.alpha), task
+        doubt = (1 - math.tanh(odds / 2)) / 2
+        return Mad(alpha=round(min(doubt, _MOST_MIXED), 2), tail=True), task
+
+
+def log_odds(hit: Hit) -> float:
+    """That the passage bears on this question about this photo."""
+    signals = hit.signals
+    depicted = max(signals["depicted"], signals.get("title", -1))
+    return max(
+        # A logistic fit. A passage on the question's topic resembles the photo as much as the
+        # question does; one about this very photo resembles it more.
+        66 * depicted - 43 * signals["asked"] + 0.1 * signals.get("reranker", 0) - 0.6,
+        # Not fitted, as the data has few such cases. Each is enough alone: it plainly answers the
+        # question; it has a near copy of the photo; it holds rare text that the photo shows.
+        signals.get("reranker", -math.inf) - 3,
+        30 * (signals.get("picture", 0) - 0.8),
+        10 * (signals.get("read", 0) - 0.5),
+    )
+
+
+def _about_the_photo(hits: list[Hit]) -> list[Hit]:
+    """The best, and others that are likely too or that answer the question from the same file."""
+    best, *rest = sorted(hits, key=log_odds, reverse=True)
+    if log_odds(best) < _HOPELESS:
+        return []
+    return [best] + [
+        hit
+        for hit in rest
+        if log_odds(hit) > 0 or (hit.path == best.path and hit.signals.get("reranker", 0) > 0)
+    ]

@@ -1,0 +1,203 @@
+"""One forward pass of a decoder, which can extend several prefixes at once.
+
+Their new tokens are laid end to end after the keys of all their ancestors, and a mask lets each
+see only its own. So a shared prompt is held once, and the weights are read once for all branches.
+"""
+
+import copy
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate, pairwise
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import AttentionInterface, AttentionMaskInterface, DynamicCache, DynamicLayer
+from transformers.integrations.sdpa_attention import sdpa_attention_forward
+from transformers.masking_utils import sdpa_mask
+
+from holdgaze.models import vision
+from holdgaze.models.attention import Span, attention_layers, edit_attention, mix
+from holdgaze.models.chat import Piece
+from holdgaze.models.prefix import Prefix, attention_weights
+from holdgaze.prompt import Kind
+
+_WATCHED = "holdgaze_sdpa"
+_NEVER_MIXED_IN = (Kind.PICTURE, Kind.PASSAGE, Kind.REPLY)
+
+
+@dataclass(frozen=True)
+class Mixing:
+    span: Span  # among the new tokens
+    outputs: Mapping[int, Tensor]  # what is mixed into them, by layer
+    alpha: float
+
+
+@dataclass(frozen=True)
+class Extension:
+    """Tokens to read after a prefix. The last piece may be a picture, whose inputs are given."""
+
+    parent: Prefix
+    pieces: Sequence[Piece]
+    picture: Mapping[str, Tensor] = field(default_factory=dict)
+    mixing: Mixing | None = None
+    factors: Tensor | None = None
+
+    @property
+    def ids(self) -> list[int]:
+        return [token for piece in self.pieces for token in piece.ids]
+
+
+def _watched_sdpa(
+    module: nn.Module,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    *arguments: Any,
+    watch: Callable[..., None] | None = None,
+    **options: Any,
+) -> tuple[Tensor, None]:
+    """The fused kernel does the work. `watch` sees its inputs, and may rewrite its output."""
+    output, _ = sdpa_attention_forward(module, query, key, value, *arguments, **options)
+    if watch:
+        scale = options.get("scaling") or query.shape[-1] ** -0.5
+        watch(query[0] * scale, key[0], value[0], output[0])
+    return output, None
+
+
+class Passes:
+    def __init__(self, model: Any) -> None:
+        self._model = model
+        self._lock = threading.Lock()  # hooks sit on the model, which threads share
+        self.layers = attention_layers(model)
+        language = model.get_decoder()
+        # Whether every layer keeps a key and a value for every token, and nothing else.
+        self.keeps_every_key = (
+            bool(self.layers)
+            and language.config._attn_implementation == "sdpa"
+            and language.is_backend_compatible()
+            and all(type(each) is DynamicLayer for each in DynamicCache(config=model.config).layers)
+        )
+        if self.keeps_every_key:
+            AttentionInterface.register(_WATCHED, _watched_sdpa)
+            AttentionMaskInterface.register(_WATCHED, sdpa_mask)
+            language.set_attn_implementation(_WATCHED)
+
+    @torch.no_grad()
+    def run(self, extensions: Sequence[Extension]) -> list[Prefix]:
+        """Several at once only if the model `keeps_every_key` and none has a picture."""
+        started = time.perf_counter()
+        model, picture = self._model, extensions[0].picture
+        ids = [torch.tensor([each.ids], device=model.device) for each in extensions]
+        rows = [slice(*ends) for ends in pairwise([0, *accumulate(own.shape[1] for own in ids)])]
+        positions = [
+            vision.positions(model, own, each.picture, each.parent.position)
+            for own, each in zip(ids, extensions, strict=True)
+        ]
+        outputs: list[dict[int, Tensor]] = [{} for _ in extensions]
+
+        def edit(layer: int, attended: Tensor) -> Tensor:
+            for each, own, kept in zip(extensions, rows, outputs, strict=True):
+                if mixing := each.mixing:
+                    span = own.start + mixing.span[0], own.start + mixing.span[1]
+                    attended = mix(attended, mixing.outputs[layer], span, mixing.alpha)
+                elif not any(piece.segment.kind in _NEVER_MIXED_IN for piece in each.pieces):
+                    kept[layer] = attended[:, own].clone()
+            return attended
+
+        memory = (_SharedKeys if self.keeps_every_key else _WholeCache)(extensions, rows, model)
+        with self._lock, edit_attention(self.layers, edit):
+            result = model(
+                input_ids=torch.cat(ids, dim=1),
+                position_ids=torch.cat(positions, dim=-1),
+                use_cache=True,
+                logits_to_keep=torch.tensor([own.stop - 1 for own in rows], device=model.device),
+                output_hidden_states=extensions[0].pieces[-1].segment.kind is not Kind.PICTURE,
+                **memory.inputs,
+                **picture,
+            )
+        seconds = (time.perf_counter() - started) / rows[-1].stop
+        return [
+            Prefix(
+                pieces=each.pieces,
+                position=int(positions[at].max()) + 1,
+                logits=result.logits[0, at].float(),
+                hidden=_last_states(result.hidden_states, own),
+                outputs=outputs[at],
+                factors=each.factors,
+                seconds=seconds * (own.stop - own.start),
+                **memory.state(at, result.cache),
+            )
+            for at, (each, own) in enumerate(zip(extensions, rows, strict=True))
+        ]
+
+
+def _last_states(states: Sequence[Tensor] | None, own: slice) -> Tensor:
+    return torch.stack([each[0, own.stop - 1] for each in states[:-1]]) if states else Tensor()
+
+
+class _SharedKeys:
+    """Each prefix keeps the keys and values of its own tokens, and a pass joins what it needs."""
+
+    def __init__(self, extensions: Sequence[Extension], rows: Sequence[slice], model: Any) -> None:
+        self._extensions, self._rows = extensions, rows
+        self._seen: list[tuple[Tensor, ...]] = []  # the new tokens', by layer
+        lineages = [each.parent.lineage() for each in extensions]
+        ancestors = list(dict.fromkeys(prefix for line in lineages for prefix in line))
+        starts = dict(zip(ancestors, accumulate(map(len, ancestors), initial=0), strict=False))
+        self._cached = sum(map(len, ancestors))
+
+        # (new tokens, all tokens)
+        self._visible = torch.ones(
+            rows[-1].stop, self._cached + rows[-1].stop, dtype=torch.bool, device=model.device
+        ).tril(self._cached)
+        for line, own in zip(lineages, rows, strict=True):
+            self._visible[own, : self._cached + own.start] = False
+            for prefix in line:
+                self._visible[own, starts[prefix] : starts[prefix] + len(prefix)] = True
+
+        cache = DynamicCache(config=model.config)
+        for layer in range(len(cache.layers) if ancestors else 0):
+            cache.update(
+                torch.cat([prefix.keys[layer] for prefix in ancestors], dim=1)[None],
+                torch.cat([prefix.values[layer] for prefix in ancestors], dim=1)[None],
+                layer,
+            )
+        self.inputs = {"cache": cache, "watch": self._watch}
+        if len(extensions) > 1:
+            self.inputs["attention_mask"] = self._visible[None, None]
+
+    def _watch(self, queries: Tensor, keys: Tensor, values: Tensor, output: Tensor) -> None:
+        """The inputs are (heads, tokens, width), and `output` is (new tokens, heads, width)."""
+        layer = len(self._seen)
+        self._seen.append((queries, *(each[:, self._cached :].clone() for each in (keys, values))))
+        for each, own in zip(self._extensions, self._rows, strict=True):
+            if each.factors is not None:
+                last = own.stop - 1
+                visible = self._visible[last]
+                weights = attention_weights(queries[:, last], keys[:, visible], each.factors[layer])
+                grouped = weights.reshape(len(values), -1, weights.shape[1]).to(values.dtype)
+                output[last] = (grouped @ values[:, visible]).flatten(0, 1)
+
+    def state(self, at: int, _cache: Any) -> dict[str, Any]:
+        own = self._rows[at]
+        queries, keys, values = (
+            [each[:, own] for each in part] for part in zip(*self._seen, strict=True)
+        )
+        parent = self._extensions[at].parent
+        return {"parent": parent, "queries": queries, "keys": keys, "values": values}
+
+
+class _WholeCache:
+    """Each prefix keeps a copy of the model's own cache, whatever is in it."""
+
+    def __init__(self, extensions: Sequence[Extension], _rows: Any, _model: Any) -> None:
+        (self._extension,) = extensions
+        self.inputs = {"cache": copy.deepcopy(self._extension.parent.cache)}
+
+    def state(self, _at: int, cache: Any) -> dict[str, Any]:
+        # A reply's tokens let go of each other, or memory would grow with the square of its length.
+        is_reply = self._extension.pieces[0].segment.kind is Kind.REPLY
+        return {"parent": None if is_reply else self._extension.parent, "cache": cache}

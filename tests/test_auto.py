@@ -1,0 +1,92 @@
+import pytest
+from conftest import ROOT, noise
+from hypothesis import given
+from hypothesis import strategies as st
+
+from holdgaze import Hit, Settings
+from holdgaze.methods import find_method
+from holdgaze.methods.auto import log_odds
+from holdgaze.models.generator import Access
+from holdgaze.pictures import load_pictures
+from holdgaze.prompt import Source, Task
+from holdgaze.search.signals import appraise
+from holdgaze.settings import DEFAULT_PICTURE_EMBEDDER
+
+
+def hit(name, depicted, score=0, **signals):
+    signals = {"depicted": depicted, "asked": 0.04, "reranker": -3} | signals
+    return Hit(id=name, path=name[0], text=name, score=score, signals=signals)
+
+
+def settle(hits, method="auto", *, access=Access.ATTENTION_OUTPUTS, photo=True, may_drop=True):
+    task = Task("?", [noise(0)] * photo, [Source(each.text, each) for each in hits])
+    generator = type("Generator", (), {"access": access})
+    chosen, task = find_method(method).settle(generator, task, may_drop=may_drop)
+    return str(chosen), [source.text for source in task.sources]
+
+
+RIGHT, DOUBTFUL, WRONG = hit("right", 0.11), hit("doubtful", 0.03), hit("wrong", -0.04)
+
+
+@pytest.mark.parametrize(
+    ("hits", "expected"),
+    [
+        ([WRONG, RIGHT, DOUBTFUL], ("mad:alpha=0.5", ["right"])),
+        ([RIGHT, hit("also", 0.12)], ("mad:alpha=0.5", ["also", "right"])),
+        ([WRONG, DOUBTFUL], ("mad:alpha=0.5:tail=true", ["doubtful"])),
+        ([hit("likely", 0.05)], ("mad:alpha=0.34:tail=true", ["likely"])),
+        ([WRONG], ("closed", [])),
+        ([], ("closed", [])),
+        (
+            [RIGHT, hit("r, further on", 0, reranker=1)],
+            ("mad:alpha=0.5", ["right", "r, further on"]),
+        ),
+    ],
+)
+def test_it_mixes_as_strongly_as_it_doubts(hits, expected):
+    assert settle(hits) == expected
+
+
+@pytest.mark.parametrize(
+    "signal", [{"reranker": 6}, {"picture": 0.9}, {"read": 0.8}, {"title": 0.11}]
+)
+def test_a_passage_need_not_describe_the_photo_to_be_trusted(signal):
+    assert settle([hit("manual", -0.04, **signal)]) == ("mad:alpha=0.5", ["manual"])
+
+
+def test_it_drops_nothing_when_told_how_many_to_read():
+    everything = "mad:alpha=0.5", ["wrong", "right"]
+    assert settle([WRONG, RIGHT], may_drop=False) == everything
+    assert settle([WRONG, RIGHT], "auto:drop=false") == everything
+
+
+def test_where_it_cannot_mix_it_chooses_passages_and_runs_swap():
+    assert settle([WRONG, RIGHT], access=Access.TEXT) == ("swap", ["right"])
+    texts = [
+        Hit(id=name, text=name, score=score)
+        for name, score in zip("abc", (0.5, 0.9, 0.95), strict=True)
+    ]
+    assert settle(texts, photo=False) == ("swap", ["c", "b"])
+
+
+@given(st.floats(0, 0.2), st.integers(0, 9), st.randoms())
+def test_neither_the_number_nor_the_order_of_wrong_passages_matters(depicted, count, random):
+    hits = [hit("one", depicted), *(hit(f"wrong {n}", -0.04) for n in range(count))]
+    alone = settle(hits[:1])
+    random.shuffle(hits)
+    assert settle(hits) == alone
+
+
+def test_the_real_models_tell_the_passage_about_a_photo_from_others():
+    texts = [
+        "The heron is a wading bird that lives in marshes.",
+        "A dishwasher's control panel with a red snowflake light: the salt is low.",
+    ]
+    hits = appraise(
+        [Hit(text=text, score=0) for text in texts],
+        "What does this mean?",
+        load_pictures(ROOT / "examples" / "panel.jpg"),
+        DEFAULT_PICTURE_EMBEDDER,
+        Settings().reranker,
+    )
+    assert log_odds(hits[0]) < 0 < log_odds(hits[1])
