@@ -28,7 +28,7 @@ from holdgaze.prompt import SHORT_ANSWER
 from holdgaze.search.signals import appraise
 
 QUESTIONS = 100  # `auto` was fitted on later ones
-TIMED = 6  # in the conditions other than `mixed`
+TIMED = {"mixed": 18, "gold": 6, "noise": 6}  # the first so many questions
 CONDITIONS = {"aokvqa": ("mixed", "noise"), "entities": ("mixed", "gold", "noise")}
 FIXED = ("closed", "rag", "swap", "dual", "mad")
 AUTOS = ("auto", "auto:mix=false", "auto:drop=false")
@@ -47,15 +47,11 @@ def answer(data: Path, out: Path, shard: int = 0, shards: int = 1) -> None:
                 file.write_text(json.dumps(rows))
 
 
-def is_timed(number, condition):
-    return condition == "mixed" or number < TIMED
-
-
-def answer_together(inquiry):
+def answer_together(inquiry, methods):
     """Fill the cache with the greedy answers in shared passes: quicker, but it spoils the times."""
-    fitted = (inquiry.fit(find_method(name)) for name in (*FIXED, *AUTOS))
+    fitted = map(inquiry.fit, methods)
     reading = inquiry.reading
-    live = reading.branches([each.method.prompts(each.task)[0] for each in fitted])
+    live = reading.branches([own for each in fitted for own in each.method.prompts(each.task)])
     for _ in range(SETTINGS.max_new_tokens):
         tokens = {branch: int(branch.logits.argmax()) for branch in live}
         tokens = {own: id for own, id in tokens.items() if id not in reading.generator.stop_tokens}
@@ -79,11 +75,12 @@ def rows_of(number, question, given, conditions):
     rows = {"signals": {id: dict(hit.signals) for id, hit in hits.items()}}
     for condition in conditions:
         inquiry = whole.offering([hits[id] for id in question.given(condition)])
-        if not is_timed(number, condition):
-            answer_together(inquiry)
+        names = [*FIXED, *AUTOS, *(METHODS if condition == "mixed" else ())]
+        methods = {name: find_method(name) for name in names}
+        if number >= TIMED[condition]:
+            answer_together(inquiry, methods.values())
         rows[condition] = {}
-        for name in dict.fromkeys([*FIXED, *AUTOS, *(METHODS if condition == "mixed" else ())]):
-            method = find_method(name)
+        for name, method in methods.items():
             row = answer_row(inquiry, method, seconds[condition] * (name in AUTOS))
             if name in WATCHED:
                 row["picture_share"] = watch(inquiry, inquiry.fit(method)).picture_share
@@ -126,11 +123,14 @@ def report(data: Path, out: Path) -> None:
     for method in METHODS:
         cells = (
             f"{shown(resampled(column(key, method)))} | "
-            f"{shown(ratio(key, method, 'rag', 'seconds'), 1, '.2f')}"
+            f"{shown(ratio(key, method, 'rag', 'seconds', TIMED['mixed']), 1, '.2f')}"
             for key in mixed
         )
         print(f"| `{method}` |", " | ".join(cells), "|")
-    print("rag's seconds:", [round(column(key, "rag", "seconds").mean(), 1) for key in mixed])
+    print(
+        "rag's seconds:",
+        [round(column(key, "rag", "seconds")[: TIMED["mixed"]].mean(), 1) for key in mixed],
+    )
 
     print("\nScores:", list(runs), "pooled")
     for method in (*FIXED, *AUTOS):
@@ -139,7 +139,7 @@ def report(data: Path, out: Path) -> None:
     for key in runs:
         best = max(FIXED, key=lambda method, key=key: column(key, method).mean())
         lead = resampled(column(key, "auto") - column(key, best))
-        cost = ratio(key, "auto", "mad", "seconds", None if key in mixed else TIMED)
+        cost = ratio(key, "auto", "mad", "seconds", TIMED[key[1]])
         print(key, f"auto minus {best}", shown(lead, form="+.1f"), "time", shown(cost, 1, ".2f"))
         print(
             "   ",

@@ -5,7 +5,7 @@ import platform
 import resource
 import sys
 
-from holdgaze.evaluate.summary import estimate
+from holdgaze.evaluate.intervals import estimate
 
 
 def hardware() -> str:

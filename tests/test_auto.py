@@ -54,6 +54,10 @@ def test_a_passage_need_not_describe_the_photo_to_be_trusted(signal):
     assert settle([hit("manual", -0.04, **signal)]) == ("mad:alpha=0.5", ["manual"])
 
 
+def test_the_reranker_does_not_overrule_the_photo():
+    assert settle([hit("wrong animal", -0.05, reranker=9), RIGHT])[1] == ["right"]
+
+
 def test_it_drops_nothing_when_told_how_many_to_read():
     everything = "mad:alpha=0.5", ["wrong", "right"]
     assert settle([WRONG, RIGHT], may_drop=False) == everything

@@ -91,6 +91,9 @@ def test_okvqa_with_its_annotations_and_a_corpus():
     corpus = write("kb.jsonl", lines({"id": "k", "text": "A pump.", "gold_for": [420]}))
     [question] = load_dataset(file, limit=1, images=Path("coco"), corpus=corpus).questions
     assert (question.image, question.answers, question.gold) == (picture, ["pump"] * 10, ["k"])
+    write("kb.jsonl", lines({"id": "k", "text": "A pump.", "gold_for": [42]}))
+    with pytest.raises(InputError, match="'42', which is no question"):
+        load_dataset(file, limit=1, corpus=corpus)
 
 
 def test_aokvqa():
@@ -102,8 +105,12 @@ def test_aokvqa():
         "direct_answers": ["rain"] * 10,
         "rationales": ["It is wet.", "Umbrellas."],
     }
-    picture = photo("val2017/000000000007.jpg")
-    loaded = load_dataset(write("aokvqa_v1p0_val.json", [row]))
+    photo("elsewhere/coco/000000000007.jpg")
+    Path("set").mkdir()
+    Path("set/val2017").symlink_to("../elsewhere/coco")
+    Path("set/loop").symlink_to(".")
+    picture = "set/val2017/000000000007.jpg"
+    loaded = load_dataset(write("set/aokvqa_v1p0_val.json", [row]))
     assert (loaded.metric, loaded.questions[0].image) == ("vqa", picture)
     assert loaded.corpus[loaded.questions[0].gold[0]].text == "It is wet. Umbrellas."
 
@@ -218,6 +225,9 @@ def test_a_spreadsheet_as_people_save_it(text, encoding):
         ("question,answer\nWho?,a\n\n,b\n", "line 4: the question is empty"),
         ("id,question,answer\n1,Who?,a\n1,Why?,b\n", "line 3: the id '1' is used twice"),
         ("question,answer,image\nWho?,a,no.png\n", "line 2: there is no picture"),
+        ('question,answer\nWho?,a\n"Why?,b\nHow?,c\n', "line 3: a cell's quotes"),
+        ("question,answer,Bild\nWho?,a,x.JPG\n", "Name its column `image`"),
+        ("question,answer,Photo file name\nWho?,a,mine.csv\n", "line 2: .* not a readable picture"),
         ("Frage,Antwort\nWer?,a\n", "no header row"),
         ("question,answer\n", "holds no questions"),
     ],

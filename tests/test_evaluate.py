@@ -14,7 +14,7 @@ from holdgaze.evaluate.summary import Scores
 from holdgaze.models import catalogue
 from holdgaze.models.passes import Passes
 from holdgaze.progress import no_progress
-from holdgaze.search.ranking import search
+from holdgaze.search.ranking import fuse, search
 
 
 def write_rows(path, rows):
@@ -118,6 +118,11 @@ def test_given_passages_get_the_signals_that_search_gives_them(dataset):
     found = {hit.path: hit for hit in search(store, "Is E3 on?", [], 12, "none")}
     for hit in GivenPassages(loaded, settings).scored(["p9", "p3"], "Is E3 on?", []):
         assert hit.signals == pytest.approx(found[hit.path].signals, rel=0.01)
+
+
+def test_two_given_passages_that_match_alike_score_alike():
+    hits = [holdgaze.Hit(text="", score=0, signals={"dense": each}) for each in (0.861, 0.86)]
+    assert [hit.score for hit in fuse(hits, 0.1)] == pytest.approx([0.35, 0.3465])
 
 
 def test_a_run_writes_its_files_and_prints_its_table(cli, dataset):

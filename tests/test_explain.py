@@ -14,7 +14,7 @@ from tiny_models import SEEING
 
 from holdgaze import Assistant, Hit, Settings
 from holdgaze.answer.inquiry import Inquiry
-from holdgaze.evaluate.gaze import HeatMaps, paint, sinks, watch
+from holdgaze.evaluate.gaze import heat_maps, paint, sinks, watch
 from holdgaze.methods import METHODS
 from holdgaze.models import catalogue, vision
 from holdgaze.prompt import SHORT_ANSWER
@@ -40,7 +40,7 @@ def test_shares_equal_those_of_the_whole_attention_matrices(tiny):
     expected = [rows[:, case.where(inputs, text)].sum(1).mean() for text in PASSAGES]
     np.testing.assert_allclose(gaze.passages, expected, atol=1e-4)
 
-    maps, closed = HeatMaps(inquiry), watch(inquiry, inquiry.fit(METHODS["closed"]))
+    maps, closed = heat_maps(inquiry), watch(inquiry, inquiry.fit(METHODS["closed"]))
     flat = [maps.of(each)[0].ravel() for each in (gaze, closed)]
     assert maps.drift(gaze, closed) == pytest.approx(jensenshannon(*flat, base=2))
 

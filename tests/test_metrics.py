@@ -71,6 +71,8 @@ def test_infoseeks_numbers(answer, low, high, score):
     [
         ("B", 1),
         ("(b)", 1),
+        ("**B** because", 1),
+        ("A toad", 0),
         ("B. a frog", 1),
         ("The answer is B.", 1),
         ("A frog.", 1),
@@ -80,6 +82,7 @@ def test_infoseeks_numbers(answer, low, high, score):
 )
 def test_multiple_choice(answer, score):
     assert metrics.right_choice(answer, ["a toad", "a frog"], "B") == score
+    assert metrics.right_choice("A. muscaria", ["E. coli", "A. muscaria"], "B") == 1
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -65,6 +65,13 @@ def cite(answer: str, question: str, passages: Sequence[Hit]) -> list[Citation]:
     return list(citations.values())
 
 
+def say_the_same(question: str, one: str, other: str) -> bool:
+    """Whether two answers have the same words, less those that repeat the question."""
+    asked = _stems(question)
+    first, second = (_stems(each) - asked or set(terms(each)) for each in (one, other))
+    return first == second
+
+
 def _stems(text: str) -> set[str]:
     """Crude stems, so that `refill` matches `refilling`, and whole numbers with their signs."""
     numbers = {"-" * bool(sign) + terms(digits)[-1] for sign, digits in _NUMBER.findall(text)}

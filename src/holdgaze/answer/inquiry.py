@@ -77,11 +77,10 @@ class Inquiry:
             and not catalogue.generator(settings.model).sees_pictures
         ):
             attached = []
-        text = "\n".join([question, *(hit.text for hit in hits)])
         # The first that can spell the text and hold the passages; failing that, the last.
         for generator in candidates(settings, methods, pictures=any([*pictures, *attached])):
             self.reading = generator.reading(settings.picture_size)
-            self._spelling = Respelling(text, generator.unknown_characters(text))
+            self._spelling = _spelling(generator, question, hits)
             informed, closed = (instruction, None) if instruction else _instructions(generator)
             self.task = Task(
                 self._spelling.apply(question),
@@ -108,8 +107,9 @@ class Inquiry:
         """The same question with other hits, on the same generator and its cached prefixes."""
         attached = {each.hit.id: each.picture for each in self.task.sources if each.hit}
         other = copy.copy(self)
+        other._spelling = spelling = _spelling(self.reading.generator, self.question, hits)
         other.task = self.task.keeping(
-            Source(self._spelling.apply(hit.text), hit, attached.get(hit.id)) for hit in hits
+            Source(spelling.apply(hit.text), hit, attached.get(hit.id)) for hit in hits
         )
         return other
 
@@ -151,6 +151,11 @@ class Inquiry:
                 f"{missing}, so it can't read the question. Choose a multilingual model."
             )
         return [f"{missing}; it read the text without them."]
+
+
+def _spelling(generator: Generator, question: str, hits: Sequence[Hit]) -> Respelling:
+    text = "\n".join([question, *(hit.text for hit in hits)])
+    return Respelling(text, generator.unknown_characters(text))
 
 
 def _instructions(generator: Generator) -> tuple[str, str]:

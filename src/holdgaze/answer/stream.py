@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Literal
 
-from holdgaze.answer.citations import cite
+from holdgaze.answer.citations import cite, say_the_same
 from holdgaze.answer.inquiry import Inquiry
 from holdgaze.methods import Method
 from holdgaze.methods.closed import Closed
 from holdgaze.records import Answer
-from holdgaze.words import terms
 
 
 class AnswerStream(Iterator[str]):
@@ -61,4 +60,4 @@ class AnswerStream(Iterator[str]):
         if not self._fitted.passages:
             return True
         closed_book = "".join(self._inquiry.reply(self._inquiry.fit(Closed())))
-        return terms(closed_book) == terms(self._text)
+        return say_the_same(self._inquiry.question, closed_book, self._text)

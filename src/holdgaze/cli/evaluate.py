@@ -130,6 +130,8 @@ def _show_summary(summary: Mapping[str, Any]) -> None:
         _show_diagnosis(summary["diagnosis"])
     if unscored := summary["unscored"]:
         show(f"No reference answers for {counted(unscored, 'question')}: not scored.", "yellow")
+    if bare := summary["without_passages"]:
+        show(f"There was no passage for {counted(bare, 'question')}.", "yellow")
     if noted := summary["with_notes"]:
         show(
             f"For {counted(noted, 'answer')} some text was left out: see answers.jsonl.",
@@ -160,7 +162,10 @@ def _show_diagnosis(diagnosis: Mapping[str, Any]) -> None:
     if attention := diagnosis["attention"]:
         table = _table("method", "picture share, %", "change, %", "drift")
         for name, own in attention.items():
-            moved = _interval(own["change"], "+"), f"{own['drift']['mean']:.2f}"
+            moved = (
+                _interval(own["change"], "+"),
+                f"{own['drift']['mean']:.2f}" if own["drift"] else "",
+            )
             table.add_row(
                 name, _interval(own["picture_share"]), *(moved if name != "closed" else ())
             )

@@ -7,10 +7,11 @@ from holdgaze.evaluate.datasets import Question
 from holdgaze.evaluate.metrics import contains
 
 CAUSES = {
-    "not indexed": "The evidence is not in the index. Add the file, or see why it was not read.",
+    "not indexed": "The index holds no evidence. Add the file, or see why it was not read.",
     "not retrieved": "The evidence is in the index, but the model was not given it.",
     "distracted": "The model was right with no passages, or copied its answer from a wrong one.",
     "misread": "The model had the evidence, and still got it wrong.",
+    "unknown": "Neither `gold` nor the answer's words tell which passage is the evidence.",
 }
 
 
@@ -25,11 +26,10 @@ def cause(
     read = [each for each in retrieved["offered"] if each["id"] in answer["passages"]]
     if read and right_closed_book:
         return "distracted"
+    if not retrieved["indexed"]:
+        return "unknown" if retrieved["indexed"] is None else "not indexed"
+    evidence = {each["id"] for each in read if each["gold"]}
+    if not (evidence and evidence >= set(question.gold)):
+        return "not retrieved"
     sources = [each["gold"] for each in read if contains(each["text"], [answer["answer"]])]
-    if question.answers:
-        if not retrieved["indexed"]:
-            return "not indexed"
-        evidence = {each["id"] for each in read if each["gold"]}
-        if not (evidence and evidence >= set(question.gold)):
-            return "not retrieved"
     return "distracted" if sources and not any(sources) else "misread"

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from holdgaze.errors import InputError
 from holdgaze.evaluate.answers import paths
 from holdgaze.evaluate.corpus import GivenPassages, index_corpus
 from holdgaze.evaluate.datasets import Dataset, Question
-from holdgaze.evaluate.metrics import contains
+from holdgaze.evaluate.evidence import evidence, with_indexed_paths
 from holdgaze.indexing.embedding import require_same_embedders
 from holdgaze.pictures import Picture
 from holdgaze.progress import Progress
@@ -21,7 +21,6 @@ from holdgaze.search.signals import appraise
 from holdgaze.selection import worth_reading
 from holdgaze.settings import Settings
 from holdgaze.store import Store
-from holdgaze.words import fold
 
 CONTEXTS = ("retrieved", "gold", "mixed", "noise")
 _SEARCHED = 30
@@ -46,12 +45,13 @@ class Contexts:
         self._dataset, self._context, self._settings = dataset, context, settings
         self._given = GivenPassages(dataset, settings)
         self._store: Store | None = None
+        self.are_given = context != "retrieved"
         self.questions = dataset.questions
         self.index_digest = None  # of the user's own
         if not dataset.corpus and (manifest := (store := Store(settings.index)).manifest()):
             require_same_embedders(manifest, settings)
             self._store = store
-            self.questions = [self._with_indexed_paths(each) for each in dataset.questions]
+            self.questions = with_indexed_paths(dataset.questions, self._files)
             held = sorted((file.path, file.digest) for file in self._files.values())
             self.index_digest = hashlib.sha256(ascii([manifest, held]).encode()).hexdigest()
         self.has_passages = bool(dataset.corpus or (self._store and self._store.count()))
@@ -89,30 +89,19 @@ class Contexts:
         return appraise(hits, question.question, pictures, *models)
 
     def row(self, question: Question, offer: Offer) -> dict[str, Any]:
-        """For retrieved.jsonl. Where gold names no one passage, the answer's words point it out."""
-        gold, answers = question.gold, question.answers or []
+        """For retrieved.jsonl."""
         known = self._dataset.corpus or self._files
-        by_words = not (gold and self._dataset.corpus) and self._is_written(answers, gold)
+        whole_items = bool(self._dataset.corpus)
+        indexed, marks = evidence(question, offer.hits, known, self._store, whole_items=whole_items)
         return {
             "id": question.id,
             "passages": paths(offer.found),
-            "indexed": all(id in known for id in gold) if gold else by_words,
+            "indexed": indexed,
             "offered": [
-                {
-                    "id": hit.path,
-                    "text": hit.text,
-                    "gold": (hit.path in gold if gold else by_words)
-                    and not (by_words and not contains(hit.text, answers)),
-                }
-                for hit in offer.hits
+                {"id": hit.path, "text": hit.text, "gold": gold}
+                for hit, gold in zip(offer.hits, marks, strict=True)
             ],
         }
-
-    def _is_written(self, answers: Sequence[str], under: Sequence[str]) -> bool:
-        if not (self._store and answers):
-            return False
-        ids = {id for each in set(answers) for id in self._store.match(each, _SEARCHED, under)}
-        return any(contains(entry.passage.text, answers) for entry in self._store.entries(ids))
 
     def _search(
         self, question: Question, pictures: Sequence[Picture], under: Sequence[str] = ()
@@ -132,29 +121,3 @@ class Contexts:
     def _files(self) -> dict[str, Any]:
         files = self._store.files() if self._store else {}
         return {path: record for path, record in files.items() if record.passages}
-
-    def _with_indexed_paths(self, question: Question) -> Question:
-        def indexed(name: str) -> str:
-            """A name that no indexed file has stays as it is, and counts as not indexed."""
-            ending = "/" + fold(name.replace("\\", "/")).removeprefix("./").lstrip("/")
-            found = [path for path, folded in self._folded.items() if folded.endswith(ending)]
-            found = found or [
-                path
-                for path, folded in self._folded.items()
-                if folded.rpartition(".")[0].endswith(ending)  # typed with no extension
-            ]
-            if len(found) > 1:
-                raise InputError(
-                    f"In question {question.id}, {name} could be {found[0]} or {found[1]}. "
-                    "Give more of its path."
-                )
-            return found[0] if found else name
-
-        gold, distractors = (
-            list(map(indexed, own)) for own in (question.gold, question.distractors)
-        )
-        return replace(question, gold=gold, distractors=distractors)
-
-    @cached_property
-    def _folded(self) -> dict[str, str]:
-        return {path: "/" + fold(path) for path in self._files}

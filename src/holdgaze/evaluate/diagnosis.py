@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from holdgaze.answer.inquiry import Inquiry
-from holdgaze.evaluate.gaze import HeatMaps, can_watch, watch
+from holdgaze.evaluate.gaze import can_watch, heat_maps, watch
 from holdgaze.evaluate.intervals import interval, resampled
 from holdgaze.evaluate.summary import Row, Scores
 from holdgaze.methods import METHODS, Method
@@ -34,11 +34,11 @@ def diagnose(inquiry: Inquiry, found: Sequence[Hit]) -> dict[str, Any]:
             method.name: watch(inquiry, inquiry.fit(method))
             for method in (METHODS["closed"], *methods)
         }
-        maps = HeatMaps(inquiry)
+        maps = heat_maps(inquiry)
         row["attention"] = {
             name: {
                 "by_layer": gaze.picture_by_layer.round(5).tolist(),
-                "drift": round(maps.drift(gazes["closed"], gaze), 5),
+                "drift": round(maps.drift(gazes["closed"], gaze), 5) if maps else None,
             }
             for name, gaze in gazes.items()
         }
@@ -99,11 +99,12 @@ def _attention(rows: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
         return {}
     layers = {name: np.array([row[name]["by_layer"] for row in rows]) for name in rows[0]}
     shares = {name: resampled(own.mean(1)) for name, own in layers.items()}
+    drifts = {name: [row[name]["drift"] for row in rows] for name in layers}
     return {
         name: {
             "picture_share": interval(shares[name]),
             "change": interval(shares[name] / shares["closed"] - 1),
-            "drift": interval(resampled([row[name]["drift"] for row in rows]), scale=1),
+            "drift": None if None in drifts[name] else interval(resampled(drifts[name]), scale=1),
             "by_layer": (100 * own.mean(0)).round(2).tolist(),
         }
         for name, own in layers.items()

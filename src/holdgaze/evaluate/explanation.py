@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from holdgaze.answer.citations import say_the_same
 from holdgaze.answer.inquiry import Inquiry
 from holdgaze.evaluate.answers import answer_row
-from holdgaze.evaluate.gaze import Floats, HeatMaps, can_watch, watch
+from holdgaze.evaluate.gaze import Floats, can_watch, heat_maps, watch
 from holdgaze.evaluate.pages import data_url, heat_map, render
 from holdgaze.methods import METHODS, Method
 from holdgaze.pictures import Picture
 from holdgaze.progress import Progress
 from holdgaze.records import Hit
-from holdgaze.words import terms
 
 _PICTURE_SIDE = 520
 _LONGEST_QUOTED = 80
@@ -44,11 +44,9 @@ class Explanation:
         }
 
     def to_html(self) -> str:
-        # One scale for all the maps, so that a loss of attention shows as fading.
-        hottest = max((grid.max() for own in self._maps for grid in own), default=0) or 1
         maps = [
             [
-                data_url(heat_map(picture, grid / hottest, _PICTURE_SIDE), _PICTURE_SIDE)
+                data_url(heat_map(picture, grid / (grid.max() or 1), _PICTURE_SIDE), _PICTURE_SIDE)
                 for picture, grid in zip(self._pictures, own, strict=True)
             ]
             for own in self._maps
@@ -76,7 +74,7 @@ def explain(
     attention, maps = _attention(inquiry, hits, chosen) if can_watch(inquiry) else ([], [])
     return Explanation(
         question=inquiry.question,
-        summary=_summary(answers, str(chosen), attention),
+        summary=_summary(inquiry.question, answers, str(chosen), attention),
         method=str(chosen),
         model=inquiry.model,
         answers=list(answers.values()),
@@ -93,7 +91,7 @@ def _attention(
     third = chosen if inquiry.fit(chosen).method.name in _WATCHABLE else METHODS["mad"]
     fitted = {str(each): inquiry.fit(each) for each in (METHODS["closed"], METHODS["rag"], third)}
     gazes = {name: watch(inquiry, own) for name, own in fitted.items()}
-    maps = HeatMaps(inquiry) if inquiry.task.pictures else None
+    maps = heat_maps(inquiry)
     rows = []
     for name, gaze in gazes.items():
         read = dict(zip((hit.id for hit in fitted[name].passages), gaze.passages, strict=True))
@@ -101,8 +99,8 @@ def _attention(
             {
                 "method": name,
                 "answer": "".join(inquiry.reply(fitted[name])),
-                "picture_share": gaze.picture_share if maps else None,
-                "picture_share_by_layer": gaze.picture_by_layer.tolist() if maps else None,
+                "picture_share": gaze.picture_share if gaze.pictures else None,
+                "picture_share_by_layer": gaze.picture_by_layer.tolist() if gaze.pictures else None,
                 "drift": maps.drift(gazes["closed"], gaze) if maps else None,
                 "passage_shares": [read.get(hit.id) for hit in hits],
             }
@@ -110,14 +108,18 @@ def _attention(
     return rows, [maps.of(gaze) for gaze in gazes.values()] if maps else []
 
 
-def _summary(answers: dict[str, dict[str, Any]], chosen: str, attention: Sequence[Any]) -> str:
+def _summary(
+    question: str, answers: dict[str, dict[str, Any]], chosen: str, attention: Sequence[Any]
+) -> str:
     closed, rag, own = (answers[name]["answer"] for name in ("closed", "rag", chosen))
-    if terms(own) != terms(closed):
-        happened = f"The passages changed the answer from {_quoted(closed)} to {_quoted(own)}"
-    elif terms(rag) != terms(closed):
+    if not say_the_same(question, own, closed):
         happened = (
-            f"With plain RAG the passages changed the answer to {_quoted(rag)}, "
-            f"but {chosen} kept {_quoted(own)}, as with no passages"
+            f"With the passages, {chosen} answered {_quoted(own)} rather than {_quoted(closed)}"
+        )
+    elif not say_the_same(question, rag, closed):
+        happened = (
+            f"The passages led plain RAG to {_quoted(rag)}, "
+            f"but {chosen} kept to {_quoted(own)}, as with no passages"
         )
         chosen = "rag"
     else:

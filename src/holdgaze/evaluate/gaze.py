@@ -80,16 +80,9 @@ class HeatMaps:
     A sink is a patch that the model parks attention on. It says nothing of what was looked at.
     """
 
-    def __init__(self, inquiry: Inquiry) -> None:
-        reading, task = cast("DecoderReading", inquiry.reading), inquiry.task
-        prompts = [closed_prompt(replace(task, question=question)) for question in _UNRELATED]
-        unrelated = [_gaze([each], len(task.pictures)) for each in reading.branches(prompts)]
-        self._layouts = []
-        for at, picture in enumerate(task.pictures):
-            tokens, boxes = reading.patches(picture)
-            weights = np.array([gaze.pictures[at][tokens] for gaze in unrelated])
-            kept = ~sinks(weights)
-            self._layouts.append((np.array(tokens)[kept], boxes.numpy()[kept]))
+    def __init__(self, layouts: Sequence[tuple[NDArray[np.int_], Floats]]) -> None:
+        """For each picture, its tokens that are no sinks, and their boxes."""
+        self._layouts = layouts
 
     def of(self, gaze: Gaze) -> list[Floats]:
         """For each picture, a square grid of the attention in each part of it."""
@@ -105,6 +98,21 @@ class HeatMaps:
         middle = (p + q) / 2
         bits = (p @ np.log2(p / middle) + q @ np.log2(q / middle)) / 2
         return float(np.sqrt(max(bits, 0)))
+
+
+def heat_maps(inquiry: Inquiry) -> HeatMaps | None:
+    """None with no picture, or where it is not known how the model's tokens lie on one."""
+    reading, task = cast("DecoderReading", inquiry.reading), inquiry.task
+    patches = [layout for picture in task.pictures if (layout := reading.patches(picture))]
+    if not patches or len(patches) < len(task.pictures):
+        return None
+    prompts = [closed_prompt(replace(task, question=question)) for question in _UNRELATED]
+    unrelated = [_gaze([each], len(patches)) for each in reading.branches(prompts)]
+    layouts = []
+    for at, (tokens, boxes) in enumerate(patches):
+        kept = ~sinks(np.array([gaze.pictures[at][tokens] for gaze in unrelated]))
+        layouts.append((np.array(tokens)[kept], boxes.numpy()[kept]))
+    return HeatMaps(layouts)
 
 
 def sinks(weights: Floats) -> NDArray[np.bool_]:

@@ -16,7 +16,9 @@ _DECIMAL_POINT = regex.compile(r"(?<=\d)\.(?=\d)")
 _THOUSANDS = regex.compile(r"(?<=\d),(?=\d{3})")
 _NUMBER = regex.compile(r"(?:(?<!\w|\d\s+)[-−])?(?:\d*\.\d+|\d+)")  # in "5-10" there is no minus
 _PARTS = regex.compile(r"&&|[,;&]|\band\b")
-_LETTER = regex.compile(r"(?:(?i:the answer is|answer:?)\s*)?\(?([A-Za-z])(?:[.):]|\s*$)")
+_LETTER = regex.compile(
+    r"(?:(?i:the answer is|answer:?))?\W*(?:([A-Z])\b|([a-z])(?:[.):]|\W*$))", regex.MULTILINE
+)
 _WORD = regex.compile(r"\p{Han}|[^\s\p{Han}]+")
 
 
@@ -87,8 +89,10 @@ def evqa_match(answer: str, references: Sequence[str]) -> float:
     def matches(reference: str) -> bool:
         if "&&" not in reference:
             return _words(answer) == _words(reference)
-        given = {tuple(_words(part)) for part in _PARTS.split(answer.lower())} - {()}
-        wanted = {tuple(_words(part)) for part in reference.split("&&")}
+        given, wanted = (
+            {tuple(_words(part)) for part in _PARTS.split(each.lower())} - {()}
+            for each in (answer, reference)
+        )
         return 2 * len(given & wanted) >= len(given | wanted)
 
     return float(any(map(matches, references)))
@@ -106,9 +110,14 @@ def within(answer: str, low: float, high: float) -> float:
 
 def right_choice(answer: str, choices: Sequence[str], letter: str) -> float:
     """The reply may give the option's letter or its text."""
-    if match := _LETTER.match(answer.strip()):
-        return float(match[1].upper() == letter)
-    return float(_terms(answer) == _terms(choices[ascii_uppercase.index(letter)]))
+    options = dict(zip(ascii_uppercase, choices, strict=False))
+    bare = answer.strip(" .\n*")
+    if bare not in options and (
+        named := [key for key, text in options.items() if _terms(text) == _terms(bare)]
+    ):
+        return float(letter in named)
+    match = _LETTER.match(answer.strip())
+    return float(bool(match) and (match[1] or match[2]).upper() == letter)
 
 
 _BY_REFERENCES: dict[str, Callable[[str, Sequence[str]], float]] = {

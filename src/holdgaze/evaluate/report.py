@@ -32,7 +32,13 @@ def report(
         question = case["question"]
         case["retrieved"] = run.retrieved[question.id]
         case["picture"] = question.image and data_url(load_picture(question.image), _THUMBNAIL)
-    return render("report.html", **summary, cases=shown, focus=focus, causes=CAUSES)
+    counts = [own["causes"] for own in summary["methods"].values() if "causes" in own]
+    causes = {
+        name: meaning
+        for name, meaning in CAUSES.items()
+        if name != "unknown" or any(own[name] for own in counts)
+    }
+    return render("report.html", **summary, cases=shown, focus=focus, causes=causes)
 
 
 def _scored_case(scores: Scores, at: int, focus: str | None) -> dict[str, Any]:

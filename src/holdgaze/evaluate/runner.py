@@ -116,7 +116,7 @@ def _ask(
         # Methods are compared on one generator: that of the question's earlier rows.
         override(settings, model=run.models.get(question.id)),
         instruction=LETTER_ANSWER if question.choices else SHORT_ANSWER,
-        needs_all=offer.hits is offer.found,
+        needs_all=contexts.are_given,
     )
     for method in due:
         row = answer_row(inquiry, method, appraisal * method.needs_appraisal)
@@ -146,6 +146,7 @@ def _conclude(
         "context": context,
         "questions": len(questions),
         "unscored": len(questions) - len(labelled) if methods else 0,
+        "without_passages": sum(not run.retrieved[each.id]["passages"] for each in questions),
         "metric": dataset.metric,
         "models": sorted({row["model"] for row in rows}),
         "with_notes": sum(bool(row["notes"]) for row in rows),

@@ -22,6 +22,7 @@ from holdgaze.selection import worth_reading
 _TRUSTED = 1.0
 _HOPELESS = -3.0
 _MOST_MIXED = 0.5
+_PLAINLY = 3.0  # the reranker's log odds, which one in twenty wrong look-alikes reaches
 
 
 class Auto(Method):
@@ -37,7 +38,7 @@ class Auto(Method):
         if not hits:
             return Closed(), task
         if all("depicted" in hit.signals for hit in hits):
-            kept, odds = _about_the_photo(hits), max(map(log_odds, hits))
+            kept, odds = _about_the_photo(hits)
         else:  # there is no photo, or no model to compare it with text
             kept, odds = worth_reading(sorted(hits, key=lambda hit: -hit.score)), math.inf
         if self.drop and may_drop:
@@ -54,28 +55,33 @@ class Auto(Method):
 
 
 def log_odds(hit: Hit) -> float:
-    """That the passage bears on this question about this photo."""
+    """That the passage is about this photo."""
     signals = hit.signals
     depicted = max(signals["depicted"], signals.get("title", -1))
     return max(
         # A logistic fit. A passage on the question's topic resembles the photo as much as the
         # question does; one about this very photo resembles it more.
         66 * depicted - 43 * signals["asked"] + 0.1 * signals.get("reranker", 0) - 0.6,
-        # Not fitted, as the data has few such cases. Each is enough alone: it plainly answers the
-        # question; it has a near copy of the photo; it holds rare text that the photo shows.
-        signals.get("reranker", -math.inf) - 3,
+        # Not fitted, as the data has few such cases: a near copy of the photo, or rare text in it.
         30 * (signals.get("picture", 0) - 0.8),
         10 * (signals.get("read", 0) - 0.5),
     )
 
 
-def _about_the_photo(hits: list[Hit]) -> list[Hit]:
-    """The best, and others that are likely too or that answer the question from the same file."""
-    best, *rest = sorted(hits, key=log_odds, reverse=True)
-    if log_odds(best) < _HOPELESS:
-        return []
-    return [best] + [
+def _about_the_photo(hits: list[Hit]) -> tuple[list[Hit], float]:
+    """The passages to keep, best first, and the best one's log odds."""
+    odds = [log_odds(hit) for hit in hits]
+    if max(odds) < 0:
+        # The photo picks none, but the question may stand on its own, and one plainly answer it.
+        answering = (hit.signals.get("reranker", -math.inf) - _PLAINLY for hit in hits)
+        odds = list(map(max, odds, answering))
+    (best_odds, best), *rest = sorted(zip(odds, hits, strict=True), key=lambda each: -each[0])
+    if best_odds < _HOPELESS:
+        return [], best_odds
+    # A photo may only say which manual is meant, and the question which part of it.
+    others = [
         hit
-        for hit in rest
-        if log_odds(hit) > 0 or (hit.path == best.path and hit.signals.get("reranker", 0) > 0)
+        for own, hit in rest
+        if own > 0 or (hit.path == best.path and hit.signals.get("reranker", 0) > 0)
     ]
+    return [best, *others], best_odds

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,7 @@ from holdgaze.models.generator import Access, Reading
 from holdgaze.prompt import Kind, Task
 
 if TYPE_CHECKING:
+    from holdgaze.models.decoder import DecoderReading
     from holdgaze.models.prefix import Prefix
 
 _SCALE = 50
@@ -52,7 +53,7 @@ class Opera(Rag):
     patience: int = Field(15, ge=1, description="How often one column may lead before going back.")
 
     def tokens(self, reading: Reading, task: Task) -> Iterator[int]:
-        stops = reading.generator.stop_tokens
+        decoder, stops = cast("DecoderReading", reading), reading.generator.stop_tokens
         (start,) = reading.branches([rag_prompt(task)])
         picture = start.positions(Kind.PICTURE, len(task.pictures))
         history = [[_Beam(start)]]  # the live beams at each length
@@ -61,7 +62,7 @@ class Opera(Rag):
         rollbacks: list[int] = []
 
         while (beams := history[-1]) and len(history) <= task.max_new_tokens:
-            ranked = self._successors(reading, beams, picture, banned[len(history) - 1])
+            ranked = self._successors(decoder, beams, picture, banned[len(history) - 1])
             finished += [beam for beam in ranked[: self.beams] if beam.tokens[-1] in stops]
             beams = [beam for beam in ranked if beam.tokens[-1] not in stops][: self.beams]
             history.append(beams)
@@ -83,12 +84,12 @@ class Opera(Rag):
         yield from (token for token in best.tokens if token not in stops)
 
     def _successors(
-        self, reading: Reading, beams: Sequence[_Beam], picture: list[int], banned: set[int]
+        self, reading: DecoderReading, beams: Sequence[_Beam], picture: list[int], banned: set[int]
     ) -> list[_Beam]:
         """Every beam followed by each of its likeliest tokens, best first."""
         tried = [self._likeliest(beam, banned) for beam in beams]
         parents = [beam.branch for beam, own in zip(beams, tried, strict=True) for _ in own]
-        branches = iter(reading.step(parents, [token for own in tried for token in own]))
+        branches = iter(reading.try_steps(parents, [token for own in tried for token in own]))
         successors = []
         for beam, own in zip(beams, tried, strict=True):
             longer, penalties = zip(

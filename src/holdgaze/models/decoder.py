@@ -90,6 +90,11 @@ class DecoderReading(Reading):
         replies = ([Piece(_REPLY, (token,))] for token in tokens)
         return self._extend(list(zip(branches, replies, strict=True)))
 
+    def try_steps(self, branches: Sequence[Prefix], tokens: Sequence[int]) -> list[Prefix]:
+        """As `step`, but nothing is cached, so the branches that the caller drops are freed."""
+        pairs = zip(branches, tokens, strict=True)
+        return self._read([self._extension(each, [Piece(_REPLY, (id,))]) for each, id in pairs])
+
     def rescaled(self, prompt: Prompt, factors: Callable[[Prefix], Tensor]) -> Prefix:
         """A branch on which each predicting token's attention scores are multiplied by factors.
 
@@ -105,8 +110,8 @@ class DecoderReading(Reading):
         logits: Tensor = self.generator.model.get_output_embeddings()(branch.hidden[list(layers)])
         return logits.float()
 
-    def patches(self, picture: Picture) -> tuple[list[int], Tensor]:
-        """Which of the picture's tokens show it, and the box of each, (tokens, 4)."""
+    def patches(self, picture: Picture) -> tuple[list[int], Tensor] | None:
+        """Which of the picture's tokens show it, and their boxes; None for an unknown layout."""
         processed = self._processed(picture)
         return vision.patches(self.generator.processor, picture, processed.ids, processed.inputs)
 
@@ -135,19 +140,18 @@ class DecoderReading(Reading):
             for place, move in zip(places, moves, strict=True)
             if place not in self._children
         }
-        passes = self.generator.passes
-        read = (
-            prefix
-            for group in _groups(list(missing.values()), passes.keeps_every_key)
-            for prefix in passes.run(group)
-        )
-        new = dict(zip(missing, read, strict=True))
+        new = dict(zip(missing, self._read(list(missing.values())), strict=True))
         reached = [new[place] if place in new else self._children[place] for place in places]
         for place, prefix in zip(places, reached, strict=True):
             if prefix.parent is not None:
                 self._children[place] = prefix
                 self.note_work(prefix, seconds_saved=0 if place in new else prefix.seconds)
         return reached
+
+    def _read(self, extensions: Sequence[Extension]) -> list[Prefix]:
+        passes = self.generator.passes
+        groups = _groups(extensions, passes.keeps_every_key)
+        return [prefix for group in groups for prefix in passes.run(group)]
 
     def _extension(self, parent: Prefix, pieces: Sequence[Piece]) -> Extension:
         last = pieces[-1].segment

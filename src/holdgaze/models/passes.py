@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -118,12 +119,13 @@ class Passes:
                 **memory.inputs,
                 **picture,
             )
+        result.logits[0, 0, 0].item()  # waits for a GPU, so that the time is the pass's
         seconds = (time.perf_counter() - started) / rows[-1].stop
         return [
             Prefix(
                 pieces=each.pieces,
                 position=int(positions[at].max()) + 1,
-                logits=result.logits[0, at].float(),
+                logits=result.logits[0, at].to(torch.float32, copy=True),
                 hidden=_last_states(result.hidden_states, own),
                 outputs=outputs[at],
                 factors=each.factors,
@@ -144,19 +146,11 @@ class _SharedKeys:
     def __init__(self, extensions: Sequence[Extension], rows: Sequence[slice], model: Any) -> None:
         self._extensions, self._rows = extensions, rows
         self._seen: list[tuple[Tensor, ...]] = []  # the new tokens', by layer
-        lineages = [each.parent.lineage() for each in extensions]
-        ancestors = list(dict.fromkeys(prefix for line in lineages for prefix in line))
-        starts = dict(zip(ancestors, accumulate(map(len, ancestors), initial=0), strict=False))
-        self._cached = sum(map(len, ancestors))
-
-        # (new tokens, all tokens)
-        self._visible = torch.ones(
-            rows[-1].stop, self._cached + rows[-1].stop, dtype=torch.bool, device=model.device
-        ).tril(self._cached)
-        for line, own in zip(lineages, rows, strict=True):
-            self._visible[own, : self._cached + own.start] = False
-            for prefix in line:
-                self._visible[own, starts[prefix] : starts[prefix] + len(prefix)] = True
+        self._device = model.device
+        self._lineages = [each.parent.lineage() for each in extensions]
+        ancestors = list(dict.fromkeys(prefix for line in self._lineages for prefix in line))
+        *starts, self._cached = accumulate(map(len, ancestors), initial=0)
+        self._starts = dict(zip(ancestors, starts, strict=True))
 
         cache = DynamicCache(config=model.config)
         for layer in range(len(cache.layers) if ancestors else 0):
@@ -168,6 +162,17 @@ class _SharedKeys:
         self.inputs = {"cache": cache, "watch": self._watch}
         if len(extensions) > 1:
             self.inputs["attention_mask"] = self._visible[None, None]
+
+    @cached_property
+    def _visible(self) -> Tensor:
+        """(new tokens, all tokens)"""
+        new = self._rows[-1].stop
+        visible = torch.ones(new, self._cached + new, dtype=torch.bool).tril(self._cached)
+        for line, own in zip(self._lineages, self._rows, strict=True):
+            visible[own, : self._cached + own.start] = False
+            for prefix in line:
+                visible[own, self._starts[prefix] : self._starts[prefix] + len(prefix)] = True
+        return visible.to(self._device)
 
     def _watch(self, queries: Tensor, keys: Tensor, values: Tensor, output: Tensor) -> None:
         """The inputs are (heads, tokens, width), and `output` is (new tokens, heads, width)."""
@@ -182,9 +187,9 @@ class _SharedKeys:
                 output[last] = (grouped @ values[:, visible]).flatten(0, 1)
 
     def state(self, at: int, _cache: Any) -> dict[str, Any]:
-        own = self._rows[at]
+        own = self._rows[at]  # copied out, so that one branch doesn't keep the whole pass alive
         queries, keys, values = (
-            [each[:, own] for each in part] for part in zip(*self._seen, strict=True)
+            [each[:, own].contiguous() for each in part] for part in zip(*self._seen, strict=True)
         )
         parent = self._extensions[at].parent
         return {"parent": parent, "queries": queries, "keys": keys, "values": values}

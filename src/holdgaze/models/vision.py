@@ -8,7 +8,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from holdgaze.errors import InputError
 from holdgaze.pictures import Picture, shrink
 
 
@@ -62,7 +61,7 @@ def noised(picture: Mapping[str, Tensor], step: int) -> Mapping[str, Tensor]:
 
 def patches(
     processor: Any, picture: Picture, ids: Sequence[int], inputs: Mapping[str, Tensor]
-) -> tuple[list[int], Tensor]:
+) -> tuple[list[int], Tensor] | None:
     """Which of a picture's tokens show it, and where: boxes in fractions of it, (tokens, 4)."""
     token = processor.tokenizer.convert_tokens_to_ids(str(processor.image_token))
     shown = [at for at, id in enumerate(ids) if id == token]
@@ -75,10 +74,7 @@ def patches(
     tiles = re.findall(r"<row_(\d+)_col_(\d+)>", processor.tokenizer.decode(ids))
     side = math.isqrt(len(shown) // (len(tiles) + 1))
     if side**2 * (len(tiles) + 1) != len(shown) or "image_sizes" in inputs:
-        raise InputError(
-            f"The layout of {type(processor).__name__}'s picture tokens is not known, so attention "
-            "can't be drawn. Choose a SmolVLM, Idefics3, LLaVA-1.5 or Qwen-VL model."
-        )
+        return None
     square = _grid(side, side)
     if tiles:
         places = _grid(*map(int, tiles[-1]))

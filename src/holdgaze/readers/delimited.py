@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
+from holdgaze.errors import InputError
 from holdgaze.readers import limits
 from holdgaze.readers.grid import tables
 from holdgaze.readers.text import decode
@@ -27,11 +28,24 @@ def read(path: Path) -> Document:
 
 
 def numbered_rows(path: Path) -> Iterator[tuple[int, list[str]]]:
-    """Each row, and the line on which it starts."""
-    return _numbered_rows(decode(path).text)
+    """Each row, and the line on which it starts. A stray quote is refused, not guessed at."""
+    line = 1
+    try:
+        for line, row in _numbered_rows(decode(path).text, strict=True):
+            yield line, row
+            line += _lines_in(row)
+    except csv.Error as error:
+        raise InputError(
+            f"{path}, line {line}: a cell's quotes don't pair up. Close the cell with a quote, "
+            "and write a quote inside it twice."
+        ) from error
 
 
-def _numbered_rows(text: str) -> Iterator[tuple[int, list[str]]]:
+def _lines_in(row: list[str]) -> int:
+    return 1 + sum(cell.count("\n") for cell in row)
+
+
+def _numbered_rows(text: str, *, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
     csv.field_size_limit(limits.TEXT_FILE_BYTES)
     line = 1
     if hint := _EXCEL_HINT.match(text):
@@ -39,15 +53,21 @@ def _numbered_rows(text: str) -> Iterator[tuple[int, list[str]]]:
     separator = (
         hint[1] if hint else max(_SEPARATORS, key=lambda each: _regularity(text[:100_000], each))
     )
+    if not strict and _has_stray_quote(text, separator):
+        # A quote that is never closed would swallow the rows below it. So each line is one row.
+        yield from enumerate((next(_rows([each], separator)) for each in text.split("\n")), line)
+        return
+    for row in _rows(io.StringIO(text), separator, strict=True):
+        yield line, row
+        line += _lines_in(row)
+
+
+def _has_stray_quote(text: str, separator: str) -> bool:
     try:
         deque(_rows(io.StringIO(text), separator, strict=True), maxlen=0)
     except csv.Error:
-        # A quote that is never closed would swallow the rows below it. Then each line is one row.
-        yield from enumerate((next(_rows([each], separator)) for each in text.split("\n")), line)
-        return
-    for row in _rows(io.StringIO(text), separator):
-        yield line, row
-        line += 1 + sum(cell.count("\n") for cell in row)
+        return True
+    return False
 
 
 def _rows(lines: Iterable[str], separator: str, *, strict: bool = False) -> Iterator[list[str]]:

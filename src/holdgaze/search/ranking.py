@@ -47,14 +47,17 @@ def search(
     return hits[:k]
 
 
-def fuse(hits: Sequence[Hit]) -> list[Hit]:
-    """BM25 and cosines have no fixed scale, so each is stretched over this query's best hits."""
+def fuse(hits: Sequence[Hit], least_spread: float = 0.0) -> list[Hit]:
+    """BM25 and cosines have no fixed scale, so each is stretched over this query's best hits.
 
+    Among a few hits, `least_spread` keeps a trifling difference in cosine from being stretched.
+    """
     cosines = nlargest(DEPTH, (hit.signals["dense"] for hit in hits if "dense" in hit.signals))
+    best = max(cosines, default=0)
     ranges = {
         "keyword": (0.0, max((hit.signals.get("keyword", 0) for hit in hits), default=0)),
         # BM25 is 0 for no match. A cosine has no such point, so the last candidate's stands in.
-        "dense": (min(cosines, default=0), max(cosines, default=0)),
+        "dense": (min([*cosines, best - least_spread]), best),
     }
 
     def score(signals: Mapping[str, float]) -> float:

@@ -10,7 +10,7 @@ from pathlib import Path
 from holdgaze.errors import InputError
 from holdgaze.evaluate.datasets import folder, page_sets, photo_sets, sheet, text_sets
 from holdgaze.evaluate.datasets.picture_files import PictureFiles
-from holdgaze.evaluate.datasets.rows import read_corpus
+from holdgaze.evaluate.datasets.rows import read_corpus, require_picture_file
 from holdgaze.evaluate.datasets.types import Contents, CorpusItem, Dataset, Question
 from holdgaze.readers.text import decode
 
@@ -47,6 +47,12 @@ def load_dataset(
         for id in item.gold_for:
             more_gold[id].append(item.id)
 
+    if unknown := more_gold.keys() - {question.id for _, question in rows}:
+        raise InputError(
+            f"The passage {more_gold[min(unknown)][0]!r} is `gold_for` {min(unknown)!r}, which is "
+            f"no question of {path}. Correct it."
+        )
+
     digest = hashlib.sha256()
     for item in passages.values():
         digest.update(item.model_dump_json(exclude={"image"}).encode())
@@ -62,6 +68,7 @@ def load_dataset(
         digest.update(ascii(question).encode())
         if question.image and (limit is None or number < limit):
             question = replace(question, image=str(pictures.find(question.image, place)))
+            require_picture_file(Path(question.image), place)
         questions[question.id] = replace(question, gold=more_gold.get(question.id, question.gold))
     asked = list(questions.values())[:limit]
     photos = any(question.image for question in questions.values())

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
+from holdgaze.errors import InputError
 from holdgaze.evaluate.datasets.rows import json_file, json_lines, read_corpus
 from holdgaze.evaluate.datasets.types import Contents, Question, Row, Strings, Words
 
@@ -11,7 +12,7 @@ from holdgaze.evaluate.datasets.types import Contents, Question, Row, Strings, W
 class _Question(Row):
     id: str = ""
     question: Words
-    answers: Strings
+    answers: Strings | None = None
     image: str = ""
     gold: Strings = []
     distractors: Strings = []
@@ -34,4 +35,6 @@ def read_questions(file: Path) -> Contents:
 
 def _questions(file: Path) -> Iterator[tuple[str, Question]]:
     for number, (place, row) in enumerate(json_lines(file, _Question), 1):
+        if row.answers is None and not row.gold:
+            raise InputError(f"{place}: `answers` is missing. Add it; [] means unanswerable.")
         yield place, Question(id=row.id or str(number), **row.model_dump(exclude={"id"}))

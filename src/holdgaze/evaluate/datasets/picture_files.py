@@ -10,7 +10,7 @@ from holdgaze.errors import InputError
 from holdgaze.evaluate.datasets.rows import json_file
 from holdgaze.evaluate.datasets.types import Row
 
-_SUFFIXES = {
+SUFFIXES = {
     ".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".avif", ".heic", ".heif",
 }  # fmt: skip
 _COCO_PREFIX = re.compile(r"^coco_[a-z]+\d{4}_")
@@ -53,9 +53,14 @@ class PictureFiles:
     @cached_property
     def _by_stem(self) -> dict[str, list[Path]]:
         files = defaultdict(list)
-        for folder, _, names in os.walk(self._folder):
+        seen = set()
+        for folder, below, names in os.walk(self._folder, followlinks=True):
+            if (real := Path(folder).resolve()) in seen:  # a link that loops
+                below.clear()
+                continue
+            seen.add(real)
             for file in (Path(folder, name) for name in sorted(names)):
-                if file.suffix.lower() in _SUFFIXES:
+                if file.suffix.lower() in SUFFIXES:
                     files[_stem(PurePosixPath(file.name))].append(file)
         return files
 
@@ -73,5 +78,5 @@ class PictureFiles:
 
 def _stem(name: PurePosixPath) -> str:
     return _COCO_PREFIX.sub(
-        "", (name.stem if name.suffix.lower() in _SUFFIXES else name.name).lower()
+        "", (name.stem if name.suffix.lower() in SUFFIXES else name.name).lower()
     )

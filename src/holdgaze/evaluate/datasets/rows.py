@@ -10,6 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from holdgaze.errors import InputError
 from holdgaze.evaluate.datasets.types import CorpusItem
+from holdgaze.pictures import load_pages
 from holdgaze.readers.text import decode
 
 T = TypeVar("T")
@@ -49,10 +50,17 @@ def read_corpus(file: Path) -> dict[str, CorpusItem]:
     for place, item in json_lines(file, CorpusItem):
         if item.id in corpus:
             raise InputError(f"{place}: the id {item.id!r} is used twice. Make it unique.")
-        if item.image and not (picture := file.parent / item.image).is_file():
-            raise InputError(f"{place}: there is no picture at {picture}. Check the path.")
+        if item.image:
+            require_picture_file(picture := file.parent / item.image, place)
         corpus[item.id] = item.model_copy(update={"image": str(picture)} if item.image else {})
     return corpus
+
+
+def require_picture_file(file: Path, place: str) -> None:
+    try:
+        load_pages(file)  # this reads its header alone
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from error
 
 
 def refusal(place: str, error: ValidationError) -> InputError:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from holdgaze.errors import InputError
+from holdgaze.evaluate.datasets.picture_files import SUFFIXES
 from holdgaze.evaluate.datasets.types import Contents, Question
 from holdgaze.readers.delimited import numbered_rows
 from holdgaze.words import fold
@@ -13,8 +14,8 @@ from holdgaze.words import fold
 _HEADINGS = {
     "id": r"(question )?id|no|nr|number|#",
     "question": r"(user )?(questions?|query|queries)( text)?",
-    "answers": r"((expected|correct|right|reference|gold) )?answers?|references?|ground truths?",
-    "image": r"(images?|photos?|pictures?)( (file|path|name))?",
+    "answers": r"((expected|correct|right|reference|gold) )?answers?|ground truths?",
+    "image": r"(image|img|photo|picture)s?( ?(file|path|name|id))*",
     "gold": r"gold|((gold|source) )?(files?|documents?)( ?name)?|sources?",
     "distractors": r"distractors?",
 }
@@ -44,12 +45,15 @@ def _questions(file: Path) -> Iterator[tuple[str, Question]]:
             if not any(own for name, own in cells.items() if name not in (None, "id")):
                 continue  # a numbered row that was never filled in
             raise InputError(f"{place}: the question is empty. Write it, or delete the row.")
+        stray = [cell for cell in cells.get(None, []) if Path(cell).suffix.lower() in SUFFIXES]
+        if stray and "image" not in columns:
+            raise InputError(f"{place}: {stray[0]} looks like a picture. Name its column `image`.")
         if len(images := cells.get("image", [])) > 1:
             raise InputError(f"{place}: it names {len(images)} pictures. Keep one.")
         yield (
             place,
             Question(
-                id=(cells.get("id") or [str(number)])[0],
+                id=(cells.get("id") or [f"line {line}" if "id" in columns else str(number)])[0],
                 question=cells["question"][0],
                 answers=cells.get("answers"),
                 image="".join(images),

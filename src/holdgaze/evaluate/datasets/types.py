@@ -15,9 +15,12 @@ from pydantic import (
     model_validator,
 )
 
-Strings = Annotated[
-    list[str], BeforeValidator(lambda value: value if isinstance(value, list) else [value])
-]
+
+def _as_list(value: Any) -> list[Any]:
+    return [each for each in (value if isinstance(value, list) else [value]) if each != ""]
+
+
+Strings = Annotated[list[str], BeforeValidator(_as_list)]
 Words = Annotated[str, StringConstraints(pattern=r"\S")]
 
 

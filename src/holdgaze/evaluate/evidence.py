@@ -1,0 +1,71 @@
+"""Which files and passages hold a question's answer."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from holdgaze.errors import InputError
+from holdgaze.evaluate.datasets import Question
+from holdgaze.evaluate.metrics import contains, exact_match
+from holdgaze.records import Hit
+from holdgaze.store import Store
+from holdgaze.words import fold
+
+_SEARCHED = 30
+
+
+def evidence(
+    question: Question,
+    hits: Sequence[Hit],
+    known: Collection[str],
+    store: Store | None,
+    *,
+    whole_items: bool,
+) -> tuple[bool | None, list[bool]]:
+    """Whether it is among the `known` ids or paths, if that can be told, and which hits hold it.
+
+    Unless `gold` names `whole_items` rather than files, the answer's words point out the passage.
+    """
+    gold, answers = question.gold, question.answers or []
+    quotable = not (question.choices or question.bounds or any(map(_is_yes_or_no, answers)))
+    written = False
+    if store and quotable and not (gold and whole_items):
+        ids = {id for each in set(answers) for id in store.match(each, _SEARCHED, gold)}
+        written = any(contains(entry.passage.text, answers) for entry in store.entries(ids))
+    marks = [written and contains(hit.text, answers) for hit in hits]
+    if not gold:
+        return written if quotable else None, marks
+    return all(id in known for id in gold), [
+        hit.path in gold and (mark or not written) for hit, mark in zip(hits, marks, strict=True)
+    ]
+
+
+def _is_yes_or_no(answer: str) -> bool:
+    return bool(exact_match(answer, ["yes", "no"]))
+
+
+def with_indexed_paths(questions: Sequence[Question], paths: Collection[str]) -> list[Question]:
+    """With the files' names as the index has them. One that it lacks stays, as not indexed."""
+    folded = {path: "/" + fold(path) for path in paths}
+
+    def indexed(name: str, question: Question) -> str:
+        ending = "/" + fold(name.replace("\\", "/")).removeprefix("./").lstrip("/")
+        found = [path for path, own in folded.items() if own.endswith(ending)] or [
+            path  # typed with no extension
+            for path, own in folded.items()
+            if own.rpartition(".")[0].endswith(ending)
+        ]
+        if len(found) > 1:
+            raise InputError(
+                f"In question {question.id}, {name} could be {found[0]} or {found[1]}. "
+                "Give more of its path."
+            )
+        return found[0] if found else name
+
+    return [
+        replace(
+            each,
+            gold=[indexed(name, each) for name in each.gold],
+            distractors=[indexed(name, each) for name in each.distractors],
+        )
+        for each in questions
+    ]
