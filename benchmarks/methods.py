@@ -110,11 +110,9 @@ def report(data: Path, out: Path) -> None:
     def pooled(method):
         """A question's conditions are resampled together, since they share its photo."""
         by_set = [
-            resampled(sum(column((name, condition), method) for condition in conditions))
-            for name, conditions in CONDITIONS.items()
+            resampled(sum(column((name, each), method) for each in conditions), seed=seed)
+            for seed, (name, conditions) in enumerate(CONDITIONS.items())
         ]
-        # Every call draws the same resamples, so one set's are reversed to make them independent.
-        by_set[1][1:] = by_set[1][:0:-1].copy()
         return sum(by_set) / len(runs)
 
     mixed = [key for key in runs if key[1] == "mixed"]

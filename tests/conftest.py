@@ -113,7 +113,7 @@ def lettering(lines, size=(900, 300), mode="RGB", background="white"):
 
 
 def text_index(path, **settings):
-    quick = {"picture_embedder": "none", "reranker": "none"}
+    quick = {"picture_embedder": "none", "reranker": "none", "verifier": "none"}
     return holdgaze.Index(path, settings=holdgaze.Settings(**quick | settings))
 
 

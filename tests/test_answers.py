@@ -1,4 +1,4 @@
-"""Fitting the window, choosing the generator, and citing."""
+"""Fitting the window, and choosing the generator."""
 
 import pytest
 from conftest import noise, text_index
@@ -8,18 +8,10 @@ from tiny_models import ALL, DECODERS, SEEING
 
 import holdgaze
 from holdgaze import Assistant, Hit, InputError, Settings
-from holdgaze.answer.citations import cite
 from holdgaze.answer.inquiry import Inquiry
 from holdgaze.methods import METHODS
 from holdgaze.models import catalogue
 from holdgaze.prompt import Kind
-
-MANUAL = [
-    "Kettle\nThe kettle holds 1.7 litres. Descale it every eight weeks.",
-    "Pump\nThe pump, made by J. Okoro Ltd. in Leeds, runs at 9 bar. Refill its oil\nonce a year.",
-    "水泵的保修期是三年。请每月清洁过滤器。",
-    "No salt is left.",
-]
 
 
 def hits(texts):
@@ -31,46 +23,9 @@ def notes(folder, tiny):
     (folder / "a.md").write_text(
         "".join(f"# Light {n}\n\nIt means fault {n}.\n\n" for n in range(7))
     )
-    index = text_index("kb", embedder=tiny("embedder"), max_new_tokens=6)
+    index = text_index("kb", embedder=tiny("embedder"), max_new_tokens=6, threshold=0)
     index.sync(folder)
     return index
-
-
-@pytest.mark.parametrize(
-    ("question", "answer", "cited"),
-    [
-        (
-            "What is the pump's pressure?",
-            "9 bar",
-            [(2, "The pump, made by J. Okoro Ltd. in Leeds, runs at 9 bar.")],
-        ),
-        ("How much does it hold?", "It holds 1.7 litres.", [(1, "The kettle holds 1.7 litres.")]),
-        (
-            "What upkeep?",
-            "Refilling the oil once a year. Descale it.",
-            [(2, "Refill its oil\nonce a year."), (1, "Descale it every eight weeks.")],
-        ),
-        ("保修期多久？", "三年", [(3, "水泵的保修期是三年。")]),
-        ("What is the pump's pressure?", "The pump runs at 12 bar.", []),
-        ("Where is the pump made?", "The pump is made in Paris.", []),
-        ("How often?", "8 weeks", [(1, "Descale it every eight weeks.")]),
-        ("How much?", "1,7 litres", [(1, "The kettle holds 1.7 litres.")]),
-        ("How much?", "17 litres", []),
-        ("How much?", "7 litres", []),
-        ("What pressure?", "-9 bar", []),
-        ("What now?", "1. Descale it [1].", [(1, "Descale it every eight weeks.")]),
-        ("Should the kettle be descaled?", "The kettle should be descaled.", []),
-        (
-            "Leeds or York?",
-            "Leeds",
-            [(2, "The pump, made by J. Okoro Ltd. in Leeds, runs at 9 bar.")],
-        ),
-        ("Is there a dog?", "No.", []),
-        ("Is it loud?", "Yes.", []),
-    ],
-)
-def test_only_a_sentence_that_holds_the_answer_is_cited(question, answer, cited):
-    assert [(each.n, each.quote) for each in cite(answer, question, hits(MANUAL))] == cited
 
 
 ANY_MODEL = {"closed", "rag", "swap", "dual", "auto", "cad", "adacad", "rag-token", "rag-sequence"}
@@ -89,7 +44,7 @@ def test_every_method_runs_on_every_generator_or_names_those_that_do(notes, tiny
         stream = assistant.stream("What is light 3?", image=image, method=method, k=2)
         assert "".join(stream) == stream.answer.answer
         assert (stream.answer.method, stream.answer.model) == (method, tiny(family))
-        assert len(stream.answer.passages) == (0 if method == "closed" else 2)
+        assert len(stream._fitted.passages) == (0 if method == "closed" else 2)
 
 
 def test_the_default_is_auto_and_the_answer_says_what_it_ran(notes, tiny):
@@ -101,10 +56,10 @@ def test_the_default_is_auto_and_the_answer_says_what_it_ran(notes, tiny):
     ]
 
 
-def test_a_stream_left_halfway_still_gives_the_whole_answer(notes, tiny):
+def test_a_stream_that_was_not_read_still_gives_the_whole_answer(notes, tiny):
     assistant = Assistant(notes, model=tiny("llama"))
     stream = assistant.stream("Why?")
-    assert len(next(stream)) < len(stream.answer.answer)
+    assert stream.answer.answer.startswith(next(assistant.stream("Why?")))
     assert stream.answer.answer == assistant.ask("Why?").answer
     assert "cut short" in stream.answer.notes[0]
 

@@ -23,6 +23,7 @@ def configured(tiny, folder):
         "embedder": tiny("embedder"),
         "picture_embedder": "none",
         "reranker": "none",
+        "verifier": "none",
         "model": tiny("llava"),
         "max_new_tokens": 4,
     }
@@ -48,6 +49,14 @@ def test_the_readmes_first_command_answers_from_the_picture_and_the_manual(cli):
     no_manual = json.loads(cli(*command, "--method", "closed", "--json")[1])
     assert "salt" not in no_manual["answer"]
     assert (no_manual["basis"], no_manual["citations"]) == ("picture", [])
+
+    assert "The picture was matched to [1] Dishwasher DW-40 > Red snowflake light" in out
+
+    noise(0).convert("L").point(lambda _: 0).convert("RGB").resize((300, 200)).save("dark.png")
+    seen = json.loads(
+        cli("ask", "What colour is this picture?", "--image", "dark.png", "--json")[1]
+    )
+    assert (seen["basis"], "black" in seen["answer"].lower()) == ("picture", True)
 
     text_only = json.loads(cli("ask", "How long does the kettle's guarantee last?", "--json")[1])
     assert re.search("(three|3) years", text_only["answer"])
@@ -123,6 +132,9 @@ def test_a_document_cannot_drive_the_terminal(cli, configured, folder):
         ("ask Why? --from docs --method cad:strength=much", "cad takes strength"),
         ("explain Why? --from docs --out photo.png", "ends in .html"),
         ("explain Why? --from docs --out photo.png/a.html", "can't be written"),
+        ("ask Why? --threshold 2", "threshold"),
+        ("ask Why? --base-url localhost:1", "not like http"),
+        ("questions --out docs", "there already"),
         ("explain Why? --methods rag,magic", "Unknown method"),
     ],
 )

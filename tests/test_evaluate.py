@@ -31,6 +31,7 @@ def dataset(tiny, monkeypatch):
         "embedder": tiny("embedder"),
         "picture_embedder": "none",
         "reranker": "none",
+        "verifier": "none",
         "model": tiny("idefics3"),
         "max_new_tokens": "3",
     }.items():
@@ -205,7 +206,7 @@ def test_all_methods_a_diagnosis_and_the_report(cli, dataset):
     assert not page.select("script, link, [href]")
     assert page.get_text().count(hostile) == 2
     assert [each["src"][:11] for each in page.select(".case img")] == ["data:image/"] * 2
-    assert len(page.select("svg")) == 3
+    assert len(page.select("svg")) == 4
 
 
 def test_a_spreadsheet_of_questions_runs_against_the_users_index(cli, dataset, folder):

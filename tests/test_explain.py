@@ -87,7 +87,9 @@ def index(folder, tiny):
 
 def test_the_page_stands_alone_and_users_text_stays_text(cli, index, tiny):
     noise(0).save("a.png")
-    Path("holdgaze.toml").write_text('reranker = "none"\nmax_new_tokens = 3')
+    Path("holdgaze.toml").write_text(
+        'reranker = "none"\nmax_new_tokens = 3\nthreshold = 0\nverifier = "none"'
+    )
     options = "Why <i>?", "--image", "a.png", "--model", tiny("qwen3_vl"), "--json"
     status, out, _ = cli("explain", *options, "--out", "pages/why.html")
     assert status == 0

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from holdgaze.evaluate.explanation import Explanation
     from holdgaze.methods.mad import dual_question_inputs
     from holdgaze.models.attention import mix_attention
-    from holdgaze.records import Answer, Citation, FileReport, Hit, IndexStatus
+    from holdgaze.records import Answer, Citation, Claim, FileReport, Hit, IndexStatus
     from holdgaze.settings import Settings
 
 __all__ = [
@@ -22,6 +22,7 @@ __all__ = [
     "AnswerStream",
     "Assistant",
     "Citation",
+    "Claim",
     "Explanation",
     "FileReport",
     "Hit",

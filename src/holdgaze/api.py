@@ -3,11 +3,14 @@
 import os
 import time
 from collections.abc import Sequence
+from datetime import date
 from pathlib import Path
 from typing import TypeAlias
 
+from holdgaze.answer.follow_up import standalone
 from holdgaze.answer.inquiry import Inquiry, candidates
-from holdgaze.answer.stream import AnswerStream
+from holdgaze.answer.stream import AnswerStream, Checks
+from holdgaze.answer.threshold import threshold
 from holdgaze.errors import InputError
 from holdgaze.evaluate.explanation import Explanation, explain
 from holdgaze.indexing import reconcile, sync
@@ -25,6 +28,7 @@ from holdgaze.store import Store
 from holdgaze.words import LONE_SURROGATE
 
 PathLike: TypeAlias = str | os.PathLike[str]
+History: TypeAlias = Sequence[Answer | tuple[str, str]]
 
 
 class Index:
@@ -105,10 +109,14 @@ class Assistant:
         method: str | None = None,
         alpha: float | None = None,
         under: PathLike | None = None,
+        history: History = (),
     ) -> Answer:
-        """Answer with citations. `k`, `method` and `alpha` override the settings of those names."""
+        """Answer with citations. `k`, `method` and `alpha` override the settings of those names.
+
+        `history` is the conversation so far: earlier `Answer`s, or (question, answer) pairs.
+        """
         return self.stream(
-            question, image=image, k=k, method=method, alpha=alpha, under=under
+            question, image=image, k=k, method=method, alpha=alpha, under=under, history=history
         ).answer
 
     def stream(
@@ -120,15 +128,25 @@ class Assistant:
         method: str | None = None,
         alpha: float | None = None,
         under: PathLike | None = None,
+        history: History = (),
     ) -> AnswerStream:
         """As `ask`, but the text comes as it is written."""
         started = time.perf_counter()
         settings = override(self.settings, k=k, method=method, alpha=alpha)
         pictures = load_pictures(image)
         chosen = _method_for(question, pictures, settings)
-        hits = self._hits(question, pictures, [chosen], settings, under)
-        inquiry = Inquiry(_valid(question), pictures, hits, [chosen], settings)
-        return AnswerStream(inquiry, chosen, started)
+        question = _valid(question)
+        if history:
+            turns = [
+                (each.question, each.answer) if isinstance(each, Answer) else each
+                for each in history
+            ]
+            generator = next(candidates(settings, [chosen], pictures=bool(pictures)))
+            question = standalone(question, turns, generator)
+        found, hits = self._search(question, pictures, [chosen], settings, under)
+        inquiry = Inquiry(question, pictures, hits, [chosen], settings)
+        checks = Checks(settings.verifier, *threshold(settings), found, self._date_of)
+        return AnswerStream(inquiry, chosen, checks, started)
 
     def explain(
         self,
@@ -154,31 +172,37 @@ class Assistant:
             for each in methods or ()
         ]
         needs = [chosen, *named]
-        hits = self._hits(question, pictures, [*needs, find_method("auto")], settings, under)
+        _, hits = self._search(question, pictures, [*needs, find_method("auto")], settings, under)
         inquiry = Inquiry(_valid(question), pictures, hits, needs, settings)
         if methods is None:
             named = usable_methods(inquiry.reading.generator, pictures=bool(pictures))
         return explain(inquiry, hits, chosen, named, progress)
 
-    def _hits(
+    def _search(
         self,
         question: str,
         pictures: tuple[Picture, ...],
         methods: Sequence[Method],
         settings: Settings,
         under: PathLike | None,
-    ) -> list[Hit]:
+    ) -> tuple[list[Hit], list[Hit]]:
+        """What search found, and those of them that the methods are offered."""
         if not any(method.reads_passages for method in methods):
-            return []
+            return [], []
         self.index._require_passages()  # before a download of gigabytes
         # Loading briefly takes half as much memory again, so it goes before search's models load.
         next(candidates(settings, methods, pictures=bool(pictures)))
-        hits = self.index.search(question, image=pictures, k=settings.k or SEARCHED, under=under)
-        hits = hits if settings.k else worth_reading(hits)
-        if any(method.needs_appraisal for method in methods):
-            embedder = self.index._store.required_manifest().picture_embedder
-            return appraise(hits, _valid(question), pictures, embedder, settings.reranker)
-        return hits
+        count = max(settings.k or 0, SEARCHED)
+        found = self.index.search(question, image=pictures, k=count, under=under)
+        hits = found[: settings.k] if settings.k else worth_reading(found)
+        embedder = self.index._store.required_manifest().picture_embedder
+        return found, appraise(hits, _valid(question), pictures, embedder, settings.reranker)
+
+    def _date_of(self, path: str) -> str | None:
+        record = self.index._store.file(path)
+        return (
+            date.fromtimestamp(record.modified).isoformat() if record and record.modified else None
+        )
 
 
 def check_request(
@@ -192,6 +216,8 @@ def check_request(
     next(candidates(settings, [method], pictures=bool(pictures)))
     if settings.reranker != OFF:
         catalogue.reranker(settings.reranker)
+    if settings.verifier != OFF:
+        catalogue.verifier(settings.verifier)
 
 
 def _valid(text: str) -> str:

@@ -1,5 +1,6 @@
 """The one picture loader: whatever comes in leaves upright, in RGB, on white."""
 
+import base64
 import io
 import os
 import warnings
@@ -63,6 +64,10 @@ def to_jpeg(picture: Picture, longest_side: int) -> bytes:
     file = io.BytesIO()
     shrink(picture, longest_side).save(file, "JPEG", quality=90)
     return file.getvalue()
+
+
+def data_url(picture: Picture, longest_side: int) -> str:
+    return "data:image/jpeg;base64," + base64.b64encode(to_jpeg(picture, longest_side)).decode()
 
 
 @contextmanager

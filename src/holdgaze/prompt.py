@@ -13,6 +13,11 @@ SHORT_ANSWER = "Answer the question using a single word or phrase."
 LETTER_ANSWER = "Answer with the option's letter from the given choices directly."
 SENTENCE_ANSWER = "Answer in a full sentence."
 SENTENCE_FROM_CONTEXT = "Answer from the context, in a full sentence."
+CITED_SENTENCES = (
+    "Answer briefly from the context, in full sentences, in the language of the question. After "
+    "each sentence give its passage's number, as in [1]. If the answer is not there, say so."
+)
+IN_ITS_LANGUAGE = " Use the language of the question."
 SPAN_FROM_CONTEXT = "Answer the question based on the context."
 
 
@@ -66,6 +71,7 @@ class Task:
     closed_instruction: str | None = None  # with no sources, if it differs
     alpha: float = DEFAULT_ALPHA
     max_new_tokens: int = 32
+    numbered: bool = False  # the passages, for a model that can cite them
 
     def keeping(self, sources: Iterable[Source]) -> "Task":
         return replace(self, sources=tuple(sources))
@@ -80,7 +86,9 @@ class Task:
         if not self.sources:
             return []
         segments = [Segment(Kind.TEMPLATE, "Context: ")]
-        for source in self.sources:
+        for n, source in enumerate(self.sources, 1):
+            if self.numbered:
+                segments.append(Segment(Kind.TEMPLATE, f"[{n}] "))
             if source.picture:
                 segments.append(Segment(Kind.PICTURE, picture=source.picture))
             segments += [Segment(Kind.PASSAGE, source.text.strip()), NEWLINE]

@@ -103,13 +103,56 @@ class Citation(Hit):
         return super().to_dict() | {"n": self.n, "quote": self.quote, "support": self.support}
 
 
+@dataclass(frozen=True)
+class Claim:
+    """A sentence of the model's reply, or a short answer. It is supported if it has citations."""
+
+    text: str
+    support: float
+    citations: list[Citation]
+
+    def to_dict(self) -> dict[str, Any]:
+        numbers = [citation.n for citation in self.citations]
+        return {"text": self.text, "support": round(self.support, 3), "citations": numbers}
+
+
+@dataclass(frozen=True)
+class Match:
+    """The passage that a photo was taken to be about, and the probability that it is."""
+
+    n: int
+    path: str
+    title: str
+    strength: float
+
+    def to_dict(self) -> dict[str, Any]:
+        return values_of(self)
+
+
+@dataclass(frozen=True)
+class Version:
+    """One file's answer, where files disagree. `date` is the day on which it was last changed."""
+
+    answer: str
+    citation: Citation
+    date: str | None
+
+    def to_dict(self) -> dict[str, Any]:
+        return values_of(self) | {"citation": self.citation.to_dict()}
+
+
 @dataclass(frozen=True, kw_only=True)
 class Answer:
+    question: str  # as it was searched for: a follow-up is made to stand alone
     answer: str
     abstained: bool
     basis: Literal["documents", "picture", "none"]
+    confidence: float
+    claims: list[Claim]
     citations: list[Citation]
-    passages: list[Hit]  # all that the model read, in the prompt's order
+    disagreement: list[Version]
+    matched: Match | None
+    passages: list[Hit]  # those that the model read, in the prompt's order, then any others shown
     method: str
     ran: str  # the same, or what `auto` chose
     model: str
@@ -121,7 +164,10 @@ class Answer:
 
     def to_dict(self) -> dict[str, Any]:
         return values_of(self) | {
+            "claims": [claim.to_dict() for claim in self.claims],
             "citations": [citation.to_dict() for citation in self.citations],
+            "disagreement": [version.to_dict() for version in self.disagreement],
+            "matched": self.matched and self.matched.to_dict(),
             "passages": [passage.to_dict() for passage in self.passages],
         }
 

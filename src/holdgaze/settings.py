@@ -4,7 +4,7 @@ import tomllib
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import Field, ValidationError
+from pydantic import Field, SecretStr, ValidationError
 from pydantic_settings import (
     BaseSettings,
     InitSettingsSource,
@@ -19,6 +19,7 @@ DEFAULT_EMBEDDER = "ibm-granite/granite-embedding-107m-multilingual"
 DEFAULT_PICTURE_EMBEDDER = "google/siglip-base-patch16-224"
 DEFAULT_PICTURE_SIZE = 512
 DEFAULT_ALPHA = 0.5
+DEFAULT_THRESHOLD = 0.5
 OFF = "none"
 _FILE = Path("holdgaze.toml")
 
@@ -58,7 +59,27 @@ class Settings(BaseSettings):
     model: str | None = Field(
         None, description="The generator. Unset: chosen from the hardware and the question."
     )
+    base_url: str | None = Field(
+        None, description="An OpenAI-compatible server, on which `model` is then the generator."
+    )
+    remote_key: SecretStr | None = Field(None, description="That server's API key.")
+    remote_timeout: float = Field(120, gt=0, description="Seconds that it may stay silent.")
+    remote_window: int = Field(4096, ge=256, description="Its context length, in tokens.")
     method: str = Field("auto", description="How to answer: a [method](methods.md).")
+    style: Literal["auto", "phrase", "sentence"] = Field(
+        "auto", description="The answer's form. `auto` is what the generator does best."
+    )
+    verifier: str = Field(
+        "google/flan-t5-base",
+        description=f"A Flan-T5 model or an NLI cross-encoder, or `{OFF}` to compare words alone.",
+    )
+    threshold: float | None = Field(
+        None,
+        ge=0,
+        le=1,
+        description="Abstain below this confidence; 0 never does. "
+        f"Unset: as `calibrate` left it, or {DEFAULT_THRESHOLD}.",
+    )
     alpha: float = Field(
         DEFAULT_ALPHA, ge=0, le=1, description="The first question's share of the mix in `mad`."
     )

@@ -9,6 +9,7 @@ from itertools import repeat
 from holdgaze import prompt
 from holdgaze.answer.attachments import attachments
 from holdgaze.answer.spelling import Respelling
+from holdgaze.answer.tables import as_prose
 from holdgaze.errors import InputError
 from holdgaze.methods import Method, require_support
 from holdgaze.models import catalogue
@@ -39,16 +40,14 @@ def candidates(
     settings: Settings, methods: Sequence[Method], *, pictures: bool
 ) -> Iterator[Generator]:
     """The generators that can do the job, best first. Each is loaded only when it is reached."""
-    *preferred, last = (
-        (settings.model,) if settings.model else catalogue.default_generators(pictures=pictures)
-    )
-    for name in preferred:
-        if all(method.needs <= catalogue.generator(name).access for method in methods):
-            yield catalogue.generator(name)
-    generator = catalogue.generator(last)
+    *preferred, last = catalogue.generators(settings, pictures=pictures)
+    for load in preferred if settings.style != "sentence" else ():  # they only copy out words
+        if all(method.needs <= load().access for method in methods):
+            yield load()
+    generator = last()
     if pictures and not generator.sees_pictures:
         raise InputError(
-            f"{last} reads only text. Leave out the picture, or choose a vision model."
+            f"{generator.name} reads only text. Leave out the picture, or choose a vision model."
         )
     for method in methods:
         require_support(method, generator, pictures=pictures)
@@ -67,32 +66,31 @@ class Inquiry:
         instruction: str | None = None,
         needs_all: bool = False,
     ) -> None:
-        """By default it asks for a sentence. `needs_all` prefers a model that fits every hit."""
+        """`instruction` replaces the usual one. `needs_all` prefers a model that fits them all."""
         self.question = question
         self._fixed_count = settings.k is not None
         attached = attachments(hits, settings, has_photo=bool(pictures))
-        if (
-            settings.attach == "auto"
-            and settings.model
-            and not catalogue.generator(settings.model).sees_pictures
-        ):
+        if settings.attach == "auto" and not catalogue.surely_sees_pictures(settings):
             attached = []
         # The first that can spell the text and hold the passages; failing that, the last.
         for generator in candidates(settings, methods, pictures=any([*pictures, *attached])):
             self.reading = generator.reading(settings.picture_size)
             self._spelling = _spelling(generator, question, hits)
-            informed, closed = (instruction, None) if instruction else _instructions(generator)
+            self.wants_phrase = bool(instruction) or settings.style == "phrase"
+            self.wants_phrase |= not generator.writes_sentences
+            informed, closed = (instruction, None) if instruction else self._instructions()
             self.task = Task(
                 self._spelling.apply(question),
                 pictures,
                 [
-                    Source(self._spelling.apply(hit.text), hit, picture)
+                    self._source(hit, picture)
                     for hit, picture in zip(hits, attached or repeat(None), strict=False)
                 ],
                 informed,
                 closed,
                 alpha=settings.alpha,
                 max_new_tokens=settings.max_new_tokens,
+                numbered=informed == prompt.CITED_SENTENCES,
             )
             settled = (self._settle(method) for method in methods)
             if not self._spelling.lost and all(
@@ -107,10 +105,8 @@ class Inquiry:
         """The same question with other hits, on the same generator and its cached prefixes."""
         attached = {each.hit.id: each.picture for each in self.task.sources if each.hit}
         other = copy.copy(self)
-        other._spelling = spelling = _spelling(self.reading.generator, self.question, hits)
-        other.task = self.task.keeping(
-            Source(spelling.apply(hit.text), hit, attached.get(hit.id)) for hit in hits
-        )
+        other._spelling = _spelling(self.reading.generator, self.question, hits)
+        other.task = self.task.keeping(other._source(hit, attached.get(hit.id)) for hit in hits)
         return other
 
     def fit(self, method: Method) -> Fitted:
@@ -131,8 +127,25 @@ class Inquiry:
         return Fitted(method, task.keeping(task.sources[:kept]), notes)
 
     def reply(self, fitted: Fitted) -> Iterator[str]:
-        tokens = fitted.method.tokens(self.reading, fitted.task)
-        return self._spelling.restore(self.reading.text(tokens))
+        return self._spelling.restore(fitted.method.reply(self.reading, fitted.task))
+
+    def _source(self, hit: Hit, picture: Picture | None) -> Source:
+        reads_tables = self.reading.generator.writes_sentences
+        text = hit.text if reads_tables else as_prose(hit.text, self.question)
+        return Source(self._spelling.apply(text), hit, picture)
+
+    def _instructions(self) -> tuple[str, str]:
+        """With passages, and without."""
+        generator = self.reading.generator
+        if not generator.writes_sentences:
+            return prompt.SPAN_FROM_CONTEXT, prompt.SHORT_ANSWER
+        if self.wants_phrase:
+            return prompt.SHORT_ANSWER, prompt.SHORT_ANSWER
+        # A small model that is told this about an English question may answer in another language.
+        language = "" if self.question.isascii() else prompt.IN_ITS_LANGUAGE
+        if generator.follows_instructions:
+            return prompt.CITED_SENTENCES, prompt.SENTENCE_ANSWER + prompt.IN_ITS_LANGUAGE
+        return prompt.SENTENCE_FROM_CONTEXT + language, prompt.SENTENCE_ANSWER + language
 
     def _settle(self, method: Method) -> tuple[Method, Task]:
         return method.settle(self.reading.generator, self.task, may_drop=not self._fixed_count)
@@ -156,10 +169,3 @@ class Inquiry:
 def _spelling(generator: Generator, question: str, hits: Sequence[Hit]) -> Respelling:
     text = "\n".join([question, *(hit.text for hit in hits)])
     return Respelling(text, generator.unknown_characters(text))
-
-
-def _instructions(generator: Generator) -> tuple[str, str]:
-    """With passages, and without."""
-    if generator.writes_sentences:
-        return prompt.SENTENCE_FROM_CONTEXT, prompt.SENTENCE_ANSWER
-    return prompt.SPAN_FROM_CONTEXT, prompt.SHORT_ANSWER

@@ -1,26 +1,45 @@
 """An answer as it is written, and the finished record."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
 
-from holdgaze.answer.citations import cite, say_the_same
+from holdgaze.answer.claims import Statement
+from holdgaze.answer.disagreement import other_answers
 from holdgaze.answer.inquiry import Inquiry
+from holdgaze.answer.verdict import Verdict
 from holdgaze.methods import Method
-from holdgaze.methods.closed import Closed
-from holdgaze.records import Answer
+from holdgaze.records import Answer, Citation, Claim, Hit, Version
+
+ABSTENTION = "I can't answer that from your files."
+UNSUPPORTED = " [unsupported]"
+_NEAREST = 3
+
+
+@dataclass(frozen=True)
+class Checks:
+    """What an answer is held to."""
+
+    verifier: str
+    threshold: float
+    notes: Sequence[str]
+    found: Sequence[Hit]  # all that search found, read or not
+    date_of: Callable[[str], str | None]  # a file
 
 
 class AnswerStream(Iterator[str]):
-    """Iterate for the answer's text, piece by piece. `answer` then holds it with its citations."""
+    """Iterate for the answer's text. `answer` then holds it with its citations.
 
-    def __init__(self, inquiry: Inquiry, method: Method, started: float) -> None:
-        self._inquiry = inquiry
-        self._method = method
+    Text can't be taken back, so it comes a sentence at a time, each once it has been checked.
+    """
+
+    def __init__(self, inquiry: Inquiry, method: Method, checks: Checks, started: float) -> None:
+        self.question = inquiry.question  # as it was searched for
+        self._inquiry, self._method, self._checks = inquiry, method, checks
         self._started = started
         self._fitted = inquiry.fit(method)
-        self._pieces = inquiry.reply(self._fitted)
+        self._pieces = self._checked()
         self._text = ""
 
     def __next__(self) -> str:
@@ -28,25 +47,63 @@ class AnswerStream(Iterator[str]):
         self._text += piece
         return piece
 
+    def _checked(self) -> Iterator[str]:
+        yield from self._attempt()
+        read = self._fitted.passages
+        is_small = not self._inquiry.reading.generator.follows_instructions
+        if not self._verdict.passes and is_small and len({hit.path for hit in read}) > 1:
+            # Given two files that disagree, a small model muddles them. So it gets the best alone.
+            self._fitted = self._inquiry.offering(read[:1]).fit(self._method)
+            yield from self._attempt()
+        if not self._verdict.passes:
+            yield ABSTENTION
+
+    def _attempt(self) -> Iterator[str]:
+        """It yields nothing unless the reply passes."""
+        # Whoever asks for no passages has no use for "not in your files".
+        threshold = self._checks.threshold if self._method.reads_passages else 0
+        verdict = Verdict(self._inquiry, self._fitted, self._checks.verifier, threshold)
+        self._verdict = verdict
+        held: list[tuple[Statement, Claim]] = []
+        for checked in verdict.read(self._inquiry.reply(self._fitted)):
+            held.append(checked)
+            if verdict.is_backed:
+                yield from (_shown(*each) for each in held)
+                held.clear()
+        self._was_cut = self._inquiry.reading.was_cut
+        verdict.conclude()
+        if verdict.passes:
+            # On any other basis, that says of the whole answer that no passage supports it.
+            is_marked = verdict.basis == "documents"
+            yield from (_shown(*each) if is_marked else each[0].unmarked for each in held)
+
     @cached_property
     def answer(self) -> Answer:
         """The whole answer. Whatever has not been streamed yet is generated now."""
         self._text += "".join(self._pieces)
-        notes = list(self._fitted.notes)
-        if self._inquiry.reading.was_cut:
+        verdict, passages = self._verdict, self._fitted.passages
+        claims = verdict.claims
+        if not verdict.passes:
+            claims = [replace(claim, citations=[]) for claim in claims]
+            read = {hit.id for hit in passages}
+            nearest = [hit for hit in self._checks.found if hit.id not in read]
+            passages = [*passages, *nearest][: max(len(passages), _NEAREST)]
+        citations = list({(c.n, c.quote): c for claim in claims for c in claim.citations}.values())
+        versions = self._versions(citations, passages) if citations else []
+        notes = [*self._checks.notes, *self._fitted.notes, *verdict.checker.notes]
+        if self._was_cut:
             notes.append("The answer was cut short. Raise the max_new_tokens setting for more.")
-        citations = cite(self._text, self._inquiry.question, self._fitted.passages)
-        basis: Literal["documents", "picture", "none"] = "none"
-        if citations:
-            basis = "documents"
-        elif self._picture_alone_gives_it():
-            basis = "picture"
         return Answer(
+            question=self.question,
             answer=self._text,
-            abstained=not self._text,
-            basis=basis,
-            citations=citations,
-            passages=self._fitted.passages,
+            abstained=not verdict.passes,
+            basis=verdict.basis if verdict.passes else "none",
+            confidence=round(verdict.confidence, 3),
+            claims=claims,
+            citations=citations + [version.citation for version in versions[1:]],
+            disagreement=versions,
+            matched=verdict.matched,
+            passages=passages,
             method=str(self._method),
             ran=str(self._fitted.method),
             model=self._inquiry.model,
@@ -54,10 +111,28 @@ class AnswerStream(Iterator[str]):
             notes=notes,
         )
 
-    def _picture_alone_gives_it(self) -> bool:
-        if not (self._inquiry.task.pictures and self._text):
-            return False
-        if not self._fitted.passages:
-            return True
-        closed_book = "".join(self._inquiry.reply(self._inquiry.fit(Closed())))
-        return say_the_same(self._inquiry.question, closed_book, self._text)
+    def _versions(self, cited: Sequence[Citation], passages: list[Hit]) -> list[Version]:
+        """This answer and those that differ from it. A passage that gives one joins `passages`."""
+        checks = self._checks
+
+        def judge(alone: Inquiry) -> Verdict:
+            fitted = alone.fit(self._method)
+            reply = "".join(alone.reply(fitted))
+            return Verdict.on(alone, fitted, reply, checks.verifier, checks.threshold)
+
+        own = " ".join(claim.text for claim in self._verdict.claims if claim.citations)
+        versions = [Version(own, cited[0], checks.date_of(cited[0].path))]
+        for text, citation in other_answers(self._inquiry, own, cited, checks.found, judge):
+            if citation.id not in (hit.id for hit in passages):
+                passages += [hit for hit in checks.found if hit.id == citation.id]
+            n = [hit.id for hit in passages].index(citation.id) + 1
+            versions.append(Version(text, replace(citation, n=n), checks.date_of(citation.path)))
+        return versions if len(versions) > 1 else []
+
+
+def _shown(statement: Statement, claim: Claim) -> str:
+    """Markers that the model wrote give way to those that were verified."""
+    if not claim.citations:
+        return statement.unmarked + UNSUPPORTED
+    markers = "".join(f" [{each.n}]" for each in claim.citations) if statement.markers else ""
+    return statement.unmarked + markers

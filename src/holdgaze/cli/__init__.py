@@ -10,7 +10,7 @@ from importlib.metadata import version
 
 import typer
 
-from holdgaze.cli import ask, evaluate, explain, files, search
+from holdgaze.cli import ask, evaluate, explain, files, search, trust
 from holdgaze.cli.terminal import warn
 from holdgaze.errors import HoldgazeError, InputError, first_line
 
@@ -28,6 +28,8 @@ app.command()(files.index)
 app.command()(files.remove)
 app.command()(files.status)
 app.command("eval")(evaluate.evaluate)
+app.command()(trust.questions)
+app.command()(trust.calibrate)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

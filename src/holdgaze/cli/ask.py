@@ -1,14 +1,18 @@
 """`ask`."""
 
+import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
+from holdgaze.cli.answers import show_evidence
 from holdgaze.cli.files import describe, tally
 from holdgaze.cli.options import (
     AlphaOption,
     AttachOption,
+    BaseUrlOption,
     ImageOption,
     IndexOption,
     JsonOption,
@@ -19,23 +23,25 @@ from holdgaze.cli.options import (
     UnderOption,
 )
 from holdgaze.cli.terminal import (
-    place,
     printable,
     progress_bar,
     show,
-    show_indented,
     show_json,
     warn,
 )
+from holdgaze.errors import HoldgazeError
 from holdgaze.records import Answer
 
 if TYPE_CHECKING:
+    from holdgaze.answer.stream import AnswerStream
     from holdgaze.pictures import Picture
     from holdgaze.settings import Settings
 
 
 def ask(
-    question: Annotated[str, Argument(help="What you want to know.")],
+    question: Annotated[
+        str | None, Argument(help="What you want to know. With none, a conversation starts.")
+    ] = None,
     image: ImageOption = None,
     sources: SourcesOption = None,
     under: UnderOption = None,
@@ -43,7 +49,21 @@ def ask(
     method: MethodOption = None,
     alpha: AlphaOption = None,
     attach: AttachOption = None,
+    style: Annotated[
+        str | None,
+        Option("--style", metavar="S", help="auto, phrase or sentence.", show_default="auto"),
+    ] = None,
+    threshold: Annotated[
+        float | None,
+        Option(
+            "--threshold",
+            metavar="T",
+            help="Abstain below this confidence; 0 never does.",
+            show_default="0.5, or as calibrated",
+        ),
+    ] = None,
     model: ModelOption = None,
+    base_url: BaseUrlOption = None,
     index: IndexOption = None,
     as_json: JsonOption = False,
 ) -> int:
@@ -52,19 +72,62 @@ def ask(
     from holdgaze.pictures import load_pictures
     from holdgaze.settings import Settings
 
-    settings = Settings(index=index, model=model, method=method, alpha=alpha, k=k, attach=attach)
+    settings = Settings(
+        index=index,
+        model=model,
+        base_url=base_url,
+        method=method,
+        alpha=alpha,
+        k=k,
+        attach=attach,
+        style=style,
+        threshold=threshold,
+    )
     pictures = load_pictures(image)
-    status = index_first(sources, question, pictures, settings)
-    stream = Assistant(Index(settings=settings)).stream(question, image=pictures, under=under)
+    status = index_first(sources, "?" if question is None else question, pictures, settings)
+    assistant = Assistant(Index(settings=settings))
+    if question is None:
+        assistant.index.status()  # so that a missing index shows before anything is typed
+    history: list[Answer] = []
+    for asked in _typed_questions() if question is None else [question]:
+        try:
+            stream = assistant.stream(asked, image=pictures, under=under, history=history)
+            history.append(_show(stream, asked, as_json))
+        except HoldgazeError as error:
+            if question is not None:
+                raise
+            warn(f"Error: {error}")  # the conversation goes on
+            status = 1
+    return status
+
+
+def _typed_questions() -> Iterator[str]:
+    is_typed = sys.stdin.isatty()
+    if is_typed:
+        warn("Ask a question, then any follow-ups. Type exit to stop.")
+    while True:
+        if is_typed:
+            print("\n> ", end="", file=sys.stderr, flush=True)
+        line = sys.stdin.readline()
+        if not line or line.strip().lower() in ("exit", "quit"):
+            return
+        if line.strip():
+            yield line.strip()
+
+
+def _show(stream: "AnswerStream", asked: str, as_json: bool) -> Answer:
     if as_json:
         show_json(stream.answer.to_dict())
     else:
+        if stream.question != asked:
+            show(f"Searched for: {stream.question}", "dim")
         for piece in stream:
             print(printable(piece), end="", flush=True)
-        _show_evidence(stream.answer)
+        print("\n")
+        show_evidence(stream.answer)
     for note in stream.answer.notes:
         warn(note)
-    return status
+    return stream.answer
 
 
 def index_first(
@@ -84,20 +147,3 @@ def index_first(
     if {report.status for report in reports} != {"unchanged"}:
         warn(tally(reports))
     return int(any(report.status == "failed" for report in reports))
-
-
-def _show_evidence(answer: Answer) -> None:
-    print("The model gave no answer.\n" if answer.abstained else "\n")
-    for citation in answer.citations:
-        show(f"[{citation.n}] {place(citation)}", "bold cyan")
-        show_indented(f'"{" ".join(citation.quote.split())}"')
-    if answer.basis == "picture":
-        show("This comes from the picture alone, not from your files.", "yellow")
-    elif answer.basis == "none" and not answer.abstained:
-        show("No passage holds this answer, so check it before you rely on it.", "yellow")
-    cited = {citation.n for citation in answer.citations}
-    for n, passage in enumerate(answer.passages, 1):
-        if n not in cited:
-            show(f"Read but not cited: [{n}] {place(passage)}", "dim")
-    method = answer.method if answer.ran == answer.method else f"{answer.method} ran {answer.ran}"
-    show(f"{method}, {answer.model}, {answer.seconds:.1f} s", "dim")

@@ -9,7 +9,14 @@ from rich import box
 from rich.table import Table
 from typer import Argument, Option
 
-from holdgaze.cli.options import AlphaOption, JsonOption, ModelOption, PassagesOption, listed
+from holdgaze.cli.options import (
+    AlphaOption,
+    BaseUrlOption,
+    JsonOption,
+    ModelOption,
+    PassagesOption,
+    listed,
+)
 from holdgaze.cli.terminal import counted, progress_bar, show, show_json
 
 
@@ -42,6 +49,9 @@ def evaluate(
         bool,
         Option("--diagnose", help="Also vary α and the number of passages, and watch attention."),
     ] = False,
+    no_verify: Annotated[
+        bool, Option("--no-verify", help="Don't check the answers, which is quicker.")
+    ] = False,
     images: Annotated[
         Path | None,
         Option(
@@ -58,6 +68,7 @@ def evaluate(
     k: PassagesOption = None,
     alpha: AlphaOption = None,
     model: ModelOption = None,
+    base_url: BaseUrlOption = None,
     out: Annotated[
         Path | None,
         Option(
@@ -80,7 +91,7 @@ def evaluate(
     from holdgaze.evaluate.datasets import load_dataset
     from holdgaze.settings import Settings
 
-    settings = Settings(index=index, model=model, alpha=alpha, k=k)
+    settings = Settings(index=index, model=model, base_url=base_url, alpha=alpha, k=k)
     with TemporaryDirectory() as scratch, progress_bar() as progress:
         summary = runner.evaluate(
             load_dataset(dataset, limit=limit, images=images, corpus=corpus),
@@ -89,6 +100,7 @@ def evaluate(
             method_names=[] if retrieval_only else listed(methods),
             context=context,
             diagnose=diagnose,
+            verify=not no_verify,
             progress=progress,
         )
     if as_json:
@@ -126,6 +138,8 @@ def _show_summary(summary: Mapping[str, Any]) -> None:
                     *(_interval(versus[each], "+") if each in versus else "" for each in baselines),
                 )
             show(table)
+    if verified := {name: own["verified"] for name, own in methods.items() if "verified" in own}:
+        _show_verified(verified)
     if summary["diagnosis"]:
         _show_diagnosis(summary["diagnosis"])
     if unscored := summary["unscored"]:
@@ -146,6 +160,22 @@ def _show_summary(summary: Mapping[str, Any]) -> None:
         show("Lost: wrong, of those that rag got right.", "dim")
     if recommended := summary["recommended"]:
         show(f"Recommended: {recommended['reason']}")
+
+
+def _show_verified(methods: Mapping[str, Any]) -> None:
+    """Means alone, to fit 80 columns. The report has the intervals."""
+    columns = {
+        "score": "score with\nabstention",
+        "answered": "answered",
+        "wrong_if_answered": "wrong if\nanswered",
+        "balanced_accuracy": "balanced\naccuracy",
+        "faithfulness": "faithful",
+    }
+    used = [key for key in columns if any(own[key] for own in methods.values())]
+    table = _table("verified", *(columns[key] for key in used))
+    for name, own in methods.items():
+        table.add_row(name, *(f"{own[key]['mean']:.1f}" if own[key] else "" for key in used))
+    show(table)
 
 
 def _show_diagnosis(diagnosis: Mapping[str, Any]) -> None:

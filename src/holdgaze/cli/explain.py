@@ -29,6 +29,7 @@ def explain(
     alpha: options.AlphaOption = None,
     attach: options.AttachOption = None,
     model: options.ModelOption = None,
+    base_url: options.BaseUrlOption = None,
     index: options.IndexOption = None,
     as_json: options.JsonOption = False,
 ) -> int:
@@ -37,7 +38,9 @@ def explain(
     from holdgaze.pictures import load_pictures
     from holdgaze.settings import Settings
 
-    settings = Settings(index=index, model=model, method=method, alpha=alpha, k=k, attach=attach)
+    settings = Settings(
+        index=index, model=model, base_url=base_url, method=method, alpha=alpha, k=k, attach=attach
+    )
     pictures = load_pictures(image)
     _require_writable(out)
     status = index_first(sources, question, pictures, settings)

@@ -18,7 +18,15 @@ UnderOption = Annotated[
 ]
 ModelOption = Annotated[
     str | None,
-    Option("--model", metavar="NAME", help="The generator: a Hugging Face name or a folder."),
+    Option(
+        "--model",
+        metavar="NAME",
+        help="The generator: a Hugging Face name, a folder or a server's model.",
+    ),
+]
+BaseUrlOption = Annotated[
+    str | None,
+    Option("--base-url", metavar="URL", help="Generate on this OpenAI-compatible server."),
 ]
 PassagesOption = Annotated[
     int | None,

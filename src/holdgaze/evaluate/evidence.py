@@ -31,7 +31,7 @@ def evidence(
     if store and quotable and not (gold and whole_items):
         ids = {id for each in set(answers) for id in store.match(each, _SEARCHED, gold)}
         written = any(contains(entry.passage.text, answers) for entry in store.entries(ids))
-    marks = [written and contains(hit.text, answers) for hit in hits]
+    marks = [written and bool(contains(hit.text, answers)) for hit in hits]
     if not gold:
         return written if quotable else None, marks
     return all(id in known for id in gold), [

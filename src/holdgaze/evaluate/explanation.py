@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from holdgaze.answer.citations import say_the_same
 from holdgaze.answer.inquiry import Inquiry
+from holdgaze.answer.quotes import say_the_same
 from holdgaze.evaluate.answers import answer_row
 from holdgaze.evaluate.gaze import Floats, can_watch, heat_maps, watch
-from holdgaze.evaluate.pages import data_url, heat_map, render
+from holdgaze.evaluate.pages import heat_map, render
 from holdgaze.methods import METHODS, Method
-from holdgaze.pictures import Picture
+from holdgaze.pictures import Picture, data_url
 from holdgaze.progress import Progress
 from holdgaze.records import Hit
 

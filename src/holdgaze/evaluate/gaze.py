@@ -48,7 +48,7 @@ def can_watch(inquiry: Inquiry) -> bool:
 
 def watch(inquiry: Inquiry, fitted: Fitted) -> Gaze:
     """For a method that decodes its one prompt greedily. After its reply this needs no pass."""
-    reading, task = inquiry.reading, fitted.task
+    reading, task = cast("DecoderReading", inquiry.reading), fitted.task
     prompt = fitted.method.prompts(task)[0]
     tokens = list(reading.greedy_tokens(prompt, task.max_new_tokens))
     producers = list(reading.branches([prompt]))

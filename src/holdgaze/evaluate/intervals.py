@@ -10,14 +10,16 @@ Estimate: TypeAlias = dict[str, float]
 _ROUNDS, _RESAMPLES_A_ROUND = 50, 100  # in rounds, so that memory stays small
 
 
-def resampled(values: ArrayLike, splits: Sequence[str] | None = None) -> NDArray[np.float64]:
+def resampled(
+    values: ArrayLike, splits: Sequence[str] | None = None, seed: int = 0
+) -> NDArray[np.float64]:
     """The mean, then that of each resample. With several splits, their means' harmonic mean.
 
-    Every call draws the same resamples, so arithmetic on two results is paired by question.
+    With one seed every call draws the same resamples, so two results are paired by question.
     """
     values = np.asarray(values, float)
     names = np.array(splits or [""] * len(values))
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(seed)
     means = []
     for own in (values[names == name] for name in np.unique(names)):
         shape = _RESAMPLES_A_ROUND, len(own)

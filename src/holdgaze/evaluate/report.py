@@ -5,10 +5,10 @@ from typing import Any
 
 from holdgaze.evaluate.causes import CAUSES
 from holdgaze.evaluate.datasets import Question
-from holdgaze.evaluate.pages import data_url, render
+from holdgaze.evaluate.pages import render
 from holdgaze.evaluate.run_folder import RunFolder
 from holdgaze.evaluate.summary import RIGHT, Scores
-from holdgaze.pictures import load_picture
+from holdgaze.pictures import data_url, load_picture
 
 _MOST_CASES = 300  # each brings its picture into the file
 _THUMBNAIL = 280

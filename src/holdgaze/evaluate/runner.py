@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from holdgaze.answer.inquiry import Inquiry, candidates
+from holdgaze.answer.threshold import threshold
 from holdgaze.errors import InputError
 from holdgaze.evaluate import diagnosis
 from holdgaze.evaluate.advice import recommend
@@ -15,17 +16,18 @@ from holdgaze.evaluate.datasets import Dataset, Question
 from holdgaze.evaluate.report import report
 from holdgaze.evaluate.run_folder import RunFolder, open_run
 from holdgaze.evaluate.summary import Scores, retrieval_summary
+from holdgaze.evaluate.trust import verdict_fields
 from holdgaze.methods import Method, find_method, require_picture, usable_methods
 from holdgaze.pictures import load_pictures
 from holdgaze.progress import Progress
-from holdgaze.prompt import LETTER_ANSWER, SHORT_ANSWER
-from holdgaze.settings import Settings, override
+from holdgaze.prompt import LETTER_ANSWER
+from holdgaze.settings import DEFAULT_THRESHOLD, Settings, override
 
 _USUAL_METHODS = ("closed", "rag", "swap", "dual", "mad", "auto")
 _SHORT_ANSWER_TOKENS = 32
 _DECISIVE_SETTINGS = {
-    "embedder", "picture_embedder", "reranker", "model",
-    "alpha", "k", "attach", "picture_size", "max_new_tokens",
+    "embedder", "picture_embedder", "reranker", "model", "base_url",
+    "alpha", "k", "attach", "picture_size", "max_new_tokens", "verifier", "threshold",
 }  # fmt: skip
 
 
@@ -35,15 +37,24 @@ def evaluate(
     settings: Settings,
     *,
     method_names: Sequence[str] | None,
-    context: str,
-    diagnose: bool,
+    context: str = "retrieved",
+    diagnose: bool = False,
+    verify: bool = True,
     progress: Progress,
 ) -> dict[str, Any]:
     """Answer what `out` doesn't hold yet, write the report there, and return the summary.
 
     `method_names` is None for the usual ones, and empty for search alone. It may hold `all`.
     """
-    settings = override(settings, max_new_tokens=min(settings.max_new_tokens, _SHORT_ANSWER_TOKENS))
+    settings = override(
+        settings,
+        style="phrase",
+        max_new_tokens=min(settings.max_new_tokens, _SHORT_ANSWER_TOKENS),
+        # A calibration is of the user's index, and says nothing of a data set's own corpus.
+        threshold=DEFAULT_THRESHOLD
+        if dataset.corpus and settings.threshold is None
+        else threshold(settings)[0],
+    )
     contexts = Contexts(dataset, context, settings)
     questions = contexts.questions
     if method_names is None and all(each.answers is None and each.gold for each in questions):
@@ -55,7 +66,12 @@ def evaluate(
         )
     methods = _methods(method_names, settings, questions)
     diagnose = diagnose and bool(methods)
-    setup = {"dataset": dataset.digest, "index": contexts.index_digest, "context": context}
+    setup = {
+        "dataset": dataset.digest,
+        "index": contexts.index_digest,
+        "context": context,
+        "verify": verify,
+    }
 
     with open_run(out, setup | settings.model_dump(include=_DECISIVE_SETTINGS)) as run:
         for done, question in enumerate(questions):
@@ -64,7 +80,16 @@ def evaluate(
             if due or undiagnosed or question.id not in run.retrieved:
                 contexts.prepare(run.index, progress)
                 progress("Answering" if methods else "Searching", done, len(questions))
-                _ask(question, run, contexts, settings, methods, due, undiagnosed)
+                _ask(
+                    question,
+                    run,
+                    contexts,
+                    settings,
+                    methods,
+                    due,
+                    diagnose=undiagnosed,
+                    verify=verify,
+                )
         return _conclude(
             dataset, questions, run, [str(each) for each in methods], context, diagnose
         )
@@ -93,10 +118,13 @@ def _ask(
     settings: Settings,
     methods: Sequence[Method],
     due: Sequence[Method],
+    *,
     diagnose: bool,
+    verify: bool,
 ) -> None:
     pictures = load_pictures(question.image or None)
-    scored = diagnose or any(method.weighs_passages for method in due)
+    appraised = bool(verify and due and pictures) or any(method.needs_appraisal for method in due)
+    scored = diagnose or appraised or any(method.weighs_passages for method in due)
     offer = contexts.offer(question, pictures, scored=scored)
     if question.id not in run.retrieved:
         run.add_retrieved(contexts.row(question, offer))
@@ -105,7 +133,7 @@ def _ask(
 
     started = time.perf_counter()
     hits = offer.hits
-    if any(method.needs_appraisal for method in due):
+    if appraised:
         hits = contexts.appraised(hits, question, pictures)
     appraisal = time.perf_counter() - started
     inquiry = Inquiry(
@@ -115,11 +143,14 @@ def _ask(
         methods,
         # Methods are compared on one generator: that of the question's earlier rows.
         override(settings, model=run.models.get(question.id)),
-        instruction=LETTER_ANSWER if question.choices else SHORT_ANSWER,
+        instruction=LETTER_ANSWER if question.choices else None,
         needs_all=contexts.are_given,
     )
     for method in due:
         row = answer_row(inquiry, method, appraisal * method.needs_appraisal)
+        if verify and method.reads_passages:
+            checks = settings.verifier, settings.threshold or 0
+            row |= verdict_fields(inquiry, inquiry.fit(method), question, row["answer"], *checks)
         run.add_answer({"id": question.id} | row)
     if diagnose:
         run.add_diagnosis({"id": question.id} | diagnosis.diagnose(inquiry, offer.found))

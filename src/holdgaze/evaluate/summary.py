@@ -11,6 +11,7 @@ from holdgaze.evaluate import metrics
 from holdgaze.evaluate.causes import CAUSES, cause
 from holdgaze.evaluate.datasets import Question
 from holdgaze.evaluate.intervals import estimate, interval, resampled
+from holdgaze.evaluate.trust import trust_summary
 
 Row: TypeAlias = Mapping[str, Any]
 
@@ -94,6 +95,10 @@ class Scores:
             summary["exact_match"] = estimate(self.scored(rows, "exact_match"))
         if method == "closed":
             return summary
+        if all("confidence" in row for row in rows):
+            summary["verified"] = trust_summary(
+                self.questions, rows, self.of[method], right[method]
+            )
         counts = Counter(self.causes[method])
         summary["causes"] = {name: counts[name] for name in CAUSES}
         if "closed" in right:

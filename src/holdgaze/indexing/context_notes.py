@@ -21,9 +21,7 @@ _INSTRUCTION = (
 def context_notes(passages: Sequence[Passage], settings: Settings) -> list[str]:
     if len(passages) < 2:  # a passage that is its whole document needs no placing
         return [""] * len(passages)
-    generator = catalogue.generator(
-        settings.model or catalogue.default_generators(pictures=False)[-1]
-    )
+    generator = catalogue.generators(settings, pictures=False)[-1]()
     reading = generator.reading(settings.picture_size)
     opening = passages[0].text[:_OPENING_CHARACTERS]
     notes = []
@@ -39,7 +37,6 @@ def context_notes(passages: Sequence[Passage], settings: Settings) -> list[str]:
             and not generator.unknown_characters(opening + passage.text)
             and reading.fits(prompt, NOTE_TOKENS)
         )
-        tokens = reading.greedy_tokens(prompt, NOTE_TOKENS) if usable else ()
-        notes.append("".join(reading.text(tokens)))
+        notes.append("".join(reading.reply(prompt, NOTE_TOKENS)) if usable else "")
         reading.forget_replies()
     return notes

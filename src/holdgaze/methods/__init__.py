@@ -18,7 +18,7 @@ from holdgaze.methods.rag_sequence import RagSequence
 from holdgaze.methods.rag_token import RagToken
 from holdgaze.methods.swap import Swap
 from holdgaze.methods.vcd import Vcd
-from holdgaze.models.generator import Generator
+from holdgaze.models.generator import Access, Generator
 
 __all__ = [
     "METHODS",
@@ -77,6 +77,11 @@ def require_support(method: Method, generator: Generator, *, pictures: bool) -> 
     if method.needs > generator.access:
         usable = ", ".join(map(str, usable_methods(generator, pictures=pictures)))
         needed = method.needs.name.lower().replace("_", " ")
+        if generator.access is Access.TEXT:
+            raise InputError(
+                f"The method {method.name} works on a model's {needed}, so it needs local weights: "
+                f"a server gives only text. Leave out the base URL, or choose one of {usable}."
+            )
         raise InputError(
             f"The method {method.name} needs a decoder's {needed}, which {generator.name} can't "
             f"offer. Choose another model, or one of {usable}."

@@ -18,7 +18,8 @@ from holdgaze.methods.closed import closed_prompt
 from holdgaze.methods.logits import plausible
 from holdgaze.methods.method import Method
 from holdgaze.methods.rag import rag_prompt
-from holdgaze.models.generator import Access, Reading
+from holdgaze.models.generator import Access
+from holdgaze.models.local import LocalReading
 from holdgaze.prompt import Kind, Prompt, Task
 
 if TYPE_CHECKING:
@@ -51,7 +52,7 @@ class Alfar(Method):
     def prompts(self, task: Task) -> list[Prompt]:
         return [rag_prompt(task), closed_prompt(task)]
 
-    def tokens(self, reading: Reading, task: Task) -> Iterator[int]:
+    def tokens(self, reading: LocalReading, task: Task) -> Iterator[int]:
         if not task.sources:
             return super().tokens(reading, task)
         if self.reallocate:

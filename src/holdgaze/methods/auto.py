@@ -6,6 +6,7 @@ strongly as it doubts the best. docs/benchmarks.md has the fit, and what was tri
 """
 
 import math
+from collections.abc import Sequence
 
 from pydantic import Field
 
@@ -68,13 +69,19 @@ def log_odds(hit: Hit) -> float:
     )
 
 
+def photo_odds(hits: Sequence[Hit]) -> list[float]:
+    """Each passage's log odds of being the one to read."""
+    odds = [log_odds(hit) for hit in hits]
+    if max(odds, default=0) >= 0:
+        return odds
+    # The photo picks none, but the question may stand on its own, and one plainly answer it.
+    answering = (hit.signals.get("reranker", -math.inf) - _PLAINLY for hit in hits)
+    return list(map(max, odds, answering))
+
+
 def _about_the_photo(hits: list[Hit]) -> tuple[list[Hit], float]:
     """The passages to keep, best first, and the best one's log odds."""
-    odds = [log_odds(hit) for hit in hits]
-    if max(odds) < 0:
-        # The photo picks none, but the question may stand on its own, and one plainly answer it.
-        answering = (hit.signals.get("reranker", -math.inf) - _PLAINLY for hit in hits)
-        odds = list(map(max, odds, answering))
+    odds = photo_odds(hits)
     (best_odds, best), *rest = sorted(zip(odds, hits, strict=True), key=lambda each: -each[0])
     if best_odds < _HOPELESS:
         return [], best_odds

@@ -11,7 +11,8 @@ from holdgaze.methods.closed import closed_prompt
 from holdgaze.methods.logits import contrast
 from holdgaze.methods.method import Method
 from holdgaze.methods.rag import rag_prompt
-from holdgaze.models.generator import Access, Reading
+from holdgaze.models.generator import Access
+from holdgaze.models.local import LocalReading
 from holdgaze.prompt import Prompt, Task
 
 
@@ -24,7 +25,7 @@ class Cad(Method):
     def prompts(self, task: Task) -> list[Prompt]:
         return [rag_prompt(task), closed_prompt(task)]
 
-    def tokens(self, reading: Reading, task: Task) -> Iterator[int]:
+    def tokens(self, reading: LocalReading, task: Task) -> Iterator[int]:
         return reading.decode(
             reading.branches(self.prompts(task)),
             lambda both: contrast(both[0].logits, both[1].logits, self.strength),

@@ -13,7 +13,8 @@ from pydantic import Field
 
 from holdgaze.methods.logits import divergence, plausible
 from holdgaze.methods.rag import Rag, rag_prompt
-from holdgaze.models.generator import Access, Reading
+from holdgaze.models.generator import Access
+from holdgaze.models.local import LocalReading
 from holdgaze.prompt import Task
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ class Dola(Rag):
         0.1, gt=0, le=1, description="The least share of the top probability. 1 gives `rag`."
     )
 
-    def tokens(self, reading: Reading, task: Task) -> Iterator[int]:
+    def tokens(self, reading: LocalReading, task: Task) -> Iterator[int]:
         decoder = cast("DecoderReading", reading)
 
         def rule(only: Sequence[Prefix]) -> Tensor:

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from holdgaze.models.generator import Branch
+from holdgaze.models.local import Branch
 
 if TYPE_CHECKING:
     from torch import Tensor

@@ -1,11 +1,12 @@
 """What a method is."""
 
 from collections.abc import Iterator
-from typing import ClassVar
+from typing import ClassVar, cast
 
 from pydantic import BaseModel, ConfigDict
 
 from holdgaze.models.generator import Access, Generator, Reading
+from holdgaze.models.local import LocalReading
 from holdgaze.prompt import Prompt, Task
 
 
@@ -29,7 +30,13 @@ class Method(BaseModel):
         """All that it reads, the main prompt first. Each must fit the model's window."""
         raise NotImplementedError
 
-    def tokens(self, reading: Reading, task: Task) -> Iterator[int]:
+    def reply(self, reading: Reading, task: Task) -> Iterator[str]:
+        if self.needs is Access.TEXT:
+            return reading.reply(self.prompts(task)[0], task.max_new_tokens)
+        local = cast(LocalReading, reading)
+        return local.text(self.tokens(local, task))
+
+    def tokens(self, reading: LocalReading, task: Task) -> Iterator[int]:
         return reading.greedy_tokens(self.prompts(task)[0], task.max_new_tokens)
 
     def __str__(self) -> str:

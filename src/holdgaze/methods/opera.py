@@ -16,7 +16,8 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from holdgaze.methods.rag import Rag, rag_prompt
-from holdgaze.models.generator import Access, Reading
+from holdgaze.models.generator import Access
+from holdgaze.models.local import LocalReading
 from holdgaze.prompt import Kind, Task
 
 if TYPE_CHECKING:
@@ -52,7 +53,7 @@ class Opera(Rag):
     strength: float = Field(1, ge=0, description="The weight of the penalty.")
     patience: int = Field(15, ge=1, description="How often one column may lead before going back.")
 
-    def tokens(self, reading: Reading, task: Task) -> Iterator[int]:
+    def tokens(self, reading: LocalReading, task: Task) -> Iterator[int]:
         decoder, stops = cast("DecoderReading", reading), reading.generator.stop_tokens
         (start,) = reading.branches([rag_prompt(task)])
         picture = start.positions(Kind.PICTURE, len(task.pictures))

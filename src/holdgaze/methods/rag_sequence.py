@@ -14,7 +14,7 @@ from pydantic import Field
 
 from holdgaze.methods.logits import log_probabilities
 from holdgaze.methods.marginal import Marginal
-from holdgaze.models.generator import Branch, Reading
+from holdgaze.models.local import Branch, LocalReading
 from holdgaze.prompt import Task
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ class RagSequence(Marginal):
         False, description="Score an answer only under the passages that proposed it."
     )
 
-    def tokens(self, reading: Reading, task: Task) -> Iterator[int]:
+    def tokens(self, reading: LocalReading, task: Task) -> Iterator[int]:
         starts = reading.branches(self.prompts(task))
         proposed = _follow(reading, starts, [None] * len(starts), task.max_new_tokens)
         replies = list(dict.fromkeys(reply for reply, _ in proposed))
@@ -57,7 +57,7 @@ class RagSequence(Marginal):
 
 
 def _follow(
-    reading: Reading, starts: Sequence[Branch], forced: Sequence[Reply | None], longest: int
+    reading: LocalReading, starts: Sequence[Branch], forced: Sequence[Reply | None], longest: int
 ) -> list[tuple[Reply, float]]:
     """Each branch's reply, the forced one or else the greedy one, and its log probability."""
     replies: list[Reply] = [() for _ in starts]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from holdgaze.methods.logits import log_probabilities
 from holdgaze.methods.marginal import Marginal
-from holdgaze.models.generator import Reading
+from holdgaze.models.local import LocalReading
 from holdgaze.prompt import Task
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ def token_loss(log_prior: Tensor, log_probs: Tensor) -> Tensor:
 class RagToken(Marginal):
     name = "rag-token"
 
-    def tokens(self, reading: Reading, task: Task) -> Iterator[int]:
+    def tokens(self, reading: LocalReading, task: Task) -> Iterator[int]:
         branches = reading.branches(self.prompts(task))
         log_prior = self.log_prior(task, branches[0].logits)
         return reading.decode(

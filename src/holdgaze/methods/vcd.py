@@ -13,7 +13,8 @@ from pydantic import Field
 from holdgaze.methods.logits import contrast, plausible
 from holdgaze.methods.method import Method
 from holdgaze.methods.rag import rag_prompt
-from holdgaze.models.generator import Access, Branch, Reading
+from holdgaze.models.generator import Access
+from holdgaze.models.local import Branch, LocalReading
 from holdgaze.prompt import Prompt, Task
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ class Vcd(Method):
     def prompts(self, task: Task) -> list[Prompt]:
         return [rag_prompt(task), rag_prompt(task, self.noise)]
 
-    def tokens(self, reading: Reading, task: Task) -> Iterator[int]:
+    def tokens(self, reading: LocalReading, task: Task) -> Iterator[int]:
         return reading.decode(reading.branches(self.prompts(task)), self._rule, task.max_new_tokens)
 
     def _rule(self, both: Sequence[Branch]) -> Tensor:

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 from holdgaze.models.generator import Generator
 from holdgaze.models.hub import loading, silence_telemetry
+from holdgaze.settings import Settings
 
 if TYPE_CHECKING:
     from holdgaze.models.encoders import PictureEmbedder, Reranker, TextEmbedder
+    from holdgaze.models.verifier import Verifier
 
 _GPU_GENERATOR = "Qwen/Qwen3-VL-4B-Instruct"
 _GPU_GENERATOR_GIB = 14
@@ -29,6 +32,28 @@ def default_generators(*, pictures: bool) -> tuple[str, ...]:
     return (_PICTURE_GENERATOR,) if pictures else _TEXT_GENERATORS
 
 
+def generators(settings: Settings, *, pictures: bool) -> list[Callable[[], Generator]]:
+    """What loads each generator that the settings allow, in order of preference."""
+    if url := settings.base_url:
+        key = settings.remote_key.get_secret_value() if settings.remote_key else None
+        limits = settings.remote_timeout, settings.remote_window
+        return [partial(_remote, url, settings.model, key, *limits)]
+    names = (settings.model,) if settings.model else default_generators(pictures=pictures)
+    return [partial(generator, name) for name in names]
+
+
+def surely_sees_pictures(settings: Settings) -> bool:
+    """A default can be had that does. Of a server's model nothing is known."""
+    return not settings.base_url and (not settings.model or generator(settings.model).sees_pictures)
+
+
+@cache
+def _remote(url: str, model: str | None, key: str | None, timeout: float, window: int) -> Generator:
+    from holdgaze.models.remote import Remote
+
+    return Remote(url, model, key, timeout, window)
+
+
 @cache
 def generator(name: str) -> Generator:
     with loading(name, "a generator") as folder:
@@ -40,6 +65,8 @@ def generator(name: str) -> Generator:
 
         def weights(auto_class: Any) -> Any:
             model = auto_class.from_pretrained(folder, dtype=hardware.generator_dtype())
+            if not config.is_encoder_decoder:  # whose halves share one table
+                hardware.halve_embeddings(model)
             return model.to(hardware.device())
 
         config = hf.AutoConfig.from_pretrained(folder)
@@ -52,6 +79,22 @@ def generator(name: str) -> Generator:
         if not any(kind.endswith(("CausalLM", "LMHeadModel")) for kind in config.architectures):
             raise ValueError(f"a {config.architectures[0]} does not write text")
         return Decoder(name, weights(hf.AutoModelForCausalLM), tokenizer)
+
+
+@cache
+def verifier(name: str) -> Verifier:
+    with loading(name, "a verifier") as folder:
+        from transformers import AutoConfig
+
+        from holdgaze.models.encoder_decoder import EncoderDecoder
+        from holdgaze.models.verifier import Classifier, Reader
+
+        if AutoConfig.from_pretrained(folder).architectures[0].endswith("Classification"):
+            return Classifier(name, folder)
+        # It is often the generator too, and then its weights are loaded once.
+        if not isinstance(reader := generator(name), EncoderDecoder):
+            raise ValueError("it is neither an NLI cross-encoder nor a Flan-T5 model")
+        return Reader(reader)
 
 
 @cache

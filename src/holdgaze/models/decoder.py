@@ -20,7 +20,8 @@ from torch import Tensor
 from holdgaze.errors import InputError
 from holdgaze.models import vision
 from holdgaze.models.chat import Chat, Piece
-from holdgaze.models.generator import Access, Generator, Reading
+from holdgaze.models.generator import Access
+from holdgaze.models.local import LocalGenerator, LocalReading
 from holdgaze.models.passes import Extension, Mixing, Passes
 from holdgaze.models.prefix import Prefix
 from holdgaze.pictures import Picture
@@ -32,7 +33,7 @@ _PACKED_TOKENS = 256
 _REPLY = Segment(Kind.REPLY)
 
 
-class Decoder(Generator):
+class Decoder(LocalGenerator):
     writes_sentences = True
 
     def __init__(self, name: str, model: Any, processor: Any) -> None:
@@ -60,7 +61,7 @@ class _ProcessedPicture:
     inputs: Mapping[str, Tensor]
 
 
-class DecoderReading(Reading):
+class DecoderReading(LocalReading):
     generator: Decoder
 
     def __init__(self, decoder: Decoder, picture_size: int) -> None:

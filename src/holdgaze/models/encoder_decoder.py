@@ -9,11 +9,12 @@ import torch
 from torch import Tensor
 
 from holdgaze.models.chat import Chat
-from holdgaze.models.generator import Access, Generator, Reading
+from holdgaze.models.generator import Access
+from holdgaze.models.local import LocalGenerator, LocalReading
 from holdgaze.prompt import Prompt
 
 
-class EncoderDecoder(Generator):
+class EncoderDecoder(LocalGenerator):
     access = Access.LOGITS
     sees_pictures = False
     writes_sentences = False  # asked for one, Flan-T5 rambles
@@ -40,7 +41,7 @@ class EncoderDecoderBranch:
     logits: Tensor
 
 
-class EncoderDecoderReading(Reading):
+class EncoderDecoderReading(LocalReading):
     generator: EncoderDecoder
 
     def fits(self, prompt: Prompt, max_new_tokens: int) -> bool:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sentence_transformers import CrossEncoder, SentenceTransformer
 from transformers import AutoModel, AutoProcessor
 
-from holdgaze.models.hardware import device
+from holdgaze.models.hardware import device, halve_embeddings
 from holdgaze.pictures import Picture
 
 _BATCH = 16
@@ -22,6 +22,8 @@ class TextEmbedder:
 
     def __init__(self, name: str, folder: str) -> None:
         model: Any = SentenceTransformer(folder, device=device(), model_kwargs=_FLOAT32)
+        if transformer := getattr(model[0], "auto_model", None):
+            halve_embeddings(transformer)  # a multilingual table is most of the model
         self._model = model
         prompts = model.prompts
         if not any(prompts.values()) and re.search(r"\be5-(small|base|large)\b(?!-instruct)", name):

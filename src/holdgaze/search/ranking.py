@@ -27,6 +27,7 @@ _MOST_RERANKED = 10
 # each outweigh the whole of the question's relevance.
 _PHOTO_SIGNALS = {"title": (0.04, 30.0), "picture": (0.75, 15.0), "read": (0.0, 1.5)}
 _DESCRIBED = (0.04, 0.12)
+_SHARPNESS = 3.3  # makes a title's cosine count as in SigLIP's own logits, about 100 times
 
 
 def search(
@@ -67,12 +68,45 @@ def fuse(hits: Sequence[Hit], least_spread: float = 0.0) -> list[Hit]:
             if name in signals
         )
         relevance = max(relevance, _stretch(signals.get("described", 0), *_DESCRIBED))
-        return relevance + sum(
-            slope * max(signals.get(name, 0) - floor, 0)
-            for name, (floor, slope) in _PHOTO_SIGNALS.items()
-        )
+        return relevance + _photo_score(signals)
 
-    return _best_first(replace(hit, score=score(hit.signals)) for hit in hits)
+    return _best_first(replace(hit, score=score(hit.signals)) for hit in _with_rivalry(hits))
+
+
+def _photo_score(signals: Mapping[str, float]) -> float:
+    return sum(
+        slope * max(signals.get(name, 0) - floor, 0)
+        for name, (floor, slope) in _PHOTO_SIGNALS.items()
+    )
+
+
+def _with_rivalry(hits: Sequence[Hit]) -> Sequence[Hit]:
+    """`unrivalled` is a hit's share of the match with the photo, against other files' subjects.
+
+    The best of a thousand titles always matches well. Whether it is right shows in its lead.
+    """
+    weights = [math.exp(min(_SHARPNESS * _photo_score(hit.signals), 500)) for hit in hits]
+    files: dict[str, tuple[float, Hit]] = {}
+    for weight, hit in sorted(zip(weights, hits, strict=True), key=lambda each: each[0]):
+        if weight > 1:
+            files[hit.path] = weight, hit
+    if not files:
+        return hits
+
+    def share(weight: float, hit: Hit) -> float:
+        own, best = files.get(hit.path, (weight, hit))
+        # A copy of the file, or another edition, is no rival.
+        rivals = {
+            other.title or other.text: theirs
+            for theirs, other in files.values()
+            if other is not best and (other.title or other.text) != (best.title or best.text)
+        }
+        return own / (own + sum(rivals.values()))
+
+    return [
+        replace(hit, signals={**hit.signals, "unrivalled": share(weight, hit)})
+        for weight, hit in zip(weights, hits, strict=True)
+    ]
 
 
 def rerank(hits: Sequence[Hit], query: str, model: str) -> list[Hit]:

@@ -66,6 +66,10 @@ class Store:
         records = (FileRecord(**json.loads(text)) for text in rows["file"].to_pylist())
         return {record.path: record for record in sorted(records, key=lambda record: record.path)}
 
+    def file(self, path: str) -> FileRecord | None:
+        rows = self._table.search().where(_one_of("id", [file_id(path)])).select(["file"]).to_list()
+        return FileRecord(**json.loads(rows[0]["file"])) if rows else None
+
     def count(self, kind: VectorKind | None = None) -> int:
         """How many passages there are, or how many have this kind of vector."""
         if self._table is None:

@@ -1,6 +1,5 @@
 """Self-contained HTML pages: no outside asset, and users' text stays text."""
 
-import base64
 import math
 from collections.abc import Sequence
 from pathlib import PurePosixPath
@@ -11,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from numpy.typing import NDArray
 from PIL import Image, ImageFilter, ImageOps
 
-from holdgaze.pictures import Picture, shrink, to_jpeg
+from holdgaze.pictures import Picture, shrink
 
 
 def render(template: str, **values: Any) -> str:
@@ -33,10 +32,6 @@ def ticks(top: float) -> Sequence[float]:
     power = 10.0 ** math.floor(math.log10(rough))
     step = next(power * each for each in (1, 2, 2.5, 5, 10) if power * each >= rough)
     return [step * n for n in range(math.ceil((top or 1) / step) + 1)]
-
-
-def data_url(picture: Picture, longest_side: int) -> str:
-    return "data:image/jpeg;base64," + base64.b64encode(to_jpeg(picture, longest_side)).decode()
 
 
 def heat_map(picture: Picture, heat: NDArray[np.float64], longest_side: int) -> Picture:

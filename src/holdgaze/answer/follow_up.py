@@ -1,0 +1,93 @@
+"""Making a follow-up stand alone, so that it can be searched for.
+
+A capable model rewrites it. Small ones can't, so for them there are a few rules, for English.
+"""
+
+from collections.abc import Sequence
+
+import regex
+
+from holdgaze.answer.quotes import stems
+from holdgaze.models.generator import Generator
+from holdgaze.prompt import Kind, Segment
+from holdgaze.settings import DEFAULT_PICTURE_SIZE
+
+_TURNS = 4
+_REWRITE = (
+    "{}\n\nThe user's next message is: {}\n\nRewrite that message as one question that can be "
+    "understood without the conversation, in its own language. If it already can, repeat it. "
+    "Reply with the question alone."
+)
+_LEAD = regex.compile(r"(?i)(?:(?:and|but|so|ok|also)\b\W*)?(?:(?:what|how) about\b\s*)?")
+_ASKING = regex.compile(
+    r"(?i)(?:wh(?:at|o|om|ose|ich|en|ere|y)|how|is|are|was|were|do|does|did|can|should|will)\b"
+)
+_PRONOUN = regex.compile(r"(?i)\b(?:(it|they|them)|(its|their)|(he|she|him)|(his|her))\b")
+_PREPOSITIONS = "in|on|at|for|from|of|with|by|to|during|after|before"
+_FUNCTION_WORDS = rf"{_PREPOSITIONS}|is|are|was|were|and|or|that|have|has|be|do|does"
+_COMMON_VERBS = r"hold|cost|take|last|mean|use|need|weigh|run|work|say|make|include|\p{L}+[^e]ed"
+_NUMBER = regex.compile(r"\b\p{Lu}?\d+(?:[.,]\d+)*\b")
+_NAME = regex.compile(r"(?<=\s)(?!I\b)\p{Lu}[\w-]*(?: [\p{Lu}\d][\w-]*)*")
+_THING = regex.compile(
+    rf"\b(?:the|my|our) [\w-]+(?: (?!(?:{_FUNCTION_WORDS}|{_COMMON_VERBS})s?\b)[\w-]+){{0,2}}"
+)
+
+
+def standalone(question: str, history: Sequence[tuple[str, str]], generator: Generator) -> str:
+    """`history` has each earlier question, as it was searched for, and its answer."""
+    if generator.follows_instructions:
+        turns = (f"User: {asked}\nAssistant: {said}" for asked, said in history[-_TURNS:])
+        prompt = [Segment(Kind.INSTRUCTION, _REWRITE.format("\n".join(turns), question))]
+        reading = generator.reading(DEFAULT_PICTURE_SIZE)
+        if reading.fits(prompt, 96):
+            rewritten = "".join(reading.reply(prompt, 96)).strip('"“” ')
+            # A reply that drops the follow-up's figures, or is no one question, is no rewriting.
+            figures = {word for word in stems(question) if word.isdigit()}
+            if regex.fullmatch(r".+[?？؟]", rewritten) and figures <= stems(rewritten):
+                return rewritten
+    return by_rules(question, *history[-1])
+
+
+def by_rules(question: str, asked: str, answered: str) -> str:
+    question = question.strip()
+    lead = _LEAD.match(question)[0]
+    rest = question[len(lead) :].rstrip("?？. ")
+    if not rest:
+        return asked
+    if pronoun := _PRONOUN.search(rest):
+        return _with_antecedent(rest, pronoun, asked, answered) or question
+    if _ASKING.fullmatch(rest):  # "Why?"
+        return f"{asked} {answered.rstrip('.')}. {rest.capitalize()}?"
+    is_fragment = not _ASKING.match(rest) and (lead or len(rest.split()) <= 3)
+    return _with_replaced(asked, rest, bool(lead)) or question if is_fragment else question
+
+
+def _with_antecedent(rest: str, pronoun: regex.Match, asked: str, answered: str) -> str | None:
+    if _THING.search(rest, endpos=pronoun.start()) or _NAME.search(rest, endpos=pronoun.start()):
+        return None  # it stands for something in its own sentence
+    if pronoun[3] or pronoun[4]:
+        candidates = _NAME.findall(f" {answered}") if asked.lower().startswith("who") else []
+        candidates = candidates[:1] or _NAME.findall(asked)
+    else:
+        candidates = _THING.findall(asked) or _NAME.findall(asked)
+    if not candidates:
+        return None
+    named = candidates[-1] + "'s" * bool(pronoun[2] or pronoun[4])
+    whole = rest[: pronoun.start()] + named + rest[pronoun.end() :]
+    if not _ASKING.match(whole):  # "And its weight?"
+        whole = f"what is {whole}"
+    return f"{whole[0].upper()}{whole[1:]}?"
+
+
+def _with_replaced(asked: str, fragment: str, continues: bool) -> str | None:
+    """The earlier question, with the fragment in place of its like: a number, a name or a thing."""
+    preposition = regex.match(rf"(?i)({_PREPOSITIONS}) ", fragment)
+    core = fragment[preposition.end() :] if preposition else fragment
+    for kind in (_NUMBER, _NAME, _THING):
+        new, old = kind.search(f" {core}"), list(kind.finditer(asked))
+        if kind is _NUMBER and new:  # a year goes for a year
+            old = [each for each in old if len(each[0]) == len(new[0])] or old
+        is_whole = new and (kind is _NUMBER or new[0].lower() == core.lower().removeprefix("the "))
+        if old and (is_whole or (new and kind is _THING)) and (continues or kind is _NUMBER):
+            return f"{asked[: old[-1].start()]}{new[0]}{asked[old[-1].end() :]}"
+    return f"{asked.rstrip('?？. ')} {fragment}?" if continues or preposition else None

@@ -1,0 +1,39 @@
+"""The confidence below which to abstain: as set, as calibrated for this index, or the default."""
+
+import json
+from typing import Any
+
+from holdgaze.errors import InputError
+from holdgaze.settings import DEFAULT_THRESHOLD, Settings
+
+_FILE = "calibration.json"
+_FORMAT = 1
+# Confidences mean something else under other models, so a calibration holds only for its own.
+_CONDITIONS = {"model", "base_url", "verifier", "method", "reranker", "k"}
+
+
+def threshold(settings: Settings) -> tuple[float, list[str]]:
+    """And a note, if a calibration is there but does not apply."""
+    file = settings.index.expanduser() / _FILE
+    if settings.threshold is not None:
+        return settings.threshold, []
+    if not file.is_file():
+        return DEFAULT_THRESHOLD, []
+    try:
+        stored = json.loads(file.read_text("utf-8"))
+        fitted, conditions = float(stored["threshold"]), dict(stored["conditions"])
+    except (ValueError, LookupError, TypeError) as error:
+        raise InputError(f"{file} is damaged. Delete it, or run: holdgaze calibrate") from error
+    now = settings.model_dump(include=_CONDITIONS)
+    if changed := [name for name, then in conditions.items() if now.get(name) != then]:
+        return DEFAULT_THRESHOLD, [
+            f"The index was calibrated with another `{changed[0]}`, so that is not used."
+        ]
+    return fitted, []
+
+
+def store_threshold(settings: Settings, fit: dict[str, Any]) -> None:
+    record = {"format": _FORMAT, **fit, "conditions": settings.model_dump(include=_CONDITIONS)}
+    draft = settings.index.expanduser() / f"{_FILE}.draft"
+    draft.write_text(json.dumps(record, indent=2) + "\n", "utf-8")
+    draft.replace(draft.with_name(_FILE))

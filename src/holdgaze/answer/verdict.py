@@ -1,0 +1,121 @@
+"""How far an answer can be trusted, and on what basis."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Literal
+
+from holdgaze.answer.claims import Statement, statements
+from holdgaze.answer.inquiry import Fitted, Inquiry
+from holdgaze.answer.quotes import say_the_same
+from holdgaze.answer.verification import SUPPORTED, Checker
+from holdgaze.methods.auto import photo_odds
+from holdgaze.methods.closed import closed_prompt
+from holdgaze.models.local import LocalReading
+from holdgaze.prompt import SHORT_ANSWER
+from holdgaze.records import Claim, Match
+
+_GLANCE_TOKENS = 12
+# Where the files have nothing on a photo, the picture's own answer is given from a probability of
+# 0.2. Below that it is nearly always wrong. This factor on its odds puts 0.2 at a half.
+_ON_ITS_OWN = 4
+# The verifier is too ready to find a question answerable. This puts its 0.8 at a half.
+_WARY = 4
+
+
+class Verdict:
+    """Give it the reply with `read`, then call `conclude`."""
+
+    def __init__(self, inquiry: Inquiry, fitted: Fitted, verifier: str, threshold: float) -> None:
+        self._inquiry, self._fitted, self._threshold = inquiry, fitted, threshold
+        self.checker = Checker(inquiry.question, fitted.passages, verifier)
+        self._matches = _matches(fitted)
+        self.claims: list[Claim] = []
+        self.confidence = 0.0
+        self.basis: Literal["documents", "picture", "none"] = "none"
+
+    @classmethod
+    def on(
+        cls, inquiry: Inquiry, fitted: Fitted, reply: str, verifier: str, threshold: float
+    ) -> "Verdict":
+        verdict = cls(inquiry, fitted, verifier, threshold)
+        list(verdict.read([reply]))
+        verdict.conclude()
+        return verdict
+
+    @property
+    def passes(self) -> bool:
+        return bool(self.claims) and self.confidence >= self._threshold
+
+    @property
+    def is_backed(self) -> bool:
+        """By the documents, so well that there is no need to ask the picture."""
+        return self.passes and self.basis == "documents" and self.confidence >= SUPPORTED
+
+    @property
+    def matched(self) -> Match | None:
+        """The passage that the photo was taken for: the one cited, or else the likeliest."""
+        cited = [each.n for claim in self.claims for each in claim.citations]
+        if not (numbers := [n for n in cited or self._matches if n in self._matches]):
+            return None
+        n = max(numbers, key=lambda n: self._matches[n])
+        hit = self._fitted.passages[n - 1]
+        return Match(n, hit.path, hit.title, round(self._matches[n], 3))
+
+    def read(self, pieces: Iterable[str]) -> Iterator[tuple[Statement, Claim]]:
+        """Check each claim as it is finished. The answer is as good as its best claim."""
+        for statement in statements(pieces, is_one_phrase=self._inquiry.wants_phrase):
+            claim = self.checker.check(statement)
+            self.claims.append(claim)
+            if (confidence := self._confidence(claim)) > self.confidence:
+                self.confidence = confidence
+                self.basis = "documents" if claim.citations else "none"
+            yield statement, claim
+
+    def conclude(self) -> None:
+        """If the passages don't carry the answer, the picture may."""
+        if self.is_backed or not self._inquiry.task.pictures:
+            return
+        glance, odds = self._glance()
+        reply = " ".join(claim.text for claim in self.claims)
+        if self._fitted.passages and not say_the_same(self._inquiry.question, glance, reply):
+            return
+        if max(self._matches.values(), default=0) < 0.5:
+            odds *= _ON_ITS_OWN
+        if (confidence := 1 - 1 / (1 + odds)) >= self.confidence:
+            self.confidence, self.basis = confidence, "picture"
+            self.claims = [replace(claim, citations=[]) for claim in self.claims]
+
+    def _confidence(self, claim: Claim) -> float:
+        if not claim.citations:
+            return claim.support * max(self._matches.values(), default=1)
+        if self._matches:
+            # A text verifier would accept the wrong animal's passage, so the match counts too.
+            return min(claim.support, max(self._matches[each.n] for each in claim.citations))
+        if self._inquiry.reading.generator.follows_instructions:
+            return claim.support
+        # A small model never refuses: asked for what is not there, it says something else that is.
+        answerable = self.checker.answerable(claim.citations[0])
+        return min(claim.support, answerable / (answerable + _WARY * (1 - answerable)))
+
+    def _glance(self) -> tuple[str, float]:
+        """The picture's own short answer, and its odds. A server doesn't give them."""
+        reading = self._inquiry.reading
+        task = replace(self._inquiry.task, instruction=SHORT_ANSWER, closed_instruction=None)
+        prompt = closed_prompt(task)
+        glance = "".join(reading.reply(prompt, _GLANCE_TOKENS))
+        if not isinstance(reading, LocalReading):
+            return glance, math.inf
+        probability = reading.greedy_probability(prompt, _GLANCE_TOKENS)
+        return glance, probability / max(1 - probability, 1e-9)
+
+
+def _matches(fitted: Fitted) -> dict[int, float]:
+    """For each passage, by number, the probability that it and no rival is about the photo."""
+    hits = fitted.passages
+    if not all("depicted" in hit.signals for hit in hits):
+        return {}
+    return {
+        n: (1 + math.tanh(odds / 2)) / 2 * hit.signals.get("unrivalled", 1)
+        for n, (hit, odds) in enumerate(zip(hits, photo_odds(hits), strict=True), 1)
+    }

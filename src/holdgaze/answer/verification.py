@@ -1,0 +1,116 @@
+"""Checking a claim against the passages. Only a claim that passes is given a citation."""
+
+import re
+from collections.abc import Callable, Sequence
+from pathlib import PurePosixPath
+
+from holdgaze.answer.claims import Statement
+from holdgaze.answer.quotes import (
+    Quote,
+    best_quotes,
+    lacks_a_name,
+    lacks_a_number,
+    news,
+    overlap,
+    stems,
+)
+from holdgaze.answer.spelling import Respelling
+from holdgaze.answer.tables import as_prose
+from holdgaze.models import catalogue
+from holdgaze.records import Citation, Claim, Hit
+from holdgaze.settings import OFF
+
+SUPPORTED = 0.5
+_MOST_PASSAGES = 3  # that are tried for one claim
+_LEAST_OVERLAP = 0.6  # where only words can be compared
+_MOST_LOST = 0.1  # of a text's characters, before the verifier can't be said to read it
+
+
+class Checker:
+    """For the claims of one question."""
+
+    def __init__(self, question: str, passages: Sequence[Hit], verifier: str) -> None:
+        self._question, self._passages, self._verifier = question, passages, verifier
+        self.notes: list[str] = []
+
+    def check(self, statement: Statement) -> Claim:
+        quotes = best_quotes(statement.text, self._question, self._passages)
+        quotes.sort(key=lambda quote: quote.n not in statement.markers)
+        best = 0.0
+        for tried in self._attempts(statement, quotes[:_MOST_PASSAGES]):
+            if (support := self.support(statement, *tried)) >= SUPPORTED:
+                return Claim(statement.text, support, [each.citation(support) for each in tried[1]])
+            best = max(best, support)
+        return Claim(statement.text, best, [])
+
+    def support(self, statement: Statement, evidence: str, quotes: Sequence[Quote]) -> float:
+        """The probability that `evidence`, which holds the quotes, supports the statement."""
+        claim, question = statement.text, self._question
+        about = " ".join(f"{each.hit.text} {PurePosixPath(each.hit.path).stem}" for each in quotes)
+        # A figure must stand in the quote itself, unless it only repeats the question's.
+        beside = question if not statement.is_phrase and not lacks_a_number(question, about) else ""
+        if lacks_a_number(claim, " ".join([beside, *(each.under_its_heading for each in quotes)])):
+            return 0.0
+        # A claim in other words, or in another language, is for the verifier alone to judge.
+        is_close = statement.is_phrase or overlap(claim, "", about) >= 0.5
+        if is_close and lacks_a_name(claim, about, is_phrase=statement.is_phrase):
+            return 0.0
+
+        evidence = as_prose(evidence, f"{question} {claim}")
+        if statement.is_phrase:
+            texts = evidence, question, _as_written_in(evidence, claim)
+            support = self._ask(lambda verifier: verifier.confirms, *texts)
+        else:
+            support = self._ask(lambda verifier: verifier.entails, evidence, claim)
+        if support is None:
+            share = overlap(claim, question, " ".join(each.text for each in quotes))
+            return share if share >= _LEAST_OVERLAP else 0.0
+        return support
+
+    def answerable(self, citation: Citation) -> float:
+        """That the passage answers the question, and doesn't just say something true."""
+        evidence = as_prose(Quote.of(citation).in_its_passage, self._question)
+        odds = self._ask(lambda verifier: verifier.answerable, evidence, self._question)
+        return 1.0 if odds is None else odds
+
+    def _attempts(
+        self, statement: Statement, quotes: Sequence[Quote]
+    ) -> list[tuple[str, Sequence[Quote]]]:
+        """The evidence to try, narrowest first, and what each would cite."""
+        attempts: dict[str, Sequence[Quote]] = {}
+        for quote in quotes:
+            if not statement.is_phrase:
+                attempts[quote.under_its_heading] = [quote]
+            attempts[quote.in_its_passage] = [quote]
+        if len(pair := quotes[:2]) == 2:  # it may join two facts
+            claimed = news(statement.text, self._question) - {"no"}
+            adds = claimed & stems(pair[1].text) - stems(pair[0].text)
+            if statement.is_phrase:  # the second may only lead to the answer
+                whole = "\n".join(each.in_its_passage for each in pair)
+                attempts[whole] = pair if adds or not claimed else pair[:1]
+            elif adds:
+                attempts["\n".join(each.under_its_heading for each in pair)] = pair
+        return list(attempts.items())
+
+    def _ask(self, method: Callable[..., Callable[..., float]], *texts: str) -> float | None:
+        """None if there is no verifier, or it can't read the texts."""
+        if self._verifier == OFF:
+            return None
+        verifier, whole = catalogue.verifier(self._verifier), "\n".join(texts)
+        spelling = Respelling(whole, verifier.unknown_characters(whole))
+        if any(
+            sum(map(spelling.lost.__contains__, each)) > _MOST_LOST * len(each) for each in texts
+        ):
+            self.notes = [
+                f"{verifier.name} can't read this script, so citations match words, not meaning. "
+                "Set `verifier` to a multilingual model."
+            ]
+            return None
+        return method(verifier)(*map(spelling.apply, texts))
+
+
+def _as_written_in(evidence: str, phrase: str) -> str:
+    """A verifier finds `North America` far likelier than a model's `north america.`"""
+    bare = phrase.strip().rstrip(".")
+    found = bare not in evidence and re.search(re.escape(bare), evidence, re.IGNORECASE)
+    return found[0] if found else bare

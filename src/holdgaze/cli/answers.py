@@ -1,0 +1,53 @@
+"""Printing an answer's evidence."""
+
+from holdgaze.cli.terminal import place, short_path, show, show_indented
+from holdgaze.records import Answer, Citation
+
+_NEAREST_CHARACTERS = 200
+
+
+def show_evidence(answer: Answer) -> None:
+    if answer.disagreement:
+        show("Your files disagree:", "bold yellow")
+        for version in answer.disagreement:
+            show(f"{version.answer} (file last changed on {version.date})")
+            _show_citation(version.citation)
+    versions = [version.citation for version in answer.disagreement]
+    for citation in answer.citations:
+        if citation not in versions:
+            _show_citation(citation)
+
+    if (match := answer.matched) and answer.basis != "picture":
+        how = "matched" if match.strength >= 0.5 else "only weakly matched"
+        subject = match.title or short_path(match.path)
+        show(f"The picture was {how} to [{match.n}] {subject} ({match.strength:.0%}).")
+    if answer.abstained:
+        _show_nearest(answer)
+    else:
+        if answer.basis == "picture":
+            show("This comes from the picture alone, not from your files.", "yellow")
+        elif answer.basis == "none":
+            show("No passage supports this answer, so check it before you rely on it.", "yellow")
+        cited = {citation.n for citation in answer.citations}
+        for n, passage in enumerate(answer.passages, 1):
+            if n not in cited:
+                show(f"Read but not cited: [{n}] {place(passage)}", "dim")
+    method = answer.method if answer.ran == answer.method else f"{answer.method} ran {answer.ran}"
+    show(
+        f"{method}, {answer.model}, confidence {answer.confidence:.2f}, {answer.seconds:.1f} s",
+        "dim",
+    )
+
+
+def _show_citation(citation: Citation) -> None:
+    show(f"[{citation.n}] {place(citation)}", "bold cyan")
+    show_indented(f'"{" ".join(citation.quote.split())}"')
+
+
+def _show_nearest(answer: Answer) -> None:
+    if answer.passages:
+        show("The nearest passages:")
+    for n, passage in enumerate(answer.passages, 1):
+        text = " ".join(passage.text.split())
+        show(f"[{n}] {place(passage)}", "cyan")
+        show_indented(text[:_NEAREST_CHARACTERS] + "…" * (len(text) > _NEAREST_CHARACTERS))
