@@ -128,7 +128,11 @@ def test_given_passages_go_to_a_generator_that_fits_them_all(tiny, monkeypatch):
 def test_a_chosen_model_is_never_given_characters_that_it_lacks():
     settings = Settings(model="google/flan-t5-small")
     inquiry = Inquiry(
-        "Who built it?", [], hits(["Ana Muñoz built it, near 北京."]), [METHODS["swap"]], settings
+        "Who built the mill?",
+        [],
+        hits(["The mill was built by Ana Muñoz. It is near 北京."]),
+        [METHODS["swap"]],
+        settings,
     )
     fitted = inquiry.fit(METHODS["swap"])
     assert "".join(inquiry.reply(fitted)) == "Ana Muñoz"

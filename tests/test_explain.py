@@ -90,7 +90,7 @@ def test_the_page_stands_alone_and_users_text_stays_text(cli, index, tiny):
     Path("holdgaze.toml").write_text(
         'reranker = "none"\nmax_new_tokens = 3\nthreshold = 0\nverifier = "none"'
     )
-    options = "Why <i>?", "--image", "a.png", "--model", tiny("qwen3_vl"), "--json"
+    options = "Why <i>?", "--image", "a.png", "--model", tiny("idefics3"), "--json"
     status, out, _ = cli("explain", *options, "--out", "pages/why.html")
     assert status == 0
     answers = {row["method"]: row["answer"] for row in json.loads(out)["answers"]}

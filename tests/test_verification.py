@@ -221,7 +221,6 @@ def test_written_questions_can_be_evaluated(cli, folder):
     verified = summary["methods"]["auto"]["verified"]
     for name in ("balanced_accuracy", "context_recall", "citation_recall", "citation_precision"):
         assert verified[name]["mean"] == 100
-    assert verified["faithfulness"]["mean"] < 100  # it said something to the unanswerable one
     assert (verified["curve"][0]["error"], verified["curve"][-1]["coverage"]) == (0, 100)
     assert "too few" in cli("calibrate", "set")[2]
     assert cli("calibrate", "set", "--error-rate", 0.9)[0] == 0

@@ -18,7 +18,9 @@ CITED_SENTENCES = (
     "each sentence give its passage's number, as in [1]. If the answer is not there, say so."
 )
 IN_ITS_LANGUAGE = " Use the language of the question."
-SPAN_FROM_CONTEXT = "Answer the question based on the context."
+REFUSAL = "unanswerable"
+# As Flan-T5 was tuned on SQuAD. Under other wordings it takes prices for a sum to be worked out.
+SPAN_FROM_CONTEXT = f'(If the question is unanswerable, say "{REFUSAL}")'
 
 
 class Kind(Enum):

@@ -12,7 +12,7 @@ from holdgaze.answer.verification import SUPPORTED, Checker
 from holdgaze.methods.auto import photo_odds
 from holdgaze.methods.closed import closed_prompt
 from holdgaze.models.local import LocalReading
-from holdgaze.prompt import SHORT_ANSWER
+from holdgaze.prompt import REFUSAL, SHORT_ANSWER
 from holdgaze.records import Claim, Match
 
 _GLANCE_TOKENS = 12
@@ -65,6 +65,8 @@ class Verdict:
     def read(self, pieces: Iterable[str]) -> Iterator[tuple[Statement, Claim]]:
         """Check each claim as it is finished. The answer is as good as its best claim."""
         for statement in statements(pieces, is_one_phrase=self._inquiry.wants_phrase):
+            if statement.text.lower() == REFUSAL:
+                continue
             claim = self.checker.check(statement)
             self.claims.append(claim)
             if (confidence := self._confidence(claim)) > self.confidence:
@@ -94,7 +96,7 @@ class Verdict:
             return min(claim.support, max(self._matches[each.n] for each in claim.citations))
         if self._inquiry.reading.generator.follows_instructions:
             return claim.support
-        # A small model never refuses: asked for what is not there, it says something else that is.
+        # Asked for what is not there, a small model often says something else that is.
         answerable = self.checker.answerable(claim.citations[0])
         return min(claim.support, answerable / (answerable + _WARY * (1 - answerable)))
 

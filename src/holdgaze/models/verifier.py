@@ -11,9 +11,8 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 from holdgaze.models.chat import Chat
 from holdgaze.models.encoder_decoder import EncoderDecoder
 from holdgaze.models.hardware import device
-from holdgaze.prompt import Kind, Segment
+from holdgaze.prompt import REFUSAL, Kind, Segment
 
-_REFUSAL = "unanswerable"
 _READ = 'Read this and answer the question. If the question is unanswerable, say "{}".\n\n{}\n\n{}'
 _CONCLUDE = (
     '{}\n\nBased on the paragraph above can we conclude that "{}"?\n\n'
@@ -82,11 +81,11 @@ class Reader(Verifier):
         return self._first_of(_CONCLUDE.format(evidence, statement), "yes", "no", "it")
 
     def answerable(self, evidence: str, question: str) -> float:
-        return 1 - self._likelihood(_READ.format(_REFUSAL, evidence, question), _REFUSAL)
+        return 1 - self._likelihood(_READ.format(REFUSAL, evidence, question), REFUSAL)
 
     def confirms(self, evidence: str, question: str, answer: str) -> float:
         answerable = self.answerable(evidence, question)
-        own = self._likelihood(_READ.format(_REFUSAL, evidence, question), answer)
+        own = self._likelihood(_READ.format(REFUSAL, evidence, question), answer)
         if own >= _ITS_OWN * answerable:
             return answerable
         correct = self._first_of(_CORRECT.format(evidence, answer, question), "yes", "no")
