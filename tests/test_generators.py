@@ -1,5 +1,7 @@
 """The cached-prefix generators against `transformers` run in the plain way."""
 
+import gc
+import weakref
 from dataclasses import replace
 
 import pytest
@@ -175,6 +177,22 @@ def test_prefix_a_then_prefix_b_then_resuming_a(tiny, family):
     generator.reading(256).branches(METHODS["mad"].prompts(b))
     generate(generator.model, stock_inputs(generator, QUESTION, b.pictures))
     assert torch.equal(resumed.step(paused, [20])[0].logits, expected.logits)
+
+
+@pytest.mark.parametrize("family", ["idefics3", "mistral"])
+def test_a_reading_is_freed_as_soon_as_it_is_dropped(tiny, family):
+    """The cycle collector runs too seldom for tensors: hundreds of megabytes would pile up."""
+    generator = catalogue.generator(tiny(family))
+    gc.disable()
+    try:
+        reading = generator.reading(SIZE)
+        (branch,) = reading.branches(METHODS["mad"].prompts(task_for(generator)))
+        reading.step([branch], [20])
+        alive = weakref.ref(branch)
+        del reading, branch
+        assert alive() is None
+    finally:
+        gc.enable()
 
 
 def test_methods_share_the_picture_and_the_passages(tiny):

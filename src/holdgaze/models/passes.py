@@ -159,9 +159,13 @@ class _SharedKeys:
                 torch.cat([prefix.values[layer] for prefix in ancestors], dim=1)[None],
                 layer,
             )
-        self.inputs = {"cache": cache, "watch": self._watch}
-        if len(extensions) > 1:
-            self.inputs["attention_mask"] = self._visible[None, None]
+        self._cache = cache
+
+    @property
+    def inputs(self) -> dict[str, Any]:
+        """Not stored, since `watch` would tie the pass's tensors into a reference cycle."""
+        mask = self._visible[None, None] if len(self._extensions) > 1 else None
+        return {"cache": self._cache, "watch": self._watch, "attention_mask": mask}
 
     @cached_property
     def _visible(self) -> Tensor:
