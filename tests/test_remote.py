@@ -122,6 +122,17 @@ def test_nothing_of_an_answer_that_is_held_back_is_streamed(scripted):
     assert list(remote.stream("What can the pump do?")) == ["I can't answer that from your files."]
 
 
+def test_a_refusal_is_an_abstention(scripted):
+    assert scripted("Unanswerable.", threshold=0)[0].ask("What does the pump cost?").abstained
+
+
+def test_the_picture_vouches_only_for_what_it_gives_alone(scripted):
+    remote, _ = scripted("The car is red. It is worth a fortune.", "Red")
+    answer = remote.ask("What colour is the car?", image=Image.new("RGB", (64, 64), "red"))
+    assert answer.answer == "The car is red. It is worth a fortune. [unsupported]"
+    assert answer.basis == "picture"
+
+
 def test_it_retries_and_sends_only_its_own_key(scripted, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "for another service")
     remote, received = scripted(503, 429, "9 bar")

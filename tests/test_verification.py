@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 from holdgaze import Assistant, Hit, Settings
 from holdgaze.answer.claims import Statement, statements
+from holdgaze.answer.disagreement import differ
 from holdgaze.answer.follow_up import by_rules
 from holdgaze.answer.verification import Checker
 from holdgaze.search.ranking import fuse
@@ -62,10 +63,45 @@ def test_only_a_supported_claim_is_cited(question, reply, expected):
         "The pump, made in Leeds, runs at 12 bar.",
         "The pump, made in Paris, runs at 9 bar.",
         "J. Okafor Ltd.",
+        "Okafor Ltd. in Leeds runs at 9 bar.",
+        "Descale it every one week.",
+        "It holds 1.7 million litres.",
     ],
 )
 def test_a_changed_number_or_name_fails_whatever_the_verifier_says(reply):
     assert cited("What?", reply, verifier="none") == []
+
+
+@pytest.mark.parametrize(
+    ("reply", "passage"),
+    [
+        ("20 euros", "It is €20.00 in euros."),
+        ("9", "We open at 09:00."),
+        ("5 March 2023", "Due on 2023-03-05."),
+        ("12 months", "For twelve months."),
+        ("40,000 km", "After 40 000 km."),
+        ("4 million", "It made 4,000,000."),
+        ("10% to 20%", "By 10%-20%."),
+        ("Passage 1: it was founded by Dr. Smith in 1990.", "It was founded by Dr. Smith in 1990."),
+    ],
+)
+def test_a_figure_may_be_spelled_another_way(reply, passage):
+    assert cited("What?", reply, [Hit(text=passage, score=1)], "none") == [(1, passage)]
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "expected"),
+    [
+        ("every 3 months", "every 3 weeks", True),
+        ("4 million", "4 billion", True),
+        ("Returns are accepted.", "Returns are not accepted.", True),
+        ("Leeds", "York", True),
+        ("20 euros", "It costs €20.00.", False),
+        ("Use white vinegar to descale it.", "Descale it with vinegar and water.", False),
+    ],
+)
+def test_what_counts_as_disagreement(one, other, expected):
+    assert differ("What?", one, other) == expected
 
 
 def test_a_script_that_the_verifier_lacks_is_matched_by_words_and_that_is_said():
@@ -83,7 +119,7 @@ def test_an_nli_cross_encoder_can_be_the_verifier():
     assert cited("?", "The pump is not made in Leeds.", verifier=nli) == []
 
 
-REPLY = "Do this:\n1. Unplug it.[1] Dr J. Okoro says 1.5 h will do. [2, 3]\n- Rinse it [1]."
+REPLY = "Do this:\n1. Unplug it.[1] Dr. Okoro says 1.5 h will do. [2, 3]\n- Rinse it [1]."
 
 
 @given(st.lists(st.integers(0, len(REPLY)), max_size=40))
@@ -93,8 +129,8 @@ def test_claims_are_the_same_however_the_reply_arrives(cuts):
     found = list(statements(pieces, is_one_phrase=False))
     assert "".join(each.written for each in found) == REPLY
     assert [(each.text, each.markers) for each in found] == [
-        ("Do this:\n1. Unplug it.", [1]),
-        ("Dr J. Okoro says 1.5 h will do.", [2, 3]),
+        ("Do this:\nUnplug it.", [1]),
+        ("Dr. Okoro says 1.5 h will do.", [2, 3]),
         ("Rinse it.", [1]),
     ]
 
@@ -195,6 +231,10 @@ def test_a_follow_up_is_searched_as_a_standalone_question_which_is_shown(cli, sh
         ("What is the fee?", "Who makes the pump?", None),
         ("What is the fee?", "Does the pump need its oil changed?", None),
         ("What is the fee?", "Kettle capacity", None),
+        ("What was the fee in 2022?", "What about the tax in 2023?", "What was the tax in 2023?"),
+        ("What was the fee in 2022?", "error E42", None),
+        ("What is the fee?", "How long does it take to descale?", None),
+        ("What is the fee?", "Who runs IT support?", None),
     ],
 )
 def test_follow_ups_by_rule(asked, follow_up, expected):

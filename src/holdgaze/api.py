@@ -138,7 +138,9 @@ class Assistant:
         question = _valid(question)
         if history:
             turns = [
-                (each.question, each.answer) if isinstance(each, Answer) else each
+                (each.question, "" if each.abstained else each.answer)
+                if isinstance(each, Answer)
+                else each
                 for each in history
             ]
             generator = next(candidates(settings, [chosen], pictures=bool(pictures)))

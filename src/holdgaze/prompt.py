@@ -13,12 +13,13 @@ SHORT_ANSWER = "Answer the question using a single word or phrase."
 LETTER_ANSWER = "Answer with the option's letter from the given choices directly."
 SENTENCE_ANSWER = "Answer in a full sentence."
 SENTENCE_FROM_CONTEXT = "Answer from the context, in a full sentence."
+REFUSAL = "unanswerable"
+OR_REFUSE = f' If you are not shown the answer, reply only "{REFUSAL}".'
 CITED_SENTENCES = (
     "Answer briefly from the context, in full sentences, in the language of the question. After "
-    "each sentence give its passage's number, as in [1]. If the answer is not there, say so."
+    "each sentence give its passage's number, as in [1]." + OR_REFUSE
 )
 IN_ITS_LANGUAGE = " Use the language of the question."
-REFUSAL = "unanswerable"
 # As Flan-T5 was tuned on SQuAD. Under other wordings it takes prices for a sum to be worked out.
 SPAN_FROM_CONTEXT = f'(If the question is unanswerable, say "{REFUSAL}")'
 

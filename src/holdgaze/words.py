@@ -24,9 +24,13 @@ _WORD = regex.compile(rf"([{_UNSPACED}]+)|{_LETTERS}(?:[\p{{Pd}}_./,]{_LETTERS})
 _DECIMAL_COMMA = regex.compile(r"(?<=\d),(?=\d)(?!\d{3}\b)")
 _JOINER = regex.compile(r"[\p{Pd}_/,]|(?<!\d)\.|\.(?!\d)")
 _PART = regex.compile(_LETTERS, regex.V1)
+_ABBREVIATION = (
+    r"\b(?:\p{Lu}|Dr|Mrs?|Ms|Prof|St|Mt|Fig|vs|approx|Jan|Feb|Aug|Sept?|Oct|Nov|Dec|No(?=\. \d))"
+)
 SENTENCE = regex.compile(
     # A line break ends a sentence unless a lower-case letter shows that the line was wrapped.
-    r"\S.*?(?:(?<!\b\p{Lu}|^\d+)[.!?][\"”’')]*(?=\s+[^\p{Ll}\s]|\s*\Z)|[。！？]|(?=\n(?!\p{Ll})|\Z))",
+    rf"\S.*?(?:(?<!{_ABBREVIATION}|^\d+)[.!?][\"”’')]*"
+    r"(?=\s+[^\p{Ll}\s]|\s*\Z)|[。！？]|(?=\n(?!\p{Ll})|\Z))",
     regex.DOTALL | regex.MULTILINE,
 )
 _NUMBERS = "zero one two three four five six seven eight nine ten"

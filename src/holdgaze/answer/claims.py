@@ -6,8 +6,10 @@ from dataclasses import dataclass
 
 from holdgaze.words import SENTENCE, terms
 
-_MARKER = re.compile(r" ?\[(\d{1,3}(?: ?, ?\d{1,3})*)\]")
-_BULLET = re.compile(r"\s*(?:\d+[.)]|[-*•])\s+")
+# Not `items[0]`, which is code.
+_MARKER = re.compile(r"(?: |(?<![a-zA-Z_]))\[([1-9]\d?(?: ?, ?\d{1,2})*)\]")
+_POINTER = re.compile(r"\b(?:(?:according to|in|from) )?passage (\d{1,2})\b,? ?", re.IGNORECASE)
+_BULLET = re.compile(r"^ *(?:\d+[.)]|[-*•]) +", re.MULTILINE)
 # What a model writes after a full stop still belongs to that sentence.
 _TRAILING_MARKERS = re.compile(rf"(?:{_MARKER.pattern})*")
 _LONGEST_PHRASE = 5  # words
@@ -26,13 +28,13 @@ class Statement:
 
     @property
     def text(self) -> str:
-        bullet = _BULLET.match(self.unmarked)
-        return self.unmarked[bullet.end() if bullet else 0 :].strip()
+        return _POINTER.sub("", _BULLET.sub("", self.unmarked)).strip()
 
     @property
     def markers(self) -> list[int]:
         """The passages that the model says that it used."""
-        return [int(n) for marker in _MARKER.findall(self.written) for n in marker.split(",")]
+        markers = _MARKER.findall(self.written) + _POINTER.findall(self.written)
+        return [int(n) for marker in markers for n in marker.split(",")]
 
 
 def statements(pieces: Iterable[str], *, is_one_phrase: bool) -> Iterator[Statement]:

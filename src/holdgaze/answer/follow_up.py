@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import regex
 
-from holdgaze.answer.quotes import stems
+from holdgaze.answer.figures import figures
 from holdgaze.models.generator import Generator
 from holdgaze.prompt import Kind, Segment
 from holdgaze.settings import DEFAULT_PICTURE_SIZE
@@ -18,16 +18,19 @@ _REWRITE = (
     "understood without the conversation, in its own language. If it already can, repeat it. "
     "Reply with the question alone."
 )
-_LEAD = regex.compile(r"(?i)(?:(?:and|but|so|ok|also)\b\W*)?(?:(?:what|how) about\b\s*)?")
+_LEAD = regex.compile(r"(?i)(?:(?:and|but)\b\W*)?(?:(?:what|how) about\b\s*)?")
 _ASKING = regex.compile(
     r"(?i)(?:wh(?:at|o|om|ose|ich|en|ere|y)|how|is|are|was|were|do|does|did|can|should|will)\b"
 )
-_PRONOUN = regex.compile(r"(?i)\b(?:(it|they|them)|(its|their)|(he|she|him)|(his|her))\b")
+# The "it" of "how long does it take to" stands for nothing, and "IT" is a department.
+_PRONOUN = regex.compile(
+    r"\b(?:(it(?!(?: \w+){1,2} (?:to|that)\b)|they|them)|(its|their)|(he|she|him)|(his|her))\b"
+)
 _PREPOSITIONS = "in|on|at|for|from|of|with|by|to|during|after|before"
 _FUNCTION_WORDS = rf"{_PREPOSITIONS}|is|are|was|were|and|or|that|have|has|be|do|does"
 _COMMON_VERBS = r"hold|cost|take|last|mean|use|need|weigh|run|work|say|make|include|\p{L}+[^e]ed"
 _NUMBER = regex.compile(r"\b\p{Lu}?\d+(?:[.,]\d+)*\b")
-_NAME = regex.compile(r"(?<=\s)(?!I\b)\p{Lu}[\w-]*(?: [\p{Lu}\d][\w-]*)*")
+_NAME = regex.compile(r"(?<=\s)(?!(?:I|The|An?|It|He|She)\b)\p{Lu}[\w-]*(?: [\p{Lu}\d][\w-]*)*")
 _THING = regex.compile(
     rf"\b(?:the|my|our) [\w-]+(?: (?!(?:{_FUNCTION_WORDS}|{_COMMON_VERBS})s?\b)[\w-]+){{0,2}}"
 )
@@ -42,8 +45,7 @@ def standalone(question: str, history: Sequence[tuple[str, str]], generator: Gen
         if reading.fits(prompt, 96):
             rewritten = "".join(reading.reply(prompt, 96)).strip('"“” ')
             # A reply that drops the follow-up's figures, or is no one question, is no rewriting.
-            figures = {word for word in stems(question) if word.isdigit()}
-            if regex.fullmatch(r".+[?？؟]", rewritten) and figures <= stems(rewritten):
+            if regex.fullmatch(r".+[?？؟]", rewritten) and figures(question) <= figures(rewritten):
                 return rewritten
     return by_rules(question, *history[-1])
 
@@ -57,7 +59,7 @@ def by_rules(question: str, asked: str, answered: str) -> str:
     if pronoun := _PRONOUN.search(rest):
         return _with_antecedent(rest, pronoun, asked, answered) or question
     if _ASKING.fullmatch(rest):  # "Why?"
-        return f"{asked} {answered.rstrip('.')}. {rest.capitalize()}?"
+        return f"{asked} {answered.rstrip('.')}. {rest.capitalize()}?" if answered else asked
     is_fragment = not _ASKING.match(rest) and (lead or len(rest.split()) <= 3)
     return _with_replaced(asked, rest, bool(lead)) or question if is_fragment else question
 
@@ -67,7 +69,7 @@ def _with_antecedent(rest: str, pronoun: regex.Match, asked: str, answered: str)
         return None  # it stands for something in its own sentence
     if pronoun[3] or pronoun[4]:
         candidates = _NAME.findall(f" {answered}") if asked.lower().startswith("who") else []
-        candidates = candidates[:1] or _NAME.findall(asked)
+        candidates = [name for name in candidates if name not in asked][:1] or _NAME.findall(asked)
     else:
         candidates = _THING.findall(asked) or _NAME.findall(asked)
     if not candidates:
@@ -80,14 +82,18 @@ def _with_antecedent(rest: str, pronoun: regex.Match, asked: str, answered: str)
 
 
 def _with_replaced(asked: str, fragment: str, continues: bool) -> str | None:
-    """The earlier question, with the fragment in place of its like: a number, a name or a thing."""
-    preposition = regex.match(rf"(?i)({_PREPOSITIONS}) ", fragment)
-    core = fragment[preposition.end() :] if preposition else fragment
-    for kind in (_NUMBER, _NAME, _THING):
-        new, old = kind.search(f" {core}"), list(kind.finditer(asked))
-        if kind is _NUMBER and new:  # a year goes for a year
+    """The earlier question, with the fragment's numbers, names and things put in for theirs."""
+    replaced, left = asked, f" {fragment}"
+    for kind in (_THING, _NUMBER, _NAME):
+        new, old = kind.search(left), list(kind.finditer(replaced))
+        if new and kind is _NUMBER:  # a year goes for a year, and a code for a code
+            old = [each for each in old if each[0][0].isdigit() == new[0][0].isdigit()]
             old = [each for each in old if len(each[0]) == len(new[0])] or old
-        is_whole = new and (kind is _NUMBER or new[0].lower() == core.lower().removeprefix("the "))
-        if old and (is_whole or (new and kind is _THING)) and (continues or kind is _NUMBER):
-            return f"{asked[: old[-1].start()]}{new[0]}{asked[old[-1].end() :]}"
-    return f"{asked.rstrip('?？. ')} {fragment}?" if continues or preposition else None
+        if new and old and (continues or kind is _NUMBER):
+            replaced = f"{replaced[: old[-1].start()]}{new[0]}{replaced[old[-1].end() :]}"
+            left = left[: new.start()] + left[new.end() :]
+    if replaced != asked and regex.fullmatch(rf"(?i)(?:\W|{_PREPOSITIONS}|the)*", left):
+        return replaced
+    if continues or regex.match(rf"(?i)(?:{_PREPOSITIONS}) ", fragment):
+        return f"{asked.rstrip('?？. ')} {fragment}?"
+    return None

@@ -68,6 +68,7 @@ class Inquiry:
     ) -> None:
         """`instruction` replaces the usual one. `needs_all` prefers a model that fits them all."""
         self.question = question
+        self._has_picture = bool(pictures)
         self._fixed_count = settings.k is not None
         attached = attachments(hits, settings, has_photo=bool(pictures))
         if settings.attach == "auto" and not catalogue.surely_sees_pictures(settings):
@@ -144,7 +145,8 @@ class Inquiry:
         # A small model that is told this about an English question may answer in another language.
         language = "" if self.question.isascii() else prompt.IN_ITS_LANGUAGE
         if generator.follows_instructions:
-            return prompt.CITED_SENTENCES, prompt.SENTENCE_ANSWER + prompt.IN_ITS_LANGUAGE
+            closed = prompt.SENTENCE_ANSWER + prompt.IN_ITS_LANGUAGE
+            return prompt.CITED_SENTENCES, closed + prompt.OR_REFUSE * self._has_picture
         return prompt.SENTENCE_FROM_CONTEXT + language, prompt.SENTENCE_ANSWER + language
 
     def _settle(self, method: Method) -> tuple[Method, Task]:

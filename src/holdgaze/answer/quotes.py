@@ -1,18 +1,26 @@
 """Comparing a claim's words with the passages': to find what to quote, and what can't be right."""
 
+import calendar
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from holdgaze.answer.figures import FIGURE, figures
 from holdgaze.records import Citation, Hit, values_of
-from holdgaze.words import DIGITS, SENTENCE, terms
+from holdgaze.words import SENTENCE, terms
 
-_NUMBER = re.compile(r"((?<![\w)])[-−])?(\d+(?:[.,]\d+)*)")
 _WORD = re.compile(r"[^\W\d_]+")
 _FILLER = frozenset(
     "a an the is are was were be it its this that these those to of in on at for from by with "  # noqa: SIM905
     "and or as you your should can must will do does has have yes s i".split()
 )
+# Capitals that make no name: the first words of sentences, and what a symbol or a date stands for.
+_NO_NAMES = _FILLER | frozenset(
+    "no not never always also then first next after before when if so but however there they he "  # noqa: SIM905
+    "she we our their his her each every all both some about around according please just use "
+    "celsius fahrenheit".split()
+)
+_ISO_MONTH = re.compile(r"\b\d{4}-(0[1-9]|1[0-2])-\d\d\b")
 _WINDOW = 1600  # characters round a quote: about what a verifier reads at once
 
 
@@ -81,22 +89,21 @@ def overlap(claim: str, question: str, evidence: str) -> float:
 
 def lacks_a_number(claim: str, evidence: str) -> bool:
     """Small verifiers overlook a changed figure, so the code looks."""
-    numbers = {word for word in stems(claim) if any(map(str.isdigit, word))}
-    written = {"1"} if "1" not in terms(claim) else set()  # "one" is often no number
-    return not numbers - written <= stems(evidence)
+    return not figures(claim) <= figures(evidence)
 
 
-def lacks_a_name(claim: str, evidence: str, *, is_phrase: bool) -> bool:
-    """They overlook a changed name too. A sentence's first capital says nothing."""
-    known = set(terms(evidence))
-    words = _WORD.findall(claim)
-    if not is_phrase or (len(words) > 1 and words[1].islower()):
-        words = words[1:]
-    names = {term for word in words if word[0].isupper() for term in terms(word)}
-    return any(
-        not {name, f"{name}s", name.removesuffix("s")} & known
-        for name in names - _FILLER - DIGITS.keys() - {"no"}
-    )
+def lacks_a_name(claim: str, evidence: str) -> bool:
+    """They overlook a changed name too."""
+    months = (calendar.month_name[int(month)] for month in _ISO_MONTH.findall(evidence))
+    known = set(terms(" ".join([evidence, *months])))
+    words = _WORD.findall(FIGURE.sub(" ", claim))
+    names = {term for word in words if word[0].isupper() for term in terms(word)} - _NO_NAMES
+    if words and claim.startswith(words[0]):
+        # Any first word has a capital. It is a name if it is all that the evidence lacks.
+        rest, held = stems(claim) - stems(words[0]), stems(evidence)
+        if stems(words[0]) <= held or not rest <= held or (rest and words[0].endswith("ly")):
+            names -= set(terms(words[0])) if rest or len(words) > 1 else set()
+    return any(not {name, f"{name}s", name.removesuffix("s")} & known for name in names)
 
 
 def say_the_same(question: str, one: str, other: str) -> bool:
@@ -112,11 +119,8 @@ def news(claim: str, question: str) -> set[str]:
 
 def stems(text: str) -> set[str]:
     """Crude stems, so that `refill` matches `refilling`, and whole numbers with their signs."""
-    numbers = {"-" * bool(sign) + terms(digits)[-1] for sign, digits in _NUMBER.findall(text)}
-    words = (
-        DIGITS.get(word, word) for word in terms(_NUMBER.sub(" ", text)) if word not in _FILLER
-    )
-    return numbers | {word.removesuffix("s")[:6] for word in words}
+    words = (word for word in terms(FIGURE.sub(" ", text)) if word not in _FILLER)
+    return figures(text) | {word.removesuffix("s")[:6] for word in words}
 
 
 def _quotes(n: int, hit: Hit) -> Iterator[Quote]:

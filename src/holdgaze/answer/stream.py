@@ -39,6 +39,10 @@ class AnswerStream(Iterator[str]):
         self._inquiry, self._method, self._checks = inquiry, method, checks
         self._started = started
         self._fitted = inquiry.fit(method)
+        # Whoever asks for no passages has no use for "not in your files".
+        threshold = checks.threshold if method.reads_passages else 0
+        self._verdict = Verdict(inquiry, self._fitted, checks.verifier, threshold)
+        self._was_cut = False
         self._pieces = self._checked()
         self._text = ""
 
@@ -48,22 +52,7 @@ class AnswerStream(Iterator[str]):
         return piece
 
     def _checked(self) -> Iterator[str]:
-        yield from self._attempt()
-        read = self._fitted.passages
-        is_small = not self._inquiry.reading.generator.follows_instructions
-        if not self._verdict.passes and is_small and len({hit.path for hit in read}) > 1:
-            # Given two files that disagree, a small model muddles them. So it gets the best alone.
-            self._fitted = self._inquiry.offering(read[:1]).fit(self._method)
-            yield from self._attempt()
-        if not self._verdict.passes:
-            yield ABSTENTION
-
-    def _attempt(self) -> Iterator[str]:
-        """It yields nothing unless the reply passes."""
-        # Whoever asks for no passages has no use for "not in your files".
-        threshold = self._checks.threshold if self._method.reads_passages else 0
-        verdict = Verdict(self._inquiry, self._fitted, self._checks.verifier, threshold)
-        self._verdict = verdict
+        verdict = self._verdict
         held: list[tuple[Statement, Claim]] = []
         for checked in verdict.read(self._inquiry.reply(self._fitted)):
             held.append(checked)
@@ -72,10 +61,15 @@ class AnswerStream(Iterator[str]):
                 held.clear()
         self._was_cut = self._inquiry.reading.was_cut
         verdict.conclude()
-        if verdict.passes:
-            # On any other basis, that says of the whole answer that no passage supports it.
-            is_marked = verdict.basis == "documents"
-            yield from (_shown(*each) if is_marked else each[0].unmarked for each in held)
+        if not verdict.passes:
+            yield ABSTENTION
+            return
+        for statement, claim in held:
+            if verdict.basis == "documents":
+                yield _shown(statement, claim)
+            else:  # `basis` says that nothing is cited; a mark, that the picture doesn't give it
+                is_stray = verdict.basis == "picture" and not verdict.picture_gives(claim)
+                yield statement.unmarked + UNSUPPORTED * is_stray
 
     @cached_property
     def answer(self) -> Answer:
@@ -88,8 +82,9 @@ class AnswerStream(Iterator[str]):
             read = {hit.id for hit in passages}
             nearest = [hit for hit in self._checks.found if hit.id not in read]
             passages = [*passages, *nearest][: max(len(passages), _NEAREST)]
-        citations = list({(c.n, c.quote): c for claim in claims for c in claim.citations}.values())
+        citations = [citation for claim in claims for citation in claim.citations]
         versions = self._versions(citations, passages) if citations else []
+        citations += [version.citation for version in versions]
         notes = [*self._checks.notes, *self._fitted.notes, *verdict.checker.notes]
         if self._was_cut:
             notes.append("The answer was cut short. Raise the max_new_tokens setting for more.")
@@ -100,7 +95,7 @@ class AnswerStream(Iterator[str]):
             basis=verdict.basis if verdict.passes else "none",
             confidence=round(verdict.confidence, 3),
             claims=claims,
-            citations=citations + [version.citation for version in versions[1:]],
+            citations=list({(each.n, each.quote): each for each in citations}.values()),
             disagreement=versions,
             matched=verdict.matched,
             passages=passages,
@@ -120,9 +115,14 @@ class AnswerStream(Iterator[str]):
             reply = "".join(alone.reply(fitted))
             return Verdict.on(alone, fitted, reply, checks.verifier, checks.threshold)
 
-        own = " ".join(claim.text for claim in self._verdict.claims if claim.citations)
-        versions = [Version(own, cited[0], checks.date_of(cited[0].path))]
-        for text, citation in other_answers(self._inquiry, own, cited, checks.found, judge):
+        first = cited[0]
+        own = " ".join(
+            claim.text
+            for claim in self._verdict.claims
+            if any(each.path == first.path for each in claim.citations)
+        )
+        versions = [Version(own, first, checks.date_of(first.path))]
+        for text, citation in other_answers(self._inquiry, own, first, checks.found, judge):
             if citation.id not in (hit.id for hit in passages):
                 passages += [hit for hit in checks.found if hit.id == citation.id]
             n = [hit.id for hit in passages].index(citation.id) + 1

@@ -10,10 +10,14 @@ _LONGEST = 1200  # characters, so that it fits Flan-T5's window
 
 def as_prose(text: str, question: str) -> str:
     """Each cell gets its column's name. Of a long table, the rows nearest the question are kept."""
+    if "```" in text:  # its bars are a shell's pipes
+        return text
     asked = stems(question)
 
     def sentences(table: re.Match[str]) -> str:
         header, *rows = (_cells(line) for line in table[0].splitlines())
+        if len(header) == 2:  # as often labels and their values as a header and rows
+            header, rows = [], [header, *rows]
         written = [_sentence(header, row) for row in rows]
         kept, room = set(), _LONGEST
         for at in sorted(range(len(rows)), key=lambda at: -len(asked & stems(" ".join(rows[at])))):
@@ -29,6 +33,8 @@ def _cells(line: str) -> list[str]:
 
 
 def _sentence(header: list[str], row: list[str]) -> str:
+    if not header:
+        return f"{': '.join(row)}."
     names = [*header, *[""] * len(row)]
     cells = (
         f"the {name} is {cell}" if name else cell

@@ -14,6 +14,7 @@ from holdgaze.methods.closed import closed_prompt
 from holdgaze.models.local import LocalReading
 from holdgaze.prompt import REFUSAL, SHORT_ANSWER
 from holdgaze.records import Claim, Match
+from holdgaze.words import terms
 
 _GLANCE_TOKENS = 12
 # Where the files have nothing on a photo, the picture's own answer is given from a probability of
@@ -32,6 +33,7 @@ class Verdict:
         self._matches = _matches(fitted)
         self.claims: list[Claim] = []
         self.confidence = 0.0
+        self._glance = ""
         self.basis: Literal["documents", "picture", "none"] = "none"
 
     @classmethod
@@ -65,28 +67,31 @@ class Verdict:
     def read(self, pieces: Iterable[str]) -> Iterator[tuple[Statement, Claim]]:
         """Check each claim as it is finished. The answer is as good as its best claim."""
         for statement in statements(pieces, is_one_phrase=self._inquiry.wants_phrase):
-            if statement.text.lower() == REFUSAL:
+            if terms(statement.text) == [REFUSAL]:
                 continue
             claim = self.checker.check(statement)
             self.claims.append(claim)
-            if (confidence := self._confidence(claim)) > self.confidence:
-                self.confidence = confidence
-                self.basis = "documents" if claim.citations else "none"
+            self.confidence = max(self.confidence, self._confidence(claim))
+            if claim.citations:
+                self.basis = "documents"
             yield statement, claim
 
     def conclude(self) -> None:
         """If the passages don't carry the answer, the picture may."""
         if self.is_backed or not self._inquiry.task.pictures:
             return
-        glance, odds = self._glance()
-        reply = " ".join(claim.text for claim in self.claims)
-        if self._fitted.passages and not say_the_same(self._inquiry.question, glance, reply):
+        self._glance, odds = self._glance_and_odds()
+        if not any(map(self.picture_gives, self.claims)):
             return
         if max(self._matches.values(), default=0) < 0.5:
             odds *= _ON_ITS_OWN
         if (confidence := 1 - 1 / (1 + odds)) >= self.confidence:
             self.confidence, self.basis = confidence, "picture"
             self.claims = [replace(claim, citations=[]) for claim in self.claims]
+
+    def picture_gives(self, claim: Claim) -> bool:
+        question = self._inquiry.question
+        return not self._fitted.passages or say_the_same(question, self._glance, claim.text)
 
     def _confidence(self, claim: Claim) -> float:
         if not claim.citations:
@@ -100,7 +105,7 @@ class Verdict:
         answerable = self.checker.answerable(claim.citations[0])
         return min(claim.support, answerable / (answerable + _WARY * (1 - answerable)))
 
-    def _glance(self) -> tuple[str, float]:
+    def _glance_and_odds(self) -> tuple[str, float]:
         """The picture's own short answer, and its odds. A server doesn't give them."""
         reading = self._inquiry.reading
         task = replace(self._inquiry.task, instruction=SHORT_ANSWER, closed_instruction=None)

@@ -53,7 +53,7 @@ class Checker:
             return 0.0
         # A claim in other words, or in another language, is for the verifier alone to judge.
         is_close = statement.is_phrase or overlap(claim, "", about) >= 0.5
-        if is_close and lacks_a_name(claim, about, is_phrase=statement.is_phrase):
+        if is_close and lacks_a_name(claim, about):
             return 0.0
 
         evidence = as_prose(evidence, f"{question} {claim}")
@@ -98,9 +98,7 @@ class Checker:
             return None
         verifier, whole = catalogue.verifier(self._verifier), "\n".join(texts)
         spelling = Respelling(whole, verifier.unknown_characters(whole))
-        if any(
-            sum(map(spelling.lost.__contains__, each)) > _MOST_LOST * len(each) for each in texts
-        ):
+        if sum(map(spelling.lost.__contains__, whole)) > _MOST_LOST * len(whole):
             self.notes = [
                 f"{verifier.name} can't read this script, so citations match words, not meaning. "
                 "Set `verifier` to a multilingual model."
