@@ -19,7 +19,8 @@ def as_prose(text: str, question: str) -> str:
         if len(header) == 2:  # as often labels and their values as a header and rows
             header, rows = [], [header, *rows]
         written = [_sentence(header, row) for row in rows]
-        kept, room = set(), _LONGEST
+        kept: set[int] = set()
+        room = _LONGEST
         for at in sorted(range(len(rows)), key=lambda at: -len(asked & stems(" ".join(rows[at])))):
             if (room := room - len(written[at])) >= 0 or not kept:
                 kept.add(at)
