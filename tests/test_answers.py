@@ -126,7 +126,7 @@ def test_given_passages_go_to_a_generator_that_fits_them_all(tiny, monkeypatch):
 
 
 def test_a_chosen_model_is_never_given_characters_that_it_lacks():
-    settings = Settings(model="google/flan-t5-small")
+    settings = Settings(model="google/flan-t5-base")
     inquiry = Inquiry(
         "Who built the mill?",
         [],

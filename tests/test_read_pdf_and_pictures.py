@@ -11,7 +11,8 @@ from reportlab.pdfgen.canvas import Canvas
 from reportlab.platypus import SimpleDocTemplate, Table
 
 from holdgaze import InputError, readers
-from holdgaze.answer.citations import cite
+from holdgaze.answer.claims import Statement
+from holdgaze.answer.verification import Checker
 from holdgaze.pictures import load_picture
 from holdgaze.readers import limits
 from holdgaze.readers.pdf import draw_page
@@ -92,7 +93,8 @@ def test_a_citations_box_covers_the_quote_on_a_rotated_and_cropped_page(
     pdf.save(folder / "b.pdf")
 
     [passage] = passages_of(folder / "b.pdf")
-    [citation] = cite("nine euros", "What does it cost?", [Hit(**values_of(passage), score=1)])
+    checker = Checker("What does it cost?", [Hit(**values_of(passage), score=1)], "none")
+    [citation] = checker.check(Statement("nine euros", is_phrase=True)).citations
     assert citation.quote == "The seal costs nine euros."
     red = ink_box(draw_page(folder / "b.pdf", 1, 1200), lambda rgb: rgb[..., 0] - rgb[..., 1] > 100)
     [box] = citation.boxes
