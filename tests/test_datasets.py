@@ -190,6 +190,7 @@ CLEAN = 'question,answer,gold\n"Größe, in cm?","1,5|anderthalb",a.pdf\nWho?,,\
     ("text", "encoding"),
     [
         (CLEAN, "utf-8-sig"),
+        (f"```csv\n{CLEAN}```\n", "utf-8"),
         (CLEAN.replace("\n", "\r\n"), "utf-16"),
         ("Question;Answers;File\nGröße, in cm?;1,5 | anderthalb;a.pdf\nWho?;;\n;;\n", "utf-8"),
         (

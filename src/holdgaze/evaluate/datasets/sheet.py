@@ -26,7 +26,8 @@ def read(file: Path) -> Contents:
 
 
 def _questions(file: Path) -> Iterator[tuple[str, Question]]:
-    rows = ((line, row) for line, row in numbered_rows(file) if any(map(str.strip, row)))
+    # A row with no letter or digit is empty, or a rule such as "---" or "```".
+    rows = ((line, row) for line, row in numbered_rows(file) if re.search(r"\w", "".join(row)))
     columns = _header(file, (row for _, row in rows))
     for number, (line, row) in enumerate(rows, 1):
         place = f"{file}, line {line}"
