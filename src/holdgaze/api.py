@@ -22,7 +22,7 @@ from holdgaze.progress import Progress, no_progress
 from holdgaze.records import Answer, FileReport, Hit, IndexStatus
 from holdgaze.search.ranking import search
 from holdgaze.search.signals import appraise
-from holdgaze.selection import SEARCHED, worth_reading
+from holdgaze.selection import SEARCHED, to_offer
 from holdgaze.settings import OFF, Settings, override
 from holdgaze.store import Store
 from holdgaze.words import LONE_SURROGATE
@@ -196,7 +196,7 @@ class Assistant:
         next(candidates(settings, methods, pictures=bool(pictures)))
         count = max(settings.k or 0, SEARCHED)
         found = self.index.search(question, image=pictures, k=count, under=under)
-        hits = found[: settings.k] if settings.k else worth_reading(found)
+        hits = to_offer(found, settings.k)
         embedder = self.index._store.required_manifest().picture_embedder
         return found, appraise(hits, _valid(question), pictures, embedder, settings.reranker)
 

@@ -1,11 +1,22 @@
-"""How many passages to give the generator."""
+"""How far to believe passages, and how many to give the generator."""
 
+import math
 from collections.abc import Sequence
 
 from holdgaze.records import Hit
 
 SEARCHED = 5
 _MARGIN = 0.1
+
+
+def probability(log_odds: float) -> float:
+    """The sigmoid, in a form that can't overflow."""
+    return (1 + math.tanh(log_odds / 2)) / 2
+
+
+def to_offer(found: Sequence[Hit], k: int | None) -> list[Hit]:
+    """What every method gets of a search: `k` hits, or else as many as are worth reading."""
+    return list(found[:k]) if k else worth_reading(found)
 
 
 def worth_reading(hits: Sequence[Hit]) -> list[Hit]:

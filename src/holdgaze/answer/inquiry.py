@@ -19,9 +19,6 @@ from holdgaze.prompt import Source, Task
 from holdgaze.records import Hit
 from holdgaze.settings import Settings
 
-# With more than this share of a text outside a model's alphabet, what is left is not that text.
-_MOST_LOST = 0.1
-
 
 @dataclass(frozen=True)
 class Fitted:
@@ -68,7 +65,6 @@ class Inquiry:
     ) -> None:
         """`instruction` replaces the usual one. `needs_all` prefers a model that fits them all."""
         self.question = question
-        self._has_picture = bool(pictures)
         self._fixed_count = settings.k is not None
         attached = attachments(hits, settings, has_photo=bool(pictures))
         if settings.attach == "auto" and not catalogue.surely_sees_pictures(settings):
@@ -79,7 +75,7 @@ class Inquiry:
             self._spelling = _spelling(generator, question, hits)
             self.wants_phrase = bool(instruction) or settings.style == "phrase"
             self.wants_phrase |= not generator.writes_sentences
-            informed, closed = (instruction, None) if instruction else self._instructions()
+            informed, closed = (instruction, None) if instruction else self._instructions(pictures)
             self.task = Task(
                 self._spelling.apply(question),
                 pictures,
@@ -135,7 +131,7 @@ class Inquiry:
         text = hit.text if reads_tables else as_prose(hit.text, self.question)
         return Source(self._spelling.apply(text), hit, picture)
 
-    def _instructions(self) -> tuple[str, str]:
+    def _instructions(self, pictures: Sequence[Picture]) -> tuple[str, str]:
         """With passages, and without."""
         generator = self.reading.generator
         if not generator.writes_sentences:
@@ -146,7 +142,7 @@ class Inquiry:
         language = "" if self.question.isascii() else prompt.IN_ITS_LANGUAGE
         if generator.follows_instructions:
             closed = prompt.SENTENCE_ANSWER + prompt.IN_ITS_LANGUAGE
-            return prompt.CITED_SENTENCES, closed + prompt.OR_REFUSE * self._has_picture
+            return prompt.CITED_SENTENCES, closed + prompt.OR_REFUSE * bool(pictures)
         return prompt.SENTENCE_FROM_CONTEXT + language, prompt.SENTENCE_ANSWER + language
 
     def _settle(self, method: Method) -> tuple[Method, Task]:
@@ -161,7 +157,7 @@ class Inquiry:
         if not (lost := self._spelling.lost):
             return []
         missing = f"{self.model} has no tokens for {' '.join(sorted(lost)[:8])}"
-        if sum(character in lost for character in self.question) > _MOST_LOST * len(self.question):
+        if self._spelling.garbles(self.question):
             raise InputError(
                 f"{missing}, so it can't read the question. Choose a multilingual model."
             )

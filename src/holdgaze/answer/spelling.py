@@ -6,6 +6,8 @@ import regex
 
 from holdgaze.words import fold
 
+# With more than this share of a text outside a model's alphabet, what is left is not that text.
+_MOST_LOST = 0.1
 _PUNCTUATION = {"¿": " ", "¡": " ", "−": "-", "‐": "-", "―": "-", "×": "x", "⁄": "/", "`": "'"}
 _WORD = regex.compile(r"\w+")
 _UNFINISHED_WORD = regex.compile(r"\w*\Z")
@@ -23,6 +25,9 @@ class Respelling:
         self._originals = {
             self.apply(word): word for word in sorted(words) if self.apply(word) not in words
         }
+
+    def garbles(self, text: str) -> bool:
+        return sum(character in self.lost for character in text) > _MOST_LOST * len(text)
 
     def apply(self, text: str) -> str:
         return text.translate(self._table)

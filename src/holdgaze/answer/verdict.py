@@ -14,6 +14,7 @@ from holdgaze.methods.closed import closed_prompt
 from holdgaze.models.local import LocalReading
 from holdgaze.prompt import REFUSAL, SHORT_ANSWER
 from holdgaze.records import Claim, Match
+from holdgaze.selection import probability
 from holdgaze.words import terms
 
 _GLANCE_TOKENS = 12
@@ -113,8 +114,8 @@ class Verdict:
         glance = "".join(reading.reply(prompt, _GLANCE_TOKENS))
         if not isinstance(reading, LocalReading):
             return glance, math.inf
-        probability = reading.greedy_probability(prompt, _GLANCE_TOKENS)
-        return glance, probability / max(1 - probability, 1e-9)
+        likelihood = reading.greedy_probability(prompt, _GLANCE_TOKENS)
+        return glance, likelihood / max(1 - likelihood, 1e-9)
 
 
 def _matches(fitted: Fitted) -> dict[int, float]:
@@ -123,6 +124,6 @@ def _matches(fitted: Fitted) -> dict[int, float]:
     if not all("depicted" in hit.signals for hit in hits):
         return {}
     return {
-        n: (1 + math.tanh(odds / 2)) / 2 * hit.signals.get("unrivalled", 1)
+        n: probability(odds) * hit.signals.get("unrivalled", 1)
         for n, (hit, odds) in enumerate(zip(hits, photo_odds(hits), strict=True), 1)
     }

@@ -23,7 +23,6 @@ from holdgaze.settings import OFF
 SUPPORTED = 0.5
 _MOST_PASSAGES = 3  # that are tried for one claim
 _LEAST_OVERLAP = 0.6  # where only words can be compared
-_MOST_LOST = 0.1  # of a text's characters, before the verifier can't be said to read it
 
 
 class Checker:
@@ -98,7 +97,7 @@ class Checker:
             return None
         verifier, whole = catalogue.verifier(self._verifier), "\n".join(texts)
         spelling = Respelling(whole, verifier.unknown_characters(whole))
-        if sum(map(spelling.lost.__contains__, whole)) > _MOST_LOST * len(whole):
+        if spelling.garbles(whole):
             self.notes = [
                 f"{verifier.name} can't read this script, so citations match words, not meaning. "
                 "Set `verifier` to a multilingual model."

@@ -18,7 +18,7 @@ from holdgaze.progress import Progress
 from holdgaze.records import Hit
 from holdgaze.search.ranking import search
 from holdgaze.search.signals import appraise
-from holdgaze.selection import worth_reading
+from holdgaze.selection import to_offer
 from holdgaze.settings import Settings
 from holdgaze.store import Store
 
@@ -63,12 +63,11 @@ class Contexts:
 
     def offer(self, question: Question, pictures: Sequence[Picture], *, scored: bool) -> Offer:
         """Given passages are scored only if `scored`, since that takes three models."""
-        k = self._settings.k
         if not self.has_passages:
             return Offer([], [])
         if self._context == "retrieved":
             found = self._search(question, pictures)
-            return Offer(found, found[:k] if k else worth_reading(found))
+            return Offer(found, to_offer(found, self._settings.k))
         given = question.given(self._context)
         if self._store:  # they are files, each of which gives its best passage
             files = [path for path in given if path in self._files]

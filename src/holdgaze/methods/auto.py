@@ -17,7 +17,7 @@ from holdgaze.methods.swap import Swap
 from holdgaze.models.generator import Access, Generator
 from holdgaze.prompt import Task
 from holdgaze.records import Hit
-from holdgaze.selection import worth_reading
+from holdgaze.selection import probability, worth_reading
 
 # In log odds that the best passage is about the photo.
 _TRUSTED = 1.0
@@ -51,7 +51,7 @@ class Auto(Method):
             return Swap(), task
         if odds >= _TRUSTED:
             return Mad(alpha=task.alpha), task
-        doubt = (1 - math.tanh(odds / 2)) / 2
+        doubt = probability(-odds)
         return Mad(alpha=round(min(doubt, _MOST_MIXED), 2), tail=True), task
 
 

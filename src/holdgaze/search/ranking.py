@@ -14,6 +14,7 @@ from holdgaze.models import catalogue
 from holdgaze.pictures import Picture
 from holdgaze.records import Hit
 from holdgaze.search.signals import gather
+from holdgaze.selection import probability
 from holdgaze.settings import OFF
 from holdgaze.store import Store
 
@@ -116,7 +117,7 @@ def rerank(hits: Sequence[Hit], query: str, model: str) -> list[Hit]:
     reranked = (
         replace(
             hit,
-            score=hit.score + _RERANKER_WEIGHT * (1 + math.tanh(log_odds / 2)) / 2,  # the sigmoid
+            score=hit.score + _RERANKER_WEIGHT * probability(log_odds),
             signals={**hit.signals, "reranker": log_odds},
         )
         for hit, log_odds in zip(rivals, odds, strict=True)
