@@ -14,6 +14,10 @@ def probability(log_odds: float) -> float:
     return (1 + math.tanh(log_odds / 2)) / 2
 
 
+def with_odds_times(probability: float, factor: float) -> float:
+    return probability * factor / (probability * factor + 1 - probability)
+
+
 def to_offer(found: Sequence[Hit], k: int | None) -> list[Hit]:
     """What every method gets of a search: `k` hits, or else as many as are worth reading."""
     return list(found[:k]) if k else worth_reading(found)

@@ -1,28 +1,31 @@
 """How far an answer can be trusted, and on what basis."""
 
-import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Literal
 
 from holdgaze.answer.claims import Statement, statements
 from holdgaze.answer.inquiry import Fitted, Inquiry
-from holdgaze.answer.quotes import say_the_same
+from holdgaze.answer.quotes import Quote, say_the_same
 from holdgaze.answer.verification import SUPPORTED, Checker
 from holdgaze.methods.auto import photo_odds
 from holdgaze.methods.closed import closed_prompt
 from holdgaze.models.local import LocalReading
 from holdgaze.prompt import REFUSAL, SHORT_ANSWER
 from holdgaze.records import Claim, Match
-from holdgaze.selection import probability
+from holdgaze.selection import probability, with_odds_times
 from holdgaze.words import terms
 
 _GLANCE_TOKENS = 12
 # Where the files have nothing on a photo, the picture's own answer is given from a probability of
 # 0.2. Below that it is nearly always wrong. This factor on its odds puts 0.2 at a half.
 _ON_ITS_OWN = 4
+# Where a passage answers the question otherwise, the picture's answer is often from memory.
+_AGAINST_A_PASSAGE = 1 / 4
+# A match's strength is shared among all look-alikes, and the first is right more often than that.
+_LEADING = 2.5
 # The verifier is too ready to find a question answerable. This puts its 0.8 at a half.
-_WARY = 4
+_WARY = 1 / 4
 
 
 class Verdict:
@@ -30,7 +33,8 @@ class Verdict:
 
     def __init__(self, inquiry: Inquiry, fitted: Fitted, verifier: str, threshold: float) -> None:
         self._inquiry, self._fitted, self._threshold = inquiry, fitted, threshold
-        self.checker = Checker(inquiry.question, fitted.passages, verifier)
+        has_photo = bool(inquiry.task.pictures)
+        self.checker = Checker(inquiry.question, fitted.passages, verifier, has_photo=has_photo)
         self._matches = _matches(fitted)
         self.claims: list[Claim] = []
         self.confidence = 0.0
@@ -81,12 +85,10 @@ class Verdict:
         """If the passages don't carry the answer, the picture may."""
         if self.is_backed or not self._inquiry.task.pictures:
             return
-        self._glance, odds = self._glance_and_odds()
+        self._glance, belief = self._glance_and_belief()
         if not any(map(self.picture_gives, self.claims)):
             return
-        if max(self._matches.values(), default=0) < 0.5:
-            odds *= _ON_ITS_OWN
-        if (confidence := 1 - 1 / (1 + odds)) >= self.confidence:
+        if (confidence := with_odds_times(belief, self._trust_in_picture())) >= self.confidence:
             self.confidence, self.basis = confidence, "picture"
             self.claims = [replace(claim, citations=[]) for claim in self.claims]
 
@@ -94,28 +96,36 @@ class Verdict:
         question = self._inquiry.question
         return not self._fitted.passages or say_the_same(question, self._glance, claim.text)
 
+    def _trust_in_picture(self) -> float:
+        """A factor on the odds of the picture's own answer."""
+        if passages := self._fitted.passages:
+            whole = Quote(1, passages[0], 0, len(passages[0].title))
+            if (self.checker.answerable(whole) or 0) >= 0.5:
+                return _AGAINST_A_PASSAGE
+        return _ON_ITS_OWN if max(self._matches.values(), default=0) < 0.5 else 1
+
     def _confidence(self, claim: Claim) -> float:
         if not claim.citations:
             return claim.support * max(self._matches.values(), default=1)
         if self._matches:
             # A text verifier would accept the wrong animal's passage, so the match counts too.
-            return min(claim.support, max(self._matches[each.n] for each in claim.citations))
+            match = max(self._matches[each.n] for each in claim.citations)
+            return min(claim.support, with_odds_times(match, _LEADING))
         if self._inquiry.reading.generator.follows_instructions:
             return claim.support
         # Asked for what is not there, a small model often says something else that is.
-        answerable = self.checker.answerable(claim.citations[0])
-        return min(claim.support, answerable / (answerable + _WARY * (1 - answerable)))
+        answerable = self.checker.answerable(Quote.of(claim.citations[0])) or 1
+        return min(claim.support, with_odds_times(answerable, _WARY))
 
-    def _glance_and_odds(self) -> tuple[str, float]:
-        """The picture's own short answer, and its odds. A server doesn't give them."""
+    def _glance_and_belief(self) -> tuple[str, float]:
+        """The picture's own short answer, and its probability, which a server doesn't give."""
         reading = self._inquiry.reading
         task = replace(self._inquiry.task, instruction=SHORT_ANSWER, closed_instruction=None)
         prompt = closed_prompt(task)
         glance = "".join(reading.reply(prompt, _GLANCE_TOKENS))
         if not isinstance(reading, LocalReading):
-            return glance, math.inf
-        likelihood = reading.greedy_probability(prompt, _GLANCE_TOKENS)
-        return glance, likelihood / max(1 - likelihood, 1e-9)
+            return glance, 1.0
+        return glance, reading.greedy_probability(prompt, _GLANCE_TOKENS)
 
 
 def _matches(fitted: Fitted) -> dict[int, float]:

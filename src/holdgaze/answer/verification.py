@@ -17,7 +17,7 @@ from holdgaze.answer.quotes import (
 from holdgaze.answer.spelling import Respelling
 from holdgaze.answer.tables import as_prose
 from holdgaze.models import catalogue
-from holdgaze.records import Citation, Claim, Hit
+from holdgaze.records import Claim, Hit
 from holdgaze.settings import OFF
 
 SUPPORTED = 0.5
@@ -28,8 +28,11 @@ _LEAST_OVERLAP = 0.6  # where only words can be compared
 class Checker:
     """For the claims of one question."""
 
-    def __init__(self, question: str, passages: Sequence[Hit], verifier: str) -> None:
+    def __init__(
+        self, question: str, passages: Sequence[Hit], verifier: str, *, has_photo: bool = False
+    ) -> None:
         self._question, self._passages, self._verifier = question, passages, verifier
+        self._has_photo = has_photo
         self.notes: list[str] = []
 
     def check(self, statement: Statement) -> Claim:
@@ -59,6 +62,9 @@ class Checker:
         if statement.is_phrase:
             texts = evidence, question, _as_written_in(evidence, claim)
             support = self._ask(lambda verifier: verifier.confirms, *texts)
+            # No text answers "what is this?" on its own. There, the photo's match stands in.
+            if support is not None and not self._has_photo:
+                support = min(support, self._answerable(evidence) or 1)
         else:
             support = self._ask(lambda verifier: verifier.entails, evidence, claim)
         if support is None:
@@ -66,11 +72,12 @@ class Checker:
             return share if share >= _LEAST_OVERLAP else 0.0
         return support
 
-    def answerable(self, citation: Citation) -> float:
-        """That the passage answers the question, and doesn't just say something true."""
-        evidence = as_prose(Quote.of(citation).in_its_passage, self._question)
-        odds = self._ask(lambda verifier: verifier.answerable, evidence, self._question)
-        return 1.0 if odds is None else odds
+    def answerable(self, quote: Quote) -> float | None:
+        """That its passage answers the question, and doesn't just say something true."""
+        return self._answerable(as_prose(quote.in_its_passage, self._question))
+
+    def _answerable(self, evidence: str) -> float | None:
+        return self._ask(lambda verifier: verifier.answerable, evidence, self._question)
 
     def _attempts(
         self, statement: Statement, quotes: Sequence[Quote]
@@ -91,7 +98,7 @@ class Checker:
                 attempts["\n".join(each.under_its_heading for each in pair)] = pair
         return list(attempts.items())
 
-    def _ask(self, method: Callable[..., Callable[..., float]], *texts: str) -> float | None:
+    def _ask(self, method: Callable[..., Callable[..., float | None]], *texts: str) -> float | None:
         """None if there is no verifier, or it can't read the texts."""
         if self._verifier == OFF:
             return None

@@ -12,6 +12,7 @@ from holdgaze.models.chat import Chat
 from holdgaze.models.encoder_decoder import EncoderDecoder
 from holdgaze.models.hardware import device
 from holdgaze.prompt import REFUSAL, Kind, Segment
+from holdgaze.selection import with_odds_times
 
 _READ = 'Read this and answer the question. If the question is unanswerable, say "{}".\n\n{}\n\n{}'
 _CONCLUDE = (
@@ -24,6 +25,10 @@ _CORRECT = (
 )
 # An answer that it would itself give this often needs no second look.
 _ITS_OWN = 0.05
+_SURE = 10  # the odds that such an answer is right, at least
+# Asked outright, it calls a cut-off or spliced name correct, though it would never write one.
+# So those odds fall with the root of how much rarer the answer is than its own, down to this factor.
+_MOST_DOUBT = 0.01
 
 
 class Verifier(ABC):
@@ -34,11 +39,11 @@ class Verifier(ABC):
 
     @abstractmethod
     def confirms(self, evidence: str, question: str, answer: str) -> float:
-        """That `answer`, a phrase, is what the evidence says to the question."""
+        """That `answer`, a phrase, is what the evidence says to the question, if it says any."""
 
-    def answerable(self, evidence: str, question: str) -> float:
-        """That the evidence answers the question at all. 1 from a model that can't tell."""
-        return 1.0
+    def answerable(self, evidence: str, question: str) -> float | None:
+        """That the evidence answers the question at all. None from a model that can't tell."""
+        return None
 
     def unknown_characters(self, text: str) -> set[str]:
         return set()
@@ -81,15 +86,16 @@ class Reader(Verifier):
         return self._first_of(_CONCLUDE.format(evidence, statement), "yes", "no", "it")
 
     def answerable(self, evidence: str, question: str) -> float:
-        return 1 - self._likelihood(_READ.format(REFUSAL, evidence, question), REFUSAL)
+        refusal = self._likelihood(_READ.format(REFUSAL, evidence, question), REFUSAL)
+        return max(1 - refusal, 1e-6)
 
     def confirms(self, evidence: str, question: str, answer: str) -> float:
-        answerable = self.answerable(evidence, question)
         own = self._likelihood(_READ.format(REFUSAL, evidence, question), answer)
-        if own >= _ITS_OWN * answerable:
-            return answerable
+        usual = own / (_ITS_OWN * self.answerable(evidence, question))
+        if usual >= 1:
+            return 1 - 1 / (1 + _SURE * usual)
         correct = self._first_of(_CORRECT.format(evidence, answer, question), "yes", "no")
-        return min(answerable, correct)
+        return with_odds_times(correct, max(math.sqrt(usual), _MOST_DOUBT))
 
     def unknown_characters(self, text: str) -> set[str]:
         return self._generator.unknown_characters(text)
