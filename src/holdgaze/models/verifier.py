@@ -27,7 +27,7 @@ _CORRECT = (
 _ITS_OWN = 0.05
 _SURE = 10  # the odds that such an answer is right, at least
 # Asked outright, it calls a cut-off or spliced name correct, though it would never write one.
-# So those odds fall with the root of how much rarer the answer is than its own, down to this factor.
+# So those odds fall with the root of how rarely it would, by this factor at most.
 _MOST_DOUBT = 0.01
 
 
