@@ -98,10 +98,11 @@ def test_a_question_longer_than_the_window_is_refused_not_cut(notes, tiny):
     [
         ("Smith built it.", "small"),
         ("Muñoz built it.", "small"),
-        ("Σοφία built it.", "wide"),
+        ("It was built of stone, in the spring of that year, by Σοφία and her sons.", "small"),
+        ("Η Σοφία το έχτισε.", "wide"),
         ("It was built long ago. " * 110, "wide"),
     ],
-    ids=["plain", "accented", "outside the alphabet", "outside the window"],
+    ids=["plain", "accented", "a foreign name", "outside the alphabet", "outside the window"],
 )
 def test_the_default_generator_is_the_first_that_can_read_the_text(
     tiny, monkeypatch, passage, chosen
@@ -130,7 +131,7 @@ def test_a_chosen_model_is_never_given_characters_that_it_lacks():
     inquiry = Inquiry(
         "Who built the mill?",
         [],
-        hits(["The mill was built by Ana Muñoz. It is near 北京."]),
+        hits(["The mill was built by Ana Muñoz. It is near 北京, and 6½ m high ^."]),
         [METHODS["swap"]],
         settings,
     )
@@ -140,16 +141,16 @@ def test_a_chosen_model_is_never_given_characters_that_it_lacks():
     assert generator.tokenizer.unk_token_id not in generator.tokens(
         *fitted.method.prompts(fitted.task)
     )
-    assert "no tokens for 京 北" in fitted.notes[0]
+    assert "no tokens for ^" in fitted.notes[0]
+    assert "BeiJing, and 6 1/2 m" in fitted.task.sources[0].text
     with pytest.raises(InputError, match="Choose a multilingual model"):
         Inquiry("这是谁建造的？", [], [], [METHODS["swap"]], settings)
 
 
 def pictures_shown(question, **settings):
-    stream = Assistant(holdgaze.Index("kb", settings=Settings(reranker="none", **settings))).stream(
-        question, k=1
-    )
-    return [source.picture for source in stream._fitted.task.sources if source.picture]
+    index = holdgaze.Index("kb", settings=Settings(reranker="none", **settings))
+    inquiry = Inquiry(question, [], index.search(question, k=1), [METHODS["swap"]], index.settings)
+    return [source.picture for source in inquiry.task.sources if source.picture]
 
 
 def test_a_retrieved_figure_or_page_can_go_to_a_vision_model(folder, tiny):

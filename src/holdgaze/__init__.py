@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from holdgaze.evaluate.explanation import Explanation
     from holdgaze.methods.mad import dual_question_inputs
     from holdgaze.models.attention import mix_attention
-    from holdgaze.records import Answer, Citation, Claim, FileReport, Hit, IndexStatus
+    from holdgaze.records import Answer, Citation, Claim, FileReport, Hit, IndexStatus, Step
     from holdgaze.settings import Settings
 
 __all__ = [
@@ -31,6 +31,7 @@ __all__ = [
     "IndexStatus",
     "InputError",
     "Settings",
+    "Step",
     "dual_question_inputs",
     "mix_attention",
 ]

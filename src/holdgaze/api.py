@@ -2,14 +2,18 @@
 
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 from typing import TypeAlias
 
+from holdgaze.answer.agent import Agent
+from holdgaze.answer.counting import from_tracks
+from holdgaze.answer.draft import ABSTENTION, Checks, Draft
 from holdgaze.answer.follow_up import standalone
 from holdgaze.answer.inquiry import Inquiry, candidates
-from holdgaze.answer.stream import AnswerStream, Checks
+from holdgaze.answer.stream import AnswerStream
 from holdgaze.answer.threshold import threshold
 from holdgaze.errors import InputError
 from holdgaze.evaluate.explanation import Explanation, explain
@@ -19,7 +23,7 @@ from holdgaze.methods import Method, find_method, require_picture, usable_method
 from holdgaze.models import catalogue
 from holdgaze.pictures import Picture, PictureSources, load_pictures
 from holdgaze.progress import Progress, no_progress
-from holdgaze.records import Answer, FileReport, Hit, IndexStatus
+from holdgaze.records import Answer, FileReport, Hit, IndexStatus, Step
 from holdgaze.search.ranking import search
 from holdgaze.search.signals import appraise
 from holdgaze.selection import SEARCHED, to_offer
@@ -69,8 +73,10 @@ class Index:
         if k < 1:
             raise InputError(f"k is {k}. Ask for at least 1 passage.")
         self._require_passages()
-        places = [] if under is None else [sync.indexed_place(self._store.files(), under)]
-        return search(self._store, _valid(query), pictures, k, self.settings.reranker, places)
+        settings, places = self.settings, self._places(under)
+        return search(
+            self._store, _valid(query), pictures, k, settings.reranker, places, graph=settings.graph
+        )
 
     def status(self) -> IndexStatus:
         """What the index holds, and which files were not read."""
@@ -84,6 +90,9 @@ class Index:
             passages=sum(file.passages for file in files),
             files=files,
         )
+
+    def _places(self, under: PathLike | None) -> list[str]:
+        return [] if under is None else [sync.indexed_place(self._store.files(), under)]
 
     def _require_passages(self) -> None:
         require_same_embedders(self._store.required_manifest(), self.settings)
@@ -110,13 +119,24 @@ class Assistant:
         alpha: float | None = None,
         under: PathLike | None = None,
         history: History = (),
+        agent: bool | None = None,
+        on_step: Callable[[Step], None] | None = None,
     ) -> Answer:
-        """Answer with citations. `k`, `method` and `alpha` override the settings of those names.
+        """Answer with citations. `k`, `method`, `alpha` and `agent` override those settings.
 
         `history` is the conversation so far: earlier `Answer`s, or (question, answer) pairs.
+        `on_step` is called after each of the agent's searches.
         """
         return self.stream(
-            question, image=image, k=k, method=method, alpha=alpha, under=under, history=history
+            question,
+            image=image,
+            k=k,
+            method=method,
+            alpha=alpha,
+            under=under,
+            history=history,
+            agent=agent,
+            on_step=on_step,
         ).answer
 
     def stream(
@@ -129,10 +149,12 @@ class Assistant:
         alpha: float | None = None,
         under: PathLike | None = None,
         history: History = (),
+        agent: bool | None = None,
+        on_step: Callable[[Step], None] | None = None,
     ) -> AnswerStream:
         """As `ask`, but the text comes as it is written."""
         started = time.perf_counter()
-        settings = override(self.settings, k=k, method=method, alpha=alpha)
+        settings = override(self.settings, k=k, method=method, alpha=alpha, agent=agent)
         pictures = load_pictures(image)
         chosen = _method_for(question, pictures, settings)
         question = _valid(question)
@@ -145,10 +167,30 @@ class Assistant:
             ]
             generator = next(candidates(settings, [chosen], pictures=bool(pictures)))
             question = standalone(question, turns, generator)
-        found, hits = self._search(question, pictures, [chosen], settings, under)
+        store, places = self.index._store, self.index._places(under)
+        counted = None if pictures else from_tracks(store, question, settings, places)
+        if (answer := counted) and not answer.abstained:
+            return AnswerStream(question, [answer.answer], lambda _: answer)
+
+        steps: list[Step] = []
+        if settings.agent and chosen.reads_passages:
+            self.index._require_passages()
+            searcher = Agent(store, settings, places, question, pictures, chosen)
+            for step in searcher.steps():
+                steps.append(step)
+                if on_step:
+                    on_step(step)
+            found, hits, settings = searcher.found, searcher.read, searcher.reading_all
+        else:
+            found, hits = self._search(question, pictures, [chosen], settings, under)
         inquiry = Inquiry(question, pictures, hits, [chosen], settings)
-        checks = Checks(settings.verifier, *threshold(settings), found, self._date_of)
-        return AnswerStream(inquiry, chosen, checks, started)
+        # If the passages can't answer it either, the tracks' reason is the one that helps.
+        abstention = f"{ABSTENTION} {counted.answer}" if counted else ABSTENTION
+        checks = Checks(settings.verifier, *threshold(settings), found, self._date_of, abstention)
+        draft = Draft(inquiry, chosen, checks, started)
+        return AnswerStream(
+            question, draft.pieces(), lambda text: replace(draft.finish(text), steps=steps)
+        )
 
     def explain(
         self,

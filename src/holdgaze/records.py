@@ -8,8 +8,9 @@ from dataclasses import dataclass, field, fields
 from enum import Enum, auto
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-# Left, top, right, bottom, in fractions of the page as it is displayed.
-Box: TypeAlias = tuple[float, float, float, float]
+from holdgaze.tracks import Box, Recording, Track
+
+TITLE_SEPARATOR = " > "  # between the headings above a passage
 FileStatus: TypeAlias = Literal[
     "added", "updated", "unchanged", "removed", "partial", "skipped", "failed"
 ]
@@ -41,6 +42,7 @@ class Block:
     regions: tuple[Region, ...] = ()
     offset: int | None = None  # of `text` in a text file
     picture: bytes | None = None  # JPEG
+    seconds: tuple[float, float] | None = None  # its start and end in a recording
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,8 @@ class Document:
     unread: str | None = None  # what the reader had to leave out, and why
     remark: str | None = None  # a doubt about what it did read
     attachments: tuple[str, ...] = ()  # other files that it read, relative to its folder
+    recording: Recording | None = None
+    tracks: tuple[Track, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -79,16 +83,31 @@ class Passage:
         return [region.box for region in self.regions] or None
 
 
+@dataclass(frozen=True)
+class Link:
+    """A step through the graph: from a passage, or the question, by an entity that it names."""
+
+    entity: str
+    id: str | None = None  # these three are the passage's
+    path: str | None = None
+    title: str = ""
+
+    def to_dict(self) -> dict[str, Any]:
+        return values_of(self)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Hit(Passage):
     """A passage that search found. `signals` holds the raw scores that `score` was made from."""
 
     score: float
     signals: Mapping[str, float] = field(default_factory=dict)
+    chain: tuple[Link, ...] = ()  # that led to it, if the graph raised its score
 
     def to_dict(self) -> dict[str, Any]:
         names = ("id", "text", "score", "path", "page", "boxes", "start_s", "end_s")
-        return {name: getattr(self, name) for name in names}
+        chain = [link.to_dict() for link in self.chain]
+        return {name: getattr(self, name) for name in names} | {"chain": chain}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,9 +117,11 @@ class Citation(Hit):
     n: int
     quote: str
     support: float
+    frame_s: float | None = None  # for a track: the moment that its box and `picture` show
 
     def to_dict(self) -> dict[str, Any]:
-        return super().to_dict() | {"n": self.n, "quote": self.quote, "support": self.support}
+        names = ("n", "quote", "support", "frame_s")
+        return super().to_dict() | {name: getattr(self, name) for name in names}
 
 
 @dataclass(frozen=True)
@@ -141,6 +162,18 @@ class Version:
         return values_of(self) | {"citation": self.citation.to_dict()}
 
 
+@dataclass(frozen=True)
+class Step:
+    """One search by the agent, and what it chose to read of it."""
+
+    where: Literal["text", "pictures", "graph", "video"]
+    query: str
+    found: list[Hit]
+
+    def to_dict(self) -> dict[str, Any]:
+        return values_of(self) | {"found": [hit.to_dict() for hit in self.found]}
+
+
 @dataclass(frozen=True, kw_only=True)
 class Answer:
     question: str  # as it was searched for: a follow-up is made to stand alone
@@ -158,6 +191,7 @@ class Answer:
     model: str
     seconds: float
     notes: list[str]  # what was left out on the way, such as passages that didn't fit
+    steps: list[Step] = field(default_factory=list)
 
     def __str__(self) -> str:
         return self.answer
@@ -169,6 +203,7 @@ class Answer:
             "disagreement": [version.to_dict() for version in self.disagreement],
             "matched": self.matched and self.matched.to_dict(),
             "passages": [passage.to_dict() for passage in self.passages],
+            "steps": [step.to_dict() for step in self.steps],
         }
 
 

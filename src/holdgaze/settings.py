@@ -1,10 +1,11 @@
 """Settings: arguments beat `HOLDGAZE_*` variables, which beat `holdgaze.toml`."""
 
 import tomllib
+from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import Field, SecretStr, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import (
     BaseSettings,
     InitSettingsSource,
@@ -22,6 +23,43 @@ DEFAULT_ALPHA = 0.5
 DEFAULT_THRESHOLD = 0.5
 OFF = "none"
 _FILE = Path("holdgaze.toml")
+
+
+class Videos(BaseModel):
+    """What is known of some videos. It is applied when a question is asked, not at indexing."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    start: datetime | None = None
+    zones: dict[str, list[tuple[float, float]]] = {}
+    classes: dict[str, str] = {}
+
+    @field_validator("zones", mode="before")
+    @classmethod
+    def _boxes_as_polygons(cls, zones: Any) -> Any:
+        match zones:
+            case {**named}:
+                return {name: _corners(shape) for name, shape in named.items()}
+        return zones
+
+    @field_validator("zones")
+    @classmethod
+    def _inside_the_frame(cls, zones: dict[str, list[tuple[float, float]]]) -> Any:
+        for name, corners in zones.items():
+            if not all(0 <= value <= 1 for corner in corners for value in corner):
+                raise ValueError(f"{name} must be in fractions of the frame, from 0 to 1")
+            if len(set(corners)) < 3:
+                raise ValueError(f"{name} must be [left, top, right, bottom] or 3 or more [x, y]")
+        return zones
+
+
+def _corners(shape: Any) -> Any:
+    match shape:
+        case [int() | float() as left, top, right, bottom]:
+            if right <= left or bottom <= top:
+                raise ValueError(f"{shape} is not [left, top, right, bottom]")
+            return [(left, top), (right, top), (right, bottom), (left, bottom)]
+    return shape
 
 
 class Settings(BaseSettings):
@@ -48,11 +86,20 @@ class Settings(BaseSettings):
         300,
         gt=0,
         le=10**6,
-        description="Seconds allowed for reading a file. Each page adds a tenth.",
+        description="Seconds allowed for reading a file. Each page or second adds a tenth.",
     )
     ignore: tuple[str, ...] = Field(
         (), description="Patterns of files to leave out, written as for .gitignore."
     )
+    detector: str = Field(
+        "facebook/detr-resnet-50", description=f"Finds the things to track in video, or `{OFF}`."
+    )
+    track_fps: float = Field(3, gt=0, description="How many frames a second it is shown.")
+    transcriber: str = Field("openai/whisper-base", description=f"A Whisper model, or `{OFF}`.")
+    videos: dict[str, Videos] = Field(
+        {}, description="[Zones and start times](video.md#zones-and-times), by file pattern."
+    )
+    graph: bool = Field(True, description="Follow the names in the best hits to more passages.")
     reranker: str = Field(
         "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1", description=f"A cross-encoder, or `{OFF}`."
     )
@@ -66,6 +113,8 @@ class Settings(BaseSettings):
     remote_timeout: float = Field(120, gt=0, description="Seconds that it may stay silent.")
     remote_window: int = Field(4096, ge=256, description="Its context length, in tokens.")
     method: str = Field("auto", description="How to answer: a [method](methods.md).")
+    agent: bool = Field(False, description="Let the generator choose what to search for.")
+    agent_steps: int = Field(3, ge=1, le=20, description="The most searches that it may make.")
     style: Literal["auto", "phrase", "sentence"] = Field(
         "auto", description="The answer's form. `auto` is what the generator does best."
     )
@@ -105,7 +154,7 @@ class Settings(BaseSettings):
                 "there is no such setting" if fault["type"] == "extra_forbidden" else fault["msg"]
             )
             raise InputError(
-                f"Bad setting {fault['loc'][0]} = {fault['input']!r}: {cause}. "
+                f"Bad setting {'.'.join(map(str, fault['loc']))} = {fault['input']!r}: {cause}. "
                 "Correct the flag, the HOLDGAZE_ variable or holdgaze.toml."
             ) from error
         except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:

@@ -63,3 +63,10 @@ def terms(text: str) -> list[str]:
             whole = _DECIMAL_COMMA.sub(".", word[0])
             found.append(_JOINER.sub("", whole))
     return found
+
+
+def player_time(seconds: float) -> str:
+    """A place in a recording, as `1:05` or `2:00:30`."""
+    minutes, second = divmod(round(seconds), 60)
+    hours, minute = divmod(minutes, 60)
+    return f"{hours}:{minute:02}:{second:02}" if hours else f"{minute}:{second:02}"

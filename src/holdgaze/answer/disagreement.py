@@ -26,7 +26,9 @@ def other_answers(
     """Each close rival from another file is read alone. `judge` answers from it, and verifies."""
     rivals: dict[str, Hit] = {}
     for hit in found:
-        is_close = hit.score >= cited.score - _MARGIN and hit.signals.get("unrivalled", 1) > 0.5
+        # A passage that the graph led to is about something else, however high it stands.
+        own_score = hit.score - hit.signals.get("graph", 0)
+        is_close = own_score >= cited.score - _MARGIN and hit.signals.get("unrivalled", 1) > 0.5
         if is_close and hit.path != cited.path and cited.quote not in hit.text:
             rivals.setdefault(hit.path, hit)
     for hit in list(rivals.values())[:_MOST_FILES]:

@@ -3,7 +3,7 @@
 import copy
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import repeat
 
 from holdgaze import prompt
@@ -18,6 +18,8 @@ from holdgaze.pictures import Picture
 from holdgaze.prompt import Source, Task
 from holdgaze.records import Hit
 from holdgaze.settings import Settings
+
+_GLANCE_TOKENS = 12
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,9 @@ class Inquiry:
                 numbered=informed == prompt.CITED_SENTENCES,
             )
             settled = (self._settle(method) for method in methods)
-            if not self._spelling.lost and all(
+            texts = [question, *(hit.text for hit in hits)]
+            self._garbled = [text for text in texts if self._spelling.garbles(text)]
+            if not self._garbled and all(
                 self._fits(method, task, len(task.sources) if needs_all else 1)
                 for method, task in settled
             ):
@@ -126,6 +130,17 @@ class Inquiry:
     def reply(self, fitted: Fitted) -> Iterator[str]:
         return self._spelling.restore(fitted.method.reply(self.reading, fitted.task))
 
+    def glance(self, method: Method) -> tuple[str, float]:
+        """The short answer that the method's prompt gets, and its probability."""
+        task = self.fit(method).task
+        if self.reading.generator.writes_sentences:
+            task = replace(task, instruction=prompt.SHORT_ANSWER, closed_instruction=None)
+        return self.reading.weighed_reply(method.prompts(task)[0], _GLANCE_TOKENS)
+
+    def spelled(self, text: str) -> str:
+        """In the generator's alphabet."""
+        return _spelling(self.reading.generator, text, []).apply(text)
+
     def _source(self, hit: Hit, picture: Picture | None) -> Source:
         reads_tables = self.reading.generator.writes_sentences
         text = hit.text if reads_tables else as_prose(hit.text, self.question)
@@ -153,15 +168,19 @@ class Inquiry:
         return all(self.reading.fits(each, task.max_new_tokens) for each in prompts)
 
     def _notes_on_lost_characters(self) -> list[str]:
-        """Only a model that the user chose can lack characters: the last default has them all."""
-        if not (lost := self._spelling.lost):
-            return []
-        missing = f"{self.model} has no tokens for {' '.join(sorted(lost)[:8])}"
-        if self._spelling.garbles(self.question):
+        """Only a model that the user chose can lack a script: the last default has them all."""
+        if self.question in self._garbled:
             raise InputError(
-                f"{missing}, so it can't read the question. Choose a multilingual model."
+                f"{self.model} can't read the question's script. Choose a multilingual model."
             )
-        return [f"{missing}; it read the text without them."]
+        if self._garbled:
+            return [
+                f"{self.model} has no tokens for a passage's script, and read it transliterated."
+            ]
+        lost = " ".join(sorted(self._spelling.lost)[:8])
+        return [f"{self.model} has no tokens for {lost}; it read the text without them."] * bool(
+            lost
+        )
 
 
 def _spelling(generator: Generator, question: str, hits: Sequence[Hit]) -> Respelling:

@@ -3,12 +3,15 @@
 from collections.abc import Iterable, Iterator
 
 import regex
+from anyascii import anyascii
 
 from holdgaze.words import fold
 
-# With more than this share of a text outside a model's alphabet, what is left is not that text.
-_MOST_LOST = 0.1
+# With more than this share of a text outside a model's alphabet, it is in a language it can't read.
+_MOST_FOREIGN = 0.1
 _PUNCTUATION = {"¿": " ", "¡": " ", "−": "-", "‐": "-", "―": "-", "×": "x", "⁄": "/", "`": "'"}
+_SIGNS = {"<": "under", "≤": "at most", "≥": "at least", "~": "about", "≈": "about", "≠": "not"}
+_READABLE = regex.compile(r"[\w/+=.,:;'()-]+")
 _WORD = regex.compile(r"\w+")
 _UNFINISHED_WORD = regex.compile(r"\w*\Z")
 
@@ -18,16 +21,18 @@ class Respelling:
 
     def __init__(self, text: str, unknown: set[str]) -> None:
         plain = {character: _plain(character) for character in unknown}
-        # These have no plain form, and become spaces.
-        self.lost = {character for character, form in plain.items() if not form}
-        self._table = {ord(character): form or " " for character, form in plain.items()}
+        self._foreign = {character for character, form in plain.items() if not form}
+        forms = {character: plain[character] or _spelled_out(character) for character in unknown}
+        # These have no form at all, and become spaces.
+        self.lost = {character for character, form in forms.items() if not form}
+        self._table = {ord(character): form or " " for character, form in forms.items()}
         words = set(_WORD.findall(text))
         self._originals = {
             self.apply(word): word for word in sorted(words) if self.apply(word) not in words
         }
 
     def garbles(self, text: str) -> bool:
-        return sum(character in self.lost for character in text) > _MOST_LOST * len(text)
+        return sum(character in self._foreign for character in text) > _MOST_FOREIGN * len(text)
 
     def apply(self, text: str) -> str:
         return text.translate(self._table)
@@ -48,6 +53,15 @@ class Respelling:
 
     def _restored(self, text: str) -> str:
         return str(_WORD.sub(lambda word: self._originals.get(word[0], word[0]), text))
+
+
+def _spelled_out(character: str) -> str | None:
+    """`Σοφία` is `Sofia`, and `½` is `1/2`."""
+    if character in _SIGNS:
+        return f" {_SIGNS[character]} "
+    form = anyascii(character).replace("{", "(").replace("}", ")")
+    # Or `6½` would be `61/2`.
+    return " " * ("/" in form) + form if _READABLE.fullmatch(form) else None
 
 
 def _plain(character: str) -> str | None:

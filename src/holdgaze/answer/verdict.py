@@ -9,21 +9,17 @@ from holdgaze.answer.inquiry import Fitted, Inquiry
 from holdgaze.answer.quotes import Quote, say_the_same
 from holdgaze.answer.verification import SUPPORTED, Checker
 from holdgaze.methods.auto import photo_odds
-from holdgaze.methods.closed import closed_prompt
-from holdgaze.models.local import LocalReading
-from holdgaze.prompt import REFUSAL, SHORT_ANSWER
+from holdgaze.methods.closed import Closed
+from holdgaze.prompt import REFUSAL
 from holdgaze.records import Claim, Match
 from holdgaze.selection import probability, with_odds_times
 from holdgaze.words import terms
 
-_GLANCE_TOKENS = 12
 # Where the files have nothing on a photo, the picture's own answer is given from a probability of
 # 0.2. Below that it is nearly always wrong. This factor on its odds puts 0.2 at a half.
 _ON_ITS_OWN = 4
 # Where a passage answers the question otherwise, the picture's answer is often from memory.
 _AGAINST_A_PASSAGE = 1 / 4
-# A match's strength is shared among all look-alikes, and the first is right more often than that.
-_LEADING = 2.5
 # The verifier is too ready to find a question answerable. This puts its 0.8 at a half.
 _WARY = 1 / 4
 
@@ -85,7 +81,7 @@ class Verdict:
         """If the passages don't carry the answer, the picture may."""
         if self.is_backed or not self._inquiry.task.pictures:
             return
-        self._glance, belief = self._glance_and_belief()
+        self._glance, belief = self._inquiry.glance(Closed())
         if not any(map(self.picture_gives, self.claims)):
             return
         if (confidence := with_odds_times(belief, self._trust_in_picture())) >= self.confidence:
@@ -109,23 +105,12 @@ class Verdict:
             return claim.support * max(self._matches.values(), default=1)
         if self._matches:
             # A text verifier would accept the wrong animal's passage, so the match counts too.
-            match = max(self._matches[each.n] for each in claim.citations)
-            return min(claim.support, with_odds_times(match, _LEADING))
+            return min(claim.support, max(self._matches[each.n] for each in claim.citations))
         if self._inquiry.reading.generator.follows_instructions:
             return claim.support
         # Asked for what is not there, a small model often says something else that is.
         answerable = self.checker.answerable(Quote.of(claim.citations[0])) or 1
         return min(claim.support, with_odds_times(answerable, _WARY))
-
-    def _glance_and_belief(self) -> tuple[str, float]:
-        """The picture's own short answer, and its probability, which a server doesn't give."""
-        reading = self._inquiry.reading
-        task = replace(self._inquiry.task, instruction=SHORT_ANSWER, closed_instruction=None)
-        prompt = closed_prompt(task)
-        glance = "".join(reading.reply(prompt, _GLANCE_TOKENS))
-        if not isinstance(reading, LocalReading):
-            return glance, 1.0
-        return glance, reading.greedy_probability(prompt, _GLANCE_TOKENS)
 
 
 def _matches(fitted: Fitted) -> dict[int, float]:

@@ -1,7 +1,10 @@
 """Printing an answer's evidence."""
 
-from holdgaze.cli.terminal import place, short_path, show, show_indented
-from holdgaze.records import Answer, Citation
+from pathlib import Path
+
+from holdgaze.cli.terminal import place, short_path, show, show_chain, show_indented, warn
+from holdgaze.errors import InputError
+from holdgaze.records import Answer, Citation, Step
 
 _NEAREST_CHARACTERS = 200
 
@@ -15,7 +18,7 @@ def show_evidence(answer: Answer) -> None:
     versions = [version.citation for version in answer.disagreement]
     for citation in answer.citations:
         if citation not in versions:
-            _show_citation(citation)
+            _show_citation(citation, is_row=answer.method == "tracks")
 
     if (match := answer.matched) and answer.basis != "picture":
         how = "matched" if match.strength >= 0.5 else "only weakly matched"
@@ -39,9 +42,33 @@ def show_evidence(answer: Answer) -> None:
     )
 
 
-def _show_citation(citation: Citation) -> None:
+def show_step(step: Step) -> None:
+    read = "; ".join(
+        f"{place(hit)} ({hit.title})" if hit.title else place(hit) for hit in step.found
+    )
+    warn(f'Searched the {step.where} for "{step.query}": {read or "nothing new"}')
+
+
+def save_frames(answer: Answer, folder: Path) -> None:
+    for citation in answer.citations:
+        if citation.picture and citation.start_s is not None:
+            at = citation.start_s if citation.frame_s is None else citation.frame_s
+            file = folder / f"{citation.n}-{Path(citation.path).stem}-{at:.1f}s.jpg"
+            try:
+                folder.mkdir(parents=True, exist_ok=True)
+                file.write_bytes(citation.picture)
+            except OSError as error:
+                raise InputError(
+                    f"{file} can't be written ({error.strerror}). Choose another --frames."
+                ) from error
+            warn(f"Saved [{citation.n}] as {file}")
+
+
+def _show_citation(citation: Citation, *, is_row: bool = False) -> None:
     show(f"[{citation.n}] {place(citation)}", "bold cyan")
-    show_indented(f'"{" ".join(citation.quote.split())}"')
+    show_chain(citation)
+    quote = " ".join(citation.quote.split())
+    show_indented(quote if is_row else f'"{quote}"')
 
 
 def _show_nearest(answer: Answer) -> None:

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from holdgaze.cli.answers import show_evidence
+from holdgaze.cli.answers import save_frames, show_evidence, show_step
 from holdgaze.cli.files import describe, tally
 from holdgaze.cli.options import (
+    AgentOption,
     AlphaOption,
     AttachOption,
     BaseUrlOption,
@@ -45,6 +46,7 @@ def ask(
     image: ImageOption = None,
     sources: SourcesOption = None,
     under: UnderOption = None,
+    agent: AgentOption = None,
     k: PassagesOption = None,
     method: MethodOption = None,
     alpha: AlphaOption = None,
@@ -61,6 +63,10 @@ def ask(
             help="Abstain below this confidence; 0 never does.",
             show_default="0.5, or as calibrated",
         ),
+    ] = None,
+    frames: Annotated[
+        Path | None,
+        Option("--frames", metavar="DIR", help="Save the frame of each cited track there."),
     ] = None,
     model: ModelOption = None,
     base_url: BaseUrlOption = None,
@@ -79,6 +85,7 @@ def ask(
         method=method,
         alpha=alpha,
         k=k,
+        agent=agent,
         attach=attach,
         style=style,
         threshold=threshold,
@@ -91,8 +98,18 @@ def ask(
     history: list[Answer] = []
     for asked in _typed_questions() if question is None else [question]:
         try:
-            stream = assistant.stream(asked, image=pictures, under=under, history=history)
-            history.append(_show(stream, asked, as_json))
+            stream = assistant.stream(
+                asked,
+                image=pictures,
+                under=under,
+                history=history,
+                on_step=None if as_json else show_step,
+            )
+            history.append(answer := _show(stream, asked, as_json))
+            if frames:
+                save_frames(answer, frames)
+            elif not as_json and any(each.frame_s is not None for each in answer.citations):
+                warn("Add --frames DIR to see each track in a frame.")
         except HoldgazeError as error:
             if question is not None:
                 raise

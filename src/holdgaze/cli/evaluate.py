@@ -10,6 +10,7 @@ from rich.table import Table
 from typer import Argument, Option
 
 from holdgaze.cli.options import (
+    AgentOption,
     AlphaOption,
     BaseUrlOption,
     JsonOption,
@@ -65,6 +66,7 @@ def evaluate(
         Path | None,
         Option("--corpus", metavar="FILE", help="Passages in JSON Lines, for a set that has none."),
     ] = None,
+    agent: AgentOption = None,
     k: PassagesOption = None,
     alpha: AlphaOption = None,
     model: ModelOption = None,
@@ -91,7 +93,7 @@ def evaluate(
     from holdgaze.evaluate.datasets import load_dataset
     from holdgaze.settings import Settings
 
-    settings = Settings(index=index, model=model, base_url=base_url, alpha=alpha, k=k)
+    settings = Settings(index=index, model=model, base_url=base_url, alpha=alpha, k=k, agent=agent)
     with TemporaryDirectory() as scratch, progress_bar() as progress:
         summary = runner.evaluate(
             load_dataset(dataset, limit=limit, images=images, corpus=corpus),

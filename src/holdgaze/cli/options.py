@@ -59,6 +59,10 @@ AlphaOption = Annotated[
     float | None,
     Option("--alpha", metavar="A", help="How strongly mad mixes, from 0 to 1.", show_default="0.5"),
 ]
+AgentOption = Annotated[
+    bool | None,
+    Option("--agent/--no-agent", help="Let the generator choose what to search for, in steps."),
+]
 
 
 def listed(names: str | None) -> list[str] | None:

@@ -6,7 +6,7 @@ from typer import Argument, Option
 
 import holdgaze
 from holdgaze.cli.options import ImageOption, IndexOption, JsonOption, UnderOption
-from holdgaze.cli.terminal import place, show, show_indented, show_json, warn
+from holdgaze.cli.terminal import place, show, show_chain, show_indented, show_json, warn
 
 
 def search(
@@ -28,5 +28,6 @@ def search(
         warn("Nothing matches.")
     for n, hit in enumerate(hits, 1):
         show(f"[{n}] {place(hit)}  (score {hit.score:.2f})", "bold cyan")
+        show_chain(hit)
         show_indented(hit.text)
         show()

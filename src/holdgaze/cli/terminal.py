@@ -16,6 +16,7 @@ from rich.text import Text
 
 from holdgaze.progress import Progress
 from holdgaze.records import Hit
+from holdgaze.words import player_time
 
 # A document or a file name must not be able to send commands to the terminal.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -51,7 +52,19 @@ def short_path(path: str) -> str:
 
 
 def place(hit: Hit) -> str:
-    return short_path(hit.path) + (f", page {hit.page}" if hit.page else "")
+    times = dict.fromkeys(player_time(at) for at in (hit.start_s, hit.end_s) if at is not None)
+    parts = short_path(hit.path), f"page {hit.page}" if hit.page else "", " to ".join(times)
+    return ", ".join(filter(None, parts))
+
+
+def show_chain(hit: Hit) -> None:
+    """How the graph reached it, if it did."""
+    if hit.chain:
+        steps = (
+            f'{link.title or short_path(link.path or "the question")} → "{link.entity}"'
+            for link in hit.chain
+        )
+        show(f"    Linked: {' → '.join(steps)} → this passage", "dim")
 
 
 def counted(number: int, noun: str) -> str:

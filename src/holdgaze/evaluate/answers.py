@@ -1,11 +1,12 @@
 """One method's answer to one question, as a run records it."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
 from holdgaze.answer.inquiry import Inquiry
 from holdgaze.methods import Method
-from holdgaze.records import Hit
+from holdgaze.records import Answer, Hit
 
 
 def answer_row(inquiry: Inquiry, method: Method, extra_seconds: float = 0.0) -> dict[str, Any]:
@@ -23,6 +24,22 @@ def answer_row(inquiry: Inquiry, method: Method, extra_seconds: float = 0.0) -> 
         "model": inquiry.model,
         "notes": fitted.notes,
     }
+
+
+def counted_row(answer: Answer, method: Method, *, verify: bool) -> dict[str, Any]:
+    """Tracks give every method the same answer. Its short form is the figure that it leads with."""
+    row = {
+        "method": str(method),
+        "ran": answer.ran,
+        "answer": re.split(r": | (?!and )[^\W\d]{2}", answer.answer)[0],
+        "abstained": False,
+        "passages": paths(answer.passages),
+        "seconds": answer.seconds,
+        "model": answer.model,
+        "notes": answer.notes,
+    }
+    verdict = {"basis": "documents", "confidence": 1.0, "claims": [], "reference_supported": None}
+    return row | verdict if verify and method.reads_passages else row
 
 
 def paths(hits: Sequence[Hit]) -> list[str]:

@@ -1,21 +1,25 @@
 """The passages that a question is asked with: found or given, from a corpus or the user's index."""
 
 import hashlib
+import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from holdgaze.answer.agent import Agent
+from holdgaze.answer.counting import from_tracks
 from holdgaze.errors import InputError
 from holdgaze.evaluate.answers import paths
 from holdgaze.evaluate.corpus import GivenPassages, index_corpus
 from holdgaze.evaluate.datasets import Dataset, Question
 from holdgaze.evaluate.evidence import evidence, with_indexed_paths
 from holdgaze.indexing.embedding import require_same_embedders
+from holdgaze.methods import Method
 from holdgaze.pictures import Picture
 from holdgaze.progress import Progress
-from holdgaze.records import Hit
+from holdgaze.records import Answer, Hit, Step
 from holdgaze.search.ranking import search
 from holdgaze.search.signals import appraise
 from holdgaze.selection import to_offer
@@ -30,6 +34,8 @@ _SEARCHED = 30
 class Offer:
     found: list[Hit]
     hits: list[Hit]  # those of them that every method gets
+    steps: list[Step] = field(default_factory=list)
+    seconds: float = 0  # that the agent took
 
 
 class Contexts:
@@ -42,6 +48,8 @@ class Contexts:
                 f"No question lists the passages that the context {context} needs. "
                 "Add `gold` or `distractors`, or use --context retrieved."
             )
+        if settings.agent and context != "retrieved":
+            raise InputError("The agent searches, so it needs --context retrieved.")
         self._dataset, self._context, self._settings = dataset, context, settings
         self._given = GivenPassages(dataset, settings)
         self._store: Store | None = None
@@ -53,7 +61,8 @@ class Contexts:
             self._store = store
             self.questions = with_indexed_paths(dataset.questions, self._files)
             held = sorted((file.path, file.digest) for file in self._files.values())
-            self.index_digest = hashlib.sha256(ascii([manifest, held]).encode()).hexdigest()
+            built = replace(manifest, format=1)  # a run outlives an upgrade of the index
+            self.index_digest = hashlib.sha256(ascii([built, held]).encode()).hexdigest()
         self.has_passages = bool(dataset.corpus or (self._store and self._store.count()))
 
     def prepare(self, folder: Path, progress: Progress) -> None:
@@ -80,6 +89,23 @@ class Contexts:
             hits = self._given.unscored(given)
         return Offer(hits, hits)
 
+    def agents_offer(
+        self, question: Question, pictures: Sequence[Picture], method: Method
+    ) -> Offer:
+        if not self._store:
+            return Offer([], [])
+        started = time.perf_counter()
+        agent = Agent(self._store, self._settings, (), question.question, pictures, method)
+        steps = list(agent.steps())
+        return Offer(agent.found, agent.read, steps, time.perf_counter() - started)
+
+    def counted(self, question: Question) -> Answer | None:
+        """What `ask` would answer from the tracks of the user's videos."""
+        if self._dataset.corpus or self.are_given or question.image or not self._store:
+            return None
+        answer = from_tracks(self._store, question.question, self._settings)
+        return answer if answer and not answer.abstained else None
+
     def appraised(
         self, hits: Sequence[Hit], question: Question, pictures: Sequence[Picture]
     ) -> list[Hit]:
@@ -100,6 +126,10 @@ class Contexts:
                 {"id": hit.path, "text": hit.text, "gold": gold}
                 for hit, gold in zip(offer.hits, marks, strict=True)
             ],
+            "steps": [
+                {"where": step.where, "query": step.query, "found": paths(step.found)}
+                for step in offer.steps
+            ],
         }
 
     def _search(
@@ -110,7 +140,13 @@ class Contexts:
         depth = max(self._settings.k or 0, _SEARCHED)
         while True:
             found = search(
-                self._store, question.question, pictures, depth, self._settings.reranker, under
+                self._store,
+                question.question,
+                pictures,
+                depth,
+                self._settings.reranker,
+                under,
+                graph=self._settings.graph,
             )
             if len(found) < depth or len(paths(found)) >= min(len(under) or 10, 10):
                 return found

@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 from holdgaze.errors import InputError
 
 FORMAT = 1
+_IMPLIED = {"agent": False}  # in a run from before there was such a setting
 _FILES = (
     "retrieved.jsonl",
     "answers.jsonl",
@@ -89,7 +90,7 @@ def open_run(folder: Path, setup: Mapping[str, Any]) -> Iterator[RunFolder]:
                     f"{folder / taken[0]} is not from a run of ours. Choose another --out."
                 )
             _write_whole(file, json.dumps(setup, indent=2))
-        for name, earlier in json.loads(file.read_text("utf-8")).items():
+        for name, earlier in (_IMPLIED | json.loads(file.read_text("utf-8"))).items():
             if setup.get(name) != earlier:
                 raise InputError(
                     f"{folder} holds a run with {name} = {earlier}, and this one has "

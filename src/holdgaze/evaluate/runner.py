@@ -10,8 +10,8 @@ from holdgaze.answer.threshold import threshold
 from holdgaze.errors import InputError
 from holdgaze.evaluate import diagnosis
 from holdgaze.evaluate.advice import recommend
-from holdgaze.evaluate.answers import answer_row
-from holdgaze.evaluate.contexts import Contexts
+from holdgaze.evaluate.answers import answer_row, counted_row
+from holdgaze.evaluate.contexts import Contexts, Offer
 from holdgaze.evaluate.datasets import Dataset, Question
 from holdgaze.evaluate.report import report
 from holdgaze.evaluate.run_folder import RunFolder, open_run
@@ -28,6 +28,7 @@ _SHORT_ANSWER_TOKENS = 32
 _DECISIVE_SETTINGS = {
     "embedder", "picture_embedder", "reranker", "model", "base_url",
     "alpha", "k", "attach", "picture_size", "max_new_tokens", "verifier", "threshold",
+    "graph", "agent", "agent_steps",
 }  # fmt: skip
 
 
@@ -125,10 +126,19 @@ def _ask(
     pictures = load_pictures(question.image or None)
     appraised = bool(verify and due and pictures) or any(method.needs_appraisal for method in due)
     scored = diagnose or appraised or any(method.weighs_passages for method in due)
-    offer = contexts.offer(question, pictures, scored=scored)
+    if counted := due and not diagnose and contexts.counted(question):
+        offer = Offer(counted.passages, counted.passages)
+    elif settings.agent:
+        offer = contexts.agents_offer(question, pictures, next(iter(methods), find_method("swap")))
+        settings = override(settings, k=len(offer.hits) or None)  # it has chosen them
+    else:
+        offer = contexts.offer(question, pictures, scored=scored)
     if question.id not in run.retrieved:
         run.add_retrieved(contexts.row(question, offer))
-    if not (due or diagnose):
+    if counted:
+        for method in due:
+            run.add_answer({"id": question.id} | counted_row(counted, method, verify=verify))
+    if counted or not (due or diagnose):
         return
 
     started = time.perf_counter()
@@ -147,7 +157,7 @@ def _ask(
         needs_all=contexts.are_given,
     )
     for method in due:
-        row = answer_row(inquiry, method, appraisal * method.needs_appraisal)
+        row = answer_row(inquiry, method, appraisal * method.needs_appraisal + offer.seconds)
         if verify and method.reads_passages:
             checks = settings.verifier, settings.threshold or 0
             row |= verdict_fields(inquiry, inquiry.fit(method), question, row["answer"], *checks)

@@ -11,11 +11,10 @@ from itertools import pairwise
 
 from semantic_text_splitter import TextSplitter
 
-from holdgaze.records import Block, BlockKind, Document, Passage, Region
+from holdgaze.records import TITLE_SEPARATOR, Block, BlockKind, Document, Passage, Region
 
 # Small enough to leave room for the question in a generator with a 512-token window.
 PASSAGE_TOKENS = 256
-TITLE_SEPARATOR = " > "
 _SLAB = 50_000  # characters
 _LONGEST_TOKEN = 16  # characters, as an average over a passage
 
@@ -78,6 +77,8 @@ class Chunker:
                     *(figure.regions if figure else ()),
                 ),
                 picture=figure.picture if figure else None,
+                start_s=body.seconds[0] if body.seconds else None,
+                end_s=body.seconds[1] if body.seconds else None,
             )
 
 
@@ -86,6 +87,7 @@ class _Body:
 
     def __init__(self, blocks: Sequence[Block]) -> None:
         self.page = blocks[0].page
+        self.seconds = blocks[0].seconds
         self.is_table = blocks[0].kind is BlockKind.TABLE
         self.figure: Block | None = None
         self.figure_at = 0
@@ -154,12 +156,12 @@ def _sections(blocks: Sequence[Block]) -> Iterator[tuple[list[Block], list[Block
 
 
 def _runs(blocks: Sequence[Block]) -> Iterator[list[Block]]:
-    """Blocks that may share passages: on one page, with one figure at most, and no table."""
+    """Blocks that may share passages: of one page or time, with one figure at most, no table."""
     run: list[Block] = []
     has_figure = False
     for block in blocks:
         if run and (
-            block.page != run[-1].page
+            (block.page, block.seconds) != (run[-1].page, run[-1].seconds)
             or BlockKind.TABLE in (block.kind, run[-1].kind)
             or (has_figure and block.kind is BlockKind.FIGURE)
         ):

@@ -5,10 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from holdgaze.errors import InputError
-from holdgaze.indexing.chunking import TITLE_SEPARATOR
 from holdgaze.models import catalogue
 from holdgaze.pictures import load_picture
-from holdgaze.records import Passage
+from holdgaze.records import TITLE_SEPARATOR, Passage
 from holdgaze.settings import DEFAULT_EMBEDDER, DEFAULT_PICTURE_EMBEDDER, OFF, Settings
 from holdgaze.store import Entry, Manifest, Vector, VectorKind
 

@@ -15,7 +15,10 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from queue import LifoQueue
+from threading import Lock
+from typing import Any
 
+from holdgaze import readers
 from holdgaze.indexing import worker
 from holdgaze.records import Document, Unread
 
@@ -28,8 +31,11 @@ class _Worker:
 
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
+        self._is_killed = False
 
-    def read(self, file: Path, timeout: float) -> Document | Unread:
+    def read(self, file: Path, options: dict[str, Any], timeout: float) -> Document | Unread:
+        if self._is_killed:
+            return Unread("failed", "The run was stopped.")
         process = self._process = self._process or subprocess.Popen(
             # -P: a `json.py` among the user's files must not be imported.
             [sys.executable, "-P", "-m", "holdgaze.indexing.worker"],
@@ -41,7 +47,7 @@ class _Worker:
         assert process.stdin
         assert process.stdout
         try:
-            pickle.dump((file, timeout), process.stdin)
+            pickle.dump((file, options, timeout), process.stdin)
             process.stdin.flush()
             result: Document | Unread = pickle.load(process.stdout)
         except (EOFError, OSError, pickle.UnpicklingError):
@@ -55,6 +61,7 @@ class _Worker:
         return result
 
     def kill(self) -> None:
+        self._is_killed = True
         if process := self._process:
             process.kill()
 
@@ -65,23 +72,32 @@ class _Worker:
                 process.kill()
 
 
-def read_all(files: Sequence[Path], timeout: float) -> Generator[Document | Unread, None, None]:
-    """Each file's result in turn. Reading stays only a little ahead, which bounds the memory."""
+def read_all(
+    files: Sequence[tuple[Path, dict[str, Any]]], timeout: float
+) -> Generator[Document | Unread, None, None]:
+    """Each file's result in turn, read with its options. Reading stays only a little ahead."""
     workers = [_Worker() for _ in range(min(os.cpu_count() or 1, _MOST_WORKERS))]
     idle: LifoQueue[_Worker] = LifoQueue()
     for each in workers:
         idle.put(each)
 
-    def read(file: Path) -> Document | Unread:
+    # Recordings take turns in a worker of their own: its models fill the cores and the memory.
+    workers.append(watcher := _Worker())
+    turn = Lock()
+
+    def read(file: Path, options: dict[str, Any]) -> Document | Unread:
+        if readers.reader_for(file) == "recording":
+            with turn:
+                return watcher.read(file, options, timeout)
         free = idle.get()
         try:
-            return free.read(file, timeout)
+            return free.read(file, options, timeout)
         finally:
             idle.put(free)
 
-    threads = ThreadPoolExecutor(len(workers))
+    threads = ThreadPoolExecutor(idle.qsize())
     try:
-        waiting = (threads.submit(read, file) for file in files)
+        waiting = (threads.submit(read, *each) for each in files)
         under_way = deque(islice(waiting, 2 * len(workers)))
         while under_way:
             under_way.extend(islice(waiting, 1))

@@ -12,7 +12,7 @@ from holdgaze.indexing.context_notes import NOTE_TOKENS, context_notes
 from holdgaze.models import catalogue
 from holdgaze.records import Document
 from holdgaze.settings import Settings
-from holdgaze.store import Entry, FileRecord
+from holdgaze.store import Entry, FileRecord, Manifest
 
 # Raise it when a reader or the chunker is mended, and the next sync reads the files again.
 VERSION = 1
@@ -20,21 +20,23 @@ _DEFAULTS = {"chunking": "structure", "contextual": False}
 
 
 class Recipes:
-    def __init__(self, settings: Settings, known: Iterable[FileRecord], embedder: str) -> None:
+    def __init__(self, settings: Settings, known: Iterable[FileRecord], manifest: Manifest) -> None:
         self._settings = settings
-        self._embedder = embedder
+        self._embedder = manifest.passage_encoder
+        self._picture_embedder = manifest.picture_embedder
         self._chosen = settings.model_dump(include=set(_DEFAULTS), exclude_none=True)
         self._by_root = {record.root: record.recipe for record in known}
 
     def for_file(self, file: Path, root: str, before: FileRecord | None) -> dict[str, Any]:
         """What the settings say; else what the file had; else what its folder's files have."""
         earlier = before.recipe if before else self._by_root.get(root, {})
-        return (
-            _DEFAULTS
-            | earlier
-            | self._chosen
-            | {"reader": readers.reader_for(file), "version": VERSION}
-        )
+        recipe = {name: earlier.get(name, default) for name, default in _DEFAULTS.items()}
+        recipe |= self._chosen | {"reader": readers.reader_for(file), "version": VERSION}
+        # So a recording that was skipped for want of the extra is read once that is installed.
+        if recipe["reader"] == "recording" and readers.can_read_recordings():
+            options = self._settings.model_dump(include={"detector", "track_fps", "transcriber"})
+            recipe["options"] = options | {"picture_embedder": self._picture_embedder}
+        return recipe
 
     def cut(self, document: Document, recipe: dict[str, Any]) -> list[Entry]:
         """The document's passages, not yet embedded."""

@@ -15,6 +15,7 @@ from holdgaze.progress import Progress
 from holdgaze.records import Document, FileReport, Unread
 from holdgaze.settings import Settings
 from holdgaze.store import Entry, FileRecord, Manifest, Store
+from holdgaze.tracks import Track
 
 _TWINS_AT_ONCE = 200
 
@@ -37,7 +38,7 @@ class Reconciler:
         self._settings = settings
         self._writer = Writer(store, manifest)
         self._known = store.files()
-        self._recipes = Recipes(settings, self._known.values(), manifest.passage_encoder)
+        self._recipes = Recipes(settings, self._known.values(), manifest)
         # Files whose stored passages can serve another path with the same content.
         self._by_digest = {
             record.digest: record for record in self._known.values() if record.passages
@@ -57,9 +58,8 @@ class Reconciler:
             if record := self._examine(each):
                 changed.append((each.file, record))
         to_read = self._copy_twins(changed)
-        with closing(
-            read_all([file for file, _ in to_read], self._settings.read_timeout)
-        ) as documents:
+        jobs = [(file, record.recipe.get("options", {})) for file, record in to_read]
+        with closing(read_all(jobs, self._settings.read_timeout)) as documents:
             for done, (file, record) in enumerate(to_read):
                 progress("Indexing", done, len(to_read))
                 self._add_document(file, record, next(documents))
@@ -122,15 +122,21 @@ class Reconciler:
             }
             for file, record in batch:
                 twin, entries = stored.get(record.digest, (None, []))
+                attachments = _renamed(twin, file) if twin else {}
                 if (
                     twin
                     and twin.recipe == record.recipe
-                    and twin.attachments == changes.attachment_digests(file, twin.attachments)
+                    and attachments == changes.attachment_digests(file, attachments)
                 ):
                     read = replace(
-                        record, status=twin.status, reason=twin.reason, passages=twin.passages
+                        record,
+                        status=twin.status,
+                        reason=twin.reason,
+                        passages=twin.passages,
+                        recording=twin.recording,
                     )
-                    self._add(_with_attachments(read, file, twin.attachments), entries)
+                    tracks = list(self._store.tracks(twin.path)) if twin.recording else []
+                    self._add(_with_attachments(read, file, attachments), entries, tracks)
                 else:
                     rest.append((file, record))
         return rest
@@ -141,7 +147,9 @@ class Reconciler:
             return
         entries = self._recipes.cut(document, record.recipe)
         record = _with_attachments(
-            replace(record, passages=len(entries), reason=document.remark),
+            replace(
+                record, passages=len(entries), reason=document.remark, recording=document.recording
+            ),
             file,
             document.attachments,
         )
@@ -151,12 +159,14 @@ class Reconciler:
             )
         elif document.unread:
             record = replace(record, status="partial", reason=document.unread)
-        self._add(record, entries)
+        self._add(record, entries, document.tracks)
 
-    def _add(self, record: FileRecord, entries: Sequence[Entry] = ()) -> None:
+    def _add(
+        self, record: FileRecord, entries: Sequence[Entry] = (), tracks: Sequence[Track] = ()
+    ) -> None:
         before = self._known.get(record.path)
         if record != before:
-            self._writer.add(record, entries)
+            self._writer.add(record, entries, tracks)
         self._reports[record.path] = report(record, before)
 
     def _missing(self, roots: Sequence[Path], found: Mapping[str, Found]) -> list[str]:
@@ -170,6 +180,14 @@ class Reconciler:
             and any(is_under(path, root) for root in synced)
             and not any(is_under(path, folder) for folder in unlisted)
         ]
+
+
+def _renamed(twin: FileRecord, file: Path) -> dict[str, str]:
+    """The twin's attachments, as `file` would name them. A video's tracks go by its own name."""
+    if twin.recipe["reader"] != "recording":
+        return twin.attachments
+    stem = Path(twin.path).stem
+    return {file.stem + name.removeprefix(stem): each for name, each in twin.attachments.items()}
 
 
 def _with_attachments(record: FileRecord, file: Path, attachments: Collection[str]) -> FileRecord:

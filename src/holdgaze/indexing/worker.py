@@ -6,6 +6,7 @@ import pickle
 import sys
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from holdgaze import readers
 from holdgaze.errors import HoldgazeError, TooLargeError, first_line
@@ -14,17 +15,18 @@ from holdgaze.records import Document, Unread
 
 TIMED_OUT = 1  # faulthandler's exit status
 _CRASHED = 70
-# A scanned page takes seconds, so each page adds this share of the timeout.
+# A scanned page takes seconds, so each page, or second of video, adds this share of the timeout.
 _SHARE_A_PAGE = 0.1
 
 
-def _read(file: Path, timeout: float) -> Document | Unread:
+def _read(file: Path, options: dict[str, Any], timeout: float) -> Document | Unread:
     # faulthandler's watchdog ends the process even inside native code, or with its parent gone.
     try:
         faulthandler.dump_traceback_later(timeout, exit=True)
-        if pages := readers.count_pages(file):
+        _offer_torch(readers.reader_for(file) == "recording")
+        if pages := readers.workload(file):
             faulthandler.dump_traceback_later(timeout * (1 + _SHARE_A_PAGE * pages), exit=True)
-        return readers.read(file)
+        return readers.read(file, **options)
     except HoldgazeError as error:
         reason = str(error).replace(str(file), "It")
         return Unread("skipped" if isinstance(error, TooLargeError) else "failed", reason)
@@ -36,10 +38,15 @@ def _read(file: Path, timeout: float) -> Document | Unread:
         faulthandler.cancel_dump_traceback_later()
 
 
+def _offer_torch(wanted: bool) -> None:
+    """docling imports these if it finds them, which costs seconds and 500 MB for nothing."""
+    for name in ("torch", "transformers"):
+        if sys.modules.setdefault(name, None) is None and wanted:  # type: ignore[arg-type]
+            del sys.modules[name]
+
+
 def _serve() -> None:
     silence_telemetry()
-    # docling imports these if it finds them, which costs seconds and 500 MB. No reader uses them.
-    sys.modules.update(dict.fromkeys(("torch", "transformers")))  # type: ignore[arg-type]
     results = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a library prints must not land among the results
     with suppress(EOFError):

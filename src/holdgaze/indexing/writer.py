@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from itertools import islice
 
 from holdgaze.indexing.embedding import embed
-from holdgaze.store import Entry, FileRecord, Manifest, Store
+from holdgaze.store import Content, Entry, FileRecord, Manifest, Store
+from holdgaze.tracks import Track
 
 _BATCH_PASSAGES = 1024
 _BATCH_PICTURES = 64
@@ -24,15 +25,17 @@ class Writer:
         self._start_batch()
 
     def _start_batch(self) -> None:
-        self._fresh: list[tuple[FileRecord, Sequence[Entry]]] = []
-        self._ready: list[tuple[FileRecord, Sequence[Entry]]] = []
+        self._fresh: list[Content] = []
+        self._ready: list[Content] = []
         self._size = 0
         self._started = time.monotonic()
 
-    def add(self, record: FileRecord, entries: Sequence[Entry] = ()) -> None:
+    def add(
+        self, record: FileRecord, entries: Sequence[Entry] = (), tracks: Sequence[Track] = ()
+    ) -> None:
         """Entries that already have their vectors are not embedded again."""
         is_embedded = any(entry.vectors for entry in entries)
-        (self._ready if is_embedded else self._fresh).append((record, entries))
+        (self._ready if is_embedded else self._fresh).append(Content(record, entries, tracks))
         pictures = sum(entry.passage.picture is not None for entry in entries)
         self._size += 1 + len(entries) + pictures * _BATCH_PASSAGES // _BATCH_PICTURES
         if self._size >= _BATCH_PASSAGES or time.monotonic() - self._started > _BATCH_SECONDS:
@@ -46,8 +49,12 @@ class Writer:
             self._store.compact()
 
     def _commit(self, removed: Sequence[str] = ()) -> None:
-        entries = iter(embed(self._manifest, [each for _, own in self._fresh for each in own]))
-        files = self._ready + [(file, list(islice(entries, len(own)))) for file, own in self._fresh]
+        embedded = iter(
+            embed(self._manifest, [each for own in self._fresh for each in own.entries])
+        )
+        files = self._ready + [
+            own._replace(entries=list(islice(embedded, len(own.entries)))) for own in self._fresh
+        ]
         if files or removed:
             self._store.commit(files, removed)
             self._commits += 1

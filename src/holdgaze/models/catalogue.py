@@ -11,7 +11,9 @@ from holdgaze.models.hub import loading, silence_telemetry
 from holdgaze.settings import Settings
 
 if TYPE_CHECKING:
+    from holdgaze.models.detector import Detector
     from holdgaze.models.encoders import PictureEmbedder, Reranker, TextEmbedder
+    from holdgaze.models.transcriber import Transcriber
     from holdgaze.models.verifier import Verifier
 
 _GPU_GENERATOR = "Qwen/Qwen3-VL-4B-Instruct"
@@ -119,3 +121,19 @@ def reranker(name: str) -> Reranker:
         from holdgaze.models.encoders import Reranker
 
         return Reranker(folder)
+
+
+@cache
+def detector(name: str) -> Detector:
+    with loading(name, "an object detector") as folder:
+        from holdgaze.models.detector import Detector
+
+        return Detector(folder)
+
+
+@cache
+def transcriber(name: str) -> Transcriber:
+    with loading(name, "a Whisper model") as folder:
+        from holdgaze.models.transcriber import Transcriber
+
+        return Transcriber(folder)

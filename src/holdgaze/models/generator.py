@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from enum import IntEnum
 
 from holdgaze.prompt import Prompt
@@ -53,6 +53,14 @@ class Reading(ABC):
     @abstractmethod
     def reply(self, prompt: Prompt, max_new_tokens: int) -> Iterator[str]:
         """The greedy reply, piece by piece, with no white space at either end."""
+
+    def weighed_reply(self, prompt: Prompt, max_new_tokens: int) -> tuple[str, float]:
+        """The greedy reply and its probability. A server gives none, and is believed."""
+        return "".join(self.reply(prompt, max_new_tokens)), 1.0
+
+    @abstractmethod
+    def choose(self, prompt: Prompt, options: Sequence[str]) -> int:
+        """Which of these the model replies, when it can reply nothing else."""
 
     def forget_replies(self) -> None:  # noqa: B027
         """Free what only a repeat of the same prompts would use."""

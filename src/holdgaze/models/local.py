@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
@@ -78,13 +79,32 @@ class LocalReading(Reading):
     def greedy_tokens(self, prompt: Prompt, max_new_tokens: int) -> Iterator[int]:
         return self.decode(self.branches([prompt]), lambda only: only[0].logits, max_new_tokens)
 
-    def greedy_probability(self, prompt: Prompt, max_new_tokens: int) -> float:
-        """Of the greedy reply's tokens. A decoder has them cached once it has written the reply."""
-        branches, probability = self.branches([prompt]), 1.0
-        for token in self.greedy_tokens(prompt, max_new_tokens):
-            probability *= float(branches[0].logits.softmax(-1)[token])
+    def weighed_reply(self, prompt: Prompt, max_new_tokens: int) -> tuple[str, float]:
+        likeliest: list[float] = []
+
+        def noting(only: Sequence[Branch]) -> Tensor:
+            likeliest.append(float(only[0].logits.softmax(-1).max()))
+            return only[0].logits
+
+        tokens = list(self.decode(self.branches([prompt]), noting, max_new_tokens))
+        return "".join(self.text(tokens)), math.prod(likeliest[: len(tokens)])
+
+    def choose(self, prompt: Prompt, options: Sequence[str]) -> int:
+        """Greedy, over only those tokens that go on with an option."""
+        end, encode = min(self.generator.stop_tokens), self.generator.tokenizer.encode
+        left = {
+            at: [*encode(each, add_special_tokens=False), end] for at, each in enumerate(options)
+        }
+        branches = self.branches([prompt])
+        while True:
+            logits = branches[0].logits
+            token = max(
+                (tokens[0] for tokens in left.values()), key=lambda each: float(logits[each])
+            )
+            left = {at: tokens[1:] for at, tokens in left.items() if tokens[0] == token}
+            if len(left) == 1 or not all(left.values()):
+                return min(left)
             branches = self.step(branches, [token])
-        return probability
 
     def reply(self, prompt: Prompt, max_new_tokens: int) -> Iterator[str]:
         return self.text(self.greedy_tokens(prompt, max_new_tokens))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from holdgaze.models.hub import silence_telemetry
 from holdgaze.pictures import Picture, shrink
-from holdgaze.records import Box
+from holdgaze.tracks import Box
 
 # Less sure than this, a line is more often a texture than text.
 _MIN_CONFIDENCE = 0.7

@@ -1,13 +1,15 @@
 """A model behind an OpenAI-compatible server: Ollama, vLLM or llama.cpp."""
 
+import json
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from itertools import groupby
 from typing import Any
 from urllib.parse import urlsplit
 
 import openai
+from rapidfuzz import fuzz
 
 from holdgaze.errors import HoldgazeError, InputError, first_line
 from holdgaze.models.generator import Access, Generator, Reading
@@ -15,6 +17,7 @@ from holdgaze.pictures import data_url
 from holdgaze.prompt import Prompt
 
 _RETRIES = 3
+_CHOICE_TOKENS = 64
 # The server's tokenizer is not known. These are low enough for any script, and for Qwen's pictures.
 _BYTES_A_TOKEN = 3
 _PIXELS_A_TOKEN = 28 * 28
@@ -101,7 +104,26 @@ class RemoteReading(Reading):
         pictures = sum(bool(each.picture) for each in prompt) * self._picture_size**2
         return text + pictures / _PIXELS_A_TOKEN + max_new_tokens <= self.generator.window
 
-    def reply(self, prompt: Prompt, max_new_tokens: int) -> Iterator[str]:
+    def choose(self, prompt: Prompt, options: Sequence[str]) -> int:
+        """A schema holds the server to the options. Where it can't, the nearest one is taken."""
+        choice = {"type": "string", "enum": list(options)}
+        schema = {"type": "object", "properties": {"choice": choice}, "required": ["choice"]}
+        strict = {
+            "name": "choice",
+            "strict": True,
+            "schema": schema | {"additionalProperties": False},
+        }
+        try:
+            form = {"type": "json_schema", "json_schema": strict}
+            reply = "".join(self.reply(prompt, _CHOICE_TOKENS, response_format=form))
+        except InputError:  # it refuses schemas
+            reply = "".join(self.reply(prompt, _CHOICE_TOKENS))
+        with suppress(ValueError, LookupError, TypeError):
+            reply = str(json.loads(reply)["choice"])
+        likeness = [fuzz.WRatio(reply.lower(), option.lower()) for option in options]
+        return likeness.index(max(likeness))
+
+    def reply(self, prompt: Prompt, max_new_tokens: int, **request: Any) -> Iterator[str]:
         received, sent, finish = "", 0, None
         with (
             self.generator.asking(),
@@ -111,6 +133,7 @@ class RemoteReading(Reading):
                 max_tokens=max_new_tokens,
                 temperature=0,
                 stream=True,
+                **request,
             ) as chunks,
         ):
             for choice in (chunk.choices[0] for chunk in chunks if chunk.choices):

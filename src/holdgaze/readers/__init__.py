@@ -1,12 +1,14 @@
 """From a file to a Document: one module a format, each with a `read(path)`.
 
-A format whose pages may need OCR also has `count_pages(path)`.
+A format whose pages may need OCR also has `count_pages(path)`, and a recording `count_seconds`.
 """
 
 from dataclasses import replace
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from holdgaze.readers import limits
 from holdgaze.readers.limits import MIB
@@ -25,7 +27,11 @@ _SUFFIXES = {
     "spreadsheet": ".xlsx .xlsm",
     "epub": ".epub",
     "picture": ".jpg .jpeg .png .webp .gif .bmp .tif .tiff .avif .heic .heif",
+    "recording": ".mp4 .m4v .mov .mkv .webm .avi .mpg .mpeg .mts .m2ts .wmv .flv .3gp "
+    ".mp3 .wav .m4a .flac .ogg .oga .opus .aac .wma .aiff",
 }
+# Of a file of tracks, which has its video's name and is read with it.
+TRACK_FILE_SUFFIXES = (".mot.csv", ".mot.txt", ".MOT.csv", ".mot.CSV", ".MOT.CSV")
 _READERS = {suffix: name for name, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
 _ALL_TEXT = ("text", "markdown", "delimited", "json_data", "html")
 _NEWER_FORMAT = {
@@ -39,6 +45,10 @@ def reader_for(path: Path) -> str | None:
     return "text" if path.name.upper() == "README" else _READERS.get(path.suffix.lower())
 
 
+def can_read_recordings() -> bool:
+    return all(find_spec(name) for name in ("av", "timm"))
+
+
 def refusal(path: Path) -> str | None:
     """Why this file won't be read, if that can be told without opening it."""
     if (reader := reader_for(path)) is None:
@@ -47,22 +57,35 @@ def refusal(path: Path) -> str | None:
         return f"There is no reader for {suffix or 'files with no extension'}.{fix}"
     if not path.is_file():
         return "It is not a regular file."
+    if path.name.lower().endswith(TRACK_FILE_SUFFIXES):
+        video = path.with_suffix("").stem
+        return f"It holds tracks, which are read with a video beside it, such as {video}.mp4."
+    if reader == "recording" and not can_read_recordings():
+        return (
+            "Video and sound need the extra holdgaze[video]. In holdgaze's folder, run: "
+            'pip install ".[video]"'
+        )
     size = path.stat().st_size
     limit = limits.TEXT_FILE_BYTES if reader in _ALL_TEXT else limits.FILE_BYTES
-    if size > limit:
+    if size > limit and reader != "recording":  # which is limited by its length
         return f"It is {size // MIB:,} MiB, over the limit of {limit // MIB:,}. Split it."
     return None if size else "It is empty."
 
 
-def count_pages(path: Path) -> int:
-    """How many pages may need OCR."""
-    count = getattr(_module(path), "count_pages", None)
+def workload(path: Path) -> float:
+    """How many pages may need OCR, or how many seconds there are to watch."""
+    return _count(path, "count_pages") + _count(path, "count_seconds")
+
+
+def read(path: Path, **options: Any) -> Document:
+    """Only a recording takes `options`."""
+    limits.require_pages(int(_count(path, "count_pages")))
+    return _storable(_module(path).read(path, **options))
+
+
+def _count(path: Path, counter: str) -> float:
+    count = getattr(_module(path), counter, None)
     return count(path) if count else 0
-
-
-def read(path: Path) -> Document:
-    limits.require_pages(count_pages(path))
-    return _storable(_module(path).read(path))
 
 
 def _module(path: Path) -> ModuleType:

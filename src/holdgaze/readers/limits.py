@@ -10,6 +10,7 @@ FILE_BYTES = 1024 * MIB
 TEXT_FILE_BYTES = 256 * MIB  # every byte of these is embedded
 UNPACKED_BYTES = 2048 * MIB
 PAGES = 10_000
+RECORDING_HOURS = 48
 NESTING = 100
 # An encrypted Office file is not a zip but a compound file, as the formats before 2007 were.
 _COMPOUND_FILE = bytes.fromhex("d0cf11e0")

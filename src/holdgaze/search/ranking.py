@@ -6,6 +6,7 @@ docs/benchmarks.md has the measurements behind the weights.
 """
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from heapq import nlargest
@@ -13,15 +14,22 @@ from heapq import nlargest
 from holdgaze.models import catalogue
 from holdgaze.pictures import Picture
 from holdgaze.records import Hit
-from holdgaze.search.signals import gather
+from holdgaze.search.graph import walk
+from holdgaze.search.signals import gather, unscored_hits
 from holdgaze.selection import probability
 from holdgaze.settings import OFF
 from holdgaze.store import Store
+from holdgaze.words import terms
 
 DEPTH = 50
 _TEXT_WEIGHTS = {"keyword": 0.35, "dense": 0.35}
 _RERANKER_WEIGHT = 0.3
 _MOST_RERANKED = 10
+_GRAPH_WEIGHT = 0.6
+_WELL_LINKED = 0.2  # the PageRank that earns all of that weight
+_COMPLETING = 3  # times more, for a passage with all that the best hit lacks of the question
+_MOST_LINKED = 30
+_TELLING = 0.02  # a smaller gain is not why a passage was found
 
 # (what unrelated passages reach, the score for each unit above it). The cosines are SigLIP's.
 # A typical right title (0.11), a near copy of a picture (0.9) or a code that only one passage has
@@ -38,6 +46,8 @@ def search(
     k: int,
     reranker: str,
     under: Sequence[str] = (),
+    *,
+    graph: bool = True,
 ) -> list[Hit]:
     query = query.strip()
     depth = max(k, DEPTH)
@@ -46,6 +56,9 @@ def search(
         hits = rerank(hits, query, reranker)
         if pictures:
             hits = _with_the_section_asked_about(hits, query, reranker)
+    # With a photo, the question's words don't say what is meant, so nor do the names near them.
+    if graph and hits and query and not pictures:
+        hits = with_linked(store, query, hits, under)
     return hits[:k]
 
 
@@ -123,6 +136,37 @@ def rerank(hits: Sequence[Hit], query: str, model: str) -> list[Hit]:
         for hit, log_odds in zip(rivals, odds, strict=True)
     )
     return _best_first([*reranked, *hits[len(rivals) :]])
+
+
+def with_linked(store: Store, query: str, hits: Sequence[Hit], under: Sequence[str]) -> list[Hit]:
+    """Raise what the graph reaches, the more if it has words of the question that the best lacks.
+
+    Nothing passes the best hit, so a question that one passage answers loses nothing.
+    """
+    reached = walk(store, query, hits, under)
+    ids = nlargest(_MOST_LINKED, reached, key=lambda id: reached[id].mass)
+    best, *others = hits
+    new = store.entries(set(ids) - {hit.id for hit in hits})
+    others += unscored_hits(new, {}, {})
+    lacking = set(terms(query)) - set(terms(best.text))
+    held = {hit.id: lacking.intersection(terms(hit.text)) for hit in others}
+    holders = Counter(word for words in held.values() for word in words)
+    rarity = {word: math.log((len(others) + 1) / count) for word, count in holders.items()}
+
+    def raised(hit: Hit) -> Hit:
+        if hit.id not in ids:
+            return hit
+        reach = reached[hit.id]
+        rest = sum(rarity[word] for word in held[hit.id]) / (sum(rarity.values()) or 1)
+        gain = _GRAPH_WEIGHT * min(reach.mass / _WELL_LINKED, 1) * (1 + _COMPLETING * rest)
+        if (gap := best.score - hit.score) <= 0:
+            return hit
+        gain = gap * -math.expm1(-gain / gap)
+        signals = {**hit.signals, "graph": gain}
+        chain = reach.chain if gain >= _TELLING else ()
+        return replace(hit, score=hit.score + gain, signals=signals, chain=chain)
+
+    return [best, *_best_first(map(raised, others))]
 
 
 def _with_the_section_asked_about(hits: list[Hit], query: str, model: str) -> list[Hit]:

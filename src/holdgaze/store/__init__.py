@@ -1,6 +1,27 @@
 """The index on disk. Nothing outside this package knows LanceDB."""
 
-from holdgaze.store.layout import FORMAT, Entry, FileRecord, Manifest, Vector, VectorKind, file_id
+from holdgaze.store.layout import (
+    FORMAT,
+    Content,
+    Entry,
+    FileRecord,
+    Manifest,
+    Mentions,
+    Vector,
+    VectorKind,
+    file_id,
+)
 from holdgaze.store.table import Store
 
-__all__ = ["FORMAT", "Entry", "FileRecord", "Manifest", "Store", "Vector", "VectorKind", "file_id"]
+__all__ = [
+    "FORMAT",
+    "Content",
+    "Entry",
+    "FileRecord",
+    "Manifest",
+    "Mentions",
+    "Store",
+    "Vector",
+    "VectorKind",
+    "file_id",
+]

@@ -1,24 +1,26 @@
-"""The stored format: one table, with a row for each file and a row for each of its passages.
+"""The stored format: one table, with a row for each file, each passage and each track.
 
-Keeping both in one table lets a single commit replace a file and all that came from it.
+Keeping them in one table lets a single commit replace a file and all that came from it.
 """
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import PurePosixPath
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from holdgaze import entities
 from holdgaze.errors import InputError
 from holdgaze.records import Passage, Region, values_of
+from holdgaze.tracks import Recording, Sighting, Track
 from holdgaze.words import terms
 
-FORMAT = 1
+FORMAT = 2
 
 Vector: TypeAlias = NDArray[np.float32]
 # `text` is in the text embedder's space; `title` and `picture` are in the picture-text space.
@@ -53,6 +55,7 @@ class FileRecord:
     passages: int = 0
     modified: float | None = None
     device: int | None = None  # tells a deleted file from one whose drive is not mounted
+    recording: Recording | None = None
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,22 @@ class Entry:
     passage: Passage
     vectors: Mapping[VectorKind, Vector]
     note: str = ""  # generated text, which helps search but is never shown or quoted
+
+
+class Content(NamedTuple):
+    """A file and all that came from it."""
+
+    record: FileRecord
+    entries: Sequence[Entry] = ()
+    tracks: Sequence[Track] = ()
+
+
+class Mentions(NamedTuple):
+    """A passage's edges in the graph, as `entities.key` spells them."""
+
+    id: str
+    subject: str
+    entities: list[str]  # each as often as it is named
 
 
 def file_id(path: str) -> str:
@@ -91,6 +110,12 @@ def schema(manifest: Manifest) -> pa.Schema:
             ("start_s", pa.float64()),
             ("end_s", pa.float64()),
             ("picture", pa.large_binary()),
+            ("subject", pa.string()),
+            ("entities", pa.string()),  # separated by spaces
+            ("recording", pa.string()),  # in a video's own row, a Recording as JSON
+            ("track", pa.int64()),  # its number. Null in any row but a track's
+            ("label", pa.string()),
+            ("sightings", pa.list_(pa.float64())),  # seconds, left, top, right, bottom, seconds, …
             *((f"{kind}_vector", pa.list_(pa.float32(), widths[kind])) for kind in VECTOR_KINDS),
         ],
         metadata={"holdgaze": json.dumps(asdict(manifest))},
@@ -107,11 +132,29 @@ def manifest_of(stored: pa.Schema) -> Manifest:
     return Manifest(**values)
 
 
-def to_rows(record: FileRecord, entries: Iterable[Entry]) -> Iterable[dict[str, Any]]:
+def to_rows(content: Content) -> Iterable[dict[str, Any]]:
+    record, entries, tracks = content
     owner = file_id(record.path)
     path = PurePosixPath(record.path)
     folders = [file_id(str(place)) for place in (path, *path.parents)]
-    yield {"id": owner, "file_id": owner, "file": json.dumps(asdict(record))}
+    values = asdict(record)
+    recording = values.pop("recording")
+    yield {
+        "id": owner,
+        "file_id": owner,
+        "file": json.dumps(values),
+        "recording": recording and json.dumps(recording),
+    }
+    for row, track in enumerate(tracks):
+        yield {
+            "id": f"{owner}-t{row}",
+            "file_id": owner,
+            "track": track.number,
+            "label": track.label,
+            "start_s": track.start_s,
+            "end_s": track.end_s,
+            "sightings": [value for at, box in track.sightings for value in (at, *box)],
+        }
     for number, entry in enumerate(entries):
         passage = entry.passage
         yield {
@@ -124,7 +167,28 @@ def to_rows(record: FileRecord, entries: Iterable[Entry]) -> Iterable[dict[str, 
             "note": entry.note,
             "keywords": " ".join(terms(f"{path.stem} {entry.note} {passage.text}")),
             "regions": [region._asdict() for region in passage.regions],
+            **graph_columns(record.path, passage.title, passage.text),
         }
+
+
+def graph_columns(path: str, title: str, text: str) -> dict[str, str]:
+    """They depend on the passage alone, so the graph changes in the same commit as its file."""
+    named = map(entities.key, entities.names(text.removeprefix(title)))
+    subject = entities.key(entities.subject(title, path)) if text else ""
+    return {"subject": subject, "entities": " ".join(filter(None, named))}
+
+
+def to_record(row: Mapping[str, Any]) -> FileRecord:
+    recording = row.get("recording") and Recording(**json.loads(row["recording"]))
+    return FileRecord(**json.loads(row["file"]), recording=recording)
+
+
+def to_track(row: Mapping[str, Any]) -> Track:
+    values = row["sightings"]
+    sightings = (
+        Sighting(values[at], _rounded(*values[at + 1 : at + 5])) for at in range(0, len(values), 5)
+    )
+    return Track(row["track"], row["label"], tuple(sightings))
 
 
 def to_entry(row: Mapping[str, Any]) -> Entry:

@@ -1,25 +1,34 @@
 """Reading and writing the index's table."""
 
-import json
-import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from itertools import groupby, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import pyarrow as pa
 from filelock import FileLock
 
 from holdgaze.errors import InputError, first_line
-from holdgaze.store import layout
-from holdgaze.store.layout import Entry, FileRecord, Manifest, Vector, VectorKind, file_id
+from holdgaze.store import indexes, layout
+from holdgaze.store.lance import lancedb
+from holdgaze.store.layout import (
+    Content,
+    Entry,
+    FileRecord,
+    Manifest,
+    Mentions,
+    Vector,
+    VectorKind,
+    file_id,
+)
+from holdgaze.store.migrations import upgraded
+from holdgaze.tracks import Track
 from holdgaze.words import terms
 
 _TABLE = "passages"
-# Below this many vectors, reading them all is exact and about as quick as an index.
-VECTOR_INDEX_FROM = 20_000
+_PASSAGES = "text IS NOT NULL"
 # Old versions stay this long, for searches that are under way in other processes.
 _GRACE = timedelta(minutes=10)
 
@@ -30,6 +39,7 @@ class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder.expanduser().absolute()
         self._opened: Any = None
+        self._lock = FileLock(self.folder / "write.lock")
 
     @property
     def _table(self) -> Any:
@@ -44,10 +54,28 @@ class Store:
                     f"The index at {self.folder} can't be opened ({first_line(error)}). "
                     "Delete that folder and index your files again."
                 ) from error
+            # If it is read-only, or another process is writing, it is searched as it is.
+            with suppress(OSError):
+                if self._needs_upgrade():
+                    with self._lock.acquire(blocking=False):
+                        self._upgrade()
         return self._opened
 
+    def _needs_upgrade(self) -> bool:
+        """A kill may also have come between making the table and making its indexes."""
+        is_old = layout.manifest_of(self._opened.schema).format < layout.FORMAT
+        return is_old or bool(indexes.unindexed_words(self._opened))
+
+    def _upgrade(self) -> None:
+        if not self._needs_upgrade():
+            return
+        if layout.manifest_of(self._opened.schema).format < layout.FORMAT:
+            self._replace_table(upgraded(self._opened))
+        indexes.index_words(self._opened)
+        indexes.index_the_rest(self._opened)
+
     def _connect(self) -> Any:
-        return _lancedb().connect(self.folder, read_consistency_interval=timedelta(0))
+        return lancedb().connect(self.folder, read_consistency_interval=timedelta(0))
 
     def manifest(self) -> Manifest | None:
         return None if self._table is None else layout.manifest_of(self._table.schema)
@@ -62,29 +90,48 @@ class Store:
     def files(self) -> dict[str, FileRecord]:
         if self.manifest() is None:
             return {}
-        rows = self._table.search().where("file IS NOT NULL").select(["file"]).to_arrow()
-        records = (FileRecord(**json.loads(text)) for text in rows["file"].to_pylist())
-        return {record.path: record for record in sorted(records, key=lambda record: record.path)}
+        return {each.path: each for each in self._records("file IS NOT NULL")}
 
     def file(self, path: str) -> FileRecord | None:
-        rows = self._table.search().where(_one_of("id", [file_id(path)])).select(["file"]).to_list()
-        return FileRecord(**json.loads(rows[0]["file"])) if rows else None
+        return next(iter(self._records(_one_of("id", [file_id(path)]))), None)
+
+    def recordings(self) -> list[FileRecord]:
+        """The videos whose tracks are stored."""
+        return self._records("recording IS NOT NULL") if self._has("recording") else []
+
+    def _records(self, condition: str) -> list[FileRecord]:
+        columns = list(filter(self._has, ["file", "recording"]))
+        rows = self._table.search().where(condition).select(columns).to_list()
+        return sorted(map(layout.to_record, rows), key=lambda record: record.path)
+
+    def _has(self, column: str) -> bool:
+        """An older index that couldn't be upgraded lacks some."""
+        return self._table is not None and column in self._table.schema.names
+
+    def tracks(self, path: str) -> Iterator[Track]:
+        """A video's, a batch in memory at a time."""
+        search = self._table.search().where(
+            f"{_one_of('file_id', [file_id(path)])} AND track IS NOT NULL"
+        )
+        for batch in search.select(["track", "label", "sightings"]).to_batches(256):
+            yield from map(layout.to_track, batch.to_pylist())
 
     def count(self, kind: VectorKind | None = None) -> int:
         """How many passages there are, or how many have this kind of vector."""
         if self._table is None:
             return 0
-        return int(self._table.count_rows(f"{kind}_vector IS NOT NULL" if kind else "file IS NULL"))
+        return int(self._table.count_rows(f"{kind}_vector IS NOT NULL" if kind else _PASSAGES))
 
     def contents(self, paths: Collection[str]) -> Iterator[tuple[FileRecord, list[Entry]]]:
         """Each stored file's record, and its passages in order."""
         if not paths:
             return
-        rows = self._table.search().where(_one_of("file_id", map(file_id, paths))).to_list()
+        owners = _one_of("file_id", map(file_id, paths))
+        rows = self._table.search().where(f"{owners} AND track IS NULL").to_list()
         rows.sort(key=lambda row: (row["file_id"], len(row["id"]), row["id"]))
         for _, (record, *passages) in groupby(rows, lambda row: row["file_id"]):
             yield (
-                FileRecord(**json.loads(record["file"])),
+                layout.to_record(record),
                 [layout.to_entry(row) for row in passages],
             )
 
@@ -94,13 +141,35 @@ class Store:
 
     def match(self, query: str, limit: int, under: Sequence[str] = ()) -> dict[str, float]:
         """BM25 scores by passage id, best first. `under` holds paths of files or folders."""
-        if not (words := terms(query)):
-            return {}
-        search = self._table.search(
-            _lancedb().query.MatchQuery(" ".join(words), "keywords"), query_type="fts"
-        )
-        rows = _within(search, under).select(["id", "_score"]).limit(limit).to_list()
+        rows = self._matches("keywords", terms(query), limit, under, ["id"])
         return {row["id"]: row["_score"] for row in rows}
+
+    def linked(
+        self,
+        column: Literal["subject", "entities"],
+        keys: Collection[str],
+        limit: int,
+        under: Sequence[str] = (),
+    ) -> list[Mentions]:
+        """The passages that are about these entities, or name them. Rare entities come first."""
+        if not self._has(column) or column in indexes.unindexed_words(self._table):
+            return []
+        rows = self._matches(column, sorted(keys), limit, under, Mentions._fields)
+        return [Mentions(row["id"], row["subject"], row["entities"].split()) for row in rows]
+
+    def _matches(
+        self,
+        column: str,
+        words: Sequence[str],
+        limit: int,
+        under: Sequence[str],
+        wanted: Sequence[str],
+    ) -> Any:
+        if not words:
+            return []
+        query = lancedb().query.MatchQuery(" ".join(words), column)
+        search = _within(self._table.search(query, query_type="fts"), under)
+        return search.select([*wanted, "_score"]).limit(limit).to_list()
 
     def nearest(
         self, kind: VectorKind, vector: Vector, limit: int, under: Sequence[str] = ()
@@ -115,52 +184,41 @@ class Store:
     @contextmanager
     def writing(self) -> Iterator[None]:
         """Wait for any other writer. The system frees the lock if its holder is killed."""
-        lock = FileLock(self.folder / "write.lock")
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
-            lock.acquire()
+            self._lock.acquire()
         except OSError as error:
             raise InputError(
                 f"The index can't be written at {self.folder} ({error.strerror}). "
                 "Choose another folder with --index."
             ) from error
         try:
+            if self._table is not None:
+                self._upgrade()
             yield
         finally:
-            lock.release()
+            self._lock.release()
 
     def create(self, manifest: Manifest, files: Iterable[FileRecord] = ()) -> None:
         """Start the table afresh, with these files' records and no passages."""
-        schema = layout.schema(manifest)
-        rows = [row for record in files for row in layout.to_rows(record, [])]
+        rows = [row for record in files for row in layout.to_rows(Content(record))]
+        self._replace_table(pa.Table.from_pylist(rows, layout.schema(manifest)))
+        indexes.index_words(self._opened)
+
+    def _replace_table(self, data: Any) -> None:
         self._opened = self._connect().create_table(
-            _TABLE,
-            pa.Table.from_pylist(rows, schema),
-            schema=schema,
-            mode="overwrite",
-            on_bad_vectors="null",
+            _TABLE, data, schema=data.schema, mode="overwrite", on_bad_vectors="null"
         )
-        self._index_keywords()
 
-    def _index_keywords(self) -> None:
-        # `terms` has already split and folded the words; the store only stems them.
-        config = _lancedb().index.FTS(
-            base_tokenizer="whitespace", stem=True, remove_stop_words=False, max_token_length=100
-        )
-        self._table.create_index("keywords", config=config)
-
-    def commit(
-        self, files: Sequence[tuple[FileRecord, Sequence[Entry]]], removed: Sequence[str] = ()
-    ) -> None:
+    def commit(self, files: Sequence[Content], removed: Sequence[str] = ()) -> None:
         """Replace these files' rows and drop those of the `removed` paths, all or nothing."""
-        if "keywords" not in self._indexed():  # a kill came between the two steps of `create`
-            self._index_keywords()
-        owners = _one_of("file_id", map(file_id, [*removed, *(file.path for file, _ in files)]))
+        paths = [*removed, *(file.record.path for file in files)]
+        owners = _one_of("file_id", map(file_id, paths))
         if not files:
             self._table.delete(owners)
             return
         schema = self._table.schema
-        rows = (row for record, entries in files for row in layout.to_rows(record, entries))
+        rows = (row for file in files for row in layout.to_rows(file))
         batches = iter(lambda: list(islice(rows, 2048)), [])
         data = pa.Table.from_batches(pa.RecordBatch.from_pylist(batch, schema) for batch in batches)
         (
@@ -175,31 +233,13 @@ class Store:
     def compact(self) -> None:
         """Merge small commits, which slow every query, and bring the indexes up to date."""
         self._table.optimize(cleanup_older_than=_GRACE)
-        indexed = self._indexed()
-        for kind in layout.VECTOR_KINDS:
-            if f"{kind}_vector" not in indexed and self.count(kind) >= VECTOR_INDEX_FROM:
-                self._table.create_index(
-                    f"{kind}_vector", config=_lancedb().index.IvfSq(distance_type="dot")
-                )
-        for column in {"id", "file_id"} - indexed:
-            self._table.create_index(column, config=_lancedb().index.BTree())
+        indexes.index_the_rest(self._table)
 
     def needs_compacting(self) -> bool:
         return any(
             self._table.index_stats(index.name).num_unindexed_rows
             for index in self._table.list_indices()
         )
-
-    def _indexed(self) -> set[str]:
-        return {column for index in self._table.list_indices() for column in index.columns}
-
-
-def _lancedb() -> Any:
-    # It reads this as it loads, and would otherwise warn on standard error of each new table.
-    os.environ.setdefault("LANCEDB_LOG", "error")
-    import lancedb
-
-    return lancedb
 
 
 def _one_of(column: str, hashes: Iterable[str]) -> str:

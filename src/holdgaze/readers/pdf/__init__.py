@@ -20,7 +20,8 @@ from holdgaze.readers.pdf.drawing import Drawing
 from holdgaze.readers.pdf.tables import with_continued_headers, with_tables
 from holdgaze.readers.pdf.text_layer import TextLayer, text_layers
 from holdgaze.readers.scan import SCAN_SIDE, scanned_page, scanned_text
-from holdgaze.records import Block, Box, Document, Region
+from holdgaze.records import Block, Document, Region
+from holdgaze.tracks import Box
 
 # Fewer characters than this over a drawing may be a watermark or a stamp on a scan.
 _SPARSE = 300

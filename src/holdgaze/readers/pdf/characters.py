@@ -8,7 +8,7 @@ from typing import Any
 import pypdfium2 as pdfium
 
 from holdgaze.readers.layout import Run, holds
-from holdgaze.records import Box
+from holdgaze.tracks import Box
 from holdgaze.words import LONE_SURROGATE
 
 # PDFium may put a line break where the baseline moves.

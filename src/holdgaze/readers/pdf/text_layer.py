@@ -10,7 +10,7 @@ from typing import Any
 from liteparse import LiteParse
 
 from holdgaze.readers.layout import Frame, Run
-from holdgaze.records import Box
+from holdgaze.tracks import Box
 
 _PAGES_AT_ONCE = 50
 _BOLD_FONT = re.compile(r"bold|black|heavy|demi|[A-Z]BX", re.IGNORECASE)

@@ -1,0 +1,134 @@
+"""Following names from the best hits to passages that share no words with the question.
+
+Passages and entities are the nodes. Personalised PageRank starts from the best hits and from the
+question's own entities, as in HippoRAG 2 (Gutiérrez et al. 2025), but no language model made the
+graph. Only their neighbourhood is fetched, so the cost doesn't grow with the index.
+"""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from holdgaze import entities
+from holdgaze.records import Hit, Link
+from holdgaze.store import Mentions, Store
+
+_SEEDS = 5
+_TEMPERATURE = 0.15  # of the softmax over the seeds' scores
+_QUESTION_WEIGHT = 0.3  # against 1 for all the seeds
+_DAMPING = 0.5
+_HOPS = 2  # from passage to passage. What a third would add is lost in the first two
+_ABOUT = 8  # the weight of an edge to a passage's subject, against 1 for a mention
+_HAS_ITS_OWN_PASSAGE = 4  # a factor on the weight of an edge to such an entity
+_HUB = 60  # passages. An entity that more of them name tells nothing of any
+_NEIGHBOURS = 300
+_QUESTION = ""  # its id as a node
+
+
+@dataclass(frozen=True)
+class Reach:
+    mass: float  # the PageRank that came from other nodes
+    chain: tuple[Link, ...]  # the path that brought most of it
+
+
+def walk(store: Store, query: str, hits: Sequence[Hit], under: Sequence[str]) -> dict[str, Reach]:
+    """By passage id. `hits` are best first."""
+    seeds = {hit.id: hit for hit in hits[:_SEEDS]}
+    texts = {id: hit.text.removeprefix(hit.title) for id, hit in seeds.items()} | {_QUESTION: query}
+    subjects = {id: entities.subject(hit.title, hit.path) for id, hit in seeds.items()}
+    named = {id: [*entities.names(text), subjects.get(id, "")] for id, text in texts.items()}
+    phrases = {id: entities.phrases(text) for id, text in texts.items()}
+    spellings = {entities.key(name): name for own in named.values() for name in own}
+    spellings.pop("", None)
+
+    worded = {key: phrase for own in phrases.values() for key, phrase in own.items()}
+    graph = _Graph(store.count())
+    graph.add(store.linked("subject", {*spellings, *worded}, _NEIGHBOURS, under))
+    graph.add(store.linked("entities", spellings, _NEIGHBOURS, under))
+    for id in texts:
+        headings = [key for key in phrases[id] if key in graph.about]
+        keys = [key for key in map(entities.key, named[id][:-1]) if key]
+        subject = entities.key(subjects.get(id, ""))
+        graph.start_from(Mentions(id, subject, [*keys, *set(headings) - set(keys)]))
+
+    weights = {
+        id: math.exp((hit.score - hits[0].score) / _TEMPERATURE) for id, hit in seeds.items()
+    }
+    start = {id: weight / sum(weights.values()) for id, weight in weights.items()}
+    masses, paths = graph.rank(start | {_QUESTION: _QUESTION_WEIGHT})
+
+    def link(id: str, key: str) -> Link:
+        name = spellings.get(key) or worded.get(key) or key.replace("_", " ")
+        hit = seeds.get(id)
+        return Link(name, hit.id, hit.path, hit.title) if hit else Link(name)
+
+    return {
+        id: Reach(mass, tuple(link(*step) for step in paths[id])) for id, mass in masses.items()
+    }
+
+
+class _Graph:
+    def __init__(self, passages: int) -> None:
+        self._passages = passages
+        self.about: dict[str, set[str]] = defaultdict(set)
+        self._naming: dict[str, set[str]] = defaultdict(set)
+        self._sources: dict[str, Mentions] = {}
+
+    def add(self, passages: Iterable[Mentions]) -> None:
+        for id, subject, named in passages:
+            self.about[subject].add(id)
+            for key in set(named) - {subject}:
+                self._naming[key].add(id)
+
+    def start_from(self, node: Mentions) -> None:
+        """Only these nodes' edges are all known, so only they pass their mass on."""
+        self._sources[node.id] = node
+
+    def rank(
+        self, start: Mapping[str, float]
+    ) -> tuple[dict[str, float], dict[str, list[tuple[str, str]]]]:
+        """The mass that reaches each passage, and its heaviest path, as (node, entity) steps."""
+        steps = {id: self._steps(node) for id, node in self._sources.items()}
+        reached: dict[str, float] = defaultdict(float)
+        heaviest: dict[str, tuple[float, list[tuple[str, str]]]] = {}
+        walkers: list[tuple[str, float, list[tuple[str, str]]]]
+        walkers = [(id, mass, []) for id, mass in start.items()]
+        for _ in range(_HOPS):
+            walkers = [
+                (target, _DAMPING * mass * share, [*path, (id, key)])
+                for id, mass, path in walkers
+                for key, target, share in steps.get(id, ())
+                if all(target != earlier for earlier, _ in path)
+            ]
+            for id, mass, path in walkers:
+                reached[id] += mass
+                heaviest[id] = max(heaviest.get(id, (0, [])), (mass, path))
+        return reached, {id: path for id, (_, path) in heaviest.items()}
+
+    def _steps(self, node: Mentions) -> list[tuple[str, str, float]]:
+        """(entity, passage, probability) for each way to another passage."""
+        weights = {key: 1 + math.log(count) for key, count in Counter(node.entities).items()}
+        if node.subject:
+            weights[node.subject] = _HAS_ITS_OWN_PASSAGE
+        targets = {}
+        for key in sorted(weights):
+            about, naming = (
+                each.get(key, set()) - {node.id} for each in (self.about, self._naming)
+            )
+            if key == node.subject:  # more on the same subject is no step onward
+                about = set()
+            count = len(about) + len(naming)
+            rarity = math.log((self._passages + 1) / (count + 1)) / math.log(self._passages + 1)
+            weights[key] *= rarity**2 * (_HAS_ITS_OWN_PASSAGE if about else count > 0)
+            total = _ABOUT * len(about) + len(naming)
+            targets[key] = dict.fromkeys(sorted(about), _ABOUT / (total or 1))
+            if len(naming) <= _HUB:
+                targets[key] |= dict.fromkeys(sorted(naming), 1 / (total or 1))
+        whole = sum(weights.values())
+        return [
+            (key, id, weights[key] / whole * share)
+            for key, own in targets.items()
+            for id, share in own.items()
+            if whole
+        ]

@@ -1,0 +1,41 @@
+"""The table's own indexes: of words, of vectors and of ids."""
+
+from typing import Any
+
+from holdgaze.store.lance import lancedb
+from holdgaze.store.layout import VECTOR_KINDS
+
+# Below this many vectors, reading them all is exact and about as quick as an index.
+VECTOR_INDEX_FROM = 20_000
+_WORD_COLUMNS = ("keywords", "subject", "entities")
+
+
+def unindexed_words(table: Any) -> list[str]:
+    """Columns that can't be searched until `index_words` has run."""
+    indexed = _indexed(table)
+    return [column for column in _WORD_COLUMNS if column not in indexed]
+
+
+def index_words(table: Any) -> None:
+    # The words are already split and folded. The store only stems those that are no names.
+    for column in unindexed_words(table):
+        config = lancedb().index.FTS(
+            base_tokenizer="whitespace",
+            stem=column == "keywords",
+            remove_stop_words=False,
+            max_token_length=100,
+        )
+        table.create_index(column, config=config)
+
+
+def index_the_rest(table: Any) -> None:
+    indexed = _indexed(table)
+    for column in {f"{kind}_vector" for kind in VECTOR_KINDS} - indexed:
+        if table.count_rows(f"{column} IS NOT NULL") >= VECTOR_INDEX_FROM:
+            table.create_index(column, config=lancedb().index.IvfSq(distance_type="dot"))
+    for column in {"id", "file_id"} - indexed:
+        table.create_index(column, config=lancedb().index.BTree())
+
+
+def _indexed(table: Any) -> set[str]:
+    return {column for index in table.list_indices() for column in index.columns}
