@@ -176,7 +176,7 @@ def test_html_in_a_markdown_cell_is_kept(folder):
 
 
 def peak_memory_of_reading(path):
-    readers.count_pages(path)  # imports the reader
+    readers.workload(path)  # imports the reader
     tracemalloc.start()
     try:
         return readers.read(path), tracemalloc.get_traced_memory()[1]

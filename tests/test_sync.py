@@ -15,7 +15,7 @@ from holdgaze.indexing import reading
 from holdgaze.models import catalogue, encoders
 from holdgaze.readers import limits
 from holdgaze.records import Unread
-from holdgaze.store import layout, table
+from holdgaze.store import Content, indexes, layout
 
 FIVE_SECTIONS = "".join(
     f"# Part {word}\n\nAbout {word}.\n\n" for word in ("ant", "bee", "cod", "doe", "eel")
@@ -156,11 +156,11 @@ def test_an_empty_mount_point_keeps_its_passages_and_an_emptied_folder_does_not(
     quick.sync(folder)
     (folder / "a.txt").unlink()
     [(record, entries)] = quick._store.contents([str(folder / "a.txt")])
-    quick._store.commit([(replace(record, device=record.device + 1), entries)])
+    quick._store.commit([Content(replace(record, device=record.device + 1), entries)])
     [report] = quick.sync(folder)
     assert (report.status, report.passages) == ("failed", 1)
     assert paths_found(quick, "drive")
-    quick._store.commit([(record, entries)])
+    quick._store.commit([Content(record, entries)])
     assert statuses(quick.sync()) == {"a.txt": "removed"}
 
 
@@ -312,7 +312,7 @@ def test_a_reader_that_hangs_costs_only_its_file(folder):
     os.mkfifo(folder / "hangs.txt")  # opening it blocks for ever
     (folder / "good.txt").write_text("Fine.")
     files = [folder / "hangs.txt"] * 4 + [folder / "good.txt"]
-    *hung, good = reading.read_all(files, timeout=2)
+    *hung, good = reading.read_all([(file, {}) for file in files], timeout=2)
     assert set(hung) == {
         Unread("failed", "Reading it took too long. Raise the read_timeout setting.")
     }
@@ -356,7 +356,7 @@ def test_a_context_note_is_searched_but_never_shown(folder, tiny, embedded):
 
 
 def test_a_grown_index_compacts_itself_and_indexes_its_vectors(quick, folder, monkeypatch):
-    monkeypatch.setattr(table, "VECTOR_INDEX_FROM", 300)
+    monkeypatch.setattr(indexes, "VECTOR_INDEX_FROM", 300)
     for batch in range(6):
         sections = (f"# {batch}-{n}\n\nItem {n}.\n\n" for n in range(55))
         (folder / f"{batch}.md").write_text("".join(sections))

@@ -1,0 +1,198 @@
+"""Questions about zones and times, on imported tracks whose answers are known."""
+
+import json
+import shutil
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from conftest import text_index
+from filming import blank, film
+from hypothesis import given
+from hypothesis import strategies as st
+
+from holdgaze import Assistant, InputError, Settings
+from holdgaze.answer.counting import from_tracks
+from holdgaze.search.tracks import busiest, visits
+from holdgaze.tracks import Sighting, Track
+
+# A frame a second from 08:58:00, 200 px wide. Dock 3 is the right half, and dock 31 the left tenth.
+# By id: the class, and the times at which the middle of its box is at each x.
+THINGS = {
+    1: ("truck", [0, 100, 110], [150, 150, 50]),  # there from the start, and leaves at 08:59:45
+    2: ("truck", [60, 70, 200, 210], [50, 150, 150, 50]),  # enters at 08:59:05
+    3: ("truck", [180, 190, 240, 250, 260, 299], [50, 150, 150, 50, 150, 150]),  # twice
+    4: ("truck", [185, 195, 205], [50, 150, 50]),
+    5: ("truck", [220, 230], [10, 90]),  # never gets there
+    6: ("person", [150, 160], [50, 150]),
+    7: ("car", [0, 299], [60, 60]),
+}
+ZONES = {"dock 3": [0.5, 0, 1, 1], "Dock_31": [[0, 0], [0.1, 0], [0.1, 1], [0, 1]]}
+
+
+def write_tracks(file, things):
+    rows = (
+        f"{second + 1},{id},{np.interp(second, times, xs) - 10},30,20,40,1,{label}"
+        for id, (label, times, xs) in things.items()
+        for second in range(times[0], times[-1] + 1)
+    )
+    file.write_text("\n".join(rows))
+
+
+@pytest.fixture(scope="module")
+def yard(tmp_path_factory):
+    """The index's folder."""
+    folder = tmp_path_factory.mktemp("yard")
+    film(folder / "yard.mp4", blank(300, fps=1), fps=1, creation_time="2026-03-02T07:58:00Z")
+    write_tracks(folder / "yard.mot.csv", THINGS)
+    (folder / "fleet.md").write_text("# Fleet\nThe company owns 14 trucks.")
+    text_index(folder / ".index").sync(folder)
+    return folder / ".index"
+
+
+def counted(yard, question, **video):
+    index = text_index(
+        yard, videos={"*.MP4": {"zones": ZONES, "start": "2026-03-02 08:58"} | video}
+    )
+    return from_tracks(index._store, question, index.settings)
+
+
+def numbers(answer):
+    return [int(each.id.rpartition("-")[2]) for each in answer.citations if each.boxes]
+
+
+@pytest.mark.parametrize(
+    ("question", "start", "tracks"),
+    [
+        ("How many trucks entered dock 3 between 9 and 10?", "2 trucks entered dock 3 between 09:00 and 10:00.", [3, 4, 3]),
+        ("how many lorries drove into DOCK THREE from 9:00 to 9:02 am", "2 ", [3, 4]),
+        ("How many trucks entered dock 3 before 9?", "1 truck ", [2]),
+        ("How many trucks entered dock 3 after 9.02 on 2 March?", "1 ", [3]),
+        ("How many trucks entered dock 3 at 8:59 on Monday?", "1 ", [2]),
+        ("How many times did a truck enter dock 3?", "4 times: 3 trucks", [2, 3, 4, 3]),
+        ("How many trucks were in dock 3?", "4 ", [1, 2, 3, 4, 3]),
+        ("How many trucks were in dock 31?", "1 ", [5]),
+        ("How many trucks left dock 3 between 8 and 9 o'clock?", "1 ", [1]),
+        ("How many trucks were in dock 3 at 09:01:15?", "3 ", [2, 3, 4]),
+        ("What is the most trucks in dock 3 at once?", "3 ", [2, 3, 4]),
+        ("How many trucks were in dock 3 at the same time before 9?", "2 ", [1, 2]),
+        ("How many vehicles are in yard.mp4 in the first minute?", "3 ", [1, 7, 2]),
+        ("How many trucks came in between 170 and 200 seconds?", "2 ", [3, 4]),
+        ("How many trucks appear between 0:50 and 1:10?", "1 ", [2]),
+        ("How many cars and people are there?", "2 ", [7, 6]),
+        ("How many moving cars are there?", "0 ", []),
+        ("How many trucks went from right to left?", "1 ", [1]),
+        ("When did the last truck enter dock 3?", "4:15 (09:02:15) is when the last truck", [3]),
+        ("How long did the person stay in dock 3?", "5 s ", [6]),
+        ("Did anyone enter dock 3 after 9?", "Yes: 1 person", [6]),
+        ("Were there any cars in dock 3?", "No: 0 cars", []),
+    ],
+)  # fmt: skip
+def test_the_answer_leads_with_the_figure_and_cites_the_tracks(yard, question, start, tracks):
+    answer = counted(yard, question)
+    assert answer.answer.startswith(start)
+    assert (answer.abstained, numbers(answer)) == (False, tracks)
+
+
+@pytest.mark.parametrize(
+    ("question", "cause"),
+    [
+        ("How many trucks entered dock 5?", '"dock 5"'),
+        ("How many red trucks entered dock 3?", '"red"'),
+        ("How many trucks did not enter dock 3?", '"not"'),
+        ("How many trucks entered dock 3 between 11 and 1?", "between 11:00 and 13:00"),
+        ("How many trucks entered between 9 and 10 pm?", "between 21:00 and 22:00"),
+        ("How many trucks entered on 2026-03-03?", "Nothing was recorded on 2026-03-03"),
+        ("How many trucks entered on 2/3/2026?", "two days"),
+        ("How many dogs entered?", "no class for dogs"),
+    ],
+)
+def test_what_the_tracks_dont_hold_is_never_guessed(yard, question, cause):
+    answer = counted(yard, question)
+    assert answer.abstained
+    assert cause in answer.answer
+
+
+def test_the_clock_is_the_settings_or_else_the_metadatas_in_local_time(yard, monkeypatch):
+    question = "How many trucks entered dock 3 between 9 and 10?"
+    assert "21:00 and 22:00" in counted(yard, question, start="2026-03-02T20:58+09:00").answer
+    with monkeypatch.context() as abroad:
+        abroad.setenv("TZ", "CET-1")
+        time.tzset()
+        answer = counted(yard, question, start=None)
+    time.tzset()
+    assert answer.answer.startswith("2 ")
+    assert answer.notes == ["Only 3 of those 60 minutes were recorded."]
+
+
+def test_plain_ask_routes_by_the_question(yard, cli):
+    Path("holdgaze.toml").write_text(
+        'reranker = "none"\n[videos."yard.mp4"]\nstart = 2026-03-02T08:58:00\n'
+        'zones."dock 3" = [0.5, 0, 1, 1]\n'
+    )
+    _, out, _ = cli("ask", "How many trucks entered dock 3 before 9?", "--index", yard)
+    assert out.startswith("1 truck entered dock 3")
+    assert "truck, track 2: in dock 3 from 1:05 (08:59:05) to 3:25 (09:01:25)" in out
+    _, out, _ = cli("ask", "How many trucks does the company own?", "--index", yard, "--json")
+    assert json.loads(out)["answer"] == "14"
+    _, out, _ = cli("ask", "How many trucks entered dock 5?", "--index", yard, "--json")
+    assert json.loads(out)["abstained"]
+    assert "(dock 3)" in json.loads(out)["answer"]
+
+    Path("q.csv").write_text("question,answer\nHow many trucks entered dock 3?,3\n")
+    _, out, _ = cli("eval", "q.csv", "--index", yard, "--methods", "auto", "--json")
+    assert json.loads(out)["methods"]["auto"]["score"]["mean"] == 100
+
+
+def test_sync_keeps_the_tracks_true(folder, quick):
+    def ask(question, **video):
+        index = text_index("kb", videos={"*": video})
+        return from_tracks(index._store, question, index.settings)
+
+    film(folder / "a.mp4", blank(20, fps=1), fps=1)
+    write_tracks(folder / "a.mot.csv", {1: ("7", [2, 9], [10, 190])})
+    quick.sync(folder)
+    assert 'classes = { 7 = "truck" }' in ask("How many trucks?").answer
+    assert "when it was recorded" in ask("How many objects after 9?").answer
+    assert numbers(ask("How many trucks?", classes={"7": "Truck"})) == [1]
+
+    write_tracks(folder / "a.mot.csv", dict.fromkeys([4, 5], ("bus", [2, 9], [10, 190])))
+    quick.sync(folder)
+    assert numbers(ask("How many buses?")) == [4, 5]
+    for suffix in (".mp4", ".mot.csv"):
+        shutil.move(folder / f"a{suffix}", folder / f"b{suffix}")
+    quick.sync(folder)
+    moved = Assistant(quick).ask("How many buses?")
+    assert [Path(each.path).name for each in moved.citations] == ["b.mp4"] * 2
+    assert all(each.picture for each in moved.citations)
+    (folder / "b.mp4").unlink()
+    quick.sync(folder)
+    assert ask("How many buses?") is None
+
+
+@pytest.mark.parametrize("zone", [[10, 10, 200, 300], [0.5, 0.5, 0.2, 0.9], [[0, 0], [1, 1]]])
+def test_a_bad_zone_is_named(zone):
+    with pytest.raises(InputError, match="zones"):
+        Settings(videos={"*": {"zones": {"dock": zone}}})
+
+
+@given(st.lists(st.tuples(st.integers(1, 99), st.integers(1, 99)), min_size=2, max_size=6))
+def test_time_in_a_zone_is_what_close_sampling_finds(feet):
+    """The zone is an L, whose test needs no geometry."""
+    zone = [(0.205, 0.205), (0.805, 0.205), (0.805, 0.505), (0.505, 0.505), (0.505, 0.805), (0.205, 0.805)]  # fmt: skip
+    times, (xs, ys) = np.arange(len(feet)) * 1000.0, np.transpose(feet) / 100
+    track = Track(
+        1, "", tuple(Sighting(t, (x, 0, x, y)) for t, x, y in zip(times, xs, ys, strict=True))
+    )
+    x, y = (np.interp(np.arange(times[-1]), times, each) for each in (xs, ys))
+    inside = (np.minimum(x, y) > 0.205) & (np.maximum(x, y) < 0.805) & (np.minimum(x, y) < 0.505)
+    found = sum(visit.end_s - visit.start_s for visit in visits(track, zone))
+    assert found == pytest.approx(inside.sum(), abs=4 * len(feet))
+
+
+@given(st.lists(st.tuples(st.integers(0, 20), st.integers(0, 9)), min_size=1, max_size=12))
+def test_the_busiest_moment_is_the_busiest_of_all(spans):
+    stays = [(start, start + length) for start, length in spans]
+    most = max(sum(start <= at <= end for start, end in stays) for at in range(30))
+    assert len(busiest(stays)[1]) == most
