@@ -2,8 +2,8 @@
 
     uv run python benchmarks/agent.py DATASET RUN N
 
-RUN is the --out folder of `holdgaze eval DATASET --retrieval-only`, whose index serves here. Each of
-the first N questions is asked in each way, as `ask` would. Rows are kept in RUN, so it can resume.
+RUN is the --out folder of `holdgaze eval DATASET --retrieval-only`, whose index serves here.
+The first N questions are each asked in each way. Rows are kept in RUN, so it can resume.
 """
 
 import json

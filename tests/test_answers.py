@@ -131,7 +131,7 @@ def test_a_chosen_model_is_never_given_characters_that_it_lacks():
     inquiry = Inquiry(
         "Who built the mill?",
         [],
-        hits(["The mill was built by Ana Muñoz. It is near 北京, and 6½ m high ^."]),
+        hits(["The mill was built by Ana Muñoz. It is near 北京, and 6½ m high ^, with <9 sails."]),
         [METHODS["swap"]],
         settings,
     )
@@ -142,7 +142,7 @@ def test_a_chosen_model_is_never_given_characters_that_it_lacks():
         *fitted.method.prompts(fitted.task)
     )
     assert "no tokens for ^" in fitted.notes[0]
-    assert "BeiJing, and 6 1/2 m" in fitted.task.sources[0].text
+    assert "BeiJing, and 6 1/2 m high  , with  under 9" in fitted.task.sources[0].text
     with pytest.raises(InputError, match="Choose a multilingual model"):
         Inquiry("这是谁建造的？", [], [], [METHODS["swap"]], settings)
 

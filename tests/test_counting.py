@@ -65,7 +65,7 @@ def numbers(answer):
 @pytest.mark.parametrize(
     ("question", "start", "tracks"),
     [
-        ("How many trucks entered dock 3 between 9 and 10?", "2 trucks entered dock 3 between 09:00 and 10:00.", [3, 4, 3]),
+        ("How many trucks entered dock 3 between 9 and 10?", "2 trucks entered dock 3", [3, 4, 3]),
         ("how many lorries drove into DOCK THREE from 9:00 to 9:02 am", "2 ", [3, 4]),
         ("How many trucks entered dock 3 before 9?", "1 truck ", [2]),
         ("How many trucks entered dock 3 after 9.02 on 2 March?", "1 ", [3]),
@@ -81,12 +81,20 @@ def numbers(answer):
         ("How many trucks came in between 170 and 200 seconds?", "2 ", [3, 4]),
         ("How many trucks appear between 0:50 and 1:10?", "1 ", [2]),
         ("How many cars and people are there?", "2 ", [7, 6]),
-        ("How many moving cars are there?", "0 ", []),
+        ("How many moving cars were seen?", "0 ", []),
         ("How many trucks went from right to left?", "1 ", [1]),
         ("When did the last truck enter dock 3?", "4:15 (09:02:15) is when the last truck", [3]),
         ("How long did the person stay in dock 3?", "5 s ", [6]),
         ("Did anyone enter dock 3 after 9?", "Yes: 1 person", [6]),
         ("Were there any cars in dock 3?", "No: 0 cars", []),
+        ("How many trucks came from dock 3?", "4 trucks left", [1, 4, 2, 3]),
+        ("How many trucks drove to the right?", "2 ", [3, 5]),
+        ("How many trucks entered dock 3 after 3:20?", "1 ", [3]),
+        ("How many trucks entered dock 3 after 3 minutes 20 seconds?", "1 ", [3]),
+        ("How many vehicles are there at the end?", "2 ", [3, 7]),
+        ("When was the car last seen?", "4:59 ", [7]),
+        ("How long was the car in view after 9?", "179 s ", [7]),
+        ("What objects are in the video?", "5 trucks, 1 car and 1 person", [1, 7, 2, 6, 3, 4, 5]),
     ],
 )  # fmt: skip
 def test_the_answer_leads_with_the_figure_and_cites_the_tracks(yard, question, start, tracks):
@@ -105,6 +113,16 @@ def test_the_answer_leads_with_the_figure_and_cites_the_tracks(yard, question, s
         ("How many trucks entered between 9 and 10 pm?", "between 21:00 and 22:00"),
         ("How many trucks entered on 2026-03-03?", "Nothing was recorded on 2026-03-03"),
         ("How many trucks entered on 2/3/2026?", "two days"),
+        ("How many people got out of the car?", "with"),
+        ("Was there a car and a truck?", "with"),
+        ("Did all trucks leave dock 3?", '"all"'),
+        ("How many trucks are on the left?", '"left"'),
+        ("How many trucks entered before 9 or after 10?", "before 9"),
+        ("How many trucks entered between 10 and 2 at night?", "between 22:00 and 02:00"),
+        ("How many trucks entered before 8?", "between 00:00 and 08:00"),
+        ("How many trucks entered since 1 March?", "one day"),
+        ("How many trucks do we have?", "If you mean the videos: 5 trucks"),
+        ("When does the truck leave?", "If you mean the videos"),
         ("How many dogs entered?", "no class for dogs"),
     ],
 )
@@ -171,6 +189,16 @@ def test_sync_keeps_the_tracks_true(folder, quick):
     assert ask("How many buses?") is None
 
 
+def test_a_car_that_is_parked_across_a_cameras_files_is_one(folder, quick):
+    for minute in range(3):
+        start = f"2026-03-02T09:0{minute}:00+01:00"
+        film(folder / f"{minute}.mp4", blank(60, fps=1), fps=1, creation_time=start)
+        things = {1: ("car", [0, 59], [60, 60]), 2: ("car", [10, 20], [100, 190])}
+        write_tracks(folder / f"{minute}.mot.csv", things)
+    quick.sync(folder)
+    assert Assistant(quick).ask("How many cars were seen?").answer.startswith("4 ")
+
+
 @pytest.mark.parametrize("zone", [[10, 10, 200, 300], [0.5, 0.5, 0.2, 0.9], [[0, 0], [1, 1]]])
 def test_a_bad_zone_is_named(zone):
     with pytest.raises(InputError, match="zones"):
@@ -180,14 +208,15 @@ def test_a_bad_zone_is_named(zone):
 @given(st.lists(st.tuples(st.integers(1, 99), st.integers(1, 99)), min_size=2, max_size=6))
 def test_time_in_a_zone_is_what_close_sampling_finds(feet):
     """The zone is an L, whose test needs no geometry."""
-    zone = [(0.205, 0.205), (0.805, 0.205), (0.805, 0.505), (0.505, 0.505), (0.505, 0.805), (0.205, 0.805)]  # fmt: skip
+    near, middle, far = 0.205, 0.505, 0.805
+    zone = [(near, near), (far, near), (far, middle), (middle, middle), (middle, far), (near, far)]
     times, (xs, ys) = np.arange(len(feet)) * 1000.0, np.transpose(feet) / 100
     track = Track(
         1, "", tuple(Sighting(t, (x, 0, x, y)) for t, x, y in zip(times, xs, ys, strict=True))
     )
     x, y = (np.interp(np.arange(times[-1]), times, each) for each in (xs, ys))
     inside = (np.minimum(x, y) > 0.205) & (np.maximum(x, y) < 0.805) & (np.minimum(x, y) < 0.505)
-    found = sum(visit.end_s - visit.start_s for visit in visits(track, zone))
+    found = sum(end - start for start, end in visits(track, zone))
     assert found == pytest.approx(inside.sum(), abs=4 * len(feet))
 
 

@@ -274,3 +274,19 @@ def test_a_bad_row_is_named_by_file_and_line(cli, dataset, row, cause):
     assert "questions.jsonl, line 6" in err
     assert cause in err
     assert not Path("run").exists()
+
+
+def test_a_run_from_before_the_graph_resumes_without_it(cli, tmp_path, tiny, monkeypatch):
+    (tmp_path / "set").mkdir()
+    (tmp_path / "set/corpus.jsonl").write_text('{"id": "a", "title": "A", "text": "Salt."}')
+    (tmp_path / "set/questions.jsonl").write_text('{"id": "1", "question": "Salt?", "gold": ["a"]}')
+    monkeypatch.setenv("HOLDGAZE_EMBEDDER", tiny("embedder"))
+    monkeypatch.setenv("HOLDGAZE_RERANKER", "none")
+    assert cli("eval", "set", "--out", "run")[0] == 0
+    setup = json.loads((tmp_path / "run/run.json").read_text())
+    older = {name: setup[name] for name in setup.keys() - {"graph", "agent", "agent_steps"}}
+    (tmp_path / "run/run.json").write_text(json.dumps(older))
+    (tmp_path / "run/retrieved.jsonl").unlink()
+    monkeypatch.delattr("holdgaze.search.ranking.walk")
+    assert cli("eval", "set", "--out", "run")[0] == 0
+    assert "agent = False" in cli("eval", "set", "--out", "run", "--agent")[2]

@@ -3,13 +3,13 @@
 import json
 import tarfile
 
-import lancedb
 import pytest
 from conftest import ROOT, text_index
 
 from holdgaze import Assistant, entities
 from holdgaze.models.encoders import TextEmbedder
 from holdgaze.store import FORMAT
+from holdgaze.store.lance import lancedb
 
 QUESTION = "In which city is the supplier of the bilge pump based?"
 PUMP = "# Bilge pump\nThe bilge pump's supplier is Harlow Fluidics."
@@ -38,7 +38,10 @@ def test_a_passage_with_none_of_the_questions_words_is_reached_and_shows_how(pla
     assert hits[0].title == "Bilge pump"
     link = hits[titles(hits).index("Harlow Fluidics")].chain[-1]
     assert (link.id, link.entity) == (hits[0].id, "Harlow Fluidics")
-    assert 'Bilge pump → "Harlow Fluidics" → this passage' in cli("search", QUESTION)[1]
+    assert (
+        'Bilge pump → "Harlow Fluidics" → this passage'
+        in cli("search", QUESTION, "--index", "kb")[1]
+    )
     assert titles(plant.search(QUESTION, under="docs/pump.md")) == ["Bilge pump"]
 
 
@@ -73,7 +76,7 @@ def test_names_are_found_in_one_spelling(text, name):
 def test_an_index_of_format_1_gains_its_graph_with_nothing_embedded_again(monkeypatch):
     with tarfile.open(ROOT / "tests/data/format-1.tar.gz") as archive:
         archive.extractall(filter="data")
-    before = lancedb.connect("format-1").open_table("passages").to_arrow()
+    before = lancedb().connect("format-1").open_table("passages").to_arrow()
     monkeypatch.delattr(TextEmbedder, "passages")
     index = text_index("format-1")
 
@@ -90,6 +93,7 @@ def test_an_index_of_format_1_gains_its_graph_with_nothing_embedded_again(monkey
 
 def test_the_default_generator_follows_a_link_and_its_answer_is_verified(plant, cli, monkeypatch):
     monkeypatch.setenv("HOLDGAZE_RERANKER", "none")
+    monkeypatch.setenv("HOLDGAZE_INDEX", "kb")
     answer = json.loads(cli("ask", QUESTION, "--agent", "--json")[1])
     assert [(step["where"], step["query"]) for step in answer["steps"]] == [
         ("text", QUESTION),
@@ -101,7 +105,7 @@ def test_the_default_generator_follows_a_link_and_its_answer_is_verified(plant, 
     assert (out.split()[0], err.count("Searched the")) == ("1952", 1)
 
 
-@pytest.mark.parametrize("family", ["llama", "t5"])
+@pytest.mark.parametrize("family", ["llama", "bart"])
 def test_a_model_that_writes_noise_makes_only_valid_steps_and_stops(plant, tiny, family):
     index = text_index("kb", agent_steps=2, max_new_tokens=4)
     answer = Assistant(index, model=tiny(family)).ask(QUESTION, agent=True)

@@ -178,7 +178,10 @@ CLEAN = "1,7,20,10,40,50,1,truck\n6,7,100,10,40,50,1,truck\n"
         "Gate camera\nFrame,ID,bb_left,bb_top,bb_width,bb_height,conf,Class\n" + CLEAN + ",,,\n",
         "label,track_id,frame,x,y,w,h\ntruck,7,6,100,10,40,50\ntruck,7,1,20,10,40,50",
         "0,7,.1,.1,.2,.5,0.9,truck\n5,7,.5,.1,.2,.5,0.8,truck\n",
-        CLEAN + "3,8,5,5,5,5,0,truck\n",
+        CLEAN + "3,8,5,5,5,5,0,truck\n3,-1,5,5,5,5,1,truck\n",
+        CLEAN.replace(",1,", ",0,"),
+        "x_min,y_min,x_max,y_max,class_id,tracker_id,class_name,frame_idx\n"
+        "20,10,60,60,2,7,truck,1\n100,10,140,60,2,7,truck,6",
     ],
 )
 def test_a_file_of_tracks_as_tools_write_it(tmp_path, text):
@@ -194,7 +197,7 @@ def test_a_file_of_tracks_as_tools_write_it(tmp_path, text):
         (CLEAN + "7,7,oops\n", "line 3"),
         ("1,-1,20,10,40,50,0.9\n", "no id"),
         ("900,7,20,10,40,50\n", "only 50"),
-        ("frame,id,x1,y1,x2,y2\n1,7,20,10,60,60\n", "width and height"),
+        ("id,when,x,y,w,h\n7,1,20,10,60,60\n", "width and height"),
         ("some notes\n", "line 1"),
     ],
 )

@@ -1,4 +1,4 @@
-"""Cited answers about your documents and photos, from a local model.
+"""Cited answers about your documents, photos and video, from a local model.
 
 Only the names in `__all__` are public. Each is imported on first use, so that importing the
 package loads no torch.

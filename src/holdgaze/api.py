@@ -169,17 +169,16 @@ class Assistant:
             question = standalone(question, turns, generator)
         store, places = self.index._store, self.index._places(under)
         counted = None if pictures else from_tracks(store, question, settings, places)
-        if (answer := counted) and not answer.abstained:
-            return AnswerStream(question, [answer.answer], lambda _: answer)
+        if counted and not counted.abstained:
+            return AnswerStream(question, [counted.answer], lambda _: counted)
 
-        steps: list[Step] = []
-        if settings.agent and chosen.reads_passages:
-            self.index._require_passages()
-            searcher = Agent(store, settings, places, question, pictures, chosen)
-            for step in searcher.steps():
-                steps.append(step)
-                if on_step:
-                    on_step(step)
+        searcher = self._agent(question, pictures, chosen, settings, under)
+        steps = []
+        for step in searcher.steps() if searcher else ():
+            steps.append(step)
+            if on_step:
+                on_step(step)
+        if searcher:
             found, hits, settings = searcher.found, searcher.read, searcher.reading_all
         else:
             found, hits = self._search(question, pictures, [chosen], settings, under)
@@ -188,9 +187,13 @@ class Assistant:
         abstention = f"{ABSTENTION} {counted.answer}" if counted else ABSTENTION
         checks = Checks(settings.verifier, *threshold(settings), found, self._date_of, abstention)
         draft = Draft(inquiry, chosen, checks, started)
-        return AnswerStream(
-            question, draft.pieces(), lambda text: replace(draft.finish(text), steps=steps)
-        )
+
+        def finish(text: str) -> Answer:
+            answer = draft.finish(text)
+            tracks = searcher.tracks_behind(answer.citations) if searcher else []
+            return replace(answer, steps=steps, citations=[*answer.citations, *tracks])
+
+        return AnswerStream(question, draft.pieces(), finish)
 
     def explain(
         self,
@@ -201,6 +204,7 @@ class Assistant:
         method: str | None = None,
         alpha: float | None = None,
         under: PathLike | None = None,
+        agent: bool | None = None,
         methods: Sequence[str] | None = None,
         progress: Progress = no_progress,
     ) -> Explanation:
@@ -208,7 +212,7 @@ class Assistant:
 
         It is compared with `closed`, `rag` and `methods`: by default, all that the model can run.
         """
-        settings = override(self.settings, k=k, method=method, alpha=alpha)
+        settings = override(self.settings, k=k, method=method, alpha=alpha, agent=agent)
         pictures = load_pictures(image)
         chosen = _method_for(question, pictures, settings)
         named = [
@@ -216,11 +220,30 @@ class Assistant:
             for each in methods or ()
         ]
         needs = [chosen, *named]
-        _, hits = self._search(question, pictures, [*needs, find_method("auto")], settings, under)
+        if searcher := self._agent(_valid(question), pictures, chosen, settings, under):
+            list(searcher.steps())
+            hits, settings = searcher.read, searcher.reading_all
+        else:
+            offered_to = [*needs, find_method("auto")]
+            _, hits = self._search(question, pictures, offered_to, settings, under)
         inquiry = Inquiry(_valid(question), pictures, hits, needs, settings)
         if methods is None:
             named = usable_methods(inquiry.reading.generator, pictures=bool(pictures))
         return explain(inquiry, hits, chosen, named, progress)
+
+    def _agent(
+        self,
+        question: str,
+        pictures: tuple[Picture, ...],
+        method: Method,
+        settings: Settings,
+        under: PathLike | None,
+    ) -> Agent | None:
+        if not (settings.agent and method.reads_passages):
+            return None
+        self.index._require_passages()
+        places = self.index._places(under)
+        return Agent(self.index._store, settings, places, question, pictures, method)
 
     def _search(
         self,

@@ -18,6 +18,8 @@ _JOINING = r"(?:of|the|and|for|in|on|at|to|a|de|la|le|du|del|da|di|van|von|der|d
 _NAME = regex.compile(
     rf"(?<!\w)(?:\d+\w* )?{_CAPITALISED}(?:[,:]? (?:{_JOINING} ){{0,2}}{_CAPITALISED}| \d+\b)*"
 )
+_BETWEEN_CLAUSES = regex.compile(r"[,:]? (?:(?:and|in|on|at|to|for) (?:the |a )?)+|[,:] ")
+_OPENS_A_SENTENCE = regex.compile(r"(?<=(?:^|[.!?:|•*-] )[\"“(]?)\p{Lu}\p{Ll}+$", regex.MULTILINE)
 _BETWEEN_NAMES = regex.compile(rf"[,:]? (?:{_JOINING} )+|[,:] ")
 _CODE = regex.compile(r"(?<![\w-])(?=[\w-]{0,20}\d)\p{Lu}+[\p{Lu}\d]*(?:-[\p{Lu}\d]+)*\b")
 _QUOTED = regex.compile(r'"([^"\n]{2,80})"|[“«《「]([^”»》」\n]{2,80})[”»》」]')
@@ -45,23 +47,25 @@ def subject(title: str, path: str) -> str:
 
 def names(text: str) -> Iterator[str]:
     """As written, and as often: runs of capitalised words and their parts, codes and quotations."""
-    for name in _NAME.findall(text):
-        yield name
-        if len(parts := _BETWEEN_NAMES.split(name)) > 1:
-            yield from parts
+    for run in _NAME.finditer(text):
+        # Any first word has a capital. If it is a name, it will have one elsewhere too.
+        if not _OPENS_A_SENTENCE.match(text, run.start(), run.end()):
+            parts = [*_BETWEEN_CLAUSES.split(run[0]), *_BETWEEN_NAMES.split(run[0])]
+            yield from dict.fromkeys([run[0], *parts])
     yield from _CODE.findall(text)
     yield from (straight or curly for straight, curly in _QUOTED.findall(text))
 
 
 def phrases(text: str) -> dict[str, str]:
-    """Each run of two or more words, by its key. A heading can be named with no capitals."""
+    """What could name a heading, by its key: a capitalised word, or any run of several."""
     words = list(_WORD.finditer(text))
     folded = [fold(word[0]) for word in words]
     return {
         "_".join(folded[start:end]): text[words[start].start() : words[end - 1].end()]
         for start in range(len(words))
         if folded[start] not in _COMMON
-        for end in range(start + 2, min(start + _LONGEST, len(words)) + 1)
+        for end in range(start + 1, min(start + _LONGEST, len(words)) + 1)
+        if end > start + 1 or words[start][0].istitle()
     }
 
 

@@ -1,7 +1,7 @@
 """Settings: arguments beat `HOLDGAZE_*` variables, which beat `holdgaze.toml`."""
 
 import tomllib
-from datetime import datetime
+from datetime import datetime, time
 from pathlib import Path
 from typing import Any, Literal
 
@@ -34,6 +34,13 @@ class Videos(BaseModel):
     zones: dict[str, list[tuple[float, float]]] = {}
     classes: dict[str, str] = {}
 
+    @field_validator("start", mode="before")
+    @classmethod
+    def _no_timestamp(cls, start: Any) -> Any:
+        if isinstance(start, int | float | time):
+            raise ValueError("it needs a date and a time, as in 2026-03-02T09:00:00")
+        return start
+
     @field_validator("zones", mode="before")
     @classmethod
     def _boxes_as_polygons(cls, zones: Any) -> Any:
@@ -55,7 +62,7 @@ class Videos(BaseModel):
 
 def _corners(shape: Any) -> Any:
     match shape:
-        case [int() | float() as left, top, right, bottom]:
+        case [left, top, right, bottom] if all(isinstance(each, int | float) for each in shape):
             if right <= left or bottom <= top:
                 raise ValueError(f"{shape} is not [left, top, right, bottom]")
             return [(left, top), (right, top), (right, bottom), (left, bottom)]

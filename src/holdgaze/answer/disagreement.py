@@ -26,9 +26,10 @@ def other_answers(
     """Each close rival from another file is read alone. `judge` answers from it, and verifies."""
     rivals: dict[str, Hit] = {}
     for hit in found:
-        # A passage that the graph led to is about something else, however high it stands.
-        own_score = hit.score - hit.signals.get("graph", 0)
-        is_close = own_score >= cited.score - _MARGIN and hit.signals.get("unrivalled", 1) > 0.5
+        is_close = (
+            _own_score(hit) >= _own_score(cited) - _MARGIN
+            and hit.signals.get("unrivalled", 1) > 0.5
+        )
         if is_close and hit.path != cited.path and cited.quote not in hit.text:
             rivals.setdefault(hit.path, hit)
     for hit in list(rivals.values())[:_MOST_FILES]:
@@ -36,6 +37,11 @@ def other_answers(
         backed = [claim for claim in verdict.claims if claim.citations]
         if verdict.passes and backed and differ(inquiry.question, answer, backed[0].text):
             yield backed[0].text, backed[0].citations[0]
+
+
+def _own_score(hit: Hit) -> float:
+    """A passage that the graph led to is about something else, however high it stands."""
+    return hit.score - hit.signals.get("graph", 0)
 
 
 def differ(question: str, one: str, other: str) -> bool:

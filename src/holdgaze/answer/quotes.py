@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from holdgaze.answer.figures import FIGURE, figures
+from holdgaze.answer.places import PLACES
 from holdgaze.records import Citation, Hit, values_of
 from holdgaze.words import SENTENCE, terms
 
@@ -20,14 +21,6 @@ _NO_NAMES = _FILLER | frozenset(
     "she we our their his her each every all both some about around according please just use "
     "celsius fahrenheit".split()
 )
-# "A Swiss breed" supports "Switzerland".
-_OF_A_PLACE = re.compile(r"(?:ian|an|ish|ese|n|i)$")
-_PLACES = {
-    "british": "britain", "danish": "denmark", "dutch": "netherlands", "english": "england",
-    "finnish": "finland", "french": "france", "german": "germany", "greek": "greece",
-    "irish": "ireland", "norwegian": "norway", "polish": "poland", "scottish": "scotland",
-    "spanish": "spain", "swedish": "sweden", "swiss": "switzerland", "welsh": "wales",
-}  # fmt: skip
 _ISO_MONTH = re.compile(r"\b\d{4}-(0[1-9]|1[0-2])-\d\d\b")
 _WINDOW = 1600  # characters round a quote: about what a verifier reads at once
 
@@ -104,7 +97,7 @@ def lacks_a_name(claim: str, evidence: str) -> bool:
     """They overlook a changed name too."""
     months = (calendar.month_name[int(month)] for month in _ISO_MONTH.findall(evidence))
     known = set(terms(" ".join([evidence, *months])))
-    known |= {place for word in known for place in _places(word)}
+    known |= {PLACES[word] for word in known & PLACES.keys()}
     words = _WORD.findall(FIGURE.sub(" ", claim))
     names = {term for word in words if word[0].isupper() for term in terms(word)} - _NO_NAMES
     if words and claim.startswith(words[0]):
@@ -113,14 +106,6 @@ def lacks_a_name(claim: str, evidence: str) -> bool:
         if stems(words[0]) <= held or not rest <= held or (rest and words[0].endswith("ly")):
             names -= set(terms(words[0])) if rest or len(words) > 1 else set()
     return any(not {name, f"{name}s", name.removesuffix("s")} & known for name in names)
-
-
-def _places(adjective: str) -> list[str]:
-    if adjective in _PLACES:
-        return [_PLACES[adjective]]
-    root = _OF_A_PLACE.sub("", adjective)
-    is_derived = root != adjective and len(root) > 3
-    return [adjective[:-1], *(root + end for end in ("", *"aeoy"))] if is_derived else []
 
 
 def say_the_same(question: str, one: str, other: str) -> bool:

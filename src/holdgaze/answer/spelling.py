@@ -11,6 +11,8 @@ from holdgaze.words import fold
 _MOST_FOREIGN = 0.1
 _PUNCTUATION = {"¿": " ", "¡": " ", "−": "-", "‐": "-", "―": "-", "×": "x", "⁄": "/", "`": "'"}
 _SIGNS = {"<": "under", "≤": "at most", "≥": "at least", "~": "about", "≈": "about", "≠": "not"}
+_BEFORE_A_FIGURE = regex.compile(r"[<≤≥~≈≠](?= ?[$€£]?-?\d)")
+_RANGE = regex.compile(r"(?<=\d) ?~ ?(?=\d)")
 _READABLE = regex.compile(r"[\w/+=.,:;'()-]+")
 _WORD = regex.compile(r"\w+")
 _UNFINISHED_WORD = regex.compile(r"\w*\Z")
@@ -24,7 +26,10 @@ class Respelling:
         self._foreign = {character for character, form in plain.items() if not form}
         forms = {character: plain[character] or _spelled_out(character) for character in unknown}
         # These have no form at all, and become spaces.
-        self.lost = {character for character, form in forms.items() if not form}
+        left = _BEFORE_A_FIGURE.sub("", text)
+        self.lost = {
+            character for character, form in forms.items() if not form and character in left
+        }
         self._table = {ord(character): form or " " for character, form in forms.items()}
         words = set(_WORD.findall(text))
         self._originals = {
@@ -35,7 +40,11 @@ class Respelling:
         return sum(character in self._foreign for character in text) > _MOST_FOREIGN * len(text)
 
     def apply(self, text: str) -> str:
-        return text.translate(self._table)
+        def spelled(sign: regex.Match) -> str:
+            return f" {_SIGNS[sign[0]]} " if ord(sign[0]) in self._table else str(sign[0])
+
+        ranged = _RANGE.sub(" to ", text) if ord("~") in self._table else text
+        return str(_BEFORE_A_FIGURE.sub(spelled, ranged)).translate(self._table)
 
     def restore(self, pieces: Iterable[str]) -> Iterator[str]:
         """A streamed reply with the text's own spelling. A word is held back until it is whole."""
@@ -57,8 +66,6 @@ class Respelling:
 
 def _spelled_out(character: str) -> str | None:
     """`Σοφία` is `Sofia`, and `½` is `1/2`."""
-    if character in _SIGNS:
-        return f" {_SIGNS[character]} "
     form = anyascii(character).replace("{", "(").replace("}", ")")
     # Or `6½` would be `61/2`.
     return " " * ("/" in form) + form if _READABLE.fullmatch(form) else None

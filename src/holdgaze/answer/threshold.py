@@ -7,9 +7,9 @@ from holdgaze.errors import InputError
 from holdgaze.settings import DEFAULT_THRESHOLD, Settings
 
 _FILE = "calibration.json"
-_FORMAT = 1
+_FORMAT = 2  # 1 has the same fields, but was fitted to a more lenient verifier
 # Confidences mean something else under other models, so a calibration holds only for its own.
-_CONDITIONS = {"model", "base_url", "verifier", "method", "reranker", "k"}
+_CONDITIONS = {"model", "base_url", "verifier", "method", "reranker", "k", "graph", "agent"}
 
 
 def threshold(settings: Settings) -> tuple[float, list[str]]:
@@ -29,7 +29,8 @@ def threshold(settings: Settings) -> tuple[float, list[str]]:
         return DEFAULT_THRESHOLD, [
             f"The index was calibrated with another `{changed[0]}`, so that is not used."
         ]
-    return fitted, []
+    is_old = stored.get("format") != _FORMAT
+    return fitted, ["The index was calibrated by another holdgaze. Calibrate it again."] * is_old
 
 
 def store_threshold(settings: Settings, fit: dict[str, Any]) -> None:

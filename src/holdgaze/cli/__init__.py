@@ -15,7 +15,7 @@ from holdgaze.cli.terminal import warn
 from holdgaze.errors import HoldgazeError, InputError, first_line
 
 app = typer.Typer(
-    help="Cited answers about your documents and photos, from a local model.",
+    help="Cited answers about your documents, photos and video, from a local model.",
     epilog="Add --debug to any command to see an error's traceback. --version shows the version.",
     add_completion=False,
     pretty_exceptions_enable=False,

@@ -68,6 +68,12 @@ class RunFolder:
             ) from error
 
 
+def predates_graph(folder: Path) -> bool:
+    """Such a run goes on without it, or its rows would be of two kinds."""
+    file = folder / "run.json"
+    return file.is_file() and "graph" not in json.loads(file.read_text("utf-8"))
+
+
 @contextmanager
 def open_run(folder: Path, setup: Mapping[str, Any]) -> Iterator[RunFolder]:
     """Start a run, or resume one whose `setup`, all that decides its answers, was the same."""

@@ -14,7 +14,7 @@ from holdgaze.evaluate.answers import answer_row, counted_row
 from holdgaze.evaluate.contexts import Contexts, Offer
 from holdgaze.evaluate.datasets import Dataset, Question
 from holdgaze.evaluate.report import report
-from holdgaze.evaluate.run_folder import RunFolder, open_run
+from holdgaze.evaluate.run_folder import RunFolder, open_run, predates_graph
 from holdgaze.evaluate.summary import Scores, retrieval_summary
 from holdgaze.evaluate.trust import verdict_fields
 from holdgaze.methods import Method, find_method, require_picture, usable_methods
@@ -50,6 +50,7 @@ def evaluate(
     settings = override(
         settings,
         style="phrase",
+        graph=settings.graph and not predates_graph(out),
         max_new_tokens=min(settings.max_new_tokens, _SHORT_ANSWER_TOKENS),
         # A calibration is of the user's index, and says nothing of a data set's own corpus.
         threshold=DEFAULT_THRESHOLD
@@ -157,7 +158,8 @@ def _ask(
         needs_all=contexts.are_given,
     )
     for method in due:
-        row = answer_row(inquiry, method, appraisal * method.needs_appraisal + offer.seconds)
+        extra = appraisal * method.needs_appraisal + offer.seconds * method.reads_passages
+        row = answer_row(inquiry, method, extra)
         if verify and method.reads_passages:
             checks = settings.verifier, settings.threshold or 0
             row |= verdict_fields(inquiry, inquiry.fit(method), question, row["answer"], *checks)

@@ -10,6 +10,8 @@ from holdgaze.tracks import Detection
 # DETR was trained on 480 to 800 px. The least takes a third of the time, and misses small things.
 _SHORT_SIDE = {"cpu": 480, "cuda": 800}
 _DOUBTFUL = 0.5  # below this, a detection can't even keep a track alive
+# A model that scores each class on its own is as sure at 0.5 as DETR is at 0.9.
+_MODESTY = 2.2
 
 
 class Detector:
@@ -27,7 +29,9 @@ class Detector:
         output = self._model(**self._processor(images=frame, return_tensors="pt").to(device()))
         logits = output.logits[0]  # (queries, classes), and DETR has one more for "nothing"
         has_nothing = logits.shape[-1] > len(self._labels)
-        scores = 1 - logits.softmax(-1)[:, -1] if has_nothing else logits.sigmoid().amax(-1)
+        scores = (logits.amax(-1) + _MODESTY).sigmoid()
+        if has_nothing:
+            scores = 1 - logits.softmax(-1)[:, -1]
         labels = logits[:, : len(self._labels)].argmax(-1)
         centres, sizes = output.pred_boxes[0].split(2, dim=-1)
         boxes = torch.cat([centres - sizes / 2, centres + sizes / 2], -1).clamp(0, 1).tolist()

@@ -120,6 +120,9 @@ class RemoteReading(Reading):
             reply = "".join(self.reply(prompt, _CHOICE_TOKENS))
         with suppress(ValueError, LookupError, TypeError):
             reply = str(json.loads(reply)["choice"])
+        named = (re.search(rf"(?i)(?<!\w){re.escape(each)}(?!\w)", reply) for each in options)
+        if places := [(each.start(), -each.end(), at) for at, each in enumerate(named) if each]:
+            return min(places)[-1]
         likeness = [fuzz.WRatio(reply.lower(), option.lower()) for option in options]
         return likeness.index(max(likeness))
 

@@ -7,7 +7,7 @@ graph. Only their neighbourhood is fetched, so the cost doesn't grow with the in
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from holdgaze import entities
@@ -18,7 +18,7 @@ _SEEDS = 5
 _TEMPERATURE = 0.15  # of the softmax over the seeds' scores
 _QUESTION_WEIGHT = 0.3  # against 1 for all the seeds
 _DAMPING = 0.5
-_HOPS = 2  # from passage to passage. What a third would add is lost in the first two
+_HOPS = 2  # from passage to passage
 _ABOUT = 8  # the weight of an edge to a passage's subject, against 1 for a mention
 _HAS_ITS_OWN_PASSAGE = 4  # a factor on the weight of an edge to such an entity
 _HUB = 60  # passages. An entity that more of them name tells nothing of any
@@ -32,39 +32,47 @@ class Reach:
     chain: tuple[Link, ...]  # the path that brought most of it
 
 
-def walk(store: Store, query: str, hits: Sequence[Hit], under: Sequence[str]) -> dict[str, Reach]:
-    """By passage id. `hits` are best first."""
-    seeds = {hit.id: hit for hit in hits[:_SEEDS]}
-    texts = {id: hit.text.removeprefix(hit.title) for id, hit in seeds.items()} | {_QUESTION: query}
-    subjects = {id: entities.subject(hit.title, hit.path) for id, hit in seeds.items()}
-    named = {id: [*entities.names(text), subjects.get(id, "")] for id, text in texts.items()}
-    phrases = {id: entities.phrases(text) for id, text in texts.items()}
-    spellings = {entities.key(name): name for own in named.values() for name in own}
-    spellings.pop("", None)
+class _Seed:
+    """Where the walk starts: a hit, or the question."""
 
-    worded = {key: phrase for own in phrases.values() for key, phrase in own.items()}
-    graph = _Graph(store.count())
-    graph.add(store.linked("subject", {*spellings, *worded}, _NEIGHBOURS, under))
-    graph.add(store.linked("entities", spellings, _NEIGHBOURS, under))
-    for id in texts:
-        headings = [key for key in phrases[id] if key in graph.about]
-        keys = [key for key in map(entities.key, named[id][:-1]) if key]
-        subject = entities.key(subjects.get(id, ""))
-        graph.start_from(Mentions(id, subject, [*keys, *set(headings) - set(keys)]))
+    def __init__(self, text: str, hit: Hit | None = None) -> None:
+        self.hit = hit
+        self._names = [name for name in entities.names(text) if entities.key(name)]
+        self._subject = entities.subject(hit.title, hit.path) if hit else ""
+        self.phrases = entities.phrases(text)
+        # As they are written, by key.
+        self.names = {entities.key(name): name for name in [*self._names, self._subject]}
+        self.names.pop("", None)
 
-    weights = {
-        id: math.exp((hit.score - hits[0].score) / _TEMPERATURE) for id, hit in seeds.items()
-    }
-    start = {id: weight / sum(weights.values()) for id, weight in weights.items()}
-    masses, paths = graph.rank(start | {_QUESTION: _QUESTION_WEIGHT})
+    def node(self, subjects: Collection[str]) -> Mentions:
+        """A phrase counts as a name if it is some passage's subject."""
+        keys = [*map(entities.key, self._names)]
+        keys += [key for key in self.phrases if key in subjects and key not in self.names]
+        return Mentions(self.hit.id if self.hit else _QUESTION, entities.key(self._subject), keys)
 
-    def link(id: str, key: str) -> Link:
-        name = spellings.get(key) or worded.get(key) or key.replace("_", " ")
-        hit = seeds.get(id)
+    def link(self, key: str) -> Link:
+        name, hit = self.names.get(key) or self.phrases[key], self.hit
         return Link(name, hit.id, hit.path, hit.title) if hit else Link(name)
 
+
+def walk(store: Store, query: str, hits: Sequence[Hit], under: Sequence[str]) -> dict[str, Reach]:
+    """By passage id. `hits` are best first."""
+    weights = {
+        hit.id: math.exp((hit.score - hits[0].score) / _TEMPERATURE) for hit in hits[:_SEEDS]
+    }
+    start = {id: weight / sum(weights.values()) for id, weight in weights.items()}
+    seeds = {hit.id: _Seed(hit.text.removeprefix(hit.title), hit) for hit in hits[:_SEEDS]}
+    seeds[_QUESTION], start[_QUESTION] = _Seed(query), _QUESTION_WEIGHT
+
+    names = {key for seed in seeds.values() for key in seed.names}
+    phrases = {key for seed in seeds.values() for key in seed.phrases}
+    graph = _Graph(store.count())
+    graph.add(store.linked("subject", names | phrases, _NEIGHBOURS, under))
+    graph.add(store.linked("entities", names, _NEIGHBOURS, under))
+    masses, paths = graph.rank([seed.node(graph.about) for seed in seeds.values()], start)
     return {
-        id: Reach(mass, tuple(link(*step) for step in paths[id])) for id, mass in masses.items()
+        id: Reach(mass, tuple(seeds[source].link(key) for source, key in paths[id]))
+        for id, mass in masses.items()
     }
 
 
@@ -73,7 +81,6 @@ class _Graph:
         self._passages = passages
         self.about: dict[str, set[str]] = defaultdict(set)
         self._naming: dict[str, set[str]] = defaultdict(set)
-        self._sources: dict[str, Mentions] = {}
 
     def add(self, passages: Iterable[Mentions]) -> None:
         for id, subject, named in passages:
@@ -81,15 +88,14 @@ class _Graph:
             for key in set(named) - {subject}:
                 self._naming[key].add(id)
 
-    def start_from(self, node: Mentions) -> None:
-        """Only these nodes' edges are all known, so only they pass their mass on."""
-        self._sources[node.id] = node
-
     def rank(
-        self, start: Mapping[str, float]
+        self, sources: Sequence[Mentions], start: Mapping[str, float]
     ) -> tuple[dict[str, float], dict[str, list[tuple[str, str]]]]:
-        """The mass that reaches each passage, and its heaviest path, as (node, entity) steps."""
-        steps = {id: self._steps(node) for id, node in self._sources.items()}
+        """The mass that reaches each passage, and its heaviest path, as (node, entity) steps.
+
+        Only the sources' edges are all known, so only they pass their mass on.
+        """
+        steps = {node.id: self._steps(node) for node in sources}
         reached: dict[str, float] = defaultdict(float)
         heaviest: dict[str, tuple[float, list[tuple[str, str]]]] = {}
         walkers: list[tuple[str, float, list[tuple[str, str]]]]

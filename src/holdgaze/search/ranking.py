@@ -141,7 +141,7 @@ def rerank(hits: Sequence[Hit], query: str, model: str) -> list[Hit]:
 def with_linked(store: Store, query: str, hits: Sequence[Hit], under: Sequence[str]) -> list[Hit]:
     """Raise what the graph reaches, the more if it has words of the question that the best lacks.
 
-    Nothing passes the best hit, so a question that one passage answers loses nothing.
+    Nothing passes the best hit, which is often the only one that a question needs.
     """
     reached = walk(store, query, hits, under)
     ids = nlargest(_MOST_LINKED, reached, key=lambda id: reached[id].mass)

@@ -1,7 +1,6 @@
 """Querying a video's tracks: who was where, and when."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import TypeAlias
 
@@ -14,43 +13,33 @@ _FLICKER = 1.0  # seconds. A box that jitters over a zone's edge for less hasn't
 _ON_THE_EDGE = 1e-3
 
 
-@dataclass(frozen=True)
-class Visit:
-    """A track's unbroken stay in a zone, or in view."""
-
-    track: Track
-    start_s: float
-    end_s: float
-
-    def clearest(self, start_s: float, end_s: float) -> Sighting:
-        """The moment in this part of it when the thing looks largest."""
-        inside = [each for each in self.track.sightings if start_s <= each.seconds <= end_s]
-        middle = (start_s + end_s) / 2
-        return max(
-            [Sighting(middle, box_at(self.track, middle)), *inside], key=lambda each: area(each.box)
-        )
+def clearest(track: Track, start_s: float, end_s: float) -> Sighting:
+    """The moment in this span when the thing looks largest."""
+    inside = (each for each in track.sightings if start_s <= each.seconds <= end_s)
+    middle = (start_s + end_s) / 2
+    return max([Sighting(middle, _box_at(track, middle)), *inside], key=lambda each: area(each.box))
 
 
-def box_at(track: Track, seconds: float) -> Box:
+def _box_at(track: Track, seconds: float) -> Box:
     times = [each.seconds for each in track.sightings]
     sides = zip(*(each.box for each in track.sightings), strict=True)
     left, top, right, bottom = (round(float(np.interp(seconds, times, each)), 4) for each in sides)
     return left, top, right, bottom
 
 
-def visits(track: Track, zone: Polygon | None) -> Iterator[Visit]:
-    """A thing is in a zone if it stands there: the middle of its box's bottom edge does."""
+def visits(track: Track, zone: Polygon | None) -> Iterator[tuple[float, float]]:
+    """Its unbroken stays in view, or in a zone: where the middle of its box's bottom edge is."""
     if zone is None:
-        yield Visit(track, track.start_s, track.end_s)
+        yield track.start_s, track.end_s
         return
     stay: tuple[float, float] | None = None
     for start, end in _stays(track, zone):
         if stay and start - stay[1] > _FLICKER:
-            yield Visit(track, *stay)
+            yield stay
             stay = None
         stay = (stay[0] if stay else start), end
     if stay:
-        yield Visit(track, *stay)
+        yield stay
 
 
 def busiest(stays: Sequence[tuple[float, float]]) -> tuple[float, list[int]]:

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import pyarrow as pa
 from filelock import FileLock
 
-from holdgaze.errors import InputError, first_line
+from holdgaze.errors import HoldgazeError, InputError, first_line
 from holdgaze.store import indexes, layout
 from holdgaze.store.lance import lancedb
 from holdgaze.store.layout import (
@@ -47,19 +47,21 @@ class Store:
         if self._opened is None and any(
             (self.folder / f"{_TABLE}.lance").glob("_versions/*.manifest")
         ):
-            try:
-                self._opened = self._connect().open_table(_TABLE)
-            except (OSError, RuntimeError, ValueError) as error:
-                raise InputError(
-                    f"The index at {self.folder} can't be opened ({first_line(error)}). "
-                    "Delete that folder and index your files again."
-                ) from error
-            # If it is read-only, or another process is writing, it is searched as it is.
-            with suppress(OSError):
-                if self._needs_upgrade():
-                    with self._lock.acquire(blocking=False):
-                        self._upgrade()
+            self._open()
         return self._opened
+
+    def _open(self) -> None:
+        try:
+            self._opened = self._connect().open_table(_TABLE)
+        except (OSError, RuntimeError, ValueError) as error:
+            raise InputError(
+                f"The index at {self.folder} can't be opened ({first_line(error)}). "
+                "Delete that folder and index your files again."
+            ) from error
+        if self._needs_upgrade():
+            # If it can't be written, or another process is writing, it is searched as it is.
+            with suppress(OSError, HoldgazeError), self._lock.acquire(blocking=False):
+                self._upgrade()
 
     def _needs_upgrade(self) -> bool:
         """A kill may also have come between making the table and making its indexes."""
@@ -69,10 +71,16 @@ class Store:
     def _upgrade(self) -> None:
         if not self._needs_upgrade():
             return
-        if layout.manifest_of(self._opened.schema).format < layout.FORMAT:
-            self._replace_table(upgraded(self._opened))
-        indexes.index_words(self._opened)
-        indexes.index_the_rest(self._opened)
+        try:
+            if layout.manifest_of(self._opened.schema).format < layout.FORMAT:
+                self._replace_table(upgraded(self._opened))
+            indexes.index_words(self._opened)
+            indexes.index_the_rest(self._opened)
+        except (OSError, RuntimeError) as error:
+            raise HoldgazeError(
+                f"The index at {self.folder} can't be upgraded ({first_line(error)}). "
+                "It needs to be writable, with room for a second copy."
+            ) from error
 
     def _connect(self) -> Any:
         return lancedb().connect(self.folder, read_consistency_interval=timedelta(0))
@@ -152,7 +160,7 @@ class Store:
         under: Sequence[str] = (),
     ) -> list[Mentions]:
         """The passages that are about these entities, or name them. Rare entities come first."""
-        if not self._has(column) or column in indexes.unindexed_words(self._table):
+        if column in indexes.unindexed_words(self._table):
             return []
         rows = self._matches(column, sorted(keys), limit, under, Mentions._fields)
         return [Mentions(row["id"], row["subject"], row["entities"].split()) for row in rows]

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from holdgaze.answer.counting import wording
 from holdgaze.answer.counting.cameras import UnanswerableError, Video
-from holdgaze.answer.counting.question import may_ask_of_tracks, parse
+from holdgaze.answer.counting.question import parse
 from holdgaze.answer.counting.tally import tally
 from holdgaze.indexing.walk import is_under
 from holdgaze.records import Answer, Claim
@@ -29,7 +29,7 @@ def from_tracks(
 ) -> Answer | None:
     """None if it is not about tracks. An abstention, which says why, if they can't answer it."""
     started = time.perf_counter()
-    if not may_ask_of_tracks(question) or not (videos := videos_in(store, settings, under)):
+    if not (videos := videos_in(store, settings, under)):
         return None
     abstention = Answer(
         question=question,
@@ -62,6 +62,9 @@ def from_tracks(
         return replace(abstention, answer=str(error))
 
     text, citations, notes = wording.sentence(counted), wording.citations(counted), [*counted.notes]
+    is_doubtful = not query.names_video and (query.may_mean_documents or not counted.rows)
+    if is_doubtful and any(each.passages and not each.recording for each in store.files().values()):
+        return replace(abstention, answer=f"If you mean the videos: {text}")
     if len(counted.rows) > len(citations):
         notes.append(f"Only the first {len(citations)} of {len(counted.rows)} are cited.")
     return replace(

@@ -5,11 +5,15 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import PurePosixPath
 
+from pathspec import GitIgnoreSpec
+
 from holdgaze.search.tracks import Polygon
 from holdgaze.settings import Settings
 from holdgaze.store import FileRecord
 from holdgaze.tracks import Recording
 from holdgaze.words import player_time
+
+_CUT = timedelta(seconds=2)
 
 
 class UnanswerableError(Exception):
@@ -28,12 +32,7 @@ class Video:
     def of(cls, record: FileRecord, settings: Settings) -> "Video":
         """Of the patterns that match it, a later one overrides an earlier."""
         assert record.recording
-        path = PurePosixPath(record.path.lower())
-        own = [
-            each
-            for pattern, each in settings.videos.items()
-            if path.match(pattern.lower().replace("\\", "/").removeprefix("./") or "*")
-        ]
+        own = [each for pattern, each in settings.videos.items() if _matches(record.path, pattern)]
         start = next((each.start for each in reversed(own) if each.start), None)
         if start is None and record.recording.started:
             start = datetime.fromisoformat(record.recording.started)
@@ -55,6 +54,21 @@ class Video:
     def labels(self) -> set[str]:
         return {*map(self.label, self.recording.labels), *self.classes.values()}
 
+    @property
+    def end(self) -> datetime | None:
+        return self.at(self.recording.seconds) if self.start else None
+
+    def at(self, seconds: float) -> datetime:
+        """By the clock. Videos with no start sort before the rest."""
+        return (self.start or datetime(1, 1, 3)) + timedelta(seconds=seconds)
+
+    def follows(self, other: "Video") -> bool:
+        """Whether it is the same camera's next file."""
+        if not (self.start and other.end):
+            return False
+        is_beside = PurePosixPath(self.path).parent == PurePosixPath(other.path).parent
+        return is_beside and abs(self.start - other.end) <= _CUT
+
     def label(self, stored: str) -> str:
         return self.classes.get(stored, stored)
 
@@ -63,4 +77,11 @@ class Video:
         position = player_time(seconds)
         if self.start is None:
             return position
-        return f"{position} ({self.start + timedelta(seconds=round(seconds)):%H:%M:%S})"
+        return f"{position} ({self.at(round(seconds)):%H:%M:%S})"
+
+
+def _matches(path: str, pattern: str) -> bool:
+    """As in .gitignore, but from any folder down, and in any letter case."""
+    path, pattern = path.lower(), pattern.lower().replace("\\", "/").removeprefix("./").lstrip("/")
+    is_its_name = path.endswith(f"/{pattern}") or PurePosixPath(path).stem == pattern
+    return is_its_name or GitIgnoreSpec.from_lines([f"**/{pattern}"]).match_file(path)

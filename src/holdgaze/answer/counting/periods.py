@@ -1,9 +1,8 @@
 """The time that a question asks about: by the clock, or from the start of a recording."""
 
-import calendar
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 
@@ -16,33 +15,17 @@ _TIME = (
     r"(?:noon|midday|midnight|\d{1,4}(?:[:.]\d\d?){0,2}"
     rf"(?: ?(?:{_UNIT}|[ap]\.?m\b\.?|o['’ ]?clock|h\b))*)(?![\w:])"
 )
+_MINUTES_AND_SECONDS = re.compile(r"(\d+) ?min(?:ute)?s? (?:and )?(\d+) ?(?:seconds?|secs?|s)\b")
 _RANGE = re.compile(
     rf"\b(?:(?:between|from) )?({_TIME})(?: (?:and|to|until|till) | ?[-–] ?)({_TIME})"
 )
 _BOUND = re.compile(rf"\b(after|since|from|before|until|till|by|at) ({_TIME})")
-_END = re.compile(
-    r"\b(first|last|final) (\d+(?:\.\d+)? ?)?(seconds?|secs?|s|minutes?|mins?|hours?)\b"
-)
-_PART_OF_DAY = re.compile(r"\b(in the|this|at)? ?\b(morning|afternoon|evening|night)\b")
+_OPENING = ("after", "since", "from")
+_STRETCH = re.compile(rf"\b(first|last|final) (\d+(?:\.\d+)? ?)?({_UNIT}|hours?\b|frame\b)")
+_EDGE = re.compile(r"\bat the (?:very )?(start|beginning|end)\b")
+_SECONDS_IN = {"f": 0.5, "s": 1, "m": 60, "h": _HOUR}  # by a unit's first letter
+_PART_OF_DAY = re.compile(r"\b(this )?(morning|afternoon|evening|night)\b")
 _PARTS = {"morning": (0, 12), "afternoon": (12, 18), "evening": (18, 24), "night": (18, 30)}
-_MONTH = (
-    "(?P<month>"
-    + "|".join(f"{each[:3]}(?:{each[3:]})?".lower() for each in calendar.month_name[1:])
-    + r")\b\.?"
-)
-_OF_MONTH = r"(?P<day>\d\d?)(?:st|nd|rd|th)?\b"
-_YEAR = r"(?:,? (?P<year>\d{4})\b)?"
-_DATES = [
-    re.compile(pattern)
-    for pattern in (
-        r"\b(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)\b",
-        r"\b(?P<day>\d\d?)(?P<unclear>[-/.])(?P<month>\d\d?)[-/.](?P<year>\d{4})\b",
-        rf"(?<![:\d]){_OF_MONTH} (?:of )?{_MONTH}{_YEAR}",
-        rf"\b{_MONTH} {_OF_MONTH}{_YEAR}",
-    )
-]
-_WEEKDAYS = [name.lower() for name in calendar.day_name]
-_NAMED_DAY = re.compile(rf"\b(?:today|yesterday|{'|'.join(_WEEKDAYS)})\b")
 
 
 @dataclass(frozen=True)
@@ -56,17 +39,15 @@ class Period:
     def windows(self, video: Video) -> list[tuple[float, float]]:
         """In the video's own seconds. They may reach past its ends."""
         length = video.recording.seconds
-        if self.from_the_end:
-            spans = [(length - self.end, math.inf)]
-        elif self.by_clock:
-            spans = list(self._on_each_day(video))
+        if self.by_clock:
+            spans = self._on_each_day(video)
+        elif self.day and not Period(by_clock=True, day=self.day).windows(video):
+            return []
         else:
-            spans = [(self.start, self.end)]
-        return [
-            (start, end)
-            for start, end in spans
-            if start < length and (end > 0 or start == end == 0)
-        ]
+            spans = iter(
+                [(length - self.end, math.inf) if self.from_the_end else (self.start, self.end)]
+            )
+        return [(start, end) for start, end in spans if start < length and (end > 0 or start == 0)]
 
     def _on_each_day(self, video: Video) -> Iterator[tuple[float, float]]:
         if video.start is None:
@@ -74,16 +55,13 @@ class Period:
         days = range(-1, math.ceil(video.recording.seconds / _DAY) + 1)
         for day in [self.day] if self.day else (video.start.date() + timedelta(n) for n in days):
             midnight = (datetime.combine(day, time()) - video.start).total_seconds()
-            yield (
-                midnight + self.start,
-                midnight + min(self.end, self.start + _DAY if self.end < math.inf else _DAY),
-            )
+            yield midnight + self.start, midnight + (_DAY if self.end == math.inf else self.end)
 
     def __str__(self) -> str:
         write = _clock_time if self.by_clock else player_time
         if self.from_the_end:
-            return f"in the last {write(self.end)}"
-        if self.start == self.end:
+            words = f"in the last {self.end:g} s of the recording"
+        elif self.start == self.end:
             words = f"at {write(self.start)}"
         elif self.end == math.inf:
             words = f"after {write(self.start)}" if self.start else ""
@@ -92,126 +70,99 @@ class Period:
         return f"{words} on {self.day}".strip() if self.day else words
 
 
-def take_day(text: str, videos: Sequence[Video]) -> tuple[date | None, str]:
-    """The day that `text` names, and the rest of it. `Monday` is the last that was filmed."""
-    today = date.today()
-    ends = (each.start + timedelta(seconds=each.recording.seconds) for each in videos if each.start)
-    latest = max((each.date() for each in ends), default=today)
-    if found := next(filter(None, (each.search(text) for each in _DATES)), None):
-        return _date(found, latest), _NAMED_DAY.sub(" ", text.replace(found[0], " "))
-    if not (found := _NAMED_DAY.search(text)):
-        return None, text
-    if found[0] in _WEEKDAYS:
-        day = latest - timedelta((latest.weekday() - _WEEKDAYS.index(found[0])) % 7)
-    else:
-        day = today - timedelta(found[0] == "yesterday")
-    return day, text.replace(found[0], " ")
-
-
 def take_period(text: str, day: date | None) -> tuple[list[Period], str]:
     """The ways to read the time in `text`, the likeliest first, and the rest of it."""
-    if found := _END.search(text):
-        seconds = float(found[2] or 1) * {"s": 1, "m": 60, "h": _HOUR}[found[3][0]]
-        return [Period(0, seconds, from_the_end=found[1] != "first")], text.replace(found[0], " ")
-    half = ""
+    text = _MINUTES_AND_SECONDS.sub(lambda each: f"{60 * int(each[1]) + int(each[2])} s", text)
+    if found := _STRETCH.search(text):
+        seconds = float(found[2] or 1) * _SECONDS_IN[found[3][0]]
+        period = Period(0, seconds, day=day, from_the_end=found[1] != "first")
+        return [period], text.replace(found[0], " ")
+    if found := _EDGE.search(text):
+        return [Period(0, 1, day=day, from_the_end=found[1] == "end")], text.replace(found[0], " ")
+    hours = 0, 24
     if part := _PART_OF_DAY.search(text):
-        text, half = text.replace(part[0], " "), "am" if part[2] == "morning" else "pm"
-        day = day or (date.today() if part[1] == "this" else None)
-    if found := _RANGE.search(text):
-        return _readings(found[1], found[2], half, day), text.replace(found[0], " ")
-    if bounds := _BOUND.findall(text):
-        start = next((at for word, at in bounds if word in ("after", "since", "from", "at")), None)
-        end = next((at for word, at in bounds if word not in ("after", "since", "from")), None)
-        return _readings(start, end, half, day), _BOUND.sub(" ", text)
-    if part:
-        first, last = _PARTS[part[2]]
-        return [Period(first * _HOUR, last * _HOUR, by_clock=True, day=day)], text
-    return [Period(by_clock=day is not None, day=day)], text
+        text, hours = text.replace(part[0], " "), _PARTS[part[2]]
+        day = day or (date.today() if part[1] else None)
+    if (found := _RANGE.search(text)) and not text.endswith("at ", 0, found.start()):  # ten to nine
+        start, end, text = found[1], found[2], text.replace(found[0], " ")
+    elif (bounds := _BOUND.findall(text)) and not re.search(r"\bor\b", text):
+        start = next((at for word, at in bounds if word in (*_OPENING, "at")), "")
+        end = next((at for word, at in bounds if word not in _OPENING), "")
+        text = _BOUND.sub(" ", text)
+    elif part:
+        return [Period(hours[0] * _HOUR, hours[1] * _HOUR, by_clock=True, day=day)], text
+    else:
+        return [Period(by_clock=day is not None, day=day)], text
+    if readings := [*_by_the_clock(start, end, hours, day), *_in_the_player(start, end, day)]:
+        return readings, text
+    raise UnanswerableError(f"{end or start} is no time of day. For a place in a video, add `s`.")
 
 
-def _readings(start: str | None, end: str | None, half: str, day: date | None) -> list[Period]:
-    """`9` is 09:00, or else 21:00. `0:20` may also be a place in the recording."""
-
-    def period(first: float, last: float, *, by_clock: bool) -> Period:
-        return Period(
-            first if start else 0, last if end else math.inf, by_clock, day if by_clock else None
-        )
-
-    first, last = start or end or "", end or start or ""
-    if units := re.findall(_UNIT, f"{first} {last}"):
-        return [period(_position(first, units[0]), _position(last, units[-1]), by_clock=False)]
-    readings = []
-    for opening in _times_of_day(first, half):
-        closings = _times_of_day(last, half)
-        # The end is the first such time after the start: 11 to 1 ends at 13:00.
-        length = min(((closing - opening) % _DAY for closing in closings), default=None)
-        if length is not None:
-            readings.append(period(opening, opening + length, by_clock=True))
-    if _half_of(last) and not _half_of(first):  # 9 to 10 pm
-        readings = sorted(readings, key=lambda each: each.end - each.start)[:1]
-    if not start and end and readings and not readings[0].end:  # before midnight
-        readings = [period(0, _DAY, by_clock=True)]
-    if (
-        all(re.fullmatch(r"0|0?\d:\d\d(:\d\d)?", each) for each in (first, last))
-        and first[0] == "0"
-        and ":" in last
-        and not _is_hour(first)
-    ):
-        readings.append(period(_position(first, "s"), _position(last, "s"), by_clock=False))
-    if not readings:
-        raise UnanswerableError(
-            f"{last} is no time of day. For a place in a video, write {last} s."
-        )
-    return readings
+def _by_the_clock(start: str, end: str, hours: tuple[int, int], day: date | None) -> list[Period]:
+    """`9` is 09:00, or else 21:00. `hours` is the part of the day that was named."""
+    if re.search(rf"\d ?{_UNIT}", f"{start} {end}"):
+        return []
+    openings, closings = _times_of_day(start, hours), _times_of_day(end, hours)
+    if not end:
+        return [
+            Period(each, math.inf if each < _DAY else hours[1] * _HOUR, True, day)
+            for each in openings
+        ]
+    if not start:
+        return [Period(0, each or _DAY, True, day) for each in closings]
+    if start == end:
+        return [Period(each, each, True, day) for each in openings]
+    # It ends at the first such time after it starts: 11 to 1 ends at 13:00.
+    periods = [
+        Period(each, each + min((last - each) % _DAY or _DAY for last in closings), True, day)
+        for each in (openings if closings else ())
+    ]
+    if _half_of(end):  # 9 to 10 pm
+        return sorted(periods, key=lambda each: each.end - each.start)[:1]
+    return periods
 
 
-def _is_hour(written: str) -> bool:
-    """As `09:30` is, and `0:30` need not be."""
-    return int(written.split(":")[0]) > 0
+def _in_the_player(start: str, end: str, day: date | None) -> list[Period]:
+    """With a unit it can be nothing else. `1:30` may be that or a time of day."""
+    units = re.findall(rf"\d ?({_UNIT})", f"{start} {end}")
+    written = [each for each in (start, end) if each not in ("", "0")]
+    if not (units or all(re.fullmatch(r"(?:\d|00|[1-9]\d)(?::\d\d)+", each) for each in written)):
+        return []
+    first, last = (units or ["s"])[0], (units or ["s"])[-1]
+    return [Period(_position(start, first), _position(end, last) if end else math.inf, day=day)]
 
 
 def _half_of(written: str) -> str:
-    return marked[1] + "m" if (marked := re.search(r"([ap])\.?m", written)) else ""
+    return marked[1] if (marked := re.search(r"([ap])\.?m", written)) else ""
 
 
-def _times_of_day(written: str, half: str) -> list[int]:
-    if not (parts := [int(each) for each in re.findall(r"\d+", written)]):
-        return [0 if written == "midnight" else 12 * _HOUR]
+def _times_of_day(written: str, hours: tuple[int, int]) -> list[int]:
+    """In seconds. The small hours of a night count on from 24."""
+    parts = [int(each) for each in re.findall(r"\d+", written)]
+    if not parts:
+        return [0 if written == "midnight" else 12 * _HOUR] if written else []
     if parts[0] > 99:  # 0930
         parts = list(divmod(parts[0], 100))
     hour, minute, second = [*parts, 0, 0][:3]
     if hour > 24 or minute > 59 or second > 59:
         return []
-    hours = [hour % 24]
-    if 1 <= hour <= 12 and (half := _half_of(written) or half):
-        hours = [hour % 12 + 12 * (half == "pm")]
-    elif 1 <= hour <= 12 and not written.startswith("0"):
-        hours.append((hour + 12) % 24)
-    return [each * _HOUR + minute * 60 + second for each in hours]
+    if half := _half_of(written):
+        options = [hour % 12 + 12 * (half == "p")]
+    elif hour > 12 or written.startswith("0"):
+        options = [hour % 24]
+    else:
+        usual = [hour, (hour + 12) % 24]
+        options = [
+            each for each in (*usual, hour % 12 + 24) if hours[0] <= each < hours[1]
+        ] or usual
+    return [each * _HOUR + minute * 60 + second for each in options]
 
 
 def _position(written: str, unit: str) -> float:
     parts = [float(each) for each in re.findall(r"\d+(?:\.\d+)?", written)] or [0]
-    scale = 60 if len(parts) == 1 and unit.startswith("m") else 1
+    scale = _SECONDS_IN[unit[0]] if len(parts) == 1 else 1
     return scale * sum(part * 60.0**power for power, part in enumerate(reversed(parts)))
 
 
-def _date(found: re.Match[str], latest: date) -> date:
-    parts = found.groupdict()
-    months = [each[:3].lower() for each in calendar.month_name]
-    day = int(parts["day"])
-    month = int(parts["month"]) if parts["month"].isdigit() else months.index(parts["month"][:3])
-    if parts.get("unclear") in ("/", "-") and day != month and max(day, month) <= 12:
-        raise UnanswerableError(f"{found[0]} could be two days. Write the month's name.")
-    if month > 12 and parts.get("unclear"):
-        day, month = month, day
-    year = int(parts["year"] or latest.year - ((month, day) > (latest.month, latest.day)))
-    try:
-        return date(year, month, day)
-    except ValueError as error:
-        raise UnanswerableError(f"{found[0].strip()} is no date.") from error
-
-
 def _clock_time(seconds: float) -> str:
-    written = f"{datetime.min + timedelta(seconds=seconds):%H:%M:%S}"
-    return written.removesuffix(":00")
+    return f"{datetime.min + timedelta(seconds=seconds):%H:%M:%S}".removesuffix(":00")

@@ -5,56 +5,48 @@ and if any word is left over, the tracks are not what it asks about, or don't re
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date
 from pathlib import PurePosixPath
 from typing import Literal, TypeAlias, TypeVar
 
 from holdgaze.answer.counting.cameras import Video
-from holdgaze.answer.counting.periods import Period, take_day, take_period
+from holdgaze.answer.counting.classes import SOMEONE, classes_by_name, plural
+from holdgaze.answer.counting.days import take_day
+from holdgaze.answer.counting.periods import Period, take_period
 from holdgaze.answer.figures import FIGURE, value
 from holdgaze.words import fold
 
-Kind: TypeAlias = Literal["peak", "times", "count", "duration", "when", "any"]
+Kind: TypeAlias = Literal["peak", "times", "count", "duration", "when", "classes", "any"]
 Event: TypeAlias = Literal["enter", "leave", "be"]
 _Name = TypeVar("_Name")
 
-_PEOPLE = ("person", "pedestrian")
-_VEHICLES = ("car", "truck", "bus", "motorcycle", "bicycle")
-_ANIMALS = ("bird", "cat", "dog", "horse", "sheep", "cow", "elephant", "bear", "zebra", "giraffe")
-_OTHER_NAMES = {
-    **dict.fromkeys(("person", "pedestrian", "human", "individual", "visitor"), _PEOPLE),
-    **dict.fromkeys(("anyone", "anybody", "someone", "somebody"), _PEOPLE),
-    "vehicle": (*_VEHICLES, "van"), "animal": _ANIMALS, "lorry": ("truck",),
-    "bike": ("bicycle", "motorcycle"), "motorbike": ("motorcycle",), "plane": ("airplane",),
-    "phone": ("cell phone",), "object": (), "thing": (), "track": (),
-}  # fmt: skip
-_USUAL_CLASSES = (*_VEHICLES, *_ANIMALS)
-_ASKS_OF_THINGS = re.compile(
-    r"(?i)\b(?:how (?:many|often|long)|number of|count|when|what time|any\w*)\b"
-    r"|^\W*(?:is|are|was|were|did|do|does|has|have)\b"
-)
 _KINDS: dict[Kind, str] = {
-    "peak": r"at once|at (?:the same|any|a|a single) (?:time|moment)|simultaneous(?:ly)?"
+    "peak": r"at once|at (?:the same|any|a|a single) (?:time|moment|point)|simultaneous(?:ly)?"
     r"|concurrent(?:ly)?|together|(?:at )?(?:the )?most|peak|max(?:imum)?|largest|highest|greatest",
     "times": r"how many times|how often",
     "count": r"how many|number of|count",
-    "duration": r"(?:for )?how long(?! is\b| are\b)|how much time",
+    "duration": r"(?:for )?how long|how much time",
     "when": r"when|(?:at )?(?:what|which) times?",
+    "classes": r"^(?:what|which)(?: (?:kinds?|types?|sorts?) of)?(?=  )|list",
     "any": r"any|^(?:is|are|was|were|did|do|does|has|have)",
 }
 _GO = r"(?:c[oa]m|go|went|dr[io]v|walk|mov|pull|g[eo]t|step)\w*"
 _EVENTS: dict[Event, str] = {
-    "enter": rf"enter\w*|arriv\w*|appear\w*|into|{_GO} in|came|comes?|show(?:s|ed)? up",
-    "leave": rf"leaves?|left|leaving|exit\w*|depart\w*|disappear\w*|{_GO} (?:out|away|off)",
+    "leave": rf"leaves?|(?<!are )(?<!is )(?<!the )(?<!were )left|leaving|exit\w*|depart\w*"
+    rf"|disappear\w*|{_GO} (?:out|away|off|from)",
+    "enter": rf"enter\w*|arriv\w*|appear\w*|(?:{_GO} )?into|{_GO} in|came|comes?|show(?:s|ed)? up",
 }
 # Each as a step across the frame.
 DIRECTIONS = {"upwards": (0, -1), "downwards": (0, 1), "leftwards": (-1, 0), "rightwards": (1, 0)}
+_ACROSS = r"(?! (?:to|the (?:road|street)))"  # "down the road" is no direction
+_TOWARDS = rf"(?:towards? the|{_GO}(?: to the)?)"
 _DIRECTIONS = {
-    "upwards": r"upwards?|(?:the )?bottom to (?:the )?top",
-    "downwards": r"downwards?|(?:the )?top to (?:the )?bottom",
-    "leftwards": r"leftwards?|(?:the )?right to (?:the )?left|to(?:wards?)? the left",
-    "rightwards": r"rightwards?|(?:the )?left to (?:the )?right|to(?:wards?)? the right",
+    "upwards": rf"upwards?|(?:the )?bottom to (?:the )?top|{_GO} up{_ACROSS}",
+    "downwards": rf"downwards?|(?:the )?top to (?:the )?bottom|{_GO} down{_ACROSS}",
+    "leftwards": rf"leftwards?|(?:the )?right to (?:the )?left|{_TOWARDS} left",
+    "rightwards": rf"rightwards?|(?:the )?left to (?:the )?right|{_TOWARDS} right",
 }
 _MOTIONS = {
     False: r"parked|stationary|not moving",
@@ -62,15 +54,21 @@ _MOTIONS = {
     r"|travel\w*|go(?:es|ing)?|went",
 }
 _WHICH = {"first": r"first|earliest", "last": r"last|latest|final"}
-_FILLER = re.compile(
+_OF_A_VIDEO = (
+    r"see|saw|seen|visible|present|show[sn]?|showed|detected|recorded|filmed|captured|caught|tracked"
+    r"|spotted|scene|frame|view|screen|shot|videos?|clips?|footage|recordings?|cameras?"
+)
+_FILLER = (
     r"a|an|the|this|that|these|those|my|our|of|in|inside|within|on|at|to|from|by|past|through|across"
     r"|along|during|throughout|over|for|up|down|and|or|there|is|are|was|were|be|been|do|does|did|has"
     r"|have|had|can|could|you|we|i|me|tell|please|what|s|it|all|total|altogether|overall|each|ever"
-    r"|different|distinct|unique|separate|whole|entire|see|saw|seen|visible|present|show[sn]?|showed"
-    r"|detected|recorded|filmed|captured|caught|tracked|counted|spotted|visit(?:s|ed)?|stay(?:s|ed)?"
-    r"|remain(?:s|ed)?|spen[dt]|stands?|standing|stood|walk(?:s|ed|ing)?|scene|frame|view|picture"
-    r"|screen|shot|videos?|clips?|footage|recordings?|cameras?|zone|area|room|road|street|parking|lot"
+    r"|different|distinct|unique|separate|whole|entire|counted|visit(?:s|ed)?|stay(?:s|ed)?|picture"
+    r"|remain(?:s|ed)?|spen[dt]|stands?|standing|stood|walk(?:s|ed|ing)?|zone|area"
 )
+_ANYWHERE = r"room|road|street|parking(?: lot)?|car park"  # the whole frame, if there's one place
+# "How many trucks do we have?" and "When does the bus leave?" are likelier to be for the documents.
+_OF_DOCUMENTS = re.compile(r"\b(?:we|i|my|our|picture)\b|^(?!how many).*\b(?:is|does|do)\b")
+_GAP = r"[\W_]*"
 
 
 @dataclass(frozen=True)
@@ -86,71 +84,67 @@ class Query:
     direction: str | None
     which: str | None
     unknown: Sequence[str]
-
-
-def may_ask_of_tracks(question: str) -> bool:
-    """A first look, which needs no index."""
-    return bool(_ASKS_OF_THINGS.search(question))
-
-
-def plural(name: str) -> str:
-    if name in ("person", "sheep"):
-        return {"person": "people"}.get(name, name)
-    return re.sub(r"(?<![aeiou])y$", "ie", name) + (
-        "es" if re.search(r"(s|sh|ch|x)$", name) else "s"
-    )
+    names_video: bool  # by a zone, a time, a file or a word such as `camera`
+    may_mean_documents: bool
 
 
 def parse(question: str, videos: Sequence[Video]) -> Query | None:
     """None if it names no kind of thing, or asks nothing that tracks could tell."""
     text = _Text(question)
-    classes = _OTHER_NAMES | {
-        label: (label, *_OTHER_NAMES.get(label, ()))
-        for label in {*_USUAL_CLASSES, *(label for video in videos for label in video.labels)}
-        if re.search(r"[^\W\d]", label)
-    }
-    stems = {video.path: _words(PurePosixPath(video.path).stem) for video in videos}
-    zones = {name: _words(name) for video in videos for name in video.zones}
+    asked = text.rest
+    classes = classes_by_name(label for video in videos for label in video.labels)
     named = text.take({video.path: _words(video.name) for video in videos})
-    zone = text.take(zones)
-    # A video called `cars` or `9` doesn't take that word from the question.
+    zones = text.take({name: _zone(name) for video in videos for name in video.zones})
+    stems = {video.path: _words(PurePosixPath(video.path).stem) for video in videos}
+    # `cars.mp4` and `dock3.mp4` take a word from the question only if it is called a video.
+    called = r"(?:video|clip|recording|footage|camera)"
     named += text.take(
-        {
-            path: stem
-            for path, stem in stems.items()
-            if _GAP in stem and re.search("[a-z]{2}", stem.replace(_GAP, " "))
-        }
+        {path: rf"{stem} {called}|{called} {stem}" for path, stem in stems.items() if stem}
     )
+    named += text.take({path: rf"(?<=in ){stem}" for path, stem in stems.items() if _GAP in stem})
+    places = text.take({"anywhere": _ANYWHERE}) if len(videos) == 1 or named or zones else []
+    before = text.rest
     things = text.take({name: f"{_words(plural(name))}|{_words(name)}s?" for name in classes})
     if not things:
         return None
 
-    day, text.rest = take_day(text.rest, videos)
+    ends = [video.end.date() for video in videos if video.end]
+    day, text.rest = take_day(text.rest, max(ends, default=date.today()))
     periods, text.rest = take_period(text.rest, day)
-    kinds, directions = text.take(_KINDS, in_order=True), text.take(_DIRECTIONS)
-    events, motions, which = (
-        text.take(_EVENTS),
-        text.take(_MOTIONS, in_order=True),
-        text.take(_WHICH),
-    )
-    words = [word for word in re.findall(r"[^\W_]+", text.rest) if not _FILLER.fullmatch(word)]
-    named += [path for path, stem in stems.items() if stem in words]
-    if not kinds:
+    if not (kinds := text.take(_KINDS, in_order=True)):
         return None
-    # Two zones, or "entered and left", are more than one query.
-    unknown = [word for word in words if word not in stems.values()] + zone[1:] + events[1:]
+    directions, events = text.take(_DIRECTIONS), text.take(_EVENTS, in_order=True)
+    motions, which = text.take(_MOTIONS, in_order=True), text.take(_WHICH)
+    filmed = text.take({"filmed": _OF_A_VIDEO})
+    words = [each for each in re.findall(r"[^\W_]+", text.rest) if not re.fullmatch(_FILLER, each)]
+    named += [path for path, stem in stems.items() if stem in words and not stem.isdigit()]
+
+    unknown = [word for word in words if word not in (stems[path] for path in named)]
+    unknown += [*zones[1:], *events[1:], *directions[1:]]  # each is more than one query
+    unknown += which if kinds[0] not in ("when", "duration") else []
+    unknown += re.findall(r"\b(?:all|each)\b", text.rest) if kinds[0] == "any" else []
+    # "Cars and trucks" can be added up. "People in cars", or "a car and a bus?", can't.
+    joiners = r"\bor\b|," if kinds[0] == "any" else r"\b(?:and|or)\b|,"
+    if len(things) > 1 and not re.search(joiners, before):
+        unknown.append(" with ".join(map(plural, things)))
+    if kinds[0] == "duration" and not (
+        zones or filmed or places or "stay" in asked or "spen" in asked
+    ):
+        return None  # "How long is the truck?"
     return Query(
         kinds[0],
-        tuple("person" if re.match("any|some", name) else name for name in things),
+        tuple("person" if name in SOMEONE else name for name in things),
         frozenset(label for name in things for label in classes[name]),
         [video for video in videos if video.path in named or not named],
-        zone[0] if zone else None,
+        zones[0] if zones else None,
         periods,
-        events[0] if events else "be",
+        events[0] if events and kinds[0] != "peak" else "be",
         motions[0] if motions else None,
         directions[0] if directions else None,
         which[0] if which else None,
-        unknown + (which if kinds[0] not in ("when", "duration") else []),
+        unknown,
+        names_video=bool(named or zones or filmed or directions or periods != [Period()]),
+        may_mean_documents=bool(_OF_DOCUMENTS.search(asked)),
     )
 
 
@@ -158,29 +152,28 @@ class _Text:
     """What is left of the question."""
 
     def __init__(self, question: str) -> None:
-        self.rest = " ".join(_with_digits(fold(question)).split()).strip("¿ ")
+        self.rest = " ".join(_with_digits(fold(question)).split())
 
-    def take(self, patterns: dict[_Name, str], *, in_order: bool = False) -> list[_Name]:
-        """The names whose patterns it holds. The longest go first: `dock 31` is not `dock 3`."""
-        names: Iterable[_Name] = patterns
-        if not in_order:
-            names = sorted(patterns, key=lambda name: -len(patterns[name]))
-        found = {
-            name: pattern
-            for name in names
-            if patterns[name]
-            and (pattern := re.compile(rf"(?<!\w)(?:{patterns[name]})(?!\w|[:.]\d)"))
-        }
-        taken: list[_Name] = []
-        for name, pattern in found.items():
-            self.rest, count = pattern.subn(" ", self.rest)
-            # Two videos may have one name, in two folders.
-            if count or patterns[name] in (patterns[each] for each in taken):
-                taken.append(name)
-        return taken
+    def take(self, patterns: Mapping[_Name, str], *, in_order: bool = False) -> list[_Name]:
+        """The names whose patterns it holds. The longest go first: `cell phone` before `phone`."""
+        names = (
+            list(patterns)
+            if in_order
+            else sorted(patterns, key=lambda each: (-len(patterns[each]), str(each)))
+        )
+        taken: dict[_Name, str] = {}
+        for name in filter(patterns.get, names):
+            self.rest, count = re.subn(rf"(?<!\w)(?:{patterns[name]})(?!\w|[:.]\d)", " ", self.rest)
+            if count or patterns[name] in taken.values():  # videos in two folders may share a name
+                taken[name] = patterns[name]
+        return list(taken)
 
 
-_GAP = r"[\W_]*"
+def _zone(name: str) -> str:
+    """A zone called `exit` or `left` needs its article, or it would take the question's verb."""
+    words = _words(name)
+    is_a_verb = any(re.fullmatch(each, fold(name)) for each in _EVENTS.values())
+    return f"(?:the|in|at|to|zone) {words}" if is_a_verb else words
 
 
 def _words(name: str) -> str:

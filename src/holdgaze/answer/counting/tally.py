@@ -1,18 +1,24 @@
 """Running a query over the stored tracks."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
+from typing import TypeAlias
 
 from holdgaze.answer.counting.cameras import UnanswerableError, Video
+from holdgaze.answer.counting.classes import is_code, plural
 from holdgaze.answer.counting.periods import Period
-from holdgaze.answer.counting.question import DIRECTIONS, Query, plural
-from holdgaze.search.tracks import box_at, busiest, visits
+from holdgaze.answer.counting.question import DIRECTIONS, Query
+from holdgaze.search.tracks import busiest, visits
 from holdgaze.store import Store
-from holdgaze.tracks import Sighting, Track, centre, has_moved
+from holdgaze.tracks import Track, centre, has_moved, overlap
+
+Thing: TypeAlias = tuple[str, int]  # the video and the track in which it was first seen
 
 # What is there this near a recording's start or end was not seen to enter or to leave.
-_MARGIN = 0.5  # seconds
+_MARGIN, _LAST_LOOK = 0.5, 1.0  # seconds
+_SAME_PLACE = 0.5  # the overlap of a box at one file's end and a box at the next one's start
 
 
 @dataclass(frozen=True)
@@ -20,11 +26,11 @@ class Row:
     """A visit that the query matched."""
 
     video: Video
-    number: int
-    label: str
+    track: Track
+    thing: Thing
     start_s: float
     end_s: float
-    shown: Sighting
+    asked: tuple[float, float]  # the part of it that the question is about
 
 
 @dataclass(frozen=True)
@@ -41,23 +47,32 @@ def tally(store: Store, query: Query) -> Tally:
     period = _period(query, videos)
     if period.by_clock and (unknown := [each.name for each in videos if not each.start]):
         notes.append(f"Left out {_listed(unknown)}, whose start time is not known.")
-    videos = [video for video in videos if period.windows(video)]
+    videos = sorted(filter(period.windows, videos), key=lambda each: (each.at(0), each.path))
+    if period.from_the_end:
+        videos = videos[-1:]
     notes += _notes_on_coverage(period, videos)
-    rows = [row for video in videos for row in _rows(store, query, period, video)]
+    rows = [
+        row
+        for video, track, thing in _things(store, videos)
+        if _is_asked_about(track, query, video)
+        for row in _rows(video, track, thing, query, period)
+    ]
     if query.kind == "peak":
         by_video = (list(own) for _, own in groupby(rows, lambda row: row.video.path))
-        rows = max((_busiest(store, own, period) for own in by_video), key=len, default=[])
-    elif len({row.video.path for row in rows}) > 1:
-        notes.append("A thing that is in two of the videos counts twice.")
-    moment = "end_s" if query.event == "leave" else "start_s"
-    rows.sort(
-        key=lambda row: (
-            (row.video.start.timestamp() if row.video.start else 0) + getattr(row, moment)
-        )
-    )
+        rows = max(map(_busiest, by_video), key=len, default=[])
+    elif len({row.thing[0] for row in rows}) > 1:
+        notes.append("A thing that two cameras saw counts twice.")
+    rows.sort(key=lambda row: (row.video.at(moment(query, row)), row.track.number))
     if query.which:
         rows = rows[:1] if query.which == "first" else rows[-1:]
     return Tally(query, period, videos, rows, notes)
+
+
+def moment(query: Query, row: Row) -> float:
+    """When it did what was asked."""
+    if query.event == "be":
+        return row.asked[query.which == "last"]
+    return row.end_s if query.event == "leave" else row.start_s
 
 
 def _able(query: Query) -> tuple[list[Video], list[str]]:
@@ -68,8 +83,7 @@ def _able(query: Query) -> tuple[list[Video], list[str]]:
     if not query.labels:
         return videos, []
     for video in videos:
-        codes = sorted(each for each in video.labels if each.lstrip("-").isdigit())
-        if codes and not query.labels & video.labels:
+        if (codes := sorted(filter(is_code, video.labels))) and not query.labels & video.labels:
             raise UnanswerableError(
                 f"{video.recording.tracked_by} gives its classes as numbers ({_listed(codes)}). "
                 f'Name them in holdgaze.toml: under [videos."{video.name}"], write '
@@ -80,22 +94,28 @@ def _able(query: Query) -> tuple[list[Video], list[str]]:
     if not able:
         raise UnanswerableError(
             f"{videos[0].recording.tracked_by} has no class for {things}. "
-            f"It has {_listed(sorted(videos[0].labels)) or 'none'}."
+            'Ask "Which objects were seen?"'
         )
     others = [each.name for each in videos if each not in able]
     return able, [f"{things.capitalize()} were not tracked in {_listed(others)}."] * bool(others)
 
 
 def _period(query: Query, videos: Sequence[Video]) -> Period:
-    """The first reading of the question's time that some video covers."""
-    for period in query.periods:
-        if any(period.windows(video) for video in videos):
-            return period
-    video, period = videos[0], query.periods[0]
-    if period.by_clock and not any(each.start for each in videos):
+    """The first reading of the question's time that cuts through a video, or else covers one."""
+
+    def fit(period: Period) -> int:
+        windows = [(each, video) for video in videos for each in period.windows(video)]
+        cuts = (0 < at < video.recording.seconds for each, video in windows for at in each)
+        # "Before 9" means the morning, though 21:00 would take in an afternoon's video too.
+        is_fair = period is query.periods[0] or (period.start and period.end < math.inf)
+        return 2 if any(cuts) else bool(windows and is_fair)
+
+    if fit(best := max(query.periods, key=fit)):
+        return best
+    if best.by_clock and not any(each.start for each in videos):
         raise UnanswerableError(
-            f"{video.name} doesn't say when it was recorded. In holdgaze.toml, under "
-            f'[videos."{video.name}"], write a line like start = 2026-03-02T09:00:00. '
+            f"{videos[0].name} doesn't say when it was recorded. In holdgaze.toml, under "
+            f'[videos."{videos[0].name}"], write a line like start = 2026-03-02T09:00:00. '
             "Or give the time in seconds."
         )
     spans = [
@@ -103,49 +123,60 @@ def _period(query: Query, videos: Sequence[Video]) -> Period:
         + (f" on {each.start.date()}" if each.start else "")
         for each in videos
     ]
-    raise UnanswerableError(f"Nothing was recorded {period}: {_listed(spans)}.")
+    raise UnanswerableError(f"Nothing was recorded {best}: {_listed(spans)}.")
 
 
 def _notes_on_coverage(period: Period, videos: Sequence[Video]) -> list[str]:
     if not period.by_clock or period.start == period.end:
         return []
-    windows = [(video, window) for video in videos for window in period.windows(video)]
-    filmed = sum(
-        min(end, video.recording.seconds) - max(start, 0) for video, (start, end) in windows
-    )
-    asked = max(end - start for _, (start, end) in windows)
-    days = {(video.start.timestamp() + start) for video, (start, _) in windows if video.start}
-    if (count := len({round(each) for each in days})) > 1:
-        return [f"This adds up {count} days. Name a date to count one."]
+    windows = [(video, *window) for video in videos for window in period.windows(video)]
+    if (days := len({video.at(start).date() for video, start, _ in windows})) > 1:
+        return [f"This adds up {days} days. Name a date to count one."]
+    filmed = sum(min(end, video.recording.seconds) - max(start, 0) for video, start, end in windows)
+    asked = max(end - start for _, start, end in windows)
     if filmed < asked - 1:
         return [f"Only {filmed / 60:.3g} of those {asked / 60:.4g} minutes were recorded."]
     return []
 
 
-def _rows(store: Store, query: Query, period: Period, video: Video) -> Iterator[Row]:
-    zone = video.zones[query.zone] if query.zone else None
-    windows, length = period.windows(video), video.recording.seconds
-    for track in filter(
-        lambda track: _is_asked_about(track, query, video), store.tracks(video.path)
-    ):
-        for visit in visits(track, zone):
-            for start, end in windows:
-                first, last = max(start, visit.start_s), min(end, visit.end_s)
-                # "At 9:15" is an instant to be somewhere, and a minute in which to arrive.
-                closing = end + (60 if period.by_clock else 1) * (start == end)
-                if query.event == "enter":
-                    matches = start <= visit.start_s < closing and visit.start_s > _MARGIN
-                elif query.event == "leave":
-                    matches = start <= visit.end_s < closing and visit.end_s < length - _MARGIN
-                else:
-                    matches = first <= last
-                if matches:
-                    shown = visit.clearest(
-                        *((first, last) if first <= last else (visit.start_s, visit.end_s))
-                    )
-                    label = video.label(track.label)
-                    yield Row(video, track.number, label, visit.start_s, visit.end_s, shown)
-                    break
+def _things(store: Store, videos: Sequence[Video]) -> Iterator[tuple[Video, Track, Thing]]:
+    """A camera cuts its recording into files. What stands across a cut is one thing."""
+    at_the_end: dict[str, list[tuple[Track, Thing]]] = {}
+    for video in videos:
+        earlier = [each for each in videos if each.path in at_the_end and video.follows(each)]
+        staying = [pair for each in earlier for pair in at_the_end[each.path]]
+        at_the_end[video.path] = []
+        for track in store.tracks(video.path):
+            same = (
+                thing
+                for before, thing in (staying if track.start_s <= _MARGIN else ())
+                if before.label == track.label
+                and overlap(before.sightings[-1].box, track.sightings[0].box) > _SAME_PLACE
+            )
+            thing = next(same, (video.path, track.number))
+            if track.end_s >= video.recording.seconds - _LAST_LOOK:
+                at_the_end[video.path].append((track, thing))
+            yield video, track, thing
+
+
+def _rows(video: Video, track: Track, thing: Thing, query: Query, period: Period) -> Iterator[Row]:
+    windows = period.windows(video)
+    for visit in visits(track, video.zones[query.zone] if query.zone else None):
+        arrives, leaves = visit
+        for start, end in windows:
+            asked = max(start, arrives), min(end, leaves)
+            # "At 9:15" is an instant to be somewhere, and a minute in which to arrive.
+            closing = end + (60 if period.by_clock else 1) * (start == end)
+            if query.event == "enter":
+                matches = start <= arrives < closing and arrives > _MARGIN
+            elif query.event == "leave":
+                is_seen = leaves < video.recording.seconds - _LAST_LOOK
+                matches = start <= leaves < closing and is_seen
+            else:
+                matches = asked[0] <= asked[1]
+            if matches:
+                yield Row(video, track, thing, *visit, asked if query.event == "be" else visit)
+                break
 
 
 def _is_asked_about(track: Track, query: Query, video: Video) -> bool:
@@ -155,30 +186,14 @@ def _is_asked_about(track: Track, query: Query, video: Video) -> bool:
         (x0, y0), (x1, y1) = (centre(track.sightings[at].box) for at in (0, -1))
         x, y = DIRECTIONS[query.direction]
         along = (x1 - x0) * x + (y1 - y0) * y
-        return has_moved(track.sightings) and along >= max(abs(x1 - x0), abs(y1 - y0)) / 2
+        return has_moved(track.sightings) and along > max(abs(x1 - x0), abs(y1 - y0)) / 2
     return query.moving is None or query.moving == has_moved(track.sightings)
 
 
-def _busiest(store: Store, rows: Sequence[Row], period: Period) -> list[Row]:
-    """Those of one video that are there together, all shown at that moment."""
-    video = rows[0].video
-    peaks = []
-    for start, end in period.windows(video):
-        inside = [row for row in rows if row.start_s <= end and row.end_s >= start]
-        moment, present = busiest(
-            [(max(row.start_s, start), min(row.end_s, end)) for row in inside]
-        )
-        peaks.append((moment, [inside[at] for at in present]))
-    moment, together = max(peaks, key=lambda peak: len(peak[1]))
-    boxes = {
-        track.number: box_at(track, moment)
-        for track in store.tracks(video.path)
-        if track.start_s <= moment <= track.end_s
-    }
-    return [
-        replace(row, shown=Sighting(moment, boxes.get(row.number, row.shown.box)))
-        for row in together
-    ]
+def _busiest(rows: Sequence[Row]) -> list[Row]:
+    """Those of one video that are there together."""
+    seconds, present = busiest([row.asked for row in rows])
+    return [replace(rows[at], asked=(seconds, seconds)) for at in present]
 
 
 def _listed(names: Sequence[str]) -> str:

@@ -1,13 +1,16 @@
 """A tally as a sentence that leads with its figure, and as citations."""
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
 from holdgaze.answer.counting.cameras import Video
-from holdgaze.answer.counting.question import Query, plural
-from holdgaze.answer.counting.tally import Row, Tally
+from holdgaze.answer.counting.classes import is_code, plural
+from holdgaze.answer.counting.question import Query
+from holdgaze.answer.counting.tally import Row, Tally, moment
 from holdgaze.readers import can_read_recordings
 from holdgaze.records import Citation, Region
+from holdgaze.search.tracks import clearest
 from holdgaze.store import file_id
 from holdgaze.tracks import Sighting
 
@@ -18,30 +21,31 @@ _MOST_LISTED = 10
 
 def sentence(tally: Tally) -> str:
     query, rows = tally.query, tally.rows
-    count = len({(row.video.path, row.number) for row in rows})
-    when = f" {tally.period}".rstrip()
-    if query.kind == "peak" and rows:
-        moment = rows[0].video.moment(rows[0].shown.seconds)
-        things = _things(query, count)
-        return (
-            f"{count} {things} at most {_predicate(query, count)} at once{when}, first at {moment}."
-        )
-    if query.kind in ("when", "duration") and rows:
-        which = f"the {query.which} " if query.which else ""
-        subject = which + _things(query, 1) if which else f"{count} {_things(query, count)}"
-        figures = [
-            f"{row.end_s - row.start_s:.0f} s"
-            if query.kind == "duration"
-            else row.video.moment(row.end_s if query.event == "leave" else row.start_s)
-            for row in rows
-        ]
-        lead = "is how long" if query.kind == "duration" else "is when"
-        verb = _predicate(query, count, staying=query.kind == "duration")
-        return f"{_listed(figures)} {lead} {subject} {verb}{when}."
-    whole = f"{count} {_things(query, count)} {_predicate(query, count)}{when}."
-    if query.kind == "times":
-        return f"{len(rows)} time{'s' * (len(rows) != 1)}: {whole}"
-    return f"{'Yes' if rows else 'No'}: {whole}" if query.kind == "any" else whole
+    labels = {row.thing: _label(row) for row in rows}
+    count, things = len(labels), _things(query, len(labels))
+    did = f"{_predicate(query, count)} {tally.period}".rstrip()
+    subject = f"the {query.which} {things}" if query.which else f"{count} {things}"
+    match query.kind:
+        case "peak" if rows:
+            first = rows[0].video.moment(rows[0].asked[0])
+            return f"{count} {things} {did} at once, at most: first at {first}."
+        case "when" if rows:
+            times = [row.video.moment(moment(query, row)) for row in rows]
+            return f"{_listed(times)} is when {subject} {did}."
+        case "duration" if rows:
+            stays = [row.asked[1] - row.asked[0] for row in rows]
+            total = f", {sum(stays):.0f} s in all" * (len(stays) > 1)
+            each_stay = _listed([f"{each:.0f} s" for each in stays])
+            return f"{each_stay} is how long {subject} {did}{total}."
+        case "classes" if rows:
+            counts = Counter(labels.values()).most_common()
+            each_class = [f"{n} {name if n == 1 else plural(name)}" for name, n in counts]
+            return f"{_listed(each_class)} {did}."
+        case "times":
+            return f"{len(rows)} time{'s' * (len(rows) != 1)}: {count} {things} {did}."
+        case "any":
+            return f"{'Yes' if rows else 'No'}: {count} {things} {did}."
+    return f"{count} {things} {did}."
 
 
 def citations(tally: Tally) -> list[Citation]:
@@ -52,26 +56,25 @@ def citations(tally: Tally) -> list[Citation]:
 
 
 def _track(n: int, query: Query, row: Row) -> Citation:
-    video = row.video
+    video, shown = row.video, clearest(row.track, *row.asked)
     place = f"in {query.zone}" if query.zone else "in view"
-    label = f"class {row.label}" if row.label.lstrip("-").isdigit() else row.label
     text = (
-        f"{label}, track {row.number}: {place} from {video.moment(row.start_s)} "
+        f"{_label(row)}, track {row.track.number}: {place} from {video.moment(row.start_s)} "
         f"to {video.moment(row.end_s)}"
     )
     return Citation(
-        id=f"{file_id(video.path)}-track-{row.number}",
+        id=f"{file_id(video.path)}-track-{row.track.number}",
         path=video.path,
         text=text,
-        regions=(Region(0, len(text), row.shown.box),),
+        regions=(Region(0, len(text), shown.box),),
         start_s=row.start_s,
         end_s=row.end_s,
-        picture=_frame(video, row.shown, query.zone) if n <= MOST_FRAMES else None,
+        picture=_frame(video, shown, query.zone) if n <= MOST_FRAMES else None,
         score=1.0,
         n=n,
         quote=text,
         support=1.0,
-        frame_s=round(row.shown.seconds, 3),
+        frame_s=round(shown.seconds, 3),
     )
 
 
@@ -79,8 +82,22 @@ def _nothing(n: int, tally: Tally, video: Video) -> Citation:
     windows = tally.period.windows(video)
     start, end = max(windows[0][0], 0), min(windows[-1][1], video.recording.seconds)
     text = f"no such track from {video.moment(start)} to {video.moment(end)}"
-    located = {"id": file_id(video.path), "path": video.path, "text": text, "quote": text}
-    return Citation(**located, start_s=start, end_s=end, score=1.0, n=n, support=1.0)  # type: ignore[arg-type]
+    return Citation(
+        id=file_id(video.path),
+        path=video.path,
+        text=text,
+        start_s=start,
+        end_s=end,
+        score=1.0,
+        n=n,
+        quote=text,
+        support=1.0,
+    )
+
+
+def _label(row: Row) -> str:
+    label = row.video.label(row.track.label)
+    return f"class {label} object" if is_code(label) else label
 
 
 def _frame(video: Video, shown: Sighting, zone: str | None) -> bytes | None:
@@ -98,8 +115,8 @@ def _things(query: Query, count: int) -> str:
     return f"{names} going {query.direction}" if query.direction else motion + names
 
 
-def _predicate(query: Query, count: int, *, staying: bool = False) -> str:
-    if query.event == "be" or staying or query.kind == "peak":
+def _predicate(query: Query, count: int) -> str:
+    if query.event == "be":
         return f"{'was' if count == 1 else 'were'} in {query.zone or 'view'}"
     if query.event == "enter":
         return f"entered {query.zone}" if query.zone else "came into view"

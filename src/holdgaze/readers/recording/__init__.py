@@ -30,23 +30,11 @@ def read(
             f"{limits.RECORDING_HOURS}. Split it."
         )
     beside = tuple(path.stem + suffix for suffix in TRACK_FILE_SUFFIXES if media.has_video)
-    key_frames, recording = KeyFrames(media.seconds), None
-    tracks: tuple[Track, ...] = ()
-    if imported := next((each for each in beside if path.with_name(each).is_file()), None):
-        tracks = read_tracks(path.with_name(imported), media.fps, media.size(), media.seconds)
-        labels = sorted({track.label for track in tracks})
-        recording = Recording(media.seconds, media.started, imported, labels)
+    key_frames = KeyFrames(media.seconds)
+    imported = next((file for each in beside if (file := path.with_name(each)).is_file()), None)
+    recording, tracks = _imported(media, imported) if imported else (None, ())
     if media.has_video and not imported and detector != OFF:
-        labels = catalogue.detector(detector).labels
-        lookout = Lookout(detector)
-        tracker = Tracker(lambda trail: name(trail, labels, picture_embedder))
-        seconds = 0.0
-        for seconds, frame in media.frames(track_fps):
-            key_frames.see(seconds, frame)
-            tracker.see(seconds, lookout.detect(seconds, frame), frame)
-        tracks = tracker.tracks()
-        watched = min(media.seconds, seconds + 1 / track_fps) if media.damage else media.seconds
-        recording = Recording(watched, media.started, detector, labels)
+        recording, tracks = _watched(media, key_frames, detector, track_fps, picture_embedder)
     elif media.has_video:
         for seconds, frame in media.frames(per_second=1):
             key_frames.see(seconds, frame)
@@ -57,3 +45,22 @@ def read(
     blocks = sorted([*key_frames.blocks, *said], key=lambda block: block.seconds or ())
     unread = media.damage if blocks else "No speech was heard in it."
     return Document(blocks, unread, attachments=beside, recording=recording, tracks=tracks)
+
+
+def _imported(media: Media, file: Path) -> tuple[Recording, tuple[Track, ...]]:
+    tracks = read_tracks(file, media.fps, media.size(), media.seconds)
+    labels = sorted({track.label for track in tracks})
+    return Recording(media.seconds, media.started, file.name, labels), tracks
+
+
+def _watched(
+    media: Media, key_frames: KeyFrames, detector: str, fps: float, picture_embedder: str
+) -> tuple[Recording, tuple[Track, ...]]:
+    labels, lookout = catalogue.detector(detector).labels, Lookout(detector)
+    tracker = Tracker(lambda trail: name(trail, labels, picture_embedder))
+    seconds = 0.0
+    for seconds, frame in media.frames(fps):
+        key_frames.see(seconds, frame)
+        tracker.see(seconds, lookout.detect(seconds, frame), frame)
+    watched = min(media.seconds, seconds + 1 / fps)
+    return Recording(watched, media.started, detector, labels), tracker.tracks()

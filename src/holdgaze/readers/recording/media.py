@@ -66,10 +66,15 @@ class Media:
     def _decoded(self, index: int | None, start: float = 0) -> Iterator[Any]:
         """What can be decoded. A bad packet costs its own frames, and `damage` says so."""
         with self._opened() as container:
-            stream, reached = container.streams[index], 0.0
+            reached = furthest = 0.0
             if start:
                 container.seek(int((self._origin + start) * av.time_base))
-            for packet in container.demux(stream):
+            for packet in container.demux():
+                if packet.pts:  # in any stream, since the sound may outlast the picture
+                    ends = (packet.pts + (packet.duration or 0)) * packet.time_base
+                    furthest = max(furthest, float(ends) - self._origin)
+                if packet.stream.index != index:
+                    continue
                 try:
                     frames = [frame for frame in packet.decode() if frame.time is not None]
                 except av.InvalidDataError:
@@ -78,11 +83,8 @@ class Media:
                 for frame in frames:
                     reached = frame.time - self._origin
                     yield frame
-            stated = float(stream.duration * stream.time_base) if stream.duration else self.seconds
-            if reached < stated - max(_CUT_SHORT, 2 / (self.fps or 1)):
-                self.damage = (
-                    f"It is cut short: only {reached:.0f} of its {stated:.0f} s are there."
-                )
+            if furthest < self.seconds - _CUT_SHORT:
+                self.damage = f"It is cut short at {furthest:.0f} of its {self.seconds:.0f} s."
 
     @contextmanager
     def _opened(self) -> Iterator[Any]:

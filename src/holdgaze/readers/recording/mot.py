@@ -8,6 +8,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from holdgaze.errors import InputError
 from holdgaze.readers.delimited import numbered_rows
@@ -16,32 +17,48 @@ from holdgaze.tracks import Sighting, Track, extend
 UNCLASSED = "-1"
 _GONE = 5  # seconds unseen, after which a track is not drawn across the gap
 _HEADINGS = (
-    "frame|frameid|frameno|framenumber|frameindex",
-    "id|trackid|trackerid|track|objectid",
-    "left|bbleft|bboxleft|x|x1|xmin",
-    "top|bbtop|bboxtop|y|y1|ymin",
-    "width|bbwidth|bboxwidth|w",
-    "height|bbheight|bboxheight|h",
+    "frame(id|no|num|number|idx|index)?",
+    "(track|tracker|obj|object|target)?id|track",
+    "(bb|bbox)?left|x|x1|xmin",
+    "(bb|bbox)?top|y|y1|ymin",
+    "(bb|bbox)?(width|w)",
+    "(bb|bbox)?(height|h)",
     "conf|confidence|score|flag|notignored",
-    "label|classname|class|classid|category|cls",
+    "label|(class)?name",
+    "class(id)?|category(id)?|cls",
+    "right|x2|xmax",
+    "bottom|y2|ymax",
 )
+_PLAIN: list[int | None] = [*range(8), None, None, None]  # the columns where there is no header
 _LAYOUT = "frame, id, left, top, width and height"
+
+
+class _Row(NamedTuple):
+    line: int
+    frame: float
+    number: int
+    box: tuple[float, ...]  # left, top, width, height
+    is_ignored: bool
+    label: str
 
 
 def read_tracks(file: Path, fps: float, size: tuple[int, int], seconds: float) -> tuple[Track, ...]:
     """`fps`, `size` and `seconds` are the video's."""
     seen: dict[int, dict[float, tuple[float, ...]]] = defaultdict(dict)
     labels: dict[int, Counter[str]] = defaultdict(Counter)
-    for line, (frame, number, *box), label in _rows(file):
-        if number < 0:
-            raise InputError(f"{file.name} has detections with no id (line {line}). Track them.")
+    rows = list(_rows(file))
+    # Ground truth marks rows to ignore with a confidence of 0, and some tools write that on all.
+    rows = [row for row in rows if not row.is_ignored] or rows
+    if rows and all(row.number < 0 for row in rows):
+        raise InputError(f"{file.name} has detections with no ids. Run a tracker on them.")
+    for line, frame, number, box, _, label in (row for row in rows if row.number >= 0):
         if frame > (seconds + 1) * fps:
             raise InputError(
                 f"{file.name} has frame {frame:.0f} (line {line}), but the video has only "
                 f"{seconds * fps:.0f}. Check that they belong together."
             )
-        seen[int(number)][frame] = tuple(box)
-        labels[int(number)][label] += 1
+        seen[number][frame] = box
+        labels[number][label] += 1
     boxes = (box for own in seen.values() for box in own.values())
     if seen and all(max(box) <= 1 for box in boxes):
         size = 1, 1  # they are fractions of the frame already
@@ -55,36 +72,38 @@ def read_tracks(file: Path, fps: float, size: tuple[int, int], seconds: float) -
     )
 
 
-def _rows(file: Path) -> Iterator[tuple[int, list[float], str]]:
-    """The line, the six numbers and the class."""
-    columns: list[int | None] = list(range(len(_HEADINGS)))
-    begun, unread = False, None
+def _rows(file: Path) -> Iterator[_Row]:
+    columns, begun, title = _PLAIN, False, None
     for line, row in numbered_rows(file):
-        if not (row := row[0].split() if len(row) == 1 else row) or not any(map(str.strip, row)):
+        row = row[0].split() if len(row) == 1 else row
+        if not (filled := sum(bool(cell.strip()) for cell in row)):
             continue
         cells = [row[at].strip() if at is not None and at < len(row) else "" for at in columns]
-        *numbers, confidence, kind = map(_number, cells)
-        if None not in numbers:
+        frame, number, *place, confidence, _, _, right, bottom = map(_number, cells)
+        x, y, width, height = place
+        if x is not None and y is not None and right and bottom:
+            width, height = right - x, bottom - y
+        box = tuple(each for each in (x, y, width, height) if each is not None)
+        if frame is not None and number is not None and len(box) == 4:
             begun = True
-            if confidence != 0:  # ground truth's mark for a row to ignore
-                yield line, [each or 0 for each in numbers], _label(cells[-1], kind)
+            yield _Row(line, frame, int(number), box, confidence == 0, _label(cells[7] or cells[8]))
         elif begun:
             raise InputError(f"{file.name}, line {line}: it needs numbers for {_LAYOUT}.")
-        elif (named := _columns(row))[0] is not None and named[1] is not None:
-            if None in named[:6]:
+        elif filled >= 6 and any(named := _columns(row)):
+            if None in named[:4] or (None in named[4:6] and None in named[-2:]):
                 raise InputError(f"{file.name} needs columns for {_LAYOUT}. Rename or add them.")
-            columns, unread = named, None
-        else:  # a title, unless no tracks follow
-            unread = unread or line
-    if unread and not begun:
-        raise InputError(f"{file.name}, line {unread}: it needs numbers for {_LAYOUT}.")
+            columns, title = named, None
+        else:
+            title = title or line
+    if title and not begun:
+        raise InputError(f"{file.name}, line {title}: it needs numbers for {_LAYOUT}.")
 
 
 def _columns(header: list[str]) -> list[int | None]:
     names = [re.sub(r"[\W_]", "", cell.lower()) for cell in header]
     return [
-        next((names.index(each) for each in spellings.split("|") if each in names), None)
-        for spellings in _HEADINGS
+        next((at for at, name in enumerate(names) if re.fullmatch(heading, name)), None)
+        for heading in _HEADINGS
     ]
 
 
@@ -96,8 +115,8 @@ def _number(cell: str) -> float | None:
     return number if math.isfinite(number) else None
 
 
-def _label(cell: str, number: float | None) -> str:
-    if number is None:
+def _label(cell: str) -> str:
+    if (number := _number(cell)) is None:
         return " ".join(cell.lower().replace("_", " ").split()) or UNCLASSED
     # The oldest layout has a position on the ground in that column.
     return f"{number:.0f}" if number.is_integer() else UNCLASSED
