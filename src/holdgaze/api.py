@@ -185,7 +185,7 @@ class Assistant:
         inquiry = Inquiry(question, pictures, hits, [chosen], settings)
         # If the passages can't answer it either, the tracks' reason is the one that helps.
         abstention = f"{ABSTENTION} {counted.answer}" if counted else ABSTENTION
-        checks = Checks(settings.verifier, *threshold(settings), found, self._date_of, abstention)
+        checks = Checks(*threshold(settings), found, self._date_of, abstention)
         draft = Draft(inquiry, chosen, checks, started)
 
         def finish(text: str) -> Answer:

@@ -129,6 +129,10 @@ class Settings(BaseSettings):
         "google/flan-t5-base",
         description=f"A Flan-T5 model or an NLI cross-encoder, or `{OFF}` to compare words alone.",
     )
+    span_reader: str = Field(
+        "deepset/roberta-base-squad2",
+        description=f"A second opinion on whether a passage answers the question, or `{OFF}`.",
+    )
     threshold: float | None = Field(
         None,
         ge=0,

@@ -20,7 +20,6 @@ _NEAREST = 3
 class Checks:
     """What an answer is held to."""
 
-    verifier: str
     threshold: float
     notes: Sequence[str]
     found: Sequence[Hit]  # all that search found, read or not
@@ -37,7 +36,7 @@ class Draft:
         self._fitted = inquiry.fit(method)
         # Whoever asks for no passages has no use for "not in your files".
         threshold = checks.threshold if method.reads_passages else 0
-        self._verdict = Verdict(inquiry, self._fitted, checks.verifier, threshold)
+        self._verdict = Verdict(inquiry, self._fitted, threshold)
         self._was_cut = False
 
     def pieces(self) -> Iterator[str]:
@@ -99,7 +98,7 @@ class Draft:
         def judge(alone: Inquiry) -> Verdict:
             fitted = alone.fit(self._method)
             reply = "".join(alone.reply(fitted))
-            return Verdict.on(alone, fitted, reply, checks.verifier, checks.threshold)
+            return Verdict.on(alone, fitted, reply, checks.threshold)
 
         first = cited[0]
         own = " ".join(

@@ -66,7 +66,7 @@ class Inquiry:
         needs_all: bool = False,
     ) -> None:
         """`instruction` replaces the usual one. `needs_all` prefers a model that fits them all."""
-        self.question = question
+        self.question, self.settings = question, settings
         self._fixed_count = settings.k is not None
         attached = attachments(hits, settings, has_photo=bool(pictures))
         if settings.attach == "auto" and not catalogue.surely_sees_pictures(settings):

@@ -9,7 +9,17 @@ from holdgaze.settings import DEFAULT_THRESHOLD, Settings
 _FILE = "calibration.json"
 _FORMAT = 2  # 1 has the same fields, but was fitted to a more lenient verifier
 # Confidences mean something else under other models, so a calibration holds only for its own.
-_CONDITIONS = {"model", "base_url", "verifier", "method", "reranker", "k", "graph", "agent"}
+_CONDITIONS = {
+    "model",
+    "base_url",
+    "verifier",
+    "span_reader",
+    "method",
+    "reranker",
+    "k",
+    "graph",
+    "agent",
+}
 
 
 def threshold(settings: Settings) -> tuple[float, list[str]]:

@@ -1,5 +1,6 @@
 """How far an answer can be trusted, and on what basis."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Literal
@@ -10,9 +11,11 @@ from holdgaze.answer.quotes import Quote, say_the_same
 from holdgaze.answer.verification import SUPPORTED, Checker
 from holdgaze.methods.auto import photo_odds
 from holdgaze.methods.closed import Closed
+from holdgaze.models import catalogue
 from holdgaze.prompt import REFUSAL
 from holdgaze.records import Claim, Match
 from holdgaze.selection import probability, with_odds_times
+from holdgaze.settings import OFF
 from holdgaze.words import terms
 
 # Where the files have nothing on a photo, the picture's own answer is given from a probability of
@@ -20,16 +23,18 @@ from holdgaze.words import terms
 _ON_ITS_OWN = 4
 # Where a passage answers the question otherwise, the picture's answer is often from memory.
 _AGAINST_A_PASSAGE = 1 / 4
-# The verifier is too ready to find a question answerable. This puts its 0.8 at a half.
-_WARY = 1 / 4
+# The verifier is too ready to find a question answerable. This puts its 0.75 at a half.
+_WARY = 1 / 3
+# The span reader makes other mistakes. This share of its log odds is added, up to this much.
+_SECOND_OPINION, _FURTHEST = 0.25, 1.5
 
 
 class Verdict:
     """Give it the reply with `read`, then call `conclude`."""
 
-    def __init__(self, inquiry: Inquiry, fitted: Fitted, verifier: str, threshold: float) -> None:
+    def __init__(self, inquiry: Inquiry, fitted: Fitted, threshold: float) -> None:
         self._inquiry, self._fitted, self._threshold = inquiry, fitted, threshold
-        has_photo = bool(inquiry.task.pictures)
+        verifier, has_photo = inquiry.settings.verifier, bool(inquiry.task.pictures)
         self.checker = Checker(inquiry.question, fitted.passages, verifier, has_photo=has_photo)
         self._matches = _matches(fitted)
         self.claims: list[Claim] = []
@@ -38,10 +43,8 @@ class Verdict:
         self.basis: Literal["documents", "picture", "none"] = "none"
 
     @classmethod
-    def on(
-        cls, inquiry: Inquiry, fitted: Fitted, reply: str, verifier: str, threshold: float
-    ) -> "Verdict":
-        verdict = cls(inquiry, fitted, verifier, threshold)
+    def on(cls, inquiry: Inquiry, fitted: Fitted, reply: str, threshold: float) -> "Verdict":
+        verdict = cls(inquiry, fitted, threshold)
         list(verdict.read([reply]))
         verdict.conclude()
         return verdict
@@ -106,11 +109,21 @@ class Verdict:
         if self._matches:
             # A text verifier would accept the wrong animal's passage, so the match counts too.
             return min(claim.support, max(self._matches[each.n] for each in claim.citations))
-        if self._inquiry.reading.generator.follows_instructions:
+        if self._inquiry.reading.generator.follows_instructions or self.checker.needed_two_passages:
             return claim.support
         # Asked for what is not there, a small model often says something else that is.
-        answerable = self.checker.answerable(Quote.of(claim.citations[0])) or 1
-        return min(claim.support, with_odds_times(answerable, _WARY))
+        quote = Quote.of(claim.citations[0])
+        if (answerable := self.checker.answerable(quote)) is None:
+            return claim.support
+        return min(claim.support, with_odds_times(answerable, _WARY * self._second_opinion(quote)))
+
+    def _second_opinion(self, quote: Quote) -> float:
+        """A factor on the odds. The span reader knows only what one piece of prose answers."""
+        model = self._inquiry.settings.span_reader
+        if model == OFF or " | " in quote.text or len(self._fitted.passages) > 1:
+            return 1
+        odds = catalogue.span_reader(model).log_odds(quote.in_its_passage, self._inquiry.question)
+        return math.exp(min(max(_SECOND_OPINION * odds, -_FURTHEST), _FURTHEST))
 
 
 def _matches(fitted: Fitted) -> dict[int, float]:

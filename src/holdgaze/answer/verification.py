@@ -34,14 +34,16 @@ class Checker:
         self._question, self._passages, self._verifier = question, passages, verifier
         self._has_photo = has_photo
         self.notes: list[str] = []
+        self.needed_two_passages = False  # the last claim that passed
 
     def check(self, statement: Statement) -> Claim:
         quotes = best_quotes(statement.text, self._question, self._passages)
         quotes.sort(key=lambda quote: quote.n not in statement.markers)
         best = 0.0
-        for tried in self._attempts(statement, quotes[:_MOST_PASSAGES]):
-            if (support := self.support(statement, *tried)) >= SUPPORTED:
-                return Claim(statement.text, support, [each.citation(support) for each in tried[1]])
+        for evidence, cited, passages in self._attempts(statement, quotes[:_MOST_PASSAGES]):
+            if (support := self.support(statement, evidence, cited)) >= SUPPORTED:
+                self.needed_two_passages = passages > 1
+                return Claim(statement.text, support, [each.citation(support) for each in cited])
             best = max(best, support)
         return Claim(statement.text, best, [])
 
@@ -81,13 +83,14 @@ class Checker:
 
     def _attempts(
         self, statement: Statement, quotes: Sequence[Quote]
-    ) -> list[tuple[str, Sequence[Quote]]]:
-        """The evidence to try, narrowest first, and what each would cite."""
+    ) -> list[tuple[str, Sequence[Quote], int]]:
+        """The evidence to try, narrowest first; what each would cite; how many passages it has."""
         attempts: dict[str, Sequence[Quote]] = {}
         for quote in quotes:
             if not statement.is_phrase:
                 attempts[quote.under_its_heading] = [quote]
             attempts[quote.in_its_passage] = [quote]
+        single = set(attempts)
         if len(pair := quotes[:2]) == 2:  # it may join two facts
             claimed = news(statement.text, self._question) - {"no"}
             adds = claimed & stems(pair[1].text) - stems(pair[0].text)
@@ -96,7 +99,7 @@ class Checker:
                 attempts[whole] = pair if adds or not claimed else pair[:1]
             elif adds:
                 attempts["\n".join(each.under_its_heading for each in pair)] = pair
-        return list(attempts.items())
+        return [(text, cited, 1 if text in single else 2) for text, cited in attempts.items()]
 
     def _ask(self, method: Callable[..., Callable[..., float | None]], *texts: str) -> float | None:
         """None if there is no verifier, or it can't read the texts."""

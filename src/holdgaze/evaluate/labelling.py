@@ -127,7 +127,7 @@ def _label(passage: Passage, sentence: str, settings: Settings) -> tuple[str, st
     answer = "".join(inquiry.reply(fitted)).rstrip(".")
     if len(terms(answer)) > _LONGEST_ANSWER or contains(question, [answer]):
         return None
-    verdict = Verdict.on(inquiry, fitted, answer, settings.verifier, DEFAULT_THRESHOLD)
+    verdict = Verdict.on(inquiry, fitted, answer, DEFAULT_THRESHOLD)
     return (question, answer, inquiry.model) if verdict.passes else None
 
 

@@ -28,7 +28,7 @@ _SHORT_ANSWER_TOKENS = 32
 _DECISIVE_SETTINGS = {
     "embedder", "picture_embedder", "reranker", "model", "base_url",
     "alpha", "k", "attach", "picture_size", "max_new_tokens", "verifier", "threshold",
-    "graph", "agent", "agent_steps",
+    "span_reader", "graph", "agent", "agent_steps",
 }  # fmt: skip
 
 
@@ -161,8 +161,8 @@ def _ask(
         extra = appraisal * method.needs_appraisal + offer.seconds * method.reads_passages
         row = answer_row(inquiry, method, extra)
         if verify and method.reads_passages:
-            checks = settings.verifier, settings.threshold or 0
-            row |= verdict_fields(inquiry, inquiry.fit(method), question, row["answer"], *checks)
+            fitted, least = inquiry.fit(method), settings.threshold or 0
+            row |= verdict_fields(inquiry, fitted, question, row["answer"], least)
         run.add_answer({"id": question.id} | row)
     if diagnose:
         run.add_diagnosis({"id": question.id} | diagnosis.diagnose(inquiry, offer.found))

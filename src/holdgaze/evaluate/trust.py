@@ -23,11 +23,10 @@ def verdict_fields(
     fitted: Fitted,
     question: Question,
     answer: str,
-    verifier: str,
     threshold: float,
 ) -> dict[str, Any]:
     """For a row of answers.jsonl."""
-    verdict = Verdict.on(inquiry, fitted, _spelled_out(question, answer), verifier, threshold)
+    verdict = Verdict.on(inquiry, fitted, _spelled_out(question, answer), threshold)
     reference = max(question.answers or [""], key=(question.answers or [""]).count)
     recalled = None
     if reference and not question.bounds:

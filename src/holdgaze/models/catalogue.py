@@ -137,3 +137,11 @@ def transcriber(name: str) -> Transcriber:
         from holdgaze.models.transcriber import Transcriber
 
         return Transcriber(folder)
+
+
+@cache
+def span_reader(name: str) -> SpanReader:
+    with loading(name, "an extractive reader") as folder:
+        from holdgaze.models.span_reader import SpanReader
+
+        return SpanReader(folder)
