@@ -13,6 +13,7 @@ from holdgaze.settings import Settings
 if TYPE_CHECKING:
     from holdgaze.models.detector import Detector
     from holdgaze.models.encoders import PictureEmbedder, Reranker, TextEmbedder
+    from holdgaze.models.span_reader import SpanReader
     from holdgaze.models.transcriber import Transcriber
     from holdgaze.models.verifier import Verifier
 
