@@ -27,7 +27,7 @@ _RERANKER_WEIGHT = 0.3
 _MOST_RERANKED = 10
 _GRAPH_WEIGHT = 0.6
 _WELL_LINKED = 0.2  # the PageRank that earns all of that weight
-_COMPLETING = 3  # times more, for a passage with all that the best hit lacks of the question
+_COMPLETING = 6  # times more, for a passage with all that the best hit lacks of the question
 _MOST_LINKED = 30
 _TELLING = 0.02  # a smaller gain is not why a passage was found
 
