@@ -198,6 +198,8 @@ def test_a_file_of_tracks_as_tools_write_it(tmp_path, text):
         ("1,-1,20,10,40,50,0.9\n", "no id"),
         ("900,7,20,10,40,50\n", "only 50"),
         ("id,when,x,y,w,h\n7,1,20,10,60,60\n", "width and height"),
+        ("1,7,n/a,10,40,50\n" + CLEAN, "line 1"),
+        ('1,7,"1,020",10,40,50.5\n', "outside"),
         ("some notes\n", "line 1"),
     ],
 )

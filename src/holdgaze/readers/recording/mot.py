@@ -5,6 +5,7 @@ frame, id, left, top, width, height, confidence, class, …    in pixels, with f
 
 import math
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -30,6 +31,7 @@ _HEADINGS = (
     "bottom|y2|ymax",
 )
 _PLAIN: list[int | None] = [*range(8), None, None, None]  # the columns where there is no header
+_DECIMAL_COMMA = re.compile(r"\s*-?(0,\d+|[\d.]+,(\d\d?|\d{4,}))\s*")  # not as in 1,020
 _LAYOUT = "frame, id, left, top, width and height"
 
 
@@ -57,6 +59,11 @@ def read_tracks(file: Path, fps: float, size: tuple[int, int], seconds: float) -
                 f"{file.name} has frame {frame:.0f} (line {line}), but the video has only "
                 f"{seconds * fps:.0f}. Check that they belong together."
             )
+        if box[0] > 1.1 * size[0] or box[1] > 1.1 * size[1]:
+            raise InputError(
+                f"{file.name}, line {line}: the box is outside the video's {size[0]} × {size[1]} "
+                "pixels. Track the video at that size."
+            )
         seen[number][frame] = box
         labels[number][label] += 1
     boxes = (box for own in seen.values() for box in own.values())
@@ -74,20 +81,29 @@ def read_tracks(file: Path, fps: float, size: tuple[int, int], seconds: float) -
 
 def _rows(file: Path) -> Iterator[_Row]:
     columns, begun, title = _PLAIN, False, None
+    has_decimal_commas = any(
+        _DECIMAL_COMMA.fullmatch(cell) for _, row in numbered_rows(file) for cell in row
+    )
     for line, row in numbered_rows(file):
         row = row[0].split() if len(row) == 1 else row
-        if not (filled := sum(bool(cell.strip()) for cell in row)):
+        if not (filled := sum(any(map(str.isalnum, cell)) for cell in row)):
             continue
         cells = [row[at].strip() if at is not None and at < len(row) else "" for at in columns]
-        frame, number, *place, confidence, _, _, right, bottom = map(_number, cells)
-        x, y, width, height = place
+        plain = (
+            re.sub(r"[\s.]", "", each).replace(",", ".")
+            if has_decimal_commas
+            else re.sub(r"[\s,]", "", each)
+            for each in cells
+        )
+        numbers = [*map(_number, plain)]
+        frame, number, x, y, width, height, confidence, _, _, right, bottom = numbers
         if x is not None and y is not None and right and bottom:
             width, height = right - x, bottom - y
         box = tuple(each for each in (x, y, width, height) if each is not None)
         if frame is not None and number is not None and len(box) == 4:
             begun = True
             yield _Row(line, frame, int(number), box, confidence == 0, _label(cells[7] or cells[8]))
-        elif begun:
+        elif begun or sum(each is not None for each in numbers) > 3:
             raise InputError(f"{file.name}, line {line}: it needs numbers for {_LAYOUT}.")
         elif filled >= 6 and any(named := _columns(row)):
             if None in named[:4] or (None in named[4:6] and None in named[-2:]):
@@ -109,7 +125,7 @@ def _columns(header: list[str]) -> list[int | None]:
 
 def _number(cell: str) -> float | None:
     try:
-        number = float(cell.replace(",", "."))
+        number = float(unicodedata.normalize("NFKC", cell))
     except ValueError:
         return None
     return number if math.isfinite(number) else None
