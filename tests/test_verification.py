@@ -280,3 +280,50 @@ def test_written_questions_can_be_evaluated(cli, folder):
     assert "too few" in cli("calibrate", "set")[2]
     assert cli("calibrate", "set", "--error-rate", 0.9)[0] == 0
     assert json.loads(Path(".holdgaze/calibration.json").read_text())["wrong"] <= 1
+
+
+TRAVEL = "Minibar charges are not reimbursed. Taxis are reimbursed after 10 pm."
+PRICES = (
+    "Item | Price (EUR) | Lead time\nOak desk | 420 | 2 weeks\nPine desk | 260 | 3 weeks\n"
+    "Walnut desk | | 6 weeks\nLamp | on request | 4 days"
+)
+
+
+@pytest.mark.parametrize(
+    ("question", "reply", "passage", "is_cited"),
+    [
+        ("Are minibar charges reimbursed?", "no", TRAVEL, True),
+        ("Are minibar charges reimbursed?", "yes", TRAVEL, False),
+        ("Are taxis reimbursed after 10 pm?", "Yes.", TRAVEL, True),
+        ("Is parking reimbursed?", "no", TRAVEL, False),
+        ("What is the price of the oak desk?", "420", PRICES, True),
+        ("What is the lead time of the walnut desk?", "6 weeks", PRICES, True),
+        ("Which item has a price of 260?", "Pine desk", PRICES, True),
+        ("What is the price of the walnut desk?", "6 weeks", PRICES, False),
+        ("How much does the lamp cost?", "4 days", PRICES, False),
+        ("Which desk is the cheapest?", "Oak", PRICES, False),
+    ],
+)
+def test_yes_or_no_and_the_cells_of_a_table(question, reply, passage, is_cited):
+    assert bool(cited(question, reply, [Hit(text=passage, score=1)])) == is_cited
+
+
+def test_editions_that_say_yes_and_no_disagree(folder):
+    (folder / "2023.md").write_text("# Holiday\nUp to 5 unused days may be carried over.")
+    (folder / "2025.md").write_text("# Holiday\nUnused days cannot be carried over.")
+    index = text_index("kb", verifier=VERIFIER)
+    index.sync(folder)
+    answer = Assistant(index).ask("Can unused holiday be carried over?")
+    assert sorted(version.answer for version in answer.disagreement) == ["no", "yes"]
+
+
+@pytest.mark.parametrize(
+    ("follow_up", "expected"),
+    [
+        ("And before 9?", "How many trucks entered dock 3 before 9?"),
+        ("And the gate?", "How many trucks entered the gate between 9 and 10?"),
+        ("What about cars?", "How many cars entered dock 3 between 9 and 10?"),
+    ],
+)
+def test_a_follow_up_replaces_its_like_in_a_count(follow_up, expected):
+    assert by_rules(follow_up, "How many trucks entered dock 3 between 9 and 10?", "2") == expected

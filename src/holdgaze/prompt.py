@@ -22,6 +22,7 @@ CITED_SENTENCES = (
 IN_ITS_LANGUAGE = " Use the language of the question."
 # As Flan-T5 was tuned on SQuAD. Under other wordings it takes prices for a sum to be worked out.
 SPAN_FROM_CONTEXT = f'(If the question is unanswerable, say "{REFUSAL}")'
+YES_OR_NO = "\nOPTIONS:\n- yes\n- no"  # asked for a span, it calls such a question unanswerable
 
 
 class Kind(Enum):

@@ -37,6 +37,16 @@ _NUMBERS = "zero one two three four five six seven eight nine ten"
 DIGITS = {word: str(value) for value, word in enumerate(_NUMBERS.split())}
 # What JSON escapes, faulty fonts and undecodable arguments leave. No tokenizer or store takes one.
 LONE_SURROGATE = regex.compile("[\ud800-\udfff]")
+_YES_OR_NO = regex.compile(
+    r"(?is)\W*(?:is|are|was|were|do|does|did|can|could|may|must|should|will|has|have) "
+    r"(?!you\b|.*\b(?:or|wh(?:at|o|ich|en|ere)|how)\b)"
+)
+DENIAL = regex.compile(r"(?i)\b(?:no|not|never|cannot)\b|n['’]t\b")
+
+
+def asks_yes_or_no(question: str) -> bool:
+    """In English."""
+    return bool(_YES_OR_NO.match(question))
 
 
 def fold(text: str) -> str:

@@ -29,6 +29,7 @@ _MOST_NAMES = 3
 _NAME_CHARACTERS = 60
 _QUERY_TOKENS = 48
 _CLOSE = 0.1  # in search's score
+_STRONG = 0.15  # what the graph adds to that
 _SURE = (0.9, 0.7, 0.35)  # after no passage, one, and more: each further one helps less
 _ENOUGH = "Does the {} above contain all the facts needed to answer the question?"
 _WHERE = "Some facts are missing. Where should we look for them?"
@@ -110,7 +111,12 @@ class Agent:
         if self._is_capable:
             shown = "text" if self.read else "picture"
             return self._choose(_ENOUGH.format(shown), ["no", "yes"]) == 1
-        # Asked that, a small model says yes. Its doubt shows in the answer that it would give.
+        # A small model takes the name that it should look up for the answer, and is sure of it.
+        if len(self.read) == 1 and any(
+            hit.signals["graph"] >= _STRONG for hit in self._links().values()
+        ):
+            return False
+        # Asked outright, it says yes. Its doubt shows in the answer that it would give.
         answer, belief = self._inquiry.glance(Swap())
         return terms(answer) != [REFUSAL] and belief >= _SURE[min(len(self.read), 2)]
 
@@ -167,8 +173,9 @@ class Agent:
             }
         unread = self._unread()
         hits = [hit for hit in hits if hit.id in unread and (hit.picture or where == "text")]
-        # A photo's rivals are read together, as `ask` would read them.
-        return query, to_offer(hits, None if self._pictures and not self._settings.k else 1)
+        # Close rivals are read together, as `ask` would read them. Links take a step of their own.
+        hits = [hit for hit in hits if hit is hits[0] or not hit.chain]
+        return query, to_offer(hits, 1 if self._settings.k or self.read else None)
 
     def _count(self, query: str) -> list[Hit]:
         answer = from_tracks(self._store, query, self._settings, self._under)

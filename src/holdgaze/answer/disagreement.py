@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator, Sequence
 
 from holdgaze.answer.figures import FIGURE, figures, value
 from holdgaze.answer.inquiry import Inquiry
-from holdgaze.answer.quotes import news, say_the_same
+from holdgaze.answer.quotes import news, say_the_same, stems
 from holdgaze.answer.verdict import Verdict
 from holdgaze.records import Citation, Hit
+from holdgaze.words import DENIAL
 
 _MOST_FILES = 2
 _LONGEST_PHRASE = 2  # in words that the question lacks
-_DENIAL = re.compile(r"\b(?:no|not|never|cannot)\b|n['’]t\b", re.IGNORECASE)
 _UNIT = re.compile(r" ?(?!(?:in|on|at|for|and|or|per|each|now|a)\b)([^\W\d])")
 _MARGIN = 0.25  # in search's score: further down, a passage is about something else
 
@@ -25,7 +25,9 @@ def other_answers(
 ) -> Iterator[tuple[str, Citation]]:
     """Each close rival from another file is read alone. `judge` answers from it, and verifies."""
     rivals: dict[str, Hit] = {}
-    for hit in found:
+    # If another passage named the cited one's subject, a rival must be about that subject too.
+    subject = stems(cited.chain[-1].entity) if cited.chain and cited.chain[-1].id else set()
+    for hit in (each for each in found if subject <= stems(each.text)):
         is_close = (
             _own_score(hit) >= _own_score(cited) - _MARGIN
             and hit.signals.get("unrivalled", 1) > 0.5
@@ -52,7 +54,7 @@ def differ(question: str, one: str, other: str) -> bool:
             return True
         units = ((first[figure], second[figure]) for figure in first.keys() & second.keys())
         return any(ours and theirs and ours != theirs for ours, theirs in units)
-    if bool(_DENIAL.search(one)) != bool(_DENIAL.search(other)):
+    if bool(DENIAL.search(one)) != bool(DENIAL.search(other)):
         return True
     are_short = all(len(news(each, question)) <= _LONGEST_PHRASE for each in (one, other))
     return are_short and not say_the_same(question, one, other)

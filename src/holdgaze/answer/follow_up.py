@@ -28,11 +28,18 @@ _PRONOUN = regex.compile(
 )
 _PREPOSITIONS = "in|on|at|for|from|of|with|by|to|during|after|before"
 _FUNCTION_WORDS = rf"{_PREPOSITIONS}|is|are|was|were|and|or|that|have|has|be|do|does"
-_COMMON_VERBS = r"hold|cost|take|last|mean|use|need|weigh|run|work|say|make|include|\p{L}+[^e]ed"
+_COMMON_VERBS = r"hold|cost|take|last|mean|use|need|weigh|run|work|say|make|include|bought|sold|made|built|sent|paid|written|\p{L}+[^e]ed"
 _NUMBER = regex.compile(r"\b\p{Lu}?\d+(?:[.,]\d+)*\b")
 _NAME = regex.compile(r"(?<=\s)(?!(?:I|The|An?|It|He|She)\b)\p{Lu}[\w-]*(?: [\p{Lu}\d][\w-]*)*")
 _THING = regex.compile(
     rf"\b(?:the|my|our) [\w-]+(?: (?!(?:{_FUNCTION_WORDS}|{_COMMON_VERBS})s?\b)[\w-]+){{0,2}}"
+)
+
+
+_TIMES = r"(?:between|before|after|since|until|from|at) [\d:.]+(?: ?[ap]m)?(?: (?:and|to) [\d:.]+(?: ?[ap]m)?)?"
+_COUNTED = regex.compile(r"(?i)(?<=how many )\w+")
+_PLACE = regex.compile(
+    rf"(?i)(?<=\b(?:enter(?:ed)?|left|leave|were in|are in) ).+?(?= {_TIMES}|\?|$)"
 )
 
 
@@ -83,6 +90,13 @@ def _with_antecedent(rest: str, pronoun: regex.Match, asked: str, answered: str)
 
 def _with_replaced(asked: str, fragment: str, continues: bool) -> str | None:
     """The earlier question, with the fragment's numbers, names and things put in for theirs."""
+    if regex.fullmatch(_TIMES, fragment.lower()) and (old := regex.search(_TIMES, asked)):
+        return asked.replace(old[0], fragment)
+    if continues and _COUNTED.search(asked):  # "And cars?" "And the gate?"
+        if regex.fullmatch(r"\p{L}+s|people", fragment):
+            return str(_COUNTED.sub(lambda _: fragment, asked, count=1))
+        if regex.fullmatch(r"(?:the )?\p{L}+(?: \d+)?", fragment) and _PLACE.search(asked):
+            return str(_PLACE.sub(lambda _: fragment, asked, count=1))
     replaced, left = asked, f" {fragment}"
     for kind in (_THING, _NUMBER, _NAME):
         new, old = kind.search(left), list(kind.finditer(replaced))

@@ -18,6 +18,7 @@ from holdgaze.pictures import Picture
 from holdgaze.prompt import Source, Task
 from holdgaze.records import Hit
 from holdgaze.settings import Settings
+from holdgaze.words import asks_yes_or_no
 
 _GLANCE_TOKENS = 12
 
@@ -150,7 +151,8 @@ class Inquiry:
         """With passages, and without."""
         generator = self.reading.generator
         if not generator.writes_sentences:
-            return prompt.SPAN_FROM_CONTEXT, prompt.SHORT_ANSWER
+            is_polar = asks_yes_or_no(self.question)
+            return prompt.YES_OR_NO if is_polar else prompt.SPAN_FROM_CONTEXT, prompt.SHORT_ANSWER
         if self.wants_phrase:
             return prompt.SHORT_ANSWER, prompt.SHORT_ANSWER
         # A small model that is told this about an English question may answer in another language.

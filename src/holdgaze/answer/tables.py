@@ -1,10 +1,16 @@
 """Tables as sentences, for a model that was tuned on prose and can't count cells."""
 
 import re
+from itertools import zip_longest
 
 from holdgaze.answer.quotes import stems
 
 _TABLE = re.compile(r"(?:^(?:.* )?\|(?: .*)?(?:\n|\Z)){2,}", re.MULTILINE)
+_EXTREME = re.compile(
+    r"(?i)\b(?:most|least|(?:cheap|dear|high|low|larg|bigg|small|long|short|fast|slow|heavi|light|"
+    r"old|new|earli|lat)est)\b"
+)
+_COST = re.compile(r"(?i)\b(?:costs?|prices?|how much is)\b")
 _LONGEST = 1200  # characters, so that it fits Flan-T5's window
 
 
@@ -27,6 +33,24 @@ def as_prose(text: str, question: str) -> str:
         return " ".join(written[at] for at in sorted(kept)) + "\n"
 
     return _TABLE.sub(sentences, text).rstrip("\n")
+
+
+def misreads(quoted: str, question: str, answer: str) -> bool:
+    """Whether a short answer is from another cell of the quoted row than the one that was asked for.
+
+    Where that one is empty, a small model gives its neighbour, and a small verifier agrees.
+    """
+    if not (table := _TABLE.search(quoted)) or len(lines := table[0].splitlines()) != 2:
+        return False
+    if (extreme := _EXTREME.search(question)) and extreme[0].lower() not in quoted.lower():
+        return True  # one row can't show that it is the cheapest
+    asked = stems(_COST.sub("price cost", question))
+    row = list(zip_longest(*map(_cells, lines), fillvalue=""))
+    # A column whose value is in the question only says which row is meant.
+    wanted = [cell for name, cell in row if stems(name) & asked and not stems(cell) & asked]
+    given = [name for name, cell in row if stems(cell) & stems(answer)]
+    is_right = any(stems(cell) & stems(answer) for cell in wanted)
+    return len(row) > 2 and bool(wanted and given) and not is_right
 
 
 def _cells(line: str) -> list[str]:

@@ -16,7 +16,7 @@ from holdgaze.prompt import REFUSAL
 from holdgaze.records import Claim, Match
 from holdgaze.selection import probability, with_odds_times
 from holdgaze.settings import OFF
-from holdgaze.words import terms
+from holdgaze.words import asks_yes_or_no, terms
 
 # Where the files have nothing on a photo, the picture's own answer is given from a probability of
 # 0.2. Below that it is nearly always wrong. This factor on its odds puts 0.2 at a half.
@@ -120,7 +120,8 @@ class Verdict:
     def _second_opinion(self, quote: Quote) -> float:
         """A factor on the odds. The span reader knows only what one piece of prose answers."""
         model = self._inquiry.settings.span_reader
-        if model == OFF or " | " in quote.text or len(self._fitted.passages) > 1:
+        is_its_kind = len(self._fitted.passages) == 1 and not asks_yes_or_no(self._inquiry.question)
+        if model == OFF or " | " in quote.text or not is_its_kind:
             return 1
         odds = catalogue.span_reader(model).log_odds(quote.in_its_passage, self._inquiry.question)
         return math.exp(min(max(_SECOND_OPINION * odds, -_FURTHEST), _FURTHEST))

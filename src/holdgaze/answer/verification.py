@@ -15,10 +15,11 @@ from holdgaze.answer.quotes import (
     stems,
 )
 from holdgaze.answer.spelling import Respelling
-from holdgaze.answer.tables import as_prose
+from holdgaze.answer.tables import as_prose, misreads
 from holdgaze.models import catalogue
 from holdgaze.records import Claim, Hit
 from holdgaze.settings import OFF
+from holdgaze.words import DENIAL, terms
 
 SUPPORTED = 0.5
 _MOST_PASSAGES = 3  # that are tried for one claim
@@ -58,6 +59,14 @@ class Checker:
         # A claim in other words, or in another language, is for the verifier alone to judge.
         is_close = statement.is_phrase or overlap(claim, "", about) >= 0.5
         if is_close and lacks_a_name(claim, about):
+            return 0.0
+
+        if terms(claim) in (["yes"], ["no"]):
+            if not _settles(question, claim, about, quotes):
+                return 0.0
+        elif statement.is_phrase and any(
+            misreads(each.under_its_heading, question, claim) for each in quotes
+        ):
             return 0.0
 
         evidence = as_prose(evidence, f"{question} {claim}")
@@ -114,6 +123,12 @@ class Checker:
             ]
             return None
         return method(verifier)(*map(spelling.apply, texts))
+
+
+def _settles(question: str, claim: str, about: str, quotes: Sequence[Quote]) -> bool:
+    """A verifier says no to whatever isn't mentioned. A quote must be on the point, and deny it."""
+    is_denied = any(DENIAL.search(each.text) or " | " in each.text for each in quotes)
+    return overlap(question, "", about) >= _LEAST_OVERLAP and (is_denied or terms(claim) == ["yes"])
 
 
 def _as_written_in(evidence: str, phrase: str) -> str:

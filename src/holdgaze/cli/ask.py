@@ -105,7 +105,9 @@ def ask(
                 history=history,
                 on_step=None if as_json else show_step,
             )
-            history.append(answer := _show(stream, asked, as_json))
+            if history and not as_json:
+                print()
+            history.append(answer := _show(stream, asked, as_json, one_line=question is None))
             if frames:
                 save_frames(answer, frames)
             elif not as_json and any(each.frame_s is not None for each in answer.citations):
@@ -132,9 +134,9 @@ def _typed_questions() -> Iterator[str]:
             yield line.strip()
 
 
-def _show(stream: "AnswerStream", asked: str, as_json: bool) -> Answer:
+def _show(stream: "AnswerStream", asked: str, as_json: bool, *, one_line: bool) -> Answer:
     if as_json:
-        show_json(stream.answer.to_dict())
+        show_json(stream.answer.to_dict(), one_line=one_line)
     else:
         if stream.question != asked:
             show(f"Searched for: {stream.question}", "dim")

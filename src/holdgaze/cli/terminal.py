@@ -38,8 +38,8 @@ def show_indented(text: str) -> None:
     show(Padding(Text(printable(text)), (0, 0, 0, 4), expand=False))
 
 
-def show_json(content: Any) -> None:
-    print(json.dumps(content, indent=2))
+def show_json(content: Any, *, one_line: bool = False) -> None:
+    print(json.dumps(content, indent=None if one_line else 2), flush=True)
 
 
 def warn(message: str) -> None:

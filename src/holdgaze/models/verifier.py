@@ -13,12 +13,17 @@ from holdgaze.models.encoder_decoder import EncoderDecoder
 from holdgaze.models.hardware import device
 from holdgaze.prompt import REFUSAL, Kind, Segment
 from holdgaze.selection import with_odds_times
+from holdgaze.words import asks_yes_or_no
 
 _READ = 'Read this and answer the question. If the question is unanswerable, say "{}".\n\n{}\n\n{}'
 _CONCLUDE = (
     '{}\n\nBased on the paragraph above can we conclude that "{}"?\n\n'
     "OPTIONS:\n- yes\n- it is not possible to tell\n- no"
 )
+_DECIDE = (
+    "{}\n\nBased on the paragraph above, {}\n\nOPTIONS:\n- yes\n- it is not possible to tell\n- no"
+)
+_OPPOSITE = {"yes": "no", "no": "yes"}
 _CORRECT = (
     '{}\n\nBased on the paragraph, does the response "{}" correctly answer the question "{}"?\n\n'
     "OPTIONS:\n- yes\n- no"
@@ -86,10 +91,14 @@ class Reader(Verifier):
         return self._first_of(_CONCLUDE.format(evidence, statement), "yes", "no", "it")
 
     def answerable(self, evidence: str, question: str) -> float:
+        if asks_yes_or_no(question):
+            return 1 - self._first_of(_DECIDE.format(evidence, question), "it", "yes", "no")
         refusal = self._likelihood(_READ.format(REFUSAL, evidence, question), REFUSAL)
         return max(1 - refusal, 1e-6)
 
     def confirms(self, evidence: str, question: str, answer: str) -> float:
+        if asks_yes_or_no(question) and (said := answer.lower()) in _OPPOSITE:
+            return self._first_of(_DECIDE.format(evidence, question), said, _OPPOSITE[said], "it")
         own = self._likelihood(_READ.format(REFUSAL, evidence, question), answer)
         usual = own / (_ITS_OWN * self.answerable(evidence, question))
         if usual >= 1:

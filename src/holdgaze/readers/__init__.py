@@ -59,7 +59,7 @@ def refusal(path: Path) -> str | None:
         return "It is not a regular file."
     if path.name.lower().endswith(TRACK_FILE_SUFFIXES):
         video = path.with_suffix("").stem
-        return f"It holds tracks, which are read with a video beside it, such as {video}.mp4."
+        return f"It is no document: it gives the tracks of any video called {video} beside it."
     if reader == "recording" and not can_read_recordings():
         return (
             "Video and sound need the extra holdgaze[video]. In holdgaze's folder, run: "

@@ -26,7 +26,7 @@ _NAMED = re.compile(rf"\b(?:(?:last )?({'|'.join(_WEEKDAYS)})|today|yesterday|la
 
 
 def take_day(text: str, latest: date) -> tuple[date | None, str]:
-    """The day, and the rest of `text`. `Monday` and `2 March` are the last up to `latest`."""
+    """The day, and the rest of `text`. `Monday` and `2 March` are those nearest `latest`."""
     if found := next(filter(None, (each.search(text) for each in _DATES)), None):
         if re.search(
             r"\b(?:since|after|before|until|between|from) (?:the )?$", text[: found.start()]
@@ -50,7 +50,7 @@ def _date(found: re.Match[str], latest: date) -> date:
         raise UnanswerableError(f"{found[0]} could be two days. Write the month's name.")
     if month > 12 and parts.get("separator"):
         day, month = month, day
-    year = int(parts["year"] or latest.year - ((month, day) > (latest.month, latest.day)))
+    year = int(parts["year"] or latest.year - (month > latest.month + 1))
     try:
         return date(year, month, day)
     except ValueError as error:

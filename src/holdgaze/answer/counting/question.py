@@ -120,7 +120,11 @@ def parse(question: str, videos: Sequence[Video]) -> Query | None:
     named += [path for path, stem in stems.items() if stem in words and not stem.isdigit()]
 
     unknown = [word for word in words if word not in (stems[path] for path in named)]
-    unknown += [*zones[1:], *events[1:], *directions[1:]]  # each is more than one query
+    unknown += [
+        f"two {name} at once"
+        for name, own in (("zones", zones), ("events", events), ("directions", directions))
+        if own[1:]
+    ]
     unknown += which if kinds[0] not in ("when", "duration") else []
     unknown += re.findall(r"\b(?:all|each)\b", text.rest) if kinds[0] == "any" else []
     # "Cars and trucks" can be added up. "People in cars", or "a car and a bus?", can't.

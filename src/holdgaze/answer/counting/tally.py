@@ -134,7 +134,7 @@ def _notes_on_coverage(period: Period, videos: Sequence[Video]) -> list[str]:
         return [f"This adds up {days} days. Name a date to count one."]
     filmed = sum(min(end, video.recording.seconds) - max(start, 0) for video, start, end in windows)
     asked = max(end - start for _, start, end in windows)
-    if filmed < asked - 1:
+    if filmed < asked - 1 and period.start and period.end < math.inf:
         return [f"Only {filmed / 60:.3g} of those {asked / 60:.4g} minutes were recorded."]
     return []
 
