@@ -82,7 +82,7 @@ def test_a_changed_number_or_name_fails_whatever_the_verifier_says(reply):
         ("12 months", "For twelve months."),
         ("40,000 km", "After 40 000 km."),
         ("4 million", "It made 4,000,000."),
-        ("From Switzerland, Italy and Africa", "From Swiss, Italian and African stock."),
+        ("An old dog breed from Switzerland", "An old Swiss dog breed."),
         ("10% to 20%", "By 10%-20%."),
         ("Passage 1: it was founded by Dr. Smith in 1990.", "It was founded by Dr. Smith in 1990."),
     ],
@@ -107,16 +107,16 @@ def test_what_counts_as_disagreement(one, other, expected):
 
 
 def test_a_passage_need_not_say_what_the_photo_shows_but_must_give_the_whole_name():
-    text = "dugong\ndugong: a tusked mammal of warm seas. Scientific name: Dugong dugon."
-    passages = [Hit(title="dugong", text=text, score=1)]
+    text = "okapi\nokapi: a shy animal of the Congo. Scientific name: Okapia johnstoni."
+    passages = [Hit(title="okapi", text=text, score=1)]
 
     def is_cited(question, phrase):
         checker = Checker(question, passages, VERIFIER, has_photo=True)
         return bool(checker.check(Statement(phrase, True)).citations)
 
-    assert is_cited("What is shown in this photo?", "Dugong.")
-    assert is_cited("What is the scientific name of this animal?", "Dugong dugon.")
-    assert not is_cited("What is the scientific name of this animal?", "Dugong.")
+    assert is_cited("What is shown in this photo?", "Okapi.")
+    assert is_cited("What is the scientific name of this animal?", "Okapia johnstoni.")
+    assert not is_cited("What is the scientific name of this animal?", "Okapia.")
 
 
 def test_a_script_that_the_verifier_lacks_is_matched_by_words_and_that_is_said():

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Literal, TypeAlias
 
+from holdgaze import entities
 from holdgaze.answer.counting import from_tracks, videos_in
 from holdgaze.answer.inquiry import Inquiry
 from holdgaze.methods import Method
@@ -112,9 +113,7 @@ class Agent:
             shown = "text" if self.read else "picture"
             return self._choose(_ENOUGH.format(shown), ["no", "yes"]) == 1
         # A small model takes the name that it should look up for the answer, and is sure of it.
-        if len(self.read) == 1 and any(
-            hit.signals["graph"] >= _STRONG for hit in self._links().values()
-        ):
+        if len(self.read) == 1 and any(map(_is_a_strong_lead, self._links().values())):
             return False
         # Asked outright, it says yes. Its doubt shows in the answer that it would give.
         answer, belief = self._inquiry.glance(Swap())
@@ -228,3 +227,9 @@ class Agent:
     @property
     def _is_capable(self) -> bool:
         return self._inquiry.reading.generator.follows_instructions
+
+
+def _is_a_strong_lead(hit: Hit) -> bool:
+    """It is about the name that led to it, and doesn't just mention that."""
+    subject = entities.key(entities.subject(hit.title, hit.path))
+    return hit.signals["graph"] >= _STRONG and subject == entities.key(hit.chain[-1].entity)

@@ -28,7 +28,10 @@ _PRONOUN = regex.compile(
 )
 _PREPOSITIONS = "in|on|at|for|from|of|with|by|to|during|after|before"
 _FUNCTION_WORDS = rf"{_PREPOSITIONS}|is|are|was|were|and|or|that|have|has|be|do|does"
-_COMMON_VERBS = r"hold|cost|take|last|mean|use|need|weigh|run|work|say|make|include|bought|sold|made|built|sent|paid|written|\p{L}+[^e]ed"
+_COMMON_VERBS = (
+    r"hold|cost|take|last|mean|use|need|weigh|run|work|say|make|include|\p{L}+[^e]ed"
+    r"|bought|sold|made|built|sent|paid|written"
+)
 _NUMBER = regex.compile(r"\b\p{Lu}?\d+(?:[.,]\d+)*\b")
 _NAME = regex.compile(r"(?<=\s)(?!(?:I|The|An?|It|He|She)\b)\p{Lu}[\w-]*(?: [\p{Lu}\d][\w-]*)*")
 _THING = regex.compile(
@@ -36,7 +39,8 @@ _THING = regex.compile(
 )
 
 
-_TIMES = r"(?:between|before|after|since|until|from|at) [\d:.]+(?: ?[ap]m)?(?: (?:and|to) [\d:.]+(?: ?[ap]m)?)?"
+_TIME = r"[\d:.]+(?: ?[ap]m)?"
+_TIMES = rf"(?:between|before|after|since|until|from|at) {_TIME}(?: (?:and|to) {_TIME})?"
 _COUNTED = regex.compile(r"(?i)(?<=how many )\w+")
 _PLACE = regex.compile(
     rf"(?i)(?<=\b(?:enter(?:ed)?|left|leave|were in|are in) ).+?(?= {_TIMES}|\?|$)"

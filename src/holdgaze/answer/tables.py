@@ -36,7 +36,7 @@ def as_prose(text: str, question: str) -> str:
 
 
 def misreads(quoted: str, question: str, answer: str) -> bool:
-    """Whether a short answer is from another cell of the quoted row than the one that was asked for.
+    """Whether a short answer is from another cell of the quoted row than the one asked for.
 
     Where that one is empty, a small model gives its neighbour, and a small verifier agrees.
     """

@@ -19,8 +19,6 @@ from holdgaze.store import Entry, Manifest
 from holdgaze.words import terms
 
 _K1, _B = 1.2, 0.75  # as in the store
-# About what lies between a search's best cosine and its fiftieth, with the default embedder.
-_USUAL_SPREAD = 0.1
 
 
 class Scorer:
@@ -46,8 +44,7 @@ class Scorer:
                 embed(self._manifest, [Entry(passage, {}) for passage in passages]),
                 make_probes(self._manifest, query, pictures, described=described),
                 word_matches(partial(self._bm25, passages), self._count, query, pictures),
-            ),
-            _USUAL_SPREAD,
+            )
         )
         if self._reranker != OFF:
             hits = rerank(hits, query, self._reranker)

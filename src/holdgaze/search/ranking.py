@@ -23,6 +23,8 @@ from holdgaze.words import terms
 
 DEPTH = 50
 _TEXT_WEIGHTS = {"keyword": 0.35, "dense": 0.35}
+# About what lies between a search's best cosine and its fiftieth, with the default embedder.
+_USUAL_SPREAD = 0.1
 _RERANKER_WEIGHT = 0.3
 _MOST_RERANKED = 10
 _GRAPH_WEIGHT = 0.6
@@ -62,13 +64,12 @@ def search(
     return hits[:k]
 
 
-def fuse(hits: Sequence[Hit], least_spread: float = 0.0) -> list[Hit]:
-    """BM25 and cosines have no fixed scale, so each is stretched over this query's best hits.
-
-    Among a few hits, `least_spread` keeps a trifling difference in cosine from being stretched.
-    """
+def fuse(hits: Sequence[Hit]) -> list[Hit]:
+    """BM25 and cosines have no fixed scale, so each is stretched over this query's best hits."""
     cosines = nlargest(DEPTH, (hit.signals["dense"] for hit in hits if "dense" in hit.signals))
     best = max(cosines, default=0)
+    # Among a few hits, a trifling difference in cosine must not be stretched.
+    least_spread = _USUAL_SPREAD if len(cosines) < DEPTH else 0
     ranges = {
         "keyword": (0.0, max((hit.signals.get("keyword", 0) for hit in hits), default=0)),
         # BM25 is 0 for no match. A cosine has no such point, so the last candidate's stands in.
