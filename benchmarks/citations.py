@@ -10,6 +10,7 @@ same passage, which no comparison of words can rule out.
 import random
 import re
 import sys
+from collections import defaultdict
 from pathlib import Path
 
 from shared import interval
@@ -25,7 +26,7 @@ KINDS = re.compile(r"\d+(?:[.,]\d+)*"), re.compile(r"(?<![.!?] )\b(?!The\b)[A-Z]
 if __name__ == "__main__":
     dataset, settings, seeded = load_dataset(Path(sys.argv[1])), Settings(), random.Random(0)
     answers = " , ".join(question.answers[0] for question in dataset.questions)
-    cited: dict[str, list[bool]] = {"unchanged": [], "invented": [], "borrowed": []}
+    cited: dict[str, list[bool]] = defaultdict(list)
     for question in dataset.questions:
         answer = question.answers[0]
         if not (kind := next((each for each in KINDS if each.search(answer)), None)):
@@ -35,10 +36,14 @@ if __name__ == "__main__":
         for name, source in (("invented", answers), ("borrowed", hits[0].text)):
             if others := sorted(set(kind.findall(source)) - set(kind.findall(answer))):
                 claims[name] = kind.sub(seeded.choice(others), answer, count=1)
-        checker = Checker(question.question, hits, settings.verifier)
-        for name, claim in claims.items():
-            cited[name].append(bool(checker.check(Statement(claim, is_phrase=True)).citations))
-        if len(cited["unchanged"]) == int(sys.argv[2]):
+        for model in ("small", "capable"):
+            checker = Checker(
+                question.question, hits, settings.verifier, is_capable=model != "small"
+            )
+            for name, claim in claims.items():
+                checked = checker.check(Statement(claim, is_phrase=True))
+                cited[f"{name}, as a {model} model's"].append(bool(checked.citations))
+        if len(next(iter(cited.values()))) == int(sys.argv[2]):
             break
     for name, own in cited.items():
         print(f"{name}: {interval(own)} of {len(own)} are cited")

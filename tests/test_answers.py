@@ -44,7 +44,8 @@ def test_every_method_runs_on_every_generator_or_names_those_that_do(notes, tiny
         stream = assistant.stream("What is light 3?", image=image, method=method, k=2)
         assert "".join(stream) == stream.answer.answer
         assert (stream.answer.method, stream.answer.model) == (method, tiny(family))
-        assert len(stream._fitted.passages) == (0 if method == "closed" else 2)
+        read = stream.answer.passages[: 2 if stream.answer.abstained else None]  # then the nearest
+        assert len(read) == (0 if method == "closed" else 2)
 
 
 def test_the_default_is_auto_and_the_answer_says_what_it_ran(notes, tiny):

@@ -12,7 +12,7 @@ from conftest import ROOT, noise
 
 import holdgaze
 
-HIT = {"id", "text", "score", "path", "page", "boxes", "start_s", "end_s"}
+HIT = {"id", "text", "score", "path", "page", "boxes", "start_s", "end_s", "chain"}
 
 
 @pytest.fixture
@@ -61,7 +61,7 @@ def test_the_readmes_first_command_answers_from_the_picture_and_the_manual(cli):
     text_only = json.loads(cli("ask", "How long does the kettle's guarantee last?", "--json")[1])
     assert re.search("(three|3) years", text_only["answer"])
     assert text_only["basis"] == "documents"
-    assert set(text_only["citations"][0]) == HIT | {"n", "quote", "support"}
+    assert set(text_only["citations"][0]) == HIT | {"n", "quote", "support", "frame_s"}
 
 
 def test_the_json_of_each_command(cli, configured, folder):

@@ -123,7 +123,7 @@ def test_given_passages_get_the_signals_that_search_gives_them(dataset):
 
 def test_two_given_passages_that_match_alike_score_alike():
     hits = [holdgaze.Hit(text="", score=0, signals={"dense": each}) for each in (0.861, 0.86)]
-    assert [hit.score for hit in fuse(hits, 0.1)] == pytest.approx([0.35, 0.3465])
+    assert [hit.score for hit in fuse(hits)] == pytest.approx([0.35, 0.3465])
 
 
 def test_a_run_writes_its_files_and_prints_its_table(cli, dataset):

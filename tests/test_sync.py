@@ -361,7 +361,7 @@ def test_a_grown_index_compacts_itself_and_indexes_its_vectors(quick, folder, mo
         sections = (f"# {batch}-{n}\n\nItem {n}.\n\n" for n in range(55))
         (folder / f"{batch}.md").write_text("".join(sections))
         quick.sync(folder)
-        assert ("text_vector" in quick._store._indexed()) == (batch == 5)
+        assert ("text_vector" in indexes._indexed(quick._store._table)) == (batch == 5)
     assert not quick._store.needs_compacting()
     # The newest commit is merged by the next compaction.
     assert quick._store._table.stats()["fragment_stats"]["num_fragments"] <= 2

@@ -34,8 +34,13 @@ class Verdict:
 
     def __init__(self, inquiry: Inquiry, fitted: Fitted, threshold: float) -> None:
         self._inquiry, self._fitted, self._threshold = inquiry, fitted, threshold
-        verifier, has_photo = inquiry.settings.verifier, bool(inquiry.task.pictures)
-        self.checker = Checker(inquiry.question, fitted.passages, verifier, has_photo=has_photo)
+        self.checker = Checker(
+            inquiry.question,
+            fitted.passages,
+            inquiry.settings.verifier,
+            has_photo=bool(inquiry.task.pictures),
+            is_capable=inquiry.reading.generator.follows_instructions,
+        )
         self._matches = _matches(fitted)
         self.claims: list[Claim] = []
         self.confidence = 0.0

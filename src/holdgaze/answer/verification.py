@@ -18,22 +18,31 @@ from holdgaze.answer.spelling import Respelling
 from holdgaze.answer.tables import as_prose, misreads
 from holdgaze.models import catalogue
 from holdgaze.records import Claim, Hit
+from holdgaze.selection import with_odds_times
 from holdgaze.settings import OFF
 from holdgaze.words import DENIAL, terms
 
 SUPPORTED = 0.5
 _MOST_PASSAGES = 3  # that are tried for one claim
 _LEAST_OVERLAP = 0.6  # where only words can be compared
+# A capable model that answers has itself found the question answerable: a factor on those odds.
+_IT_COULD_REFUSE = 3
 
 
 class Checker:
     """For the claims of one question."""
 
     def __init__(
-        self, question: str, passages: Sequence[Hit], verifier: str, *, has_photo: bool = False
+        self,
+        question: str,
+        passages: Sequence[Hit],
+        verifier: str,
+        *,
+        has_photo: bool = False,
+        is_capable: bool = False,
     ) -> None:
         self._question, self._passages, self._verifier = question, passages, verifier
-        self._has_photo = has_photo
+        self._has_photo, self._leniency = has_photo, _IT_COULD_REFUSE if is_capable else 1
         self.notes: list[str] = []
         self.needed_two_passages = False  # the last claim that passed
 
@@ -75,7 +84,9 @@ class Checker:
             support = self._ask(lambda verifier: verifier.confirms, *texts)
             # No text answers "what is this?" on its own. There, the photo's match stands in.
             if support is not None and not self._has_photo:
-                support = min(support, self._answerable(evidence) or 1)
+                support = min(
+                    support, with_odds_times(self._answerable(evidence) or 1, self._leniency)
+                )
         else:
             support = self._ask(lambda verifier: verifier.entails, evidence, claim)
         if support is None:
