@@ -17,8 +17,9 @@ from tempfile import TemporaryDirectory
 import av
 import numpy as np
 from PIL import Image
+from shared import peak_gb
 
-from holdgaze import Assistant, Index, Settings
+from holdgaze import Assistant, Index, readers
 
 FPS, SIZE = 10, (768, 432)
 ROOM = "images/000000374628.jpg"
@@ -63,7 +64,7 @@ def ask(video: Path, folder: Path, *questions: str) -> None:
     index.sync(video)
     worker = resource.getrusage(resource.RUSAGE_CHILDREN)
     seconds = time.process_time() - started + worker.ru_utime + worker.ru_stime
-    print(f"{seconds:.0f} CPU seconds; the reader peaks at {worker.ru_maxrss / 2**20:.1f} GB")
+    print(f"{seconds:.0f} CPU seconds to index")
     for question in questions:
         answer = Assistant(index).ask(question)
         print(question, answer, [(each.start_s, each.end_s) for each in answer.citations])
@@ -89,7 +90,6 @@ if __name__ == "__main__":
                 )
                 scenes = (Image.fromarray(each).resize(SIZE) for each in tiles)
                 film(folder / "long.mp4", (each for each in scenes for _ in range(FPS)))
-                settings = Settings(detector="none", picture_embedder="none")
-                [report] = Index(folder / str(minutes), settings=settings).sync(folder / "long.mp4")
-                peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**10
-                print(f"{minutes} minutes, {report.passages} key frames: at most {peak:.0f} MB")
+                unused = dict.fromkeys(["detector", "transcriber", "picture_embedder"], "none")
+                blocks = readers.read(folder / "long.mp4", track_fps=1, **unused).blocks
+                print(f"{minutes} minutes, {len(blocks)} key frames: {1000 * peak_gb():.0f} MB")
