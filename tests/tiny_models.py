@@ -34,7 +34,13 @@ QWEN_WORDS = r"[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n
 def template(before, picture, after):
     parts = "{% for part in content %}{{ part.text or '" + picture + "' }}{% endfor %}"
     either = "{% if content is string %}{{ content }}{% else %}" + parts + "{% endif %}"
-    return "{% set content = messages[0].content %}" + before + either + "{{ '" + after + "' }}"
+    said = (
+        "{% for each in messages[1:] %}{% set content = each.content %}"
+        + either
+        + "</s>{% endfor %}"
+    )
+    asked = "{% set content = messages[0].content %}" + before + either + "{{ '" + after + "' }}"
+    return asked + said
 
 
 def tokenizer(style, controls=(), ends=None):

@@ -12,7 +12,7 @@ from holdgaze.answer.agent import Agent
 from holdgaze.answer.counting import from_tracks
 from holdgaze.answer.draft import ABSTENTION, Checks, Draft
 from holdgaze.answer.follow_up import standalone
-from holdgaze.answer.inquiry import Inquiry, candidates
+from holdgaze.answer.inquiry import Inquiry, candidates, with_adapters_count
 from holdgaze.answer.stream import AnswerStream
 from holdgaze.answer.threshold import threshold
 from holdgaze.errors import InputError
@@ -40,7 +40,7 @@ class Index:
 
     def __init__(self, path: PathLike | None = None, *, settings: Settings | None = None) -> None:
         self.settings = override(settings or Settings(), index=path)
-        self._store = Store(self.settings.index)
+        self._store = Store(self.settings.index, self.settings.adapter)
 
     def sync(
         self, *paths: PathLike, rebuild: bool = False, progress: Progress = no_progress
@@ -107,7 +107,7 @@ class Assistant:
 
     def __init__(self, index: Index, *, model: str | None = None) -> None:
         self.index = index
-        self.settings = override(index.settings, model=model)
+        self.settings = with_adapters_count(override(index.settings, model=model))
 
     def ask(
         self,

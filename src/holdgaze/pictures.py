@@ -66,6 +66,12 @@ def to_jpeg(picture: Picture, longest_side: int) -> bytes:
     return file.getvalue()
 
 
+def to_png(picture: Picture) -> bytes:
+    file = io.BytesIO()
+    picture.save(file, "PNG")
+    return file.getvalue()
+
+
 def data_url(picture: Picture, longest_side: int) -> str:
     return "data:image/jpeg;base64," + base64.b64encode(to_jpeg(picture, longest_side)).decode()
 

@@ -192,6 +192,8 @@ class Answer:
     seconds: float
     notes: list[str]  # what was left out on the way, such as passages that didn't fit
     steps: list[Step] = field(default_factory=list)
+    relevance: list[int] | None = None  # an adapter's own score for each passage, from 0 to 9
+    reasoning: str | None = None
 
     def __str__(self) -> str:
         return self.answer

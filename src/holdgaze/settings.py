@@ -113,6 +113,7 @@ class Settings(BaseSettings):
     model: str | None = Field(
         None, description="The generator. Unset: chosen from the hardware and the question."
     )
+    adapter: Path | None = Field(None, description="What `train` left. It brings its own `model`.")
     base_url: str | None = Field(
         None, description="An OpenAI-compatible server, on which `model` is then the generator."
     )

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from holdgaze.adapters import Reply
 from holdgaze.answer.claims import Statement
 from holdgaze.answer.disagreement import other_answers
 from holdgaze.answer.inquiry import Inquiry
@@ -38,6 +39,7 @@ class Draft:
         threshold = checks.threshold if method.reads_passages else 0
         self._verdict = Verdict(inquiry, self._fitted, threshold)
         self._was_cut = False
+        self._scored: Reply | None = None
 
     def pieces(self) -> Iterator[str]:
         verdict = self._verdict
@@ -47,7 +49,7 @@ class Draft:
             if verdict.is_backed:
                 yield from (_shown(*each) for each in held)
                 held.clear()
-        self._was_cut = self._inquiry.reading.was_cut
+        self._was_cut, self._scored = self._inquiry.reading.was_cut, self._inquiry.scored
         verdict.conclude()
         if not verdict.passes:
             yield self._checks.abstention
@@ -89,6 +91,8 @@ class Draft:
             model=self._inquiry.model,
             seconds=round(time.perf_counter() - self._started, 2),
             notes=notes,
+            relevance=self._scored.scores if self._scored else None,
+            reasoning=self._scored.reasoning if self._scored else None,
         )
 
     def _versions(self, cited: Sequence[Citation], passages: list[Hit]) -> list[Version]:

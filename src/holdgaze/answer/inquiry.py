@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import repeat
 
 from holdgaze import prompt
+from holdgaze.adapters import Card, Reply, ReplyFormat
 from holdgaze.answer.attachments import attachments
 from holdgaze.answer.spelling import Respelling
 from holdgaze.answer.tables import as_prose
@@ -17,7 +18,7 @@ from holdgaze.models.generator import Generator
 from holdgaze.pictures import Picture
 from holdgaze.prompt import Source, Task
 from holdgaze.records import Hit
-from holdgaze.settings import Settings
+from holdgaze.settings import Settings, override
 from holdgaze.words import asks_yes_or_no
 
 _GLANCE_TOKENS = 12
@@ -34,6 +35,14 @@ class Fitted:
     @property
     def passages(self) -> list[Hit]:
         return [source.hit for source in self.task.sources if source.hit]
+
+
+def with_adapters_count(settings: Settings) -> Settings:
+    """An adapter reads as many passages as it was trained on, unless `k` says otherwise."""
+    reply_format = settings.adapter and Card.read(settings.adapter).reply_format
+    return (
+        override(settings, k=reply_format.passages) if reply_format and not settings.k else settings
+    )
 
 
 def candidates(
@@ -65,8 +74,13 @@ class Inquiry:
         *,
         instruction: str | None = None,
         needs_all: bool = False,
+        reply_format: ReplyFormat | None = None,
     ) -> None:
-        """`instruction` replaces the usual one. `needs_all` prefers a model that fits them all."""
+        """`instruction` replaces the usual one. `needs_all` prefers a model that fits them all.
+
+        `reply_format` is for a model that has yet to learn it. An adapter brings its own.
+        """
+        self.scored: Reply | None = None  # the last reply, if it was in such a format
         self.question, self.settings = question, settings
         self._fixed_count = settings.k is not None
         attached = attachments(hits, settings, has_photo=bool(pictures))
@@ -79,6 +93,10 @@ class Inquiry:
             self.wants_phrase = bool(instruction) or settings.style == "phrase"
             self.wants_phrase |= not generator.writes_sentences
             informed, closed = (instruction, None) if instruction else self._instructions(pictures)
+            self._format, preamble = reply_format or generator.reply_format, 0
+            if self._format:
+                informed, closed = self._format.instruction, instruction or prompt.SHORT_ANSWER
+                self.wants_phrase, preamble = True, self._format.tokens_before_answer(len(hits))
             self.task = Task(
                 self._spelling.apply(question),
                 pictures,
@@ -89,8 +107,8 @@ class Inquiry:
                 informed,
                 closed,
                 alpha=settings.alpha,
-                max_new_tokens=settings.max_new_tokens,
-                numbered=informed == prompt.CITED_SENTENCES,
+                max_new_tokens=settings.max_new_tokens + preamble,
+                numbered=informed == prompt.CITED_SENTENCES or bool(self._format),
             )
             settled = (self._settle(method) for method in methods)
             texts = [question, *(hit.text for hit in hits)]
@@ -129,11 +147,18 @@ class Inquiry:
         return Fitted(method, task.keeping(task.sources[:kept]), notes)
 
     def reply(self, fitted: Fitted) -> Iterator[str]:
-        return self._spelling.restore(fitted.method.reply(self.reading, fitted.task))
+        pieces = self._spelling.restore(fitted.method.reply(self.reading, fitted.task))
+        if not self._format:
+            return pieces
+        self.scored = Reply.parse("".join(pieces), len(fitted.task.sources))
+        return iter([self.scored.answer])
 
     def glance(self, method: Method) -> tuple[str, float]:
         """The short answer that the method's prompt gets, and its probability."""
         task = self.fit(method).task
+        if self._format:
+            text, belief = self.reading.weighed_reply(method.prompts(task)[0], task.max_new_tokens)
+            return Reply.parse(text, len(task.sources)).answer, belief
         if self.reading.generator.writes_sentences:
             task = replace(task, instruction=prompt.SHORT_ANSWER, closed_instruction=None)
         return self.reading.weighed_reply(method.prompts(task)[0], _GLANCE_TOKENS)

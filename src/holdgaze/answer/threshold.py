@@ -11,6 +11,7 @@ _FORMAT = 2  # 1 has the same fields, but was fitted to a more lenient verifier
 # Confidences mean something else under other models, so a calibration holds only for its own.
 _CONDITIONS = {
     "model",
+    "adapter",
     "base_url",
     "verifier",
     "span_reader",
@@ -31,10 +32,10 @@ def threshold(settings: Settings) -> tuple[float, list[str]]:
         return DEFAULT_THRESHOLD, []
     try:
         stored = json.loads(file.read_text("utf-8"))
-        fitted, conditions = float(stored["threshold"]), dict(stored["conditions"])
+        fitted, conditions = float(stored["threshold"]), {"adapter": None} | stored["conditions"]
     except (ValueError, LookupError, TypeError) as error:
         raise InputError(f"{file} is damaged. Delete it, or run: holdgaze calibrate") from error
-    now = settings.model_dump(include=_CONDITIONS)
+    now = settings.model_dump(mode="json", include=_CONDITIONS)
     if changed := [name for name, then in conditions.items() if now.get(name) != then]:
         return DEFAULT_THRESHOLD, [
             f"The index was calibrated with another `{changed[0]}`, so that is not used."
@@ -44,7 +45,11 @@ def threshold(settings: Settings) -> tuple[float, list[str]]:
 
 
 def store_threshold(settings: Settings, fit: dict[str, Any]) -> None:
-    record = {"format": _FORMAT, **fit, "conditions": settings.model_dump(include=_CONDITIONS)}
+    record = {
+        "format": _FORMAT,
+        **fit,
+        "conditions": settings.model_dump(mode="json", include=_CONDITIONS),
+    }
     draft = settings.index.expanduser() / f"{_FILE}.draft"
     draft.write_text(json.dumps(record, indent=2) + "\n", "utf-8")
     draft.replace(draft.with_name(_FILE))

@@ -10,7 +10,7 @@ from importlib.metadata import version
 
 import typer
 
-from holdgaze.cli import ask, evaluate, explain, files, search, trust
+from holdgaze.cli import ask, evaluate, explain, files, search, train, trust
 from holdgaze.cli.terminal import warn
 from holdgaze.errors import HoldgazeError, InputError, first_line
 
@@ -30,6 +30,7 @@ app.command()(files.status)
 app.command("eval")(evaluate.evaluate)
 app.command()(trust.questions)
 app.command()(trust.calibrate)
+app.command()(train.train)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -33,8 +33,13 @@ def show_evidence(answer: Answer) -> None:
             show("No passage supports this answer, so check it before you rely on it.", "yellow")
         cited = {citation.n for citation in answer.citations}
         for n, passage in enumerate(answer.passages, 1):
-            if n not in cited:
+            if n not in cited and not answer.relevance:
                 show(f"Read but not cited: [{n}] {place(passage)}", "dim")
+    if answer.reasoning:
+        show(f"The model's reasoning, unverified: {answer.reasoning}", "dim")
+    if answer.relevance:
+        scores = " ".join(f"[{n}] {score}" for n, score in enumerate(answer.relevance, 1))
+        show(f"The model's relevance scores, of 9: {scores}", "dim")
     method = answer.method if answer.ran == answer.method else f"{answer.method} ran {answer.ran}"
     show(
         f"{method}, {answer.model}, confidence {answer.confidence:.2f}, {answer.seconds:.1f} s",

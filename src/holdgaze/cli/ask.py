@@ -10,6 +10,7 @@ from typer import Argument, Option
 from holdgaze.cli.answers import save_frames, show_evidence, show_step
 from holdgaze.cli.files import describe, tally
 from holdgaze.cli.options import (
+    AdapterOption,
     AgentOption,
     AlphaOption,
     AttachOption,
@@ -69,6 +70,7 @@ def ask(
         Option("--frames", metavar="DIR", help="Save the frame of each cited track there."),
     ] = None,
     model: ModelOption = None,
+    adapter: AdapterOption = None,
     base_url: BaseUrlOption = None,
     index: IndexOption = None,
     as_json: JsonOption = False,
@@ -81,6 +83,7 @@ def ask(
     settings = Settings(
         index=index,
         model=model,
+        adapter=adapter,
         base_url=base_url,
         method=method,
         alpha=alpha,

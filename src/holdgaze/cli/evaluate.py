@@ -5,11 +5,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any
 
-from rich import box
 from rich.table import Table
 from typer import Argument, Option
 
 from holdgaze.cli.options import (
+    AdapterOption,
     AgentOption,
     AlphaOption,
     BaseUrlOption,
@@ -18,6 +18,7 @@ from holdgaze.cli.options import (
     PassagesOption,
     listed,
 )
+from holdgaze.cli.tables import interval, table
 from holdgaze.cli.terminal import counted, progress_bar, show, show_json
 
 
@@ -70,6 +71,7 @@ def evaluate(
     k: PassagesOption = None,
     alpha: AlphaOption = None,
     model: ModelOption = None,
+    adapter: AdapterOption = None,
     base_url: BaseUrlOption = None,
     out: Annotated[
         Path | None,
@@ -93,7 +95,9 @@ def evaluate(
     from holdgaze.evaluate.datasets import load_dataset
     from holdgaze.settings import Settings
 
-    settings = Settings(index=index, model=model, base_url=base_url, alpha=alpha, k=k, agent=agent)
+    settings = Settings(
+        index=index, model=model, adapter=adapter, base_url=base_url, alpha=alpha, k=k, agent=agent
+    )
     with TemporaryDirectory() as scratch, progress_bar() as progress:
         summary = runner.evaluate(
             load_dataset(dataset, limit=limit, images=images, corpus=corpus),
@@ -121,25 +125,25 @@ def _show_summary(summary: Mapping[str, Any]) -> None:
         "bold",
     )
     if retrieval := summary["retrieval"]:
-        table = _table("search", f"on {counted(retrieval['questions'], 'question')}")
+        rows = table("search", f"on {counted(retrieval['questions'], 'question')}")
         for name, score in retrieval.items():
             if name != "questions":
-                table.add_row(name, _interval(score))
-        show(table)
+                rows.add_row(name, interval(score))
+        show(rows)
     if methods := summary["methods"]:
         show(_scores(methods, summary["metric"]))
         if paired := [name for name, own in methods.items() if own["versus"]]:
             baselines = [
                 name for name in methods if any(name in methods[each]["versus"] for each in paired)
             ]
-            table = _table("method", *(f"minus {name}" for name in baselines))
+            rows = table("method", *(f"minus {name}" for name in baselines))
             for name in paired:
                 versus = methods[name]["versus"]
-                table.add_row(
+                rows.add_row(
                     name,
-                    *(_interval(versus[each], "+") if each in versus else "" for each in baselines),
+                    *(interval(versus[each], "+") if each in versus else "" for each in baselines),
                 )
-            show(table)
+            show(rows)
     if verified := {name: own["verified"] for name, own in methods.items() if "verified" in own}:
         _show_verified(verified)
     if summary["diagnosis"]:
@@ -174,40 +178,38 @@ def _show_verified(methods: Mapping[str, Any]) -> None:
         "faithfulness": "faithful",
     }
     used = [key for key in columns if any(own[key] for own in methods.values())]
-    table = _table("verified", *(columns[key] for key in used))
+    rows = table("verified", *(columns[key] for key in used))
     for name, own in methods.items():
-        table.add_row(name, *(f"{own[key]['mean']:.1f}" if own[key] else "" for key in used))
-    show(table)
+        rows.add_row(name, *(f"{own[key]['mean']:.1f}" if own[key] else "" for key in used))
+    show(rows)
 
 
 def _show_diagnosis(diagnosis: Mapping[str, Any]) -> None:
     if alphas := diagnosis["alpha"]:
-        table = _table("α", "mad")
+        rows = table("α", "mad")
         for alpha, score in alphas.items():
-            table.add_row(alpha, _interval(score))
-        show(table)
+            rows.add_row(alpha, interval(score))
+        show(rows)
     counts = diagnosis["passages"]
-    table = _table("passages", *counts)
+    rows = table("passages", *counts)
     for count in counts["rag"]:
-        table.add_row(count, *(_interval(own[count]) for own in counts.values()))
-    show(table)
+        rows.add_row(count, *(interval(own[count]) for own in counts.values()))
+    show(rows)
     if attention := diagnosis["attention"]:
-        table = _table("method", "picture share, %", "change, %", "drift")
+        rows = table("method", "picture share, %", "change, %", "drift")
         for name, own in attention.items():
             moved = (
-                _interval(own["change"], "+"),
+                interval(own["change"], "+"),
                 f"{own['drift']['mean']:.2f}" if own["drift"] else "",
             )
-            table.add_row(
-                name, _interval(own["picture_share"]), *(moved if name != "closed" else ())
-            )
-        show(table)
+            rows.add_row(name, interval(own["picture_share"]), *(moved if name != "closed" else ()))
+        show(rows)
 
 
 def _scores(methods: Mapping[str, Any], metric: str) -> Table:
     columns: dict[str, tuple[str, Callable[[Any], str]]] = {
-        "score": (metric, _interval),
-        "exact_match": ("exact match", _interval),
+        "score": (metric, interval),
+        "exact_match": ("exact match", interval),
         "hurt": ("hurt", _share),
         "recovered": ("recovered", _share),
         "lost": ("lost", _share),
@@ -218,23 +220,12 @@ def _scores(methods: Mapping[str, Any], metric: str) -> Table:
         for key, column in columns.items()
         if any(key in own for own in methods.values())
     }
-    table = _table("method", *(heading for heading, _ in used.values()))
+    rows = table("method", *(heading for heading, _ in used.values()))
     for name, own in methods.items():
-        table.add_row(
+        rows.add_row(
             name, *(write(own[key]) if key in own else "" for key, (_, write) in used.items())
         )
-    return table
-
-
-def _table(first: str, *headings: str) -> Table:
-    table = Table(first, box=box.SIMPLE_HEAD, pad_edge=False)
-    for heading in headings:
-        table.add_column(heading, justify="right")
-    return table
-
-
-def _interval(estimate: Mapping[str, float], sign: str = "") -> str:
-    return f"{estimate['mean']:{sign}.1f} [{estimate['low']:.1f}, {estimate['high']:.1f}]"
+    return rows
 
 
 def _share(share: Mapping[str, int]) -> str:

@@ -30,6 +30,7 @@ def explain(
     alpha: options.AlphaOption = None,
     attach: options.AttachOption = None,
     model: options.ModelOption = None,
+    adapter: options.AdapterOption = None,
     base_url: options.BaseUrlOption = None,
     index: options.IndexOption = None,
     as_json: options.JsonOption = False,
@@ -40,7 +41,14 @@ def explain(
     from holdgaze.settings import Settings
 
     settings = Settings(
-        index=index, model=model, base_url=base_url, method=method, alpha=alpha, k=k, attach=attach
+        index=index,
+        model=model,
+        adapter=adapter,
+        base_url=base_url,
+        method=method,
+        alpha=alpha,
+        k=k,
+        attach=attach,
     )
     pictures = load_pictures(image)
     _require_writable(out)

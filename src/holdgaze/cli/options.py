@@ -24,6 +24,9 @@ ModelOption = Annotated[
         help="The generator: a Hugging Face name, a folder or a server's model.",
     ),
 ]
+AdapterOption = Annotated[
+    Path | None, Option("--adapter", metavar="DIR", help="What `train` left. It brings its model.")
+]
 BaseUrlOption = Annotated[
     str | None,
     Option("--base-url", metavar="URL", help="Generate on this OpenAI-compatible server."),

@@ -15,11 +15,12 @@ from holdgaze.evaluate.answers import paths
 from holdgaze.evaluate.corpus import GivenPassages, index_corpus
 from holdgaze.evaluate.datasets import Dataset, Question
 from holdgaze.evaluate.evidence import evidence, with_indexed_paths
+from holdgaze.evaluate.metrics import contains
 from holdgaze.indexing.embedding import require_same_embedders
 from holdgaze.methods import Method
 from holdgaze.pictures import Picture
 from holdgaze.progress import Progress
-from holdgaze.records import Answer, Hit, Step
+from holdgaze.records import Answer, Hit, Step, values_of
 from holdgaze.search.ranking import search
 from holdgaze.search.signals import appraise
 from holdgaze.selection import to_offer
@@ -56,7 +57,9 @@ class Contexts:
         self.are_given = context != "retrieved"
         self.questions = dataset.questions
         self.index_digest = None  # of the user's own
-        if not dataset.corpus and (manifest := (store := Store(settings.index)).manifest()):
+        if not dataset.corpus and (
+            manifest := (store := Store(settings.index, settings.adapter)).manifest()
+        ):
             require_same_embedders(manifest, settings)
             self._store = store
             self.questions = with_indexed_paths(dataset.questions, self._files)
@@ -65,10 +68,11 @@ class Contexts:
             self.index_digest = hashlib.sha256(ascii([built, held]).encode()).hexdigest()
         self.has_passages = bool(dataset.corpus or (self._store and self._store.count()))
 
-    def prepare(self, folder: Path, progress: Progress) -> None:
-        """Index the corpus in `folder`, if it is to be searched."""
+    def prepare(self, folder: Path, progress: Progress) -> Store | None:
+        """What is searched. The corpus is indexed in `folder`, if it is to be."""
         if self._context == "retrieved" and self._dataset.corpus and not self._store:
             self._store = index_corpus(self._dataset, folder, self._settings, progress)
+        return self._store
 
     def offer(self, question: Question, pictures: Sequence[Picture], *, scored: bool) -> Offer:
         """Given passages are scored only if `scored`, since that takes three models."""
@@ -78,16 +82,41 @@ class Contexts:
             found = self._search(question, pictures)
             return Offer(found, to_offer(found, self._settings.k))
         given = question.given(self._context)
-        if self._store:  # they are files, each of which gives its best passage
-            files = [path for path in given if path in self._files]
-            found = self._search(question, pictures, files) if files else []
-            best = {hit.path: hit for hit in reversed(found)}
-            hits = [best[path] for path in files if path in best]
-        elif scored:
+        if scored and not self._store:
             hits = self._given.scored(given, question.question, pictures)
         else:
-            hits = self._given.unscored(given)
+            hits = self._given_hits(question, given, pictures)
         return Offer(hits, hits)
+
+    def evidence(self, question: Question) -> list[Hit]:
+        """A passage of each gold item or file: one that holds the answer, if any does."""
+        if not self._store:
+            return self._given.unscored(question.gold)
+        answers, hits = question.answers or [], []
+        for path in question.gold:
+            scores = self._store.match(" ".join([question.question, *answers]), _SEARCHED, [path])
+            passages = [each.passage for each in self._store.entries(scores)] or [
+                each.passage for _, own in self._store.contents([path]) for each in own
+            ]
+            fits = {
+                each.id: (contains(each.text, answers), scores.get(each.id, 0)) for each in passages
+            }
+            if passages:
+                hits.append(
+                    Hit(**values_of(max(passages, key=lambda each: fits[each.id])), score=0)
+                )
+        return hits
+
+    def _given_hits(
+        self, question: Question, ids: Sequence[str], pictures: Sequence[Picture] = ()
+    ) -> list[Hit]:
+        """Items of the corpus, or the user's files, each of which gives its best passage."""
+        if self._dataset.corpus or not self._store:
+            return self._given.unscored(ids)
+        files = [path for path in ids if path in self._files]
+        found = self._search(question, pictures, files) if files else []
+        best = {hit.path: hit for hit in reversed(found)}
+        return [best[path] for path in files if path in best]
 
     def agents_offer(
         self, question: Question, pictures: Sequence[Picture], method: Method

@@ -50,7 +50,7 @@ class GivenPassages:
 
 def index_corpus(dataset: Dataset, folder: Path, settings: Settings, progress: Progress) -> Store:
     """Each item is stored as a file named by its id, so an interrupted run can go on."""
-    store = Store(folder)
+    store = Store(folder, settings.adapter)
     manifest = store.manifest() or _manifest(dataset, settings)
     embedder = catalogue.text_embedder(manifest.passage_encoder)
     # An item is its author's own passage: it is cut only if the embedder can't read it all.

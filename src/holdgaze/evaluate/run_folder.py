@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 from holdgaze.errors import InputError
 
 FORMAT = 1
-_IMPLIED = {"agent": False}  # in a run from before there was such a setting
+_IMPLIED = {"agent": False, "adapter": None}  # in a run from before there was such a setting
 _FILES = (
     "retrieved.jsonl",
     "answers.jsonl",
@@ -26,46 +26,30 @@ class RunFolder:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self.index = folder / "index"
-        self.retrieved = {row["id"]: row for row in self._rows("retrieved.jsonl")}
-        self.diagnoses = {row["id"]: row for row in self._rows("diagnosis.jsonl")}
-        self.answers = {(row["id"], row["method"]): row for row in self._rows("answers.jsonl")}
+        self.retrieved = {row["id"]: row for row in read_rows(folder / "retrieved.jsonl")}
+        self.diagnoses = {row["id"]: row for row in read_rows(folder / "diagnosis.jsonl")}
+        self.answers = {
+            (row["id"], row["method"]): row for row in read_rows(folder / "answers.jsonl")
+        }
         self.methods = dict.fromkeys(method for _, method in self.answers)
         self.models = {id: row["model"] for (id, _), row in self.answers.items()}
 
     def add_retrieved(self, row: dict[str, Any]) -> None:
-        self._append("retrieved.jsonl", row)
+        append_row(self._folder / "retrieved.jsonl", row)
         self.retrieved[row["id"]] = row
 
     def add_diagnosis(self, row: dict[str, Any]) -> None:
-        self._append("diagnosis.jsonl", row)
+        append_row(self._folder / "diagnosis.jsonl", row)
         self.diagnoses[row["id"]] = row
 
     def add_answer(self, row: dict[str, Any]) -> None:
-        self._append("answers.jsonl", row)
+        append_row(self._folder / "answers.jsonl", row)
         self.answers[row["id"], row["method"]] = row
         self.methods[row["method"]] = None
 
     def write_results(self, summary: Mapping[str, Any], report: str) -> None:
-        _write_whole(self._folder / "summary.json", json.dumps(summary, indent=2))
-        _write_whole(self._folder / "report.html", report)
-
-    def _append(self, name: str, row: Mapping[str, Any]) -> None:
-        with (self._folder / name).open("a", encoding="utf-8") as file:
-            file.write(json.dumps(row) + "\n")
-
-    def _rows(self, name: str) -> list[dict[str, Any]]:
-        file = self._folder / name
-        if not file.exists():
-            return []
-        with file.open("r+b") as content:
-            *lines, torn = content.read().split(b"\n")
-            content.truncate(content.tell() - len(torn))  # what a kill left of the last row
-        try:
-            return [json.loads(line) for line in lines if line.strip()]
-        except ValueError as error:
-            raise InputError(
-                f"{file} is damaged ({error}). Mend it, or choose another --out."
-            ) from error
+        write_whole(self._folder / "summary.json", json.dumps(summary, indent=2))
+        write_whole(self._folder / "report.html", report)
 
 
 def predates_graph(folder: Path) -> bool:
@@ -95,7 +79,7 @@ def open_run(folder: Path, setup: Mapping[str, Any]) -> Iterator[RunFolder]:
                 raise InputError(
                     f"{folder / taken[0]} is not from a run of ours. Choose another --out."
                 )
-            _write_whole(file, json.dumps(setup, indent=2))
+            write_whole(file, json.dumps(setup, indent=2))
         for name, earlier in (_IMPLIED | json.loads(file.read_text("utf-8"))).items():
             if setup.get(name) != earlier:
                 raise InputError(
@@ -107,7 +91,26 @@ def open_run(folder: Path, setup: Mapping[str, Any]) -> Iterator[RunFolder]:
         lock.release()
 
 
-def _write_whole(file: Path, text: str) -> None:
+def write_whole(file: Path, text: str) -> None:
     draft = file.with_suffix(".draft")
     draft.write_text(text + "\n", "utf-8", errors="replace")
     draft.replace(file)
+
+
+def append_row(file: Path, row: Mapping[str, Any]) -> None:
+    with file.open("a", encoding="utf-8") as lines:
+        lines.write(json.dumps(row) + "\n")
+
+
+def read_rows(file: Path) -> list[dict[str, Any]]:
+    if not file.exists():
+        return []
+    with file.open("r+b") as content:
+        *lines, torn = content.read().split(b"\n")
+        content.truncate(content.tell() - len(torn))  # what a kill left of the last row
+    try:
+        return [json.loads(line) for line in lines if line.strip()]
+    except ValueError as error:
+        raise InputError(
+            f"{file} is damaged ({error}). Mend it, or choose another --out."
+        ) from error

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from holdgaze.answer.inquiry import Inquiry, candidates
+from holdgaze.adapters import WEIGHTS
+from holdgaze.answer.inquiry import Inquiry, candidates, with_adapters_count
 from holdgaze.answer.threshold import threshold
 from holdgaze.errors import InputError
 from holdgaze.evaluate import diagnosis
@@ -17,6 +18,7 @@ from holdgaze.evaluate.report import report
 from holdgaze.evaluate.run_folder import RunFolder, open_run, predates_graph
 from holdgaze.evaluate.summary import Scores, retrieval_summary
 from holdgaze.evaluate.trust import verdict_fields
+from holdgaze.indexing.changes import digest
 from holdgaze.methods import Method, find_method, require_picture, usable_methods
 from holdgaze.pictures import load_pictures
 from holdgaze.progress import Progress
@@ -48,7 +50,7 @@ def evaluate(
     `method_names` is None for the usual ones, and empty for search alone. It may hold `all`.
     """
     settings = override(
-        settings,
+        with_adapters_count(settings),
         style="phrase",
         graph=settings.graph and not predates_graph(out),
         max_new_tokens=min(settings.max_new_tokens, _SHORT_ANSWER_TOKENS),
@@ -73,6 +75,7 @@ def evaluate(
         "index": contexts.index_digest,
         "context": context,
         "verify": verify,
+        "adapter": settings.adapter and digest(settings.adapter.expanduser() / WEIGHTS),
     }
 
     with open_run(out, setup | settings.model_dump(include=_DECISIVE_SETTINGS)) as run:

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from holdgaze.errors import InputError
 from holdgaze.models import catalogue
+from holdgaze.models.hub import lasting_name
 from holdgaze.pictures import load_picture
 from holdgaze.records import TITLE_SEPARATOR, Passage
 from holdgaze.settings import DEFAULT_EMBEDDER, DEFAULT_PICTURE_EMBEDDER, OFF, Settings
@@ -16,8 +16,8 @@ _PICTURES_IN_MEMORY = 16
 
 def new_manifest(settings: Settings, old: Manifest | None = None) -> Manifest:
     """For a new or rebuilt index. It loads the models, so a bad one fails before any write."""
-    text = _lasting_name(settings.embedder or (old.passage_encoder if old else DEFAULT_EMBEDDER))
-    picture = _lasting_name(
+    text = lasting_name(settings.embedder or (old.passage_encoder if old else DEFAULT_EMBEDDER))
+    picture = lasting_name(
         settings.picture_embedder or (old.picture_embedder if old else DEFAULT_PICTURE_EMBEDDER)
     )
     return Manifest(
@@ -35,7 +35,7 @@ def require_same_embedders(manifest: Manifest, settings: Settings) -> None:
         ("embedder", settings.embedder, manifest.passage_encoder),
         ("picture_embedder", settings.picture_embedder, manifest.picture_embedder),
     ):
-        if wanted and _lasting_name(wanted) != built:
+        if wanted and lasting_name(wanted) != built:
             raise InputError(
                 f"The index was built with {built}, but {setting} is set to {wanted}. "
                 f"Unset it, or run: holdgaze index --rebuild --index {settings.index}"
@@ -88,9 +88,3 @@ def _label(passage: Passage) -> str:
     return passage.title.replace(TITLE_SEPARATOR, ", ") or (
         passage.text[:300] if opens_file else ""
     )
-
-
-def _lasting_name(model: str) -> str:
-    """A folder is recorded by its full path, so that the index works from any directory."""
-    folder = Path(model).expanduser()
-    return str(folder.resolve()) if model != OFF and folder.is_dir() else model

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache, lru_cache, partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from holdgaze.adapters import Card, require_extra
+from holdgaze.errors import InputError
 from holdgaze.models.generator import Generator
-from holdgaze.models.hub import loading, silence_telemetry
+from holdgaze.models.hub import lasting_name, loading, silence_telemetry
 from holdgaze.settings import Settings
 
 if TYPE_CHECKING:
@@ -22,6 +25,7 @@ _GPU_GENERATOR_GIB = 14
 _PICTURE_GENERATOR = "HuggingFaceTB/SmolVLM-500M-Instruct"
 # The first reads best, but has a small alphabet and window. The second takes the rest.
 _TEXT_GENERATORS = ("google/flan-t5-base", "ibm-granite/granite-4.0-350m")
+_TEXT_TRAINEE = "HuggingFaceTB/SmolLM2-360M-Instruct"
 
 
 @cache
@@ -35,8 +39,22 @@ def default_generators(*, pictures: bool) -> tuple[str, ...]:
     return (_PICTURE_GENERATOR,) if pictures else _TEXT_GENERATORS
 
 
+def default_trainee(*, pictures: bool) -> str:
+    """TRL trains only decoders."""
+    default = default_generators(pictures=pictures)
+    return _TEXT_TRAINEE if default == _TEXT_GENERATORS else default[0]
+
+
 def generators(settings: Settings, *, pictures: bool) -> list[Callable[[], Generator]]:
     """What loads each generator that the settings allow, in order of preference."""
+    if settings.adapter:
+        base = Card.read(settings.adapter).base_model
+        if settings.base_url or lasting_name(settings.model or base) != base:
+            raise InputError(
+                f"The adapter {settings.adapter} is for {base}, on this machine. "
+                "Leave out --model and --base-url."
+            )
+        return [partial(adapted, settings.adapter.expanduser().resolve())]
     if url := settings.base_url:
         key = settings.remote_key.get_secret_value() if settings.remote_key else None
         limits = settings.remote_timeout, settings.remote_window
@@ -47,7 +65,10 @@ def generators(settings: Settings, *, pictures: bool) -> list[Callable[[], Gener
 
 def surely_sees_pictures(settings: Settings) -> bool:
     """A default can be had that does. Of a server's model nothing is known."""
-    return not settings.base_url and (not settings.model or generator(settings.model).sees_pictures)
+    if settings.base_url:
+        return False
+    is_chosen = settings.model or settings.adapter
+    return not is_chosen or generators(settings, pictures=False)[0]().sees_pictures
 
 
 @cache
@@ -59,6 +80,19 @@ def _remote(url: str, model: str | None, key: str | None, timeout: float, window
 
 @cache
 def generator(name: str) -> Generator:
+    return _generator(name)
+
+
+@lru_cache(maxsize=1)  # each is a whole copy of its base
+def adapted(folder: Path) -> Generator:
+    require_extra("peft")
+    card = Card.read(folder)
+    tuned = _generator(card.base_model, folder)
+    tuned.reply_format = card.reply_format
+    return tuned
+
+
+def _generator(name: str, adapter: Path | None = None) -> Generator:
     with loading(name, "a generator") as folder:
         import transformers as hf
 
@@ -68,6 +102,10 @@ def generator(name: str) -> Generator:
 
         def weights(auto_class: Any) -> Any:
             model = auto_class.from_pretrained(folder, dtype=hardware.generator_dtype())
+            if adapter:
+                from holdgaze.models.tuning import merged
+
+                model = merged(model, adapter)
             if not config.is_encoder_decoder:  # whose halves share one table
                 hardware.halve_embeddings(model)
             return model.to(hardware.device())

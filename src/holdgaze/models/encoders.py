@@ -29,7 +29,7 @@ class TextEmbedder:
         if not any(prompts.values()) and re.search(r"\be5-(small|base|large)\b(?!-instruct)", name):
             # E5 names its prefixes only on its model card.
             prompts = {"query": "query: ", "document": "passage: "}
-        self._query_prefix = prompts.get("query") or ""
+        self.query_prefix = prompts.get("query") or ""
         self._passage_prefix = prompts.get("document") or prompts.get("passage") or ""
         self.width: int = model.get_embedding_dimension()
         # The most tokens of a passage that the model reads.
@@ -44,7 +44,7 @@ class TextEmbedder:
         )
 
     def query(self, text: str) -> NDArray[np.float32]:
-        vector: NDArray[np.float32] = self._encode([text], self._query_prefix)[0]
+        vector: NDArray[np.float32] = self._encode([text], self.query_prefix)[0]
         return vector
 
     def passages(self, texts: Sequence[str]) -> NDArray[np.float32]:

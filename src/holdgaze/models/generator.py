@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Sequence
 from enum import IntEnum
 
+from holdgaze.adapters import ReplyFormat
 from holdgaze.prompt import Prompt
 
 
@@ -28,6 +29,7 @@ class Generator(ABC):
     sees_pictures: bool
     writes_sentences: bool  # rather than copying out the words that answer
     follows_instructions: bool  # well enough to cite, to refuse and to rewrite a question
+    reply_format: ReplyFormat | None = None  # that an adapter taught it
 
     @abstractmethod
     def reading(self, picture_size: int) -> Reading:

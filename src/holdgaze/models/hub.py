@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from holdgaze.errors import InputError, first_line
+from holdgaze.settings import OFF
 
 # Safetensors only: pickled weights can run code, and many repositories hold both.
 _WANTED = ["*.json", "*.txt", "*.model", "*.jinja", "model*.safetensors", "*/model.safetensors"]
@@ -63,3 +64,9 @@ def loading(name: str, role: str) -> Iterator[str]:
     finally:
         logging.set_tqdm_hook(hook)
         logging.set_verbosity(verbosity)
+
+
+def lasting_name(model: str) -> str:
+    """A folder is recorded by its full path, so that what names it works from any directory."""
+    folder = Path(model).expanduser()
+    return str(folder.resolve()) if model != OFF and folder.is_dir() else model

@@ -89,6 +89,27 @@ class LocalReading(Reading):
         tokens = list(self.decode(self.branches([prompt]), noting, max_new_tokens))
         return "".join(self.text(tokens)), math.prod(likeliest[: len(tokens)])
 
+    def samples(self, prompt: Prompt, count: int, max_new_tokens: int, seeded: Any) -> list[str]:
+        """Replies drawn at temperature 1, side by side on one reading of the prompt."""
+        replies: list[list[int]] = [[] for _ in range(count)]
+        going = dict.fromkeys(range(count), self.branches([prompt])[0])
+        for _ in range(max_new_tokens):
+            drawn = {
+                at: int(branch.logits.cpu().softmax(-1).multinomial(1, generator=seeded))
+                for at, branch in going.items()
+            }
+            drawn = {
+                at: token for at, token in drawn.items() if token not in self.generator.stop_tokens
+            }
+            if not drawn:
+                break
+            for at, token in drawn.items():
+                replies[at].append(token)
+            going = dict(
+                zip(drawn, self.step([going[at] for at in drawn], [*drawn.values()]), strict=True)
+            )
+        return ["".join(self.text(reply)) for reply in replies]
+
     def choose(self, prompt: Prompt, options: Sequence[str]) -> int:
         """Greedy, over only those tokens that go on with an option."""
         end, encode = min(self.generator.stop_tokens), self.generator.tokenizer.encode

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from datetime import timedelta
 from itertools import groupby, islice
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any, Literal
 import pyarrow as pa
 from filelock import FileLock
 
+from holdgaze.adapters import QUERY_ENCODER, Card
 from holdgaze.errors import HoldgazeError, InputError, first_line
 from holdgaze.store import indexes, layout
 from holdgaze.store.lance import lancedb
@@ -36,7 +38,9 @@ _GRACE = timedelta(minutes=10)
 class Store:
     """An index's folder. Nothing is created until the first write."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, adapter: Path | None = None) -> None:
+        """An adapter may bring a tuned query encoder. The index itself is not changed by that."""
+        self._adapter = adapter
         self.folder = folder.expanduser().absolute()
         self._opened: Any = None
         self._lock = FileLock(self.folder / "write.lock")
@@ -93,7 +97,14 @@ class Store:
             raise InputError(
                 f"There is no index at {self.folder}. Make one with: holdgaze index PATH"
             )
-        return manifest
+        if not (self._adapter and (tuned_to := Card.read(self._adapter).passage_encoder)):
+            return manifest
+        if tuned_to != manifest.passage_encoder:
+            raise InputError(
+                f"The adapter {self._adapter} searches vectors from {tuned_to}, and the index has "
+                f"those of {manifest.passage_encoder}. Train it on this index."
+            )
+        return replace(manifest, query_encoder=str(self._adapter.expanduser() / QUERY_ENCODER))
 
     def files(self) -> dict[str, FileRecord]:
         if self.manifest() is None:

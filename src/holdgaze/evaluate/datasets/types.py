@@ -41,6 +41,7 @@ class CorpusItem(Row):
     title: str = ""
     text: str
     image: str = ""
+    path: str = Field("", exclude=True)  # the file that it is from, which only training looks at
     gold_for: Strings = []  # ids of questions, for formats that name no passages themselves
 
 

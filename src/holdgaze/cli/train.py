@@ -1,0 +1,104 @@
+"""`train`."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from holdgaze.cli.options import IndexOption, JsonOption, listed
+from holdgaze.cli.tables import interval, table
+from holdgaze.cli.terminal import progress_bar, show, show_json
+
+
+def train(
+    dataset: Annotated[
+        Path, Argument(help="Questions with answers and gold, as `eval` takes them.")
+    ],
+    out: Annotated[
+        Path, Option("--out", metavar="DIR", help="Keep the adapter here, and resume from it.")
+    ] = Path("adapter"),
+    stages: Annotated[
+        str, Option("--stages", metavar="A,B", help="Some of sft,dpo,grpo, or retriever.")
+    ] = "sft,dpo,grpo",
+    model: Annotated[
+        str | None, Option("--model", metavar="NAME", help="The decoder to start from.")
+    ] = None,
+    k: Annotated[
+        int | None,
+        Option(
+            "-k",
+            metavar="N",
+            help="Passages for each question.",
+            show_default="20, or 5 for the retriever",
+        ),
+    ] = None,
+    context: Annotated[
+        str, Option("--context", metavar="C", help="retrieved or mixed.")
+    ] = "retrieved",
+    limit: Annotated[
+        int | None, Option("--limit", metavar="N", min=1, help="Only the first N questions.")
+    ] = None,
+    steps: Annotated[
+        int | None,
+        Option("--steps", metavar="N", min=1, help="Steps of each stage.", show_default="one pass"),
+    ] = None,
+    samples: Annotated[
+        int, Option("--samples", metavar="N", min=2, help="Replies to a prompt, in DPO and GRPO.")
+    ] = 8,
+    validation: Annotated[
+        float, Option("--validation", metavar="S", help="The share of questions to hold out.")
+    ] = 0.2,
+    reasoning: Annotated[
+        bool | None,
+        Option(
+            "--reasoning/--no-reasoning",
+            help="Teach it to reason before it answers.",
+            show_default="if most questions have several gold passages",
+        ),
+    ] = None,
+    index: IndexOption = None,
+    as_json: JsonOption = False,
+) -> int:
+    """Train the reader, or the retriever, on your questions."""
+    from holdgaze.evaluate.datasets import load_dataset
+    from holdgaze.settings import Settings
+    from holdgaze.train import runner
+    from holdgaze.train.plan import Plan
+
+    plan = Plan(tuple(listed(stages.lower()) or ()), steps, samples, validation, context, reasoning)
+    settings = Settings(index=index, model=model, k=k)
+    with progress_bar() as progress:
+        summary = runner.train(load_dataset(dataset, limit=limit), out, settings, plan, progress)
+    if os.environ.get("RANK", "0") == "0":  # one of accelerate's processes speaks for all
+        show_json(summary) if as_json else _show_summary(summary, out)
+    return int(summary["kept"] is None)
+
+
+def _show_summary(summary: Mapping[str, Any], out: Path) -> None:
+    stages = summary["stages"]
+    show(
+        f"{summary['model']} on {summary['dataset']}: {summary['validation']} unseen questions",
+        "bold",
+    )
+    kinds = list(stages["base"].get("failures", ()))
+    scores = table("stage", summary["metric"], "minus base", *kinds)
+    for name, own in stages.items():
+        if "score" in own:
+            gain = interval(own["minus_base"], "+") if "minus_base" in own else ""
+            rates = (f"{each['mean']:.0f}%" for each in own.get("failures", {}).values())
+            scores.add_row(name, interval(own["score"]), gain, *rates)
+    show(scores)
+    for name, own in stages.items():
+        if own["counts"]:
+            show(
+                f"{name}: " + ", ".join(f"{count} {kind}" for kind, count in own["counts"].items())
+            )
+        if own["note"]:
+            show(f"{name}: {own['note']}", "yellow")
+    if kept := summary["kept"]:
+        show(f"Kept {kept}, the best by validation. Use it with --adapter {out}")
+        if stages[kept]["minus_base"]["low"] <= 0:
+            show("It can't be said to be better than the base.", "yellow")
+    show(f"Report: {out / 'report.html'}")

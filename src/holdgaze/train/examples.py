@@ -1,0 +1,136 @@
+"""Saturated contexts: a question with far more passages than it needs."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from textwrap import shorten
+from typing import Any
+
+from holdgaze.adapters import REASONING_CHARACTERS, Reply, ReplyFormat
+from holdgaze.answer.inquiry import Fitted, Inquiry
+from holdgaze.answer.quotes import best_quotes
+from holdgaze.evaluate import metrics
+from holdgaze.evaluate.contexts import Contexts
+from holdgaze.evaluate.datasets import Question
+from holdgaze.methods import Method
+from holdgaze.methods.dual import Dual
+from holdgaze.methods.swap import Swap
+from holdgaze.models import catalogue
+from holdgaze.pictures import load_pictures
+from holdgaze.records import Hit
+from holdgaze.selection import probability
+from holdgaze.settings import OFF, Settings
+
+_GOLD, _BEST_OTHER = 9, 7
+_SOFTENING = 3  # of the reranker's log odds, or nearly every score would be 0
+
+
+@dataclass(frozen=True)
+class Example:
+    question: Question
+    passages: Sequence[dict[str, Any]]  # id, text, gold, and the reference's `relevance`, 0 to 1
+
+    @cached_property
+    def hits(self) -> list[Hit]:
+        return [
+            Hit(id=str(at), path=each["id"], text=each["text"], score=each["relevance"])
+            for at, each in enumerate(self.passages)
+        ]
+
+    @property
+    def has_gold(self) -> bool:
+        """Hit-RAG's "right knowledge"."""
+        return {each["id"] for each in self.passages if each["gold"]} >= set(self.question.gold)
+
+    @property
+    def method(self) -> Method:
+        """Whose prompt `auto` uses. With a photo that is MAD-RAG's, so mixing can be added."""
+        return Dual() if self.question.image else Swap()
+
+    def inquiry(self, settings: Settings, reply_format: ReplyFormat | None = None) -> Inquiry:
+        """The very code that `ask` builds its prompts with."""
+        pictures = load_pictures(self.question.image or None)
+        asked = self.question.question
+        return Inquiry(
+            asked, pictures, self.hits, [self.method], settings, reply_format=reply_format
+        )
+
+    def fitted(self, settings: Settings, reply_format: ReplyFormat) -> tuple["Example", Fitted]:
+        """Without its least relevant distractors, if it is too long. No text is ever cut."""
+        example = self
+        while True:
+            fitted = example.inquiry(settings, reply_format).fit(self.method)
+            others = [each for each in example.passages if not each["gold"]]
+            if len(fitted.passages) == len(example.passages) or not others:
+                return replace(example, passages=example.passages[: len(fitted.passages)]), fitted
+            worst = min(others, key=lambda each: each["relevance"])
+            example = replace(
+                example, passages=[each for each in example.passages if each is not worst]
+            )
+
+    def without_gold(self) -> "Example":
+        return replace(self, passages=[each for each in self.passages if not each["gold"]])
+
+    def target(self, reply_format: ReplyFormat) -> Reply:
+        """Its reasoning is the sentence of each gold passage that bears most on the answer."""
+        references = self.question.answers or []
+        gold = [hit for hit, each in zip(self.hits, self.passages, strict=True) if each["gold"]]
+        evidence = " ".join(hit.text for hit in gold)
+        answer = max(
+            references,
+            key=lambda each: (metrics.contains(evidence, [each]), references.count(each)),
+        )
+        quotes = best_quotes(answer, self.question.question, gold)[::-1]
+        # All of it must fit the room that a reply has before its answer.
+        room = REASONING_CHARACTERS // max(len(quotes), 1)
+        reasoning = " ".join(shorten(each.text, room, placeholder="…") for each in quotes)
+        return Reply(
+            answer,
+            [
+                _GOLD if each["gold"] else round(_BEST_OTHER * each["relevance"])
+                for each in self.passages
+            ],
+            reasoning if reply_format.reasons else None,
+        )
+
+
+def gather(
+    contexts: Contexts, question: Question, settings: Settings, *, for_training: bool
+) -> list[dict[str, Any]]:
+    """Validation gets what `ask` would. Training has its gold, and half the time no order."""
+    pictures = load_pictures(question.image or None)
+    offer = contexts.offer(question, pictures, scored=bool(pictures) or settings.reranker == OFF)
+    hits, gold = offer.hits, contexts.evidence(question)
+    texts = {hit.text for hit in gold}
+    if for_training:
+        missing = [each for each in gold if all(each.text != hit.text for hit in hits)]
+        spare = [hit for hit in reversed(hits) if hit.text not in texts]
+        dropped = spare[: max(len(hits) + len(missing) - (settings.k or 0), 0)]
+        hits = [*(hit for hit in hits if hit not in dropped), *missing]
+        if (seeded := random.Random(question.id)).random() < 0.5:
+            seeded.shuffle(hits)
+    relevance = _relevance(question, hits, settings) if for_training else [0.0] * len(hits)
+    return [
+        {
+            "id": hit.path,
+            "gold": hit.text in texts,
+            # The reward must not rank the gold low, where the reference has missed it.
+            "relevance": 1.0 if hit.text in texts else round(own, 3),
+            "text": hit.text,
+        }
+        for hit, own in zip(hits, relevance, strict=True)
+    ]
+
+
+def _relevance(question: Question, hits: Sequence[Hit], settings: Settings) -> list[float]:
+    """The reranker's. It can't see a photo, so there search's own score stands in."""
+    if question.image or settings.reranker == OFF:
+        best = max((hit.score for hit in hits), default=0) or 1
+        return [hit.score / best for hit in hits]
+    unscored = [hit.text for hit in hits if "reranker" not in hit.signals]
+    odds = iter(catalogue.reranker(settings.reranker).log_odds(question.question, unscored))
+    each_odds = (
+        hit.signals["reranker"] if "reranker" in hit.signals else next(odds) for hit in hits
+    )
+    return [probability(each / _SOFTENING) for each in each_odds]

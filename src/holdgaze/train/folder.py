@@ -1,0 +1,108 @@
+"""The files of a training run. Whatever is there is not made again, so a killed run resumes."""
+
+import json
+import os
+import shutil
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+from filelock import FileLock, Timeout
+
+from holdgaze.adapters import CARD, QUERY_ENCODER, WEIGHTS, Card
+from holdgaze.errors import InputError
+from holdgaze.evaluate.run_folder import append_row, read_rows, write_whole
+from holdgaze.progress import Progress
+
+FORMAT = 1
+_Item = TypeVar("_Item")
+_ADAPTER = ("adapter_config.json", WEIGHTS)
+
+
+class TrainingFolder:
+    def __init__(self, path: Path, setup: Mapping[str, Any], progress: Progress) -> None:
+        """`setup` is all that decides what is made. A run with another is refused."""
+        self.out, self._progress = path.expanduser().absolute(), progress
+        self.path = (
+            self.out / "work"
+        )  # all that holds the user's text, apart from what they may share
+        file = self.path / "setup.json"
+        setup = json.loads(json.dumps({"format": FORMAT, **setup}))
+        try:
+            if self.out.is_dir() and any(self.out.iterdir()) and not self.path.exists():
+                raise InputError(f"{path} is not empty. Choose another --out.")
+            self.path.mkdir(parents=True, exist_ok=True)
+            with self.turn():
+                if not file.exists():
+                    write_whole(file, json.dumps(setup, indent=2))
+        except OSError as error:
+            raise InputError(
+                f"{path} can't be written ({error.strerror}). Choose another --out."
+            ) from error
+        for name, earlier in json.loads(file.read_text("utf-8")).items():
+            if setup.get(name) != earlier:
+                raise InputError(
+                    f"{path} holds a run with {name} = {earlier}, and this one has "
+                    f"{setup.get(name)}. Choose another --out."
+                )
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """Of several processes, the first does the work and the others then find it done."""
+        with FileLock(self.path / "write.lock", is_singleton=True):
+            yield
+
+    @contextmanager
+    def alone(self) -> Iterator[None]:
+        """A second run's process of the same rank is refused."""
+        lock = FileLock(self.path / f"rank-{os.environ.get('RANK', 0)}.lock", timeout=0)
+        try:
+            lock.acquire()
+        except Timeout as error:
+            raise InputError(
+                f"Another run is writing to {self.out}. Choose another --out."
+            ) from error
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def stage(self, name: str) -> Path:
+        (folder := self.path / name).mkdir(exist_ok=True)
+        return folder
+
+    def is_done(self, stage: str) -> bool:
+        return (self.path / stage / CARD).exists()
+
+    def rows(
+        self,
+        file: Path,
+        doing: str,
+        items: Mapping[str, _Item],
+        make: Callable[[_Item], Mapping[str, Any]],
+    ) -> list[dict[str, Any]]:
+        """A row for each item, by its id. Each is kept as soon as it is made."""
+        with self.turn():
+            rows = {row["id"]: row for row in read_rows(file)}
+            for done, (id, item) in enumerate(items.items()):
+                if id not in rows:
+                    self._progress(doing, done, len(items))
+                    rows[id] = {"id": id, **make(item)}
+                    append_row(file, rows[id])
+        return [rows[id] for id in items]
+
+    def write_rows(self, file: Path, rows: Iterable[Mapping[str, Any]]) -> None:
+        with self.turn():
+            write_whole(file, "\n".join(json.dumps(row, ensure_ascii=False) for row in rows))
+
+    def keep(self, stage: str | None) -> None:
+        """Make that stage's adapter the run's own. With None, the run has none."""
+        (self.out / CARD).unlink(missing_ok=True)
+        if stage is None:
+            return
+        for name in _ADAPTER:
+            shutil.copy(self.path / stage / name, self.out)
+        if (encoder := self.path / stage / QUERY_ENCODER).exists():
+            shutil.copytree(encoder, self.out / QUERY_ENCODER, dirs_exist_ok=True)
+        Card.read(self.path / stage).write(self.out)

@@ -1,0 +1,48 @@
+"""The model's own samples, in Hit-RAG's four types, and the pairs that DPO learns from.
+
+                right answer    wrong answer
+with the gold        1               4           a standard pair prefers 1 to 4
+without it           3               2           an adversarial pair prefers 3 to 2
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, cast
+
+import torch
+
+from holdgaze.adapters import Reply, ReplyFormat
+from holdgaze.models.local import LocalReading
+from holdgaze.settings import Settings
+from holdgaze.train.examples import Example
+from holdgaze.train.rewards import is_right
+
+_PAIRS = {"standard": (1, 4), "adversarial": (3, 2)}
+_TYPES = {(True, True): 1, (False, False): 2, (False, True): 3, (True, False): 4}
+
+
+def samples(
+    example: Example, settings: Settings, reply_format: ReplyFormat, count: int, metric: str
+) -> list[dict[str, Any]]:
+    """`count` replies with the gold passages, and as many without."""
+    rows = []
+    for context in (example, example.without_gold()):
+        inquiry = context.inquiry(settings, reply_format)
+        fitted = inquiry.fit(context.method)
+        prompt = context.method.prompts(fitted.task)[0]
+        seeded = torch.Generator().manual_seed(sum(example.question.id.encode()))
+        reading = cast(LocalReading, inquiry.reading)
+        for text in reading.samples(prompt, count, fitted.task.max_new_tokens, seeded):
+            right = is_right(Reply.parse(text, len(fitted.passages)), context, metric)
+            rows.append({"type": _TYPES[context is example, right], "reply": text})
+    return rows
+
+
+def pairs(
+    example: Example, sampled: Sequence[Mapping[str, Any]]
+) -> Iterator[tuple[str, Example, str, str]]:
+    """(kind, the context that both sides share, the chosen reply, the rejected one)"""
+    by_type = {row["type"]: row["reply"] for row in reversed(sampled) if row["reply"]}
+    for kind, (better, worse) in _PAIRS.items():
+        if better in by_type and worse in by_type:
+            context = example if kind == "standard" else example.without_gold()
+            yield kind, context, by_type[better], by_type[worse]

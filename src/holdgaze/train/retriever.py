@@ -1,0 +1,143 @@
+"""Training the query encoder and the generator together (Lewis et al. 2020, RAG-Sequence).
+
+The loss is −log Σ_z p(z|x) p(y|x, z) over the top passages z. Their vectors stay as the index has
+them, so the tuned encoder searches it with no indexing again. No gold passage is used.
+"""
+
+import json
+from collections.abc import Sequence
+from itertools import cycle, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from holdgaze.adapters import QUERY_ENCODER, Card
+from holdgaze.evaluate import metrics
+from holdgaze.evaluate.datasets import Question
+from holdgaze.evaluate.run_folder import write_whole
+from holdgaze.methods.rag_sequence import sequence_loss
+from holdgaze.methods.swap import Swap
+from holdgaze.models import hardware
+from holdgaze.models.tuning import Tunable, TunableEncoder
+from holdgaze.progress import Progress
+from holdgaze.prompt import Source, Task
+from holdgaze.search.ranking import search
+from holdgaze.settings import Settings
+from holdgaze.store import Store
+from holdgaze.train.folder import TrainingFolder
+from holdgaze.train.plan import RETRIEVER
+from holdgaze.train.reader import LOG
+from holdgaze.train.trainers import BATCH
+
+_SCALE = 50  # from cosines, which differ by hundredths, to logits
+_ENCODER_RATE, _GENERATOR_RATE = 1e-5, 3e-4
+_STEPS_A_CHECKPOINT = 20
+
+
+def train_retriever(
+    folder: TrainingFolder,
+    store: Store,
+    settings: Settings,
+    sides: tuple[Sequence[Question], Sequence[Question]],
+    steps: int | None,
+    progress: Progress,
+) -> dict[str, dict[str, Any]]:
+    """As `ReaderTraining.run`, with recall@5 for the score."""
+    training, validation = sides
+    stage, manifest = folder.stage(RETRIEVER), store.required_manifest()
+    with folder.turn():
+        if not folder.is_done(RETRIEVER):
+            encoder = TunableEncoder(manifest.query_encoder)
+            generator = Tunable(str(settings.model), None, settings.picture_size)
+            count = steps or -(-len(training) // BATCH)
+            log = _fit(encoder, generator, store, training, count, settings.k or 0, stage, progress)
+            encoder.save(stage / QUERY_ENCODER)
+            generator.save(stage)
+            counts = {"questions": min(count * BATCH, len(training))}
+            write_whole(stage / LOG, json.dumps({"counts": counts, "log": log}))
+            Card(str(settings.model), RETRIEVER, None, manifest.passage_encoder).write(stage)
+            (stage / "checkpoint.pt").unlink(missing_ok=True)
+
+    def validate(name: str, searched: Store) -> list[dict[str, Any]]:
+        def recall(question: Question) -> dict[str, Any]:
+            hits = search(
+                searched, question.question, (), 30, settings.reranker, graph=settings.graph
+            )
+            dense = sorted(hits, key=lambda hit: -hit.signals.get("dense", 0))
+            whole, alone = ([*dict.fromkeys(hit.path for hit in each)] for each in (hits, dense))
+            return {
+                "score": metrics.recall(whole, question.gold, 5),
+                "dense": metrics.recall(alone, question.gold, 5),
+                "passages": whole[:5],
+            }
+
+        by_id = {each.id: each for each in validation}
+        return folder.rows(
+            folder.stage(name) / "answers.jsonl", f"Validating: {name}", by_id, recall
+        )
+
+    trained = json.loads((stage / LOG).read_text("utf-8"))
+    return {
+        "base": {"answers": validate("base", store)},
+        RETRIEVER: trained | {"answers": validate(RETRIEVER, Store(store.folder, stage))},
+    }
+
+
+def _fit(
+    encoder: TunableEncoder,
+    generator: Tunable,
+    store: Store,
+    questions: Sequence[Question],
+    steps: int,
+    k: int,
+    stage: Path,
+    progress: Progress,
+) -> list[dict[str, float]]:
+    generator.model.to(hardware.device())
+    weights = [
+        [each for each in model.parameters() if each.requires_grad]
+        for model in (encoder.model, generator.model)
+    ]
+    rates = _ENCODER_RATE, _GENERATOR_RATE
+    groups = [{"params": own, "lr": rate} for own, rate in zip(weights, rates, strict=True)]
+    optimiser, checkpoint = torch.optim.AdamW(groups), stage / "checkpoint.pt"
+    flat = [each for own in weights for each in own]
+    log: list[dict[str, float]] = []
+    if checkpoint.exists():
+        saved, state, log = torch.load(checkpoint, hardware.device())
+        optimiser.load_state_dict(state)
+        for weight, value in zip(flat, saved, strict=True):
+            weight.data.copy_(value)
+
+    order = islice(cycle(questions), len(log) * BATCH, None)
+    for step in range(len(log), steps):
+        progress("Training: retriever", step, steps)
+        total = 0.0
+        for question in islice(order, BATCH):
+            loss = _loss(encoder, generator, store, question, k) / BATCH
+            loss.backward()
+            total += loss.item()
+        for own in weights:
+            torch.nn.utils.clip_grad_norm_(own, 1.0)
+        optimiser.step()
+        optimiser.zero_grad()
+        log.append({"step": step + 1, "loss": total})
+        if len(log) % _STEPS_A_CHECKPOINT == 0:
+            torch.save((flat, optimiser.state_dict(), log), draft := stage / "checkpoint.draft")
+            draft.replace(checkpoint)
+    return log
+
+
+def _loss(
+    encoder: TunableEncoder, generator: Tunable, store: Store, question: Question, k: int
+) -> Tensor:
+    query = encoder.query(question.question)  # (width,)
+    entries = store.entries(store.nearest("text", query.detach().cpu().numpy(), k))
+    vectors = query.new_tensor(np.stack([entry.vectors["text"] for entry in entries]))
+    tasks = (Task(question.question, (), [Source(entry.passage.text)]) for entry in entries)
+    answer = (question.answers or [""])[0]
+    log_probs = [generator.log_probs(Swap().prompts(task)[0], answer) for task in tasks]
+    return sequence_loss((_SCALE * vectors @ query).log_softmax(-1), torch.stack(log_probs))

@@ -1,0 +1,118 @@
+"""`train`, from a data set to an adapter and its report."""
+
+import json
+import os
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from holdgaze.adapters import ReplyFormat, require_extra
+from holdgaze.answer.inquiry import candidates
+from holdgaze.errors import InputError
+from holdgaze.evaluate.contexts import Contexts
+from holdgaze.evaluate.datasets import Dataset, Question
+from holdgaze.evaluate.pages import render
+from holdgaze.evaluate.run_folder import write_whole
+from holdgaze.models import catalogue
+from holdgaze.models.hub import lasting_name, silence_telemetry
+from holdgaze.progress import Progress
+from holdgaze.settings import Settings, override
+from holdgaze.train.folder import TrainingFolder
+from holdgaze.train.plan import RETRIEVER, Plan
+from holdgaze.train.split import split
+from holdgaze.train.summary import best_stage, stage_summaries
+
+_SATURATED, _MARGINALISED = 20, 5  # passages
+_ANSWER_TOKENS = 24
+_DECISIVE_SETTINGS = {
+    "model",
+    "k",
+    "embedder",
+    "picture_embedder",
+    "reranker",
+    "graph",
+    "picture_size",
+}
+
+
+def train(
+    dataset: Dataset, out: Path, settings: Settings, plan: Plan, progress: Progress
+) -> dict[str, Any]:
+    """Do what `out` doesn't hold yet, keep the best adapter there, and return the summary."""
+    require_extra("trl", "peft")
+    tunes_retriever = plan.stages == (RETRIEVER,)
+    has_photos = any(each.image for each in dataset.questions)
+    if settings.base_url or settings.adapter:
+        raise InputError("Training starts from a model's own weights. Unset base_url and adapter.")
+    if tunes_retriever and (has_photos or plan.context != "retrieved"):
+        raise InputError(
+            "The retriever is trained on text that it finds: no photos, and no --context."
+        )
+    if plan.context == "mixed":
+        if settings.k or not any(each.distractors for each in dataset.questions):
+            raise InputError("--context mixed takes no -k, and needs questions with `distractors`.")
+        settings = override(settings, k=max(len(each.given("mixed")) for each in dataset.questions))
+    settings = override(
+        settings,
+        model=lasting_name(settings.model or catalogue.default_trainee(pictures=has_photos)),
+        k=settings.k or (_MARGINALISED if tunes_retriever else _SATURATED),
+        style="phrase",
+        attach="none",
+        agent=False,
+        max_new_tokens=min(settings.max_new_tokens, _ANSWER_TOKENS),
+    )
+    contexts = Contexts(dataset, plan.context, settings)
+    if not contexts.has_passages:
+        raise InputError(
+            f"{dataset.name} has no passages, and nor has the index. Index your files."
+        )
+    training, validation = split(replace(dataset, questions=contexts.questions), plan.validation)
+
+    silence_telemetry()
+    from holdgaze.models.tuning import require_tunable
+    from holdgaze.train.reader import ReaderTraining
+    from holdgaze.train.retriever import train_retriever
+
+    require_tunable(str(settings.model), next(candidates(settings, [], pictures=has_photos)))
+    setup = {
+        "dataset": dataset.digest,
+        "questions": len(dataset.questions),
+        "index": contexts.index_digest,
+        "processes": os.environ.get("WORLD_SIZE", "1"),
+    }
+    setup |= asdict(plan) | settings.model_dump(include=_DECISIVE_SETTINGS)
+    folder = TrainingFolder(out, setup, progress)
+    with folder.alone():
+        if tunes_retriever:
+            with folder.turn():
+                store = contexts.prepare(folder.path / "index", progress)
+            assert store
+            sides = training, validation
+            results = train_retriever(folder, store, settings, sides, plan.steps, progress)
+        else:
+            reply_format = _reply_format(plan, training, settings.k or 0)
+            reader = ReaderTraining(
+                folder, contexts, settings, plan, reply_format, dataset.metric, progress
+            )
+            results = reader.run(training, validation)
+
+    stages = stage_summaries(results)
+    summary = {
+        "dataset": dataset.name,
+        "model": settings.model,
+        "metric": "recall@5" if tunes_retriever else dataset.metric,
+        "training": len(training),
+        "validation": len(validation),
+        "stages": stages,
+        "kept": best_stage(stages),
+    }
+    with folder.turn():
+        folder.keep(best_stage(stages))
+        write_whole(folder.out / "summary.json", json.dumps(summary, indent=2))
+        write_whole(folder.out / "report.html", render("training.html", summary=summary))
+    return summary
+
+
+def _reply_format(plan: Plan, training: list[Question], passages: int) -> ReplyFormat:
+    is_multi_hop = 2 * sum(len(each.gold) > 1 for each in training) > len(training)
+    return ReplyFormat(passages, is_multi_hop if plan.reasoning is None else plan.reasoning)

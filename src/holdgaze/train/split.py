@@ -1,0 +1,50 @@
+"""Which questions train, and which validate."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Sequence
+
+from scipy.cluster.hierarchy import DisjointSet
+
+from holdgaze.errors import InputError
+from holdgaze.evaluate.datasets import Dataset, Question
+
+
+def split(dataset: Dataset, share: float) -> tuple[list[Question], list[Question]]:
+    """No gold document, which a file or title names, is on both sides. The order is seeded."""
+    usable = [each for each in dataset.questions if each.answers and each.gold]
+    groups = DisjointSet()
+    for question in usable:
+        first, *others = documents = _documents(dataset, question)
+        for each in documents:
+            groups.add(each)
+        for each in others:
+            groups.merge(first, each)
+    together: dict[str, list[Question]] = defaultdict(list)
+    for question in usable:
+        together[groups[_documents(dataset, question)[0]]].append(question)
+    if len(together) < 2:
+        raise InputError(
+            f"{dataset.name} needs questions with answers and gold passages, on at least two "
+            "documents. `holdgaze questions` writes such a set."
+        )
+    training: list[Question] = []
+    validation: list[Question] = []
+    wanted = share * len(usable)
+    *most, largest = sorted(together.values(), key=len)
+    for own in sorted(most, key=lambda own: (len(own) > wanted, _shuffled(own[0]))):
+        is_nearer = len(validation) + len(own) / 2 <= wanted
+        (validation if is_nearer or not validation else training).extend(own)
+    training += largest
+    return sorted(training, key=_shuffled), validation
+
+
+def _documents(dataset: Dataset, question: Question) -> Sequence[str]:
+    return [
+        (item.path or item.title or id) if (item := dataset.corpus.get(id)) else id
+        for id in question.gold
+    ]
+
+
+def _shuffled(question: Question) -> bytes:
+    return hashlib.sha256(question.id.encode()).digest()

@@ -1,0 +1,63 @@
+"""From each stage's answers and log to the run's summary."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from holdgaze.evaluate.intervals import estimate
+from holdgaze.train.failures import FAILURES
+
+_CURVES = {"loss": "loss", "reward": "reward", "rewards/accuracies": "pairs ranked right"}
+
+
+def stage_summaries(results: Mapping[str, Mapping[str, Any]]) -> dict[str, dict[str, Any]]:
+    """Differences are paired by question. A stage that didn't run has only its note."""
+    summaries = {}
+    base = before = np.array([row["score"] for row in results["base"]["answers"]])
+    for name, result in results.items():
+        log = result.get("log", [])
+        summary = summaries[name] = {
+            "counts": result.get("counts", {}),
+            "steps": len(log),
+            "note": _note(name, log),
+            "curves": {
+                title: [row[key] for row in log]
+                for key, title in _CURVES.items()
+                # GRPO's loss is 0 by construction.
+                if log and key in log[0] and (name, key) != ("grpo", "loss")
+            },
+        }
+        if not (answers := result.get("answers")):
+            continue
+        scores = np.array([row["score"] for row in answers])
+        summary["score"] = estimate(scores)
+        if name != "base":
+            summary |= {
+                "minus_base": estimate(scores - base),
+                "minus_last": estimate(scores - before),
+            }
+        if "dense" in answers[0]:
+            summary["dense"] = estimate([row["dense"] for row in answers])
+        if informed := [row for row in answers if row.get("had_gold")]:
+            summary["failures"] = {
+                kind: estimate([row["failure"] == kind for row in informed]) for kind in FAILURES
+            }
+        before = scores
+    return summaries
+
+
+def best_stage(summaries: Mapping[str, Mapping[str, Any]]) -> str | None:
+    """Of those that trained; the later one on a tie."""
+    trained = [name for name, own in summaries.items() if name != "base" and "score" in own]
+    return max(reversed(trained), key=lambda name: summaries[name]["score"]["mean"], default=None)
+
+
+def _note(name: str, log: list[dict[str, float]]) -> str | None:
+    if name == "dpo" and not log:
+        return "It had no pairs: no question got both a right and a wrong sample. It was left out."
+    if name != "base" and not log:
+        return "It had no examples whose gold is indexed and fits the window. It was left out."
+    if flat := sum(row.get("frac_reward_zero_std", 0) == 1 for row in log):
+        return f"In {flat} of {len(log)} steps the rewards had no spread, and nothing was learnt."
+    return None
