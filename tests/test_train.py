@@ -64,10 +64,7 @@ def lights(tmp_path, tiny, monkeypatch):
 @pytest.fixture
 def lenient(monkeypatch):
     """A random model is never right, so half of its replies are called so."""
-    for module in ("rewards", "pairs"):
-        monkeypatch.setattr(
-            f"holdgaze.train.{module}.is_right", lambda reply, *_: len(reply.answer) % 2 == 0
-        )
+    monkeypatch.setattr(rewards, "is_right", lambda reply, *_: len(reply.answer) % 2 == 0)
 
 
 def example(image=""):

@@ -114,7 +114,7 @@ def test_a_passage_need_not_say_what_the_photo_shows_but_must_give_the_whole_nam
         checker = Checker(question, passages, VERIFIER, has_photo=True)
         return bool(checker.check(Statement(phrase, True)).citations)
 
-    assert is_cited("What animal is this?", "Okapi.")
+    assert is_cited("What is shown in this photo?", "Okapi.")
     assert is_cited("What is the scientific name of this animal?", "Okapia johnstoni.")
     assert not is_cited("What is the scientific name of this animal?", "Okapia.")
 

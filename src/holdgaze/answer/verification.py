@@ -145,5 +145,6 @@ def _settles(question: str, claim: str, about: str, quotes: Sequence[Quote]) -> 
 def _as_written_in(evidence: str, phrase: str) -> str:
     """A verifier finds `North America` far likelier than a model's `north america.`"""
     bare = phrase.strip().rstrip(".")
-    found = bare not in evidence and re.search(re.escape(bare), evidence, re.IGNORECASE)
+    whole = rf"(?<!\w){re.escape(bare)}(?!\w)"
+    found = re.search(whole, evidence) or re.search(whole, evidence, re.IGNORECASE)
     return found[0] if found else bare

@@ -1,6 +1,5 @@
 """`train`."""
 
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
@@ -65,13 +64,13 @@ def train(
     from holdgaze.evaluate.datasets import load_dataset
     from holdgaze.settings import Settings
     from holdgaze.train import runner
-    from holdgaze.train.plan import Plan
+    from holdgaze.train.plan import Plan, rank
 
     plan = Plan(tuple(listed(stages.lower()) or ()), steps, samples, validation, context, reasoning)
     settings = Settings(index=index, model=model, k=k)
     with progress_bar() as progress:
         summary = runner.train(load_dataset(dataset, limit=limit), out, settings, plan, progress)
-    if os.environ.get("RANK", "0") == "0":  # one of accelerate's processes speaks for all
+    if rank() == 0:  # one of accelerate's processes speaks for all
         show_json(summary) if as_json else _show_summary(summary, out)
     return int(summary["kept"] is None)
 

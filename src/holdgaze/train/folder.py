@@ -1,7 +1,6 @@
 """The files of a training run. Whatever is there is not made again, so a killed run resumes."""
 
 import json
-import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -14,6 +13,7 @@ from holdgaze.adapters import CARD, QUERY_ENCODER, WEIGHTS, Card
 from holdgaze.errors import InputError
 from holdgaze.evaluate.run_folder import append_row, read_rows, write_whole
 from holdgaze.progress import Progress
+from holdgaze.train.plan import rank
 
 FORMAT = 1
 _Item = TypeVar("_Item")
@@ -56,7 +56,7 @@ class TrainingFolder:
     @contextmanager
     def alone(self) -> Iterator[None]:
         """A second run's process of the same rank is refused."""
-        lock = FileLock(self.path / f"rank-{os.environ.get('RANK', 0)}.lock", timeout=0)
+        lock = FileLock(self.path / f"rank-{rank()}.lock", timeout=0)
         try:
             lock.acquire()
         except Timeout as error:

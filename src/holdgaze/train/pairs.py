@@ -13,8 +13,8 @@ import torch
 from holdgaze.adapters import Reply, ReplyFormat
 from holdgaze.models.local import LocalReading
 from holdgaze.settings import Settings
+from holdgaze.train import rewards
 from holdgaze.train.examples import Example
-from holdgaze.train.rewards import is_right
 
 _PAIRS = {"standard": (1, 4), "adversarial": (3, 2)}
 _TYPES = {(True, True): 1, (False, False): 2, (False, True): 3, (True, False): 4}
@@ -32,7 +32,7 @@ def samples(
         seeded = torch.Generator().manual_seed(sum(example.question.id.encode()))
         reading = cast(LocalReading, inquiry.reading)
         for text in reading.samples(prompt, count, fitted.task.max_new_tokens, seeded):
-            right = is_right(Reply.parse(text, len(fitted.passages)), context, metric)
+            right = rewards.is_right(Reply.parse(text, len(fitted.passages)), context, metric)
             rows.append({"type": _TYPES[context is example, right], "reply": text})
     return rows
 

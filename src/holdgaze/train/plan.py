@@ -1,11 +1,25 @@
 """What a run of `train` is asked to do."""
 
+import os
 from dataclasses import dataclass
 
 from holdgaze.errors import InputError
 
 READER_STAGES = ("sft", "dpo", "grpo")
 RETRIEVER = "retriever"
+
+
+def rank() -> int:
+    """This process's number among those that accelerate launched."""
+    from torch import distributed
+
+    if distributed.is_available() and distributed.is_initialized():
+        return distributed.get_rank()
+    return int(os.environ.get("RANK") or 0)
+
+
+def processes() -> int:
+    return int(os.environ.get("WORLD_SIZE") or 1)
 
 
 @dataclass(frozen=True)

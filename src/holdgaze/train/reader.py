@@ -2,7 +2,6 @@
 
 import gc
 import json
-import os
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
@@ -22,7 +21,7 @@ from holdgaze.train import pairs, rewards
 from holdgaze.train.examples import Example, gather
 from holdgaze.train.failures import failure
 from holdgaze.train.folder import TrainingFolder
-from holdgaze.train.plan import Plan
+from holdgaze.train.plan import Plan, processes
 from holdgaze.train.trainers import BATCH, Stage
 
 Row = dict[str, Any]
@@ -67,9 +66,7 @@ class ReaderTraining:
     def _share(self, name: str, training: Sequence[Question]) -> list[Example]:
         """Only as many as its steps can use. Later stages start on those that SFT saw least."""
         steps = self._plan.steps
-        wanted = steps and steps * int(os.environ.get("WORLD_SIZE", 1)) * (
-            1 if name == "grpo" else BATCH
-        )
+        wanted = steps and steps * processes() * (1 if name == "grpo" else BATCH)
         ordered = training if name == "sft" else training[::-1]
         examples = self._examples(ordered[:wanted], "training")
         fitted = (each.fitted(self._settings, self._format)[0] for each in examples)

@@ -1,7 +1,6 @@
 """`train`, from a data set to an adapter and its report."""
 
 import json
-import os
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -18,7 +17,7 @@ from holdgaze.models.hub import lasting_name, silence_telemetry
 from holdgaze.progress import Progress
 from holdgaze.settings import Settings, override
 from holdgaze.train.folder import TrainingFolder
-from holdgaze.train.plan import RETRIEVER, Plan
+from holdgaze.train.plan import RETRIEVER, Plan, processes
 from holdgaze.train.split import split
 from holdgaze.train.summary import best_stage, stage_summaries
 
@@ -78,7 +77,7 @@ def train(
         "dataset": dataset.digest,
         "questions": len(dataset.questions),
         "index": contexts.index_digest,
-        "processes": os.environ.get("WORLD_SIZE", "1"),
+        "processes": processes(),
     }
     setup |= asdict(plan) | settings.model_dump(include=_DECISIVE_SETTINGS)
     folder = TrainingFolder(out, setup, progress)
