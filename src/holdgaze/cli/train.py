@@ -19,7 +19,7 @@ def train(
         Path, Option("--out", metavar="DIR", help="Keep the adapter here, and resume from it.")
     ] = Path("adapter"),
     stages: Annotated[
-        str, Option("--stages", metavar="A,B", help="Some of sft,dpo,grpo, or retriever.")
+        str, Option("--stages", metavar="A,B", help="Some of sft,dpo,grpo,control, or retriever.")
     ] = "sft,dpo,grpo",
     model: Annotated[
         str | None, Option("--model", metavar="NAME", help="The decoder to start from.")
@@ -40,8 +40,8 @@ def train(
         int | None, Option("--limit", metavar="N", min=1, help="Only the first N questions.")
     ] = None,
     steps: Annotated[
-        int | None,
-        Option("--steps", metavar="N", min=1, help="Steps of each stage.", show_default="one pass"),
+        str | None,
+        Option("--steps", metavar="N,M", help="Steps of all stages, or of each.", show_default="one pass"),
     ] = None,
     samples: Annotated[
         int, Option("--samples", metavar="N", min=2, help="Replies to a prompt, in DPO and GRPO.")
@@ -66,7 +66,8 @@ def train(
     from holdgaze.train import runner
     from holdgaze.train.plan import Plan, rank
 
-    plan = Plan(tuple(listed(stages.lower()) or ()), steps, samples, validation, context, reasoning)
+    counts = tuple(int(each) if each.isdecimal() else 0 for each in listed(steps) or ())
+    plan = Plan(tuple(listed(stages.lower()) or ()), counts, samples, validation, context, reasoning)
     settings = Settings(index=index, model=model, k=k)
     with progress_bar() as progress:
         summary = runner.train(load_dataset(dataset, limit=limit), out, settings, plan, progress)

@@ -99,6 +99,7 @@ def _generator(name: str, adapter: Path | None = None) -> Generator:
         from holdgaze.models import hardware
         from holdgaze.models.decoder import Decoder
         from holdgaze.models.encoder_decoder import EncoderDecoder
+        from holdgaze.models.features import remember_pictures
 
         def weights(auto_class: Any) -> Any:
             model = auto_class.from_pretrained(folder, dtype=hardware.generator_dtype())
@@ -106,6 +107,7 @@ def _generator(name: str, adapter: Path | None = None) -> Generator:
                 from holdgaze.models.tuning import merged
 
                 model = merged(model, adapter)
+            remember_pictures(model, name)
             if not config.is_encoder_decoder:  # whose halves share one table
                 hardware.halve_embeddings(model)
             return model.to(hardware.device())

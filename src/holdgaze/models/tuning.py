@@ -12,6 +12,7 @@ from torch import Tensor
 from holdgaze.errors import InputError
 from holdgaze.models import catalogue, hardware
 from holdgaze.models.chat import Chat
+from holdgaze.models.features import remember_pictures
 from holdgaze.models.hub import fetch, loading
 from holdgaze.prompt import Kind, Prompt
 
@@ -31,6 +32,7 @@ class Tunable:
                 folder
             )
         self.chat = Chat(self.processor)
+        remember_pictures(base, name)
         if adapter:
             self.model: Any = peft.PeftModel.from_pretrained(base, adapter, is_trainable=True)
         else:

@@ -8,7 +8,7 @@ from textwrap import shorten
 from typing import Any
 
 from holdgaze.adapters import REASONING_CHARACTERS, Reply, ReplyFormat
-from holdgaze.answer.inquiry import Fitted, Inquiry
+from holdgaze.answer.inquiry import Inquiry
 from holdgaze.answer.quotes import best_quotes
 from holdgaze.evaluate import metrics
 from holdgaze.evaluate.contexts import Contexts
@@ -23,6 +23,7 @@ from holdgaze.selection import probability
 from holdgaze.settings import OFF, Settings
 
 _GOLD, _BEST_OTHER = 9, 7
+_SHUFFLED = 0.25  # of the contexts: search's order is a good hint, but must not be the only one
 _SOFTENING = 3  # of the reranker's log odds, or nearly every score would be 0
 
 
@@ -56,14 +57,14 @@ class Example:
             asked, pictures, self.hits, [self.method], settings, reply_format=reply_format
         )
 
-    def fitted(self, settings: Settings, reply_format: ReplyFormat) -> tuple["Example", Fitted]:
+    def fitted(self, settings: Settings, reply_format: ReplyFormat) -> "Example":
         """Without its least relevant distractors, if it is too long. No text is ever cut."""
         example = self
         while True:
             fitted = example.inquiry(settings, reply_format).fit(self.method)
             others = [each for each in example.passages if not each["gold"]]
             if len(fitted.passages) == len(example.passages) or not others:
-                return replace(example, passages=example.passages[: len(fitted.passages)]), fitted
+                return replace(example, passages=example.passages[: len(fitted.passages)])
             worst = min(others, key=lambda each: each["relevance"])
             example = replace(
                 example, passages=[each for each in example.passages if each is not worst]
@@ -98,9 +99,10 @@ class Example:
 def gather(
     contexts: Contexts, question: Question, settings: Settings, *, for_training: bool
 ) -> list[dict[str, Any]]:
-    """Validation gets what `ask` would. Training has its gold, and half the time no order."""
+    """Validation gets what `ask` would. Training has its gold, and now and then no order."""
     pictures = load_pictures(question.image or None)
-    offer = contexts.offer(question, pictures, scored=bool(pictures) or settings.reranker == OFF)
+    needs_scores = for_training and (bool(pictures) or settings.reranker == OFF)
+    offer = contexts.offer(question, pictures, scored=needs_scores)
     hits, gold = offer.hits, contexts.evidence(question)
     texts = {hit.text for hit in gold}
     if for_training:
@@ -108,7 +110,7 @@ def gather(
         spare = [hit for hit in reversed(hits) if hit.text not in texts]
         dropped = spare[: max(len(hits) + len(missing) - (settings.k or 0), 0)]
         hits = [*(hit for hit in hits if hit not in dropped), *missing]
-        if (seeded := random.Random(question.id)).random() < 0.5:
+        if (seeded := random.Random(question.id)).random() < _SHUFFLED:
             seeded.shuffle(hits)
     relevance = _relevance(question, hits, settings) if for_training else [0.0] * len(hits)
     return [

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from holdgaze.errors import InputError
 
-READER_STAGES = ("sft", "dpo", "grpo")
+HIT_RAG = ("sft", "dpo", "grpo")
+CONTROL = "control"  # SFT alone, for as long as all the others
 RETRIEVER = "retriever"
 
 
@@ -24,21 +25,36 @@ def processes() -> int:
 
 @dataclass(frozen=True)
 class Plan:
-    stages: tuple[str, ...] = READER_STAGES
-    steps: int | None = None  # of each stage
+    stages: tuple[str, ...] = HIT_RAG
+    steps: tuple[int, ...] = ()  # one number for all stages, or one each. With none, one pass
     samples: int = 8
     validation: float = 0.2
     context: str = "retrieved"
     reasoning: bool | None = None  # None: if most questions have several gold passages
 
     def __post_init__(self) -> None:
-        in_order = tuple(each for each in READER_STAGES if each in self.stages)
+        in_order = tuple(each for each in (*HIT_RAG, CONTROL) if each in self.stages)
         if not self.stages or self.stages not in (in_order, (RETRIEVER,)):
             raise InputError(
-                f"The stages can't be {','.join(self.stages)}. Give some of sft,dpo,grpo in that "
-                "order, or retriever alone."
+                f"The stages can't be {','.join(self.stages)}. Give some of sft,dpo,grpo,control "
+                "in that order, or retriever alone."
+            )
+        if CONTROL in self.stages and (self.stages[0] != "sft" or len(self.stages) < 3):
+            raise InputError("The control goes on from sft. Give it after sft and dpo or grpo.")
+        if len(self.steps) not in (0, 1, len(self._stepped)) or min(self.steps, default=1) < 1:
+            raise InputError(
+                f"--steps takes one number above 0, or one for each of {','.join(self._stepped)}."
             )
         if not 0 < self.validation < 1:
             raise InputError("--validation is a share of the questions. Give one between 0 and 1.")
         if self.context not in ("retrieved", "mixed"):
             raise InputError("Training needs --context retrieved or mixed.")
+
+    def steps_of(self, stage: str) -> int | None:
+        if len(self.steps) > 1:
+            return self.steps[self._stepped.index(stage)]
+        return self.steps[0] if self.steps else None
+
+    @property
+    def _stepped(self) -> list[str]:
+        return [each for each in self.stages if each != CONTROL]

@@ -3,7 +3,7 @@
 import gc
 import json
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,7 @@ from holdgaze.train import pairs, rewards
 from holdgaze.train.examples import Example, gather
 from holdgaze.train.failures import failure
 from holdgaze.train.folder import TrainingFolder
-from holdgaze.train.plan import Plan, processes
+from holdgaze.train.plan import CONTROL, HIT_RAG, Plan, processes
 from holdgaze.train.trainers import BATCH, Stage
 
 Row = dict[str, Any]
@@ -39,14 +39,14 @@ class ReaderTraining:
         metric: str,
         progress: Progress,
     ) -> None:
-        self._folder, self._contexts, self._settings = folder, contexts, settings
-        self._plan, self._format, self._metric, self._progress = (
-            plan,
-            reply_format,
-            metric,
-            progress,
-        )
-        self._adapter: Path | None = None  # the last stage's
+        self._folder = folder
+        self._contexts = contexts
+        self._settings = settings
+        self._plan = plan
+        self._format = reply_format
+        self._metric = metric
+        self._progress = progress
+        self._adapter: Path | None = None  # that the next stage starts from
 
     def run(self, training: Sequence[Question], validation: Sequence[Question]) -> dict[str, Row]:
         """By stage: its `answers` to the validation questions, and its `log`."""
@@ -54,8 +54,11 @@ class ReaderTraining:
         results: dict[str, Row] = {"base": {"answers": self._validate("base", held_out)}}
         for name in self._plan.stages:
             stage = self._folder.stage(name)
+            if name == CONTROL and self._folder.is_done("sft"):
+                self._adapter = self._folder.stage("sft")
             if not (stage / LOG).exists():
-                self._train(name, self._share(name, training))
+                steps = self._steps(name, results)
+                self._train(name, self._share(name, training, steps), steps)
             with self._folder.turn():
                 results[name] = json.loads((stage / LOG).read_text("utf-8"))
             if self._folder.is_done(name):
@@ -63,13 +66,23 @@ class ReaderTraining:
                 results[name]["answers"] = self._validate(name, held_out)
         return results
 
-    def _share(self, name: str, training: Sequence[Question]) -> list[Example]:
-        """Only as many as its steps can use. Later stages start on those that SFT saw least."""
-        steps = self._plan.steps
-        wanted = steps and steps * processes() * (1 if name == "grpo" else BATCH)
-        ordered = training if name == "sft" else training[::-1]
-        examples = self._examples(ordered[:wanted], "training")
-        fitted = (each.fitted(self._settings, self._format)[0] for each in examples)
+    def _steps(self, name: str, results: Mapping[str, Row]) -> int | None:
+        """The control learns from as many replies as DPO and GRPO did."""
+        if name != CONTROL:
+            return self._plan.steps_of(name)
+        pairs_steps, prompts = (len(results.get(each, {}).get("log", ())) for each in HIT_RAG[1:])
+        return 2 * pairs_steps + -(-prompts * self._plan.samples // BATCH)
+
+    def _share(self, name: str, training: Sequence[Question], steps: int | None) -> list[Example]:
+        """As many as its steps can use, going on from where the stages before it stopped."""
+        before = HIT_RAG[:1] if name == CONTROL else HIT_RAG[: HIT_RAG.index(name)]
+        earlier = [each for each in before if each in self._plan.stages]
+        start = sum(_questions(each, self._plan.steps_of(each) or 0) for each in earlier)
+        start %= len(training)
+        ordered = [*training[start:], *training[:start]]
+        wanted = ordered if steps is None else ordered[: _questions(name, steps)]
+        examples = self._examples(wanted, "training")
+        fitted = (each.fitted(self._settings, self._format) for each in examples)
         return [each for each in fitted if each.has_gold]
 
     def _examples(self, questions: Sequence[Question], side: str) -> list[Example]:
@@ -86,7 +99,7 @@ class ReaderTraining:
         )
         return [Example(by_id[row["id"]], row["passages"]) for row in rows]
 
-    def _train(self, name: str, examples: Sequence[Example]) -> None:
+    def _train(self, name: str, examples: Sequence[Example], steps: int | None) -> None:
         folder = self._folder.stage(name)
         rows, counts = self._data(name, examples)
         self._folder.write_rows(folder / "data.jsonl", rows)
@@ -98,7 +111,6 @@ class ReaderTraining:
         base, size = str(self._settings.model), self._settings.picture_size
         catalogue.adapted.cache_clear()
         gc.collect()
-        steps = self._plan.steps
         if steps and name == "dpo":  # a few pairs, repeated, would only be learnt by heart
             steps = min(steps, -(-len(rows) // BATCH))
         stage = Stage(name, folder, Tunable(base, self._adapter, size), steps, size, self._progress)
@@ -109,7 +121,7 @@ class ReaderTraining:
             )
             trainer = stage.grpo(rows, self._rewards(examples), self._plan.samples, tokens)
         else:
-            trainer = stage.sft(rows) if name == "sft" else stage.dpo(rows)
+            trainer = stage.dpo(rows) if name == "dpo" else stage.sft(rows)
         if (log := stage.run(trainer)) is not None:
             Card(base, name, self._format).write(folder)
             write_whole(folder / LOG, json.dumps(record | {"log": log}))
@@ -118,7 +130,7 @@ class ReaderTraining:
 
     def _data(self, name: str, examples: Sequence[Example]) -> tuple[list[Row], dict[str, int]]:
         """The stage's rows, and their counts by type."""
-        if name == "sft":
+        if name in ("sft", CONTROL):
             rows = [self._row(each, completion=str(each.target(self._format))) for each in examples]
             return rows, {"examples": len(rows)}
         if name == "grpo":
@@ -203,3 +215,7 @@ class ReaderTraining:
 
     def _now(self) -> Settings:
         return override(self._settings, adapter=self._adapter)
+
+
+def _questions(stage: str, steps: int) -> int:
+    return steps * processes() * (1 if stage == "grpo" else BATCH)

@@ -86,8 +86,8 @@ def train(
             with folder.turn():
                 store = contexts.prepare(folder.path / "index", progress)
             assert store
-            sides = training, validation
-            results = train_retriever(folder, store, settings, sides, plan.steps, progress)
+            sides, steps = (training, validation), plan.steps_of(RETRIEVER)
+            results = train_retriever(folder, store, settings, sides, steps, progress)
         else:
             reply_format = _reply_format(plan, training, settings.k or 0)
             reader = ReaderTraining(

@@ -33,10 +33,9 @@ def stage_summaries(results: Mapping[str, Mapping[str, Any]]) -> dict[str, dict[
         scores = np.array([row["score"] for row in answers])
         summary["score"] = estimate(scores)
         if name != "base":
-            summary |= {
-                "minus_base": estimate(scores - base),
-                "minus_last": estimate(scores - before),
-            }
+            summary["minus_base"] = estimate(scores - base)
+            # The control is set against the end of the stages that it stands in for.
+            summary["minus_last"] = estimate(scores - before)
         if "dense" in answers[0]:
             summary["dense"] = estimate([row["dense"] for row in answers])
         if informed := [row for row in answers if row.get("had_gold")]:

@@ -18,7 +18,7 @@ from holdgaze.progress import Progress
 from holdgaze.train import rewards
 
 BATCH = 4  # examples or pairs in a step of each process. GRPO takes one prompt and its samples
-_LEARNING_RATES = {"sft": 5e-4, "dpo": 2e-5, "grpo": 2e-5}
+_LEARNING_RATES = {"sft": 5e-4, "dpo": 5e-5, "grpo": 5e-5, "control": 5e-4}
 _DPO_BETA = 0.1
 _CHECKPOINTS = 10
 _CHAT = {"enable_thinking": False}

@@ -1,0 +1,66 @@
+"""Keeps what the vision tower made of recent pictures, which is most of a short answer's cost.
+
+Adapters leave the tower as it is, so all of a base model's share its features.
+"""
+
+import copy
+import hashlib
+from typing import Any
+
+import torch
+from cachetools import LRUCache
+from torch.utils._pytree import tree_leaves
+
+_KEPT_BYTES = 256 * 2**20
+_TILED = 5  # dimensions of (pictures, tiles, colours, height, width)
+
+
+def _size(features: Any) -> int:
+    return sum(each.nbytes for each in tree_leaves(dict(features)) if torch.is_tensor(each))
+
+
+_kept: LRUCache[tuple[str, bytes], Any] = LRUCache(_KEPT_BYTES, _size)
+forget = _kept.clear
+
+
+def remember_pictures(model: Any, name: str) -> None:
+    body = model.base_model
+    if not hasattr(body, "get_image_features"):
+        return
+    encode = body.get_image_features
+
+    @torch.no_grad()
+    def of_one(*args: Any, **kwargs: Any) -> Any:
+        key = name, _digest([*args, *kwargs.values()])
+        if (features := _kept.get(key)) is None:
+            features = encode(*args, **kwargs)
+            features.last_hidden_state = features.hidden_states = None  # large, and unused
+            if _size(features) <= _KEPT_BYTES:
+                _kept[key] = features
+        return copy.deepcopy(features)
+
+    def of_each(*args: Any, **kwargs: Any) -> Any:
+        """One by one where they can be told apart: a GRPO group holds one picture many times."""
+        if not args or args[0].dim() != _TILED or len(args[0]) == 1:
+            return of_one(*args, **kwargs)
+        first, *others = (
+            of_one(*(each[at, None] if torch.is_tensor(each) else each for each in args), **kwargs)
+            for at in range(len(args[0]))
+        )
+        parts = [each.pooler_output for each in (first, *others)]
+        is_tensor = torch.is_tensor(parts[0])
+        first.pooler_output = torch.cat(parts) if is_tensor else [*tree_leaves(parts)]
+        return first
+
+    body.get_image_features = of_each
+
+
+def _digest(arguments: list[Any]) -> bytes:
+    digest = hashlib.sha256()
+    for each in arguments:
+        if torch.is_tensor(each):
+            digest.update(each.cpu().flatten().view(torch.uint8).numpy())
+            digest.update(repr((each.shape, each.dtype)).encode())
+        else:
+            digest.update(repr(each).encode())
+    return digest.digest()
