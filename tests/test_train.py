@@ -140,7 +140,7 @@ def test_training_reads_the_tokens_that_ask_does_and_only_the_reply_has_loss(
 
 def test_a_killed_run_resumes_to_the_same_weights(lights, tiny):
     dataset, settings = load_dataset(lights()), Settings(model=tiny("llama"), k=3)
-    plan, steps = Plan(("sft",), steps=4), []
+    plan, steps = Plan(("sft",), steps=(4,)), []
 
     def killed(what, done, _):
         steps.extend([done] * (what == "Training: sft"))
@@ -153,8 +153,8 @@ def test_a_killed_run_resumes_to_the_same_weights(lights, tiny):
     assert steps == [0, 1, 2, 2, 3]
     train(dataset, Path("once"), settings, plan, no_progress)
     torch.testing.assert_close(weights("twice"), weights("once"))
-    with pytest.raises(InputError, match="steps = 4"):
-        train(dataset, Path("once"), settings, Plan(("sft",), steps=5), no_progress)
+    with pytest.raises(InputError, match=r"steps = \[4]"):
+        train(dataset, Path("once"), settings, Plan(("sft",), steps=(5,)), no_progress)
 
 
 def test_stages_with_nothing_to_learn_say_so(cli, lights, tiny):

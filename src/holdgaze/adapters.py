@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from holdgaze.errors import InputError
+from holdgaze.writing import write_whole
 
 CARD = "holdgaze.json"
 WEIGHTS = "adapter_model.safetensors"
@@ -85,9 +86,7 @@ class Card:
 
     def write(self, folder: Path) -> None:
         """Last, and at once: a folder that has a card is whole."""
-        draft = folder / f"{CARD}.draft"
-        draft.write_text(json.dumps(asdict(self), indent=2) + "\n", "utf-8")
-        draft.replace(folder / CARD)
+        write_whole(folder / CARD, json.dumps(asdict(self), indent=2))
 
 
 def require_extra(*packages: str) -> None:

@@ -29,7 +29,7 @@ from holdgaze.search.signals import appraise
 from holdgaze.selection import SEARCHED, to_offer
 from holdgaze.settings import OFF, Settings, override
 from holdgaze.store import Store
-from holdgaze.words import LONE_SURROGATE
+from holdgaze.words import valid_unicode
 
 PathLike: TypeAlias = str | os.PathLike[str]
 History: TypeAlias = Sequence[Answer | tuple[str, str]]
@@ -75,7 +75,13 @@ class Index:
         self._require_passages()
         settings, places = self.settings, self._places(under)
         return search(
-            self._store, _valid(query), pictures, k, settings.reranker, places, graph=settings.graph
+            self._store,
+            valid_unicode(query),
+            pictures,
+            k,
+            settings.reranker,
+            places,
+            graph=settings.graph,
         )
 
     def status(self) -> IndexStatus:
@@ -157,12 +163,12 @@ class Assistant:
         settings = override(self.settings, k=k, method=method, alpha=alpha, agent=agent)
         pictures = load_pictures(image)
         chosen = _method_for(question, pictures, settings)
-        question = _valid(question)
+        question = valid_unicode(question)
         if history:
             turns = [
                 (each.question, "" if each.abstained else each.answer)
                 if isinstance(each, Answer)
-                else each
+                else (valid_unicode(each[0]), valid_unicode(each[1]))
                 for each in history
             ]
             generator = next(candidates(settings, [chosen], pictures=bool(pictures)))
@@ -220,13 +226,13 @@ class Assistant:
             for each in methods or ()
         ]
         needs = [chosen, *named]
-        if searcher := self._agent(_valid(question), pictures, chosen, settings, under):
+        if searcher := self._agent(valid_unicode(question), pictures, chosen, settings, under):
             list(searcher.steps())
             hits, settings = searcher.read, searcher.reading_all
         else:
             offered_to = [*needs, find_method("auto")]
             _, hits = self._search(question, pictures, offered_to, settings, under)
-        inquiry = Inquiry(_valid(question), pictures, hits, needs, settings)
+        inquiry = Inquiry(valid_unicode(question), pictures, hits, needs, settings)
         if methods is None:
             named = usable_methods(inquiry.reading.generator, pictures=bool(pictures))
         return explain(inquiry, hits, chosen, named, progress)
@@ -263,7 +269,7 @@ class Assistant:
         found = self.index.search(question, image=pictures, k=count, under=under)
         hits = to_offer(found, settings.k)
         embedder = self.index._store.required_manifest().picture_embedder
-        return found, appraise(hits, _valid(question), pictures, embedder, settings.reranker)
+        return found, appraise(hits, valid_unicode(question), pictures, embedder, settings.reranker)
 
     def _date_of(self, path: str) -> str | None:
         record = self.index._store.file(path)
@@ -285,10 +291,6 @@ def check_request(
         catalogue.reranker(settings.reranker)
     if settings.verifier != OFF:
         catalogue.verifier(settings.verifier)
-
-
-def _valid(text: str) -> str:
-    return str(LONE_SURROGATE.sub("\ufffd", text))
 
 
 def _method_for(question: str, pictures: tuple[Picture, ...], settings: Settings) -> Method:

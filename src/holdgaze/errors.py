@@ -13,6 +13,10 @@ class TooLargeError(InputError):
     """A file is past one of the stated limits. Nothing need be wrong with it."""
 
 
+class NotFoundError(InputError):
+    """The index has no such passage or file."""
+
+
 def first_line(error: BaseException) -> str:
     """Another library's error, short enough to stand inside one of ours."""
     return next(iter(str(error).strip().splitlines()), type(error).__name__).rstrip(". ")

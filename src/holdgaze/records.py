@@ -174,6 +174,15 @@ class Step:
         return values_of(self) | {"found": [hit.to_dict() for hit in self.found]}
 
 
+@dataclass(frozen=True)
+class Usage:
+    """The generator's work on an answer, without that of checking it."""
+
+    prompt_tokens: int = 0
+    reply_tokens: int = 0
+    was_cut: bool = False  # by `max_new_tokens`
+
+
 @dataclass(frozen=True, kw_only=True)
 class Answer:
     question: str  # as it was searched for: a follow-up is made to stand alone
@@ -194,6 +203,7 @@ class Answer:
     steps: list[Step] = field(default_factory=list)
     relevance: list[int] | None = None  # an adapter's own score for each passage, from 0 to 9
     reasoning: str | None = None
+    usage: Usage = Usage()
 
     def __str__(self) -> str:
         return self.answer
@@ -206,6 +216,7 @@ class Answer:
             "matched": self.matched and self.matched.to_dict(),
             "passages": [passage.to_dict() for passage in self.passages],
             "steps": [step.to_dict() for step in self.steps],
+            "usage": values_of(self.usage),
         }
 
 

@@ -156,6 +156,15 @@ class Settings(BaseSettings):
         description="The picture budget: the longest side, in pixels, that the generator sees.",
     )
     max_new_tokens: int = Field(128, ge=1, description="The longest answer, in tokens.")
+    api_key: SecretStr | None = Field(None, description="What callers of `serve` must send.")
+    allowed_hosts: tuple[str, ...] = Field(
+        (), description="More names that the server may be called by, such as a proxy's."
+    )
+    uploads: Path | None = Field(
+        None, description="Where uploads go. Unset: beside the index, as `holdgaze-uploads`."
+    )
+    upload_mib: int = Field(256, ge=1, description="The largest upload.")
+    queue_length: int = Field(8, ge=0, description="How many requests of a kind may wait.")
 
     def __init__(self, **values: Any) -> None:
         try:

@@ -80,3 +80,7 @@ def player_time(seconds: float) -> str:
     minutes, second = divmod(round(seconds), 60)
     hours, minute = divmod(minutes, 60)
     return f"{hours}:{minute:02}:{second:02}" if hours else f"{minute}:{second:02}"
+
+
+def valid_unicode(text: str) -> str:
+    return str(LONE_SURROGATE.sub("\ufffd", text))

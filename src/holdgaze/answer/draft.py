@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import tee
 
 from holdgaze.adapters import Reply
 from holdgaze.answer.claims import Statement
@@ -10,7 +11,7 @@ from holdgaze.answer.disagreement import other_answers
 from holdgaze.answer.inquiry import Inquiry
 from holdgaze.answer.verdict import Verdict
 from holdgaze.methods import Method
-from holdgaze.records import Answer, Citation, Claim, Hit, Version
+from holdgaze.records import Answer, Citation, Claim, Hit, Usage, Version
 
 ABSTENTION = "I can't answer that from your files."
 UNSUPPORTED = " [unsupported]"
@@ -38,18 +39,22 @@ class Draft:
         # Whoever asks for no passages has no use for "not in your files".
         threshold = checks.threshold if method.reads_passages else 0
         self._verdict = Verdict(inquiry, self._fitted, threshold)
-        self._was_cut = False
+        self._usage = Usage()
         self._scored: Reply | None = None
 
     def pieces(self) -> Iterator[str]:
         verdict = self._verdict
         held: list[tuple[Statement, Claim]] = []
-        for checked in verdict.read(self._inquiry.reply(self._fitted)):
+        inquiry, fitted = self._inquiry, self._fitted
+        pieces, written = tee(inquiry.reply(fitted))
+        for checked in verdict.read(pieces):
             held.append(checked)
             if verdict.is_backed:
                 yield from (_shown(*each) for each in held)
                 held.clear()
-        self._was_cut, self._scored = self._inquiry.reading.was_cut, self._inquiry.scored
+        self._scored = inquiry.scored
+        reply = str(self._scored or "".join(written))
+        self._usage = inquiry.reading.usage(fitted.method.prompts(fitted.task)[0], reply)
         verdict.conclude()
         if not verdict.passes:
             yield self._checks.abstention
@@ -73,7 +78,7 @@ class Draft:
         versions = self._versions(citations, passages) if citations else []
         citations += [version.citation for version in versions]
         notes = [*self._checks.notes, *self._fitted.notes, *verdict.checker.notes]
-        if self._was_cut:
+        if self._usage.was_cut:
             notes.append("The answer was cut short. Raise the max_new_tokens setting for more.")
         return Answer(
             question=self._inquiry.question,
@@ -93,6 +98,7 @@ class Draft:
             notes=notes,
             relevance=self._scored.scores if self._scored else None,
             reasoning=self._scored.reasoning if self._scored else None,
+            usage=self._usage,
         )
 
     def _versions(self, cited: Sequence[Citation], passages: list[Hit]) -> list[Version]:

@@ -26,6 +26,7 @@ _ASKING = regex.compile(
 _PRONOUN = regex.compile(
     r"\b(?:(it(?!(?: \w+){1,2} (?:to|that)\b)|they|them)|(its|their)|(he|she|him)|(his|her))\b"
 )
+_POINTING = regex.compile(r"(?i)\b(?:this|that|these|those|here|shown|photo|picture|image)\b")
 _PREPOSITIONS = "in|on|at|for|from|of|with|by|to|during|after|before"
 _FUNCTION_WORDS = rf"{_PREPOSITIONS}|is|are|was|were|and|or|that|have|has|be|do|does"
 _COMMON_VERBS = (
@@ -48,7 +49,7 @@ _PLACE = regex.compile(
 
 
 def standalone(question: str, history: Sequence[tuple[str, str]], generator: Generator) -> str:
-    """`history` has each earlier question, as it was searched for, and its answer."""
+    """`history` has each earlier question and its answer."""
     if generator.follows_instructions:
         turns = (f"User: {asked}\nAssistant: {said}" for asked, said in history[-_TURNS:])
         prompt = [Segment(Kind.INSTRUCTION, _REWRITE.format("\n".join(turns), question))]
@@ -58,7 +59,17 @@ def standalone(question: str, history: Sequence[tuple[str, str]], generator: Gen
             # A reply that drops the follow-up's figures, or is no one question, is no rewriting.
             if regex.fullmatch(r".+[?？؟]", rewritten) and figures(question) <= figures(rewritten):
                 return rewritten
-    return by_rules(question, *history[-1])
+    # A chat client gives the earlier follow-ups as they were typed.
+    (asked, answered), *later = history[-_TURNS:]
+    for follow_up, reply in later:
+        asked, answered = by_rules(follow_up, asked, answered), reply
+    return by_rules(question, asked, answered)
+
+
+def refers_back(question: str) -> bool:
+    """Whether it may be about an earlier picture. Only of English can it be said that it isn't."""
+    is_whole = _ASKING.match(question) and len(question.split()) > 3
+    return not is_whole or bool(_PRONOUN.search(question) or _POINTING.search(question))
 
 
 def by_rules(question: str, asked: str, answered: str) -> str:

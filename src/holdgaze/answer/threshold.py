@@ -5,6 +5,7 @@ from typing import Any
 
 from holdgaze.errors import InputError
 from holdgaze.settings import DEFAULT_THRESHOLD, Settings
+from holdgaze.writing import write_whole
 
 _FILE = "calibration.json"
 _FORMAT = 2  # 1 has the same fields, but was fitted to a more lenient verifier
@@ -50,6 +51,4 @@ def store_threshold(settings: Settings, fit: dict[str, Any]) -> None:
         **fit,
         "conditions": settings.model_dump(mode="json", include=_CONDITIONS),
     }
-    draft = settings.index.expanduser() / f"{_FILE}.draft"
-    draft.write_text(json.dumps(record, indent=2) + "\n", "utf-8")
-    draft.replace(draft.with_name(_FILE))
+    write_whole(settings.index.expanduser() / _FILE, json.dumps(record, indent=2))

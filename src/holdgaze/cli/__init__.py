@@ -10,7 +10,7 @@ from importlib.metadata import version
 
 import typer
 
-from holdgaze.cli import ask, evaluate, explain, files, search, train, trust
+from holdgaze.cli import ask, evaluate, explain, files, search, serve, train, trust
 from holdgaze.cli.terminal import warn
 from holdgaze.errors import HoldgazeError, InputError, first_line
 
@@ -31,6 +31,8 @@ app.command("eval")(evaluate.evaluate)
 app.command()(trust.questions)
 app.command()(trust.calibrate)
 app.command()(train.train)
+app.command()(serve.serve)
+app.command()(serve.mcp)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -45,7 +47,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         return app(rest or ["--help"], prog_name="holdgaze", standalone_mode=False) or 0
     except typer.TyperException as error:
-        warn(f"Error: {error.format_message()} See: holdgaze COMMAND --help")
+        context = getattr(error, "ctx", None)
+        command = context.command_path if context else "holdgaze"
+        warn(f"Error: {error.format_message()} See: {command} --help")
         return 2
     except (KeyboardInterrupt, typer.Abort):
         return 130

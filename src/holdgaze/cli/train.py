@@ -41,7 +41,12 @@ def train(
     ] = None,
     steps: Annotated[
         str | None,
-        Option("--steps", metavar="N,M", help="Steps of all stages, or of each.", show_default="one pass"),
+        Option(
+            "--steps",
+            metavar="N,M",
+            help="Steps of all stages, or of each.",
+            show_default="one pass",
+        ),
     ] = None,
     samples: Annotated[
         int, Option("--samples", metavar="N", min=2, help="Replies to a prompt, in DPO and GRPO.")
@@ -67,7 +72,9 @@ def train(
     from holdgaze.train.plan import Plan, rank
 
     counts = tuple(int(each) if each.isdecimal() else 0 for each in listed(steps) or ())
-    plan = Plan(tuple(listed(stages.lower()) or ()), counts, samples, validation, context, reasoning)
+    plan = Plan(
+        tuple(listed(stages.lower()) or ()), counts, samples, validation, context, reasoning
+    )
     settings = Settings(index=index, model=model, k=k)
     with progress_bar() as progress:
         summary = runner.train(load_dataset(dataset, limit=limit), out, settings, plan, progress)

@@ -43,15 +43,19 @@ class Explanation:
             "passages": [passage.to_dict() for passage in self.passages]
         }
 
-    def to_html(self) -> str:
-        maps = [
+    def heat_maps(self) -> list[list[str]]:
+        """As `data:` URLs, by entry of `attention` and then by picture."""
+        return [
             [
                 data_url(heat_map(picture, grid / (grid.max() or 1), _PICTURE_SIDE), _PICTURE_SIDE)
                 for picture, grid in zip(self._pictures, own, strict=True)
             ]
             for own in self._maps
         ]
+
+    def to_html(self) -> str:
         pictures = [data_url(picture, _PICTURE_SIDE) for picture in self._pictures]
+        maps = self.heat_maps()
         return render("explanation.html", **self.to_dict(), pictures=pictures, maps=maps)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from holdgaze.errors import InputError
+from holdgaze.writing import write_whole
 
 FORMAT = 1
 _IMPLIED = {"agent": False, "adapter": None}  # in a run from before there was such a setting
@@ -61,40 +62,45 @@ def predates_graph(folder: Path) -> bool:
 @contextmanager
 def open_run(folder: Path, setup: Mapping[str, Any]) -> Iterator[RunFolder]:
     """Start a run, or resume one whose `setup`, all that decides its answers, was the same."""
-    lock = FileLock(folder / "write.lock", timeout=0)
+    with sole_writer(folder / "write.lock", folder):
+        file = folder / "run.json"
+        if not file.exists() and (taken := [name for name in _FILES if (folder / name).exists()]):
+            raise InputError(
+                f"{folder / taken[0]} is not from a run of ours. Choose another --out."
+            )
+        keep_setup(file, {"format": FORMAT, **setup}, folder, _IMPLIED)
+        yield RunFolder(folder)
+
+
+@contextmanager
+def sole_writer(lock_file: Path, out: Path) -> Iterator[None]:
+    lock = FileLock(lock_file, timeout=0)
     try:
-        folder.mkdir(parents=True, exist_ok=True)
+        lock_file.parent.mkdir(parents=True, exist_ok=True)
         lock.acquire()
     except Timeout as error:
-        raise InputError(f"Another run is writing to {folder}. Choose another --out.") from error
+        raise InputError(f"Another run is writing to {out}. Choose another --out.") from error
     except OSError as error:
         raise InputError(
-            f"{folder} can't be written ({error.strerror}). Choose another --out."
+            f"{out} can't be written ({error.strerror}). Choose another --out."
         ) from error
     try:
-        file = folder / "run.json"
-        setup = {"format": FORMAT, **setup}
-        if not file.exists():
-            if taken := [name for name in _FILES if (folder / name).exists()]:
-                raise InputError(
-                    f"{folder / taken[0]} is not from a run of ours. Choose another --out."
-                )
-            write_whole(file, json.dumps(setup, indent=2))
-        for name, earlier in (_IMPLIED | json.loads(file.read_text("utf-8"))).items():
-            if setup.get(name) != earlier:
-                raise InputError(
-                    f"{folder} holds a run with {name} = {earlier}, and this one has "
-                    f"{setup.get(name)}. Choose another --out."
-                )
-        yield RunFolder(folder)
+        yield
     finally:
         lock.release()
 
 
-def write_whole(file: Path, text: str) -> None:
-    draft = file.with_suffix(".draft")
-    draft.write_text(text + "\n", "utf-8", errors="replace")
-    draft.replace(file)
+def keep_setup(file: Path, setup: Mapping[str, Any], out: Path, implied: Mapping[str, Any]) -> None:
+    """Record a new run's setup, or refuse one that differs from the recorded."""
+    if not file.exists():
+        write_whole(file, json.dumps(setup, indent=2))
+    now = json.loads(json.dumps(setup))
+    for name, earlier in {**implied, **json.loads(file.read_text("utf-8"))}.items():
+        if now.get(name) != earlier:
+            raise InputError(
+                f"{out} holds a run with {name} = {earlier}, and this one has {now.get(name)}. "
+                "Choose another --out."
+            )
 
 
 def append_row(file: Path, row: Mapping[str, Any]) -> None:

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cache, lru_cache, partial
+from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from threading import Condition
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+
+from cachetools import LRUCache, cached
 
 from holdgaze.adapters import Card, require_extra
 from holdgaze.errors import InputError
@@ -26,6 +29,12 @@ _PICTURE_GENERATOR = "HuggingFaceTB/SmolVLM-500M-Instruct"
 # The first reads best, but has a small alphabet and window. The second takes the rest.
 _TEXT_GENERATORS = ("google/flan-t5-base", "ibm-granite/granite-4.0-350m")
 _TEXT_TRAINEE = "HuggingFaceTB/SmolLM2-360M-Instruct"
+_Arguments, _Model = ParamSpec("_Arguments"), TypeVar("_Model")
+
+
+def _once(load: Callable[_Arguments, _Model]) -> Callable[_Arguments, _Model]:
+    """A thread that wants a model which another is loading waits for it."""
+    return cached({}, condition=Condition())(load)
 
 
 @cache
@@ -71,19 +80,19 @@ def surely_sees_pictures(settings: Settings) -> bool:
     return not is_chosen or generators(settings, pictures=False)[0]().sees_pictures
 
 
-@cache
+@_once
 def _remote(url: str, model: str | None, key: str | None, timeout: float, window: int) -> Generator:
     from holdgaze.models.remote import Remote
 
     return Remote(url, model, key, timeout, window)
 
 
-@cache
+@_once
 def generator(name: str) -> Generator:
     return _generator(name)
 
 
-@lru_cache(maxsize=1)  # each is a whole copy of its base
+@cached(LRUCache(1), condition=Condition())  # each is a whole copy of its base
 def adapted(folder: Path) -> Generator:
     require_extra("peft")
     card = Card.read(folder)
@@ -124,7 +133,7 @@ def _generator(name: str, adapter: Path | None = None) -> Generator:
         return Decoder(name, weights(hf.AutoModelForCausalLM), tokenizer)
 
 
-@cache
+@_once
 def verifier(name: str) -> Verifier:
     with loading(name, "a verifier") as folder:
         from transformers import AutoConfig
@@ -140,7 +149,7 @@ def verifier(name: str) -> Verifier:
         return Reader(reader)
 
 
-@cache
+@_once
 def text_embedder(name: str) -> TextEmbedder:
     with loading(name, "a text embedder") as folder:
         from holdgaze.models.encoders import TextEmbedder
@@ -148,7 +157,7 @@ def text_embedder(name: str) -> TextEmbedder:
         return TextEmbedder(name, folder)
 
 
-@cache
+@_once
 def picture_embedder(name: str) -> PictureEmbedder:
     with loading(name, "a picture-text embedder") as folder:
         from holdgaze.models.encoders import PictureEmbedder
@@ -156,7 +165,7 @@ def picture_embedder(name: str) -> PictureEmbedder:
         return PictureEmbedder(folder)
 
 
-@cache
+@_once
 def reranker(name: str) -> Reranker:
     with loading(name, "a reranker") as folder:
         from holdgaze.models.encoders import Reranker
@@ -164,7 +173,7 @@ def reranker(name: str) -> Reranker:
         return Reranker(folder)
 
 
-@cache
+@_once
 def detector(name: str) -> Detector:
     with loading(name, "an object detector") as folder:
         from holdgaze.models.detector import Detector
@@ -172,7 +181,7 @@ def detector(name: str) -> Detector:
         return Detector(folder)
 
 
-@cache
+@_once
 def transcriber(name: str) -> Transcriber:
     with loading(name, "a Whisper model") as folder:
         from holdgaze.models.transcriber import Transcriber
@@ -180,7 +189,7 @@ def transcriber(name: str) -> Transcriber:
         return Transcriber(folder)
 
 
-@cache
+@_once
 def span_reader(name: str) -> SpanReader:
     with loading(name, "an extractive reader") as folder:
         from holdgaze.models.span_reader import SpanReader

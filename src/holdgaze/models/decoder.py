@@ -80,9 +80,8 @@ class DecoderReading(LocalReading):
             for piece in self.generator.chat.pieces(prompt)
         ]
 
-    def fits(self, prompt: Prompt, max_new_tokens: int) -> bool:
-        length = sum(len(piece.ids) for piece in self.pieces(prompt))
-        return length + max_new_tokens <= self.generator.window
+    def length(self, prompt: Prompt) -> int:
+        return sum(len(piece.ids) for piece in self.pieces(prompt))
 
     def branches(self, prompts: Sequence[Prompt]) -> list[Prefix]:
         return self._follow([list(_stages(self.pieces(prompt))) for prompt in prompts])

@@ -12,6 +12,7 @@ from holdgaze.models.chat import Chat
 from holdgaze.models.generator import Access
 from holdgaze.models.local import LocalGenerator, LocalReading
 from holdgaze.prompt import Prompt
+from holdgaze.stopping import stop_if_asked
 
 
 class EncoderDecoder(LocalGenerator):
@@ -44,8 +45,11 @@ class EncoderDecoderBranch:
 class EncoderDecoderReading(LocalReading):
     generator: EncoderDecoder
 
+    def length(self, prompt: Prompt) -> int:
+        return len(self.generator.tokens(prompt))
+
     def fits(self, prompt: Prompt, max_new_tokens: int) -> bool:
-        return len(self.generator.tokens(prompt)) <= self.generator.window
+        return self.length(prompt) <= self.generator.window
 
     @torch.no_grad()
     def branches(self, prompts: Sequence[Prompt]) -> list[EncoderDecoderBranch]:
@@ -70,6 +74,7 @@ class EncoderDecoderReading(LocalReading):
 
     @torch.no_grad()
     def _read(self, encoded: Any, cache: Any, tokens: list[int]) -> EncoderDecoderBranch:
+        stop_if_asked()
         model = self.generator.model
         output = model(
             encoder_outputs=encoded,

@@ -1,5 +1,6 @@
 """The models behind search: a text embedder, a picture-text embedder and a reranker."""
 
+import copy
 import re
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -25,6 +26,8 @@ class TextEmbedder:
         if transformer := getattr(model[0], "auto_model", None):
             halve_embeddings(transformer)  # a multilingual table is most of the model
         self._model = model
+        # Counting turns truncation off, which would race with another thread's embedding.
+        self._counter = copy.deepcopy(model.tokenizer)
         prompts = model.prompts
         if not any(prompts.values()) and re.search(r"\be5-(small|base|large)\b(?!-instruct)", name):
             # E5 names its prefixes only on its model card.
@@ -37,11 +40,8 @@ class TextEmbedder:
 
     def count_tokens(self, text: str) -> int:
         # Not cut at the window, or any text would seem to fit it.
-        return len(
-            self._model.tokenizer.encode(
-                text, add_special_tokens=False, truncation=False, verbose=False
-            )
-        )
+        options = {"add_special_tokens": False, "truncation": False, "verbose": False}
+        return len(self._counter.encode(text, **options))
 
     def query(self, text: str) -> NDArray[np.float32]:
         vector: NDArray[np.float32] = self._encode([text], self.query_prefix)[0]

@@ -9,6 +9,7 @@ from enum import IntEnum
 
 from holdgaze.adapters import ReplyFormat
 from holdgaze.prompt import Prompt
+from holdgaze.records import Usage
 
 
 class Access(IntEnum):
@@ -26,6 +27,7 @@ class Generator(ABC):
 
     name: str
     access: Access
+    window: int  # in tokens
     sees_pictures: bool
     writes_sentences: bool  # rather than copying out the words that answer
     follows_instructions: bool  # well enough to cite, to refuse and to rewrite a question
@@ -34,6 +36,9 @@ class Generator(ABC):
     @abstractmethod
     def reading(self, picture_size: int) -> Reading:
         """Start on a question."""
+
+    @abstractmethod
+    def count_tokens(self, text: str) -> int: ...
 
     def unknown_characters(self, text: str) -> set[str]:
         """The characters of `text` that the model has no token for."""
@@ -49,8 +54,16 @@ class Reading(ABC):
         self.start_clock()
 
     @abstractmethod
+    def length(self, prompt: Prompt) -> int:
+        """In tokens."""
+
     def fits(self, prompt: Prompt, max_new_tokens: int) -> bool:
         """Whether the prompt and its reply fit the model's window."""
+        return self.length(prompt) + max_new_tokens <= self.generator.window
+
+    def usage(self, prompt: Prompt, reply: str) -> Usage:
+        """Of the last reply."""
+        return Usage(self.length(prompt), self.generator.count_tokens(reply), self.was_cut)
 
     @abstractmethod
     def reply(self, prompt: Prompt, max_new_tokens: int) -> Iterator[str]:

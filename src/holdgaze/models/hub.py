@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from threading import RLock
 
 from holdgaze.errors import InputError, first_line
 from holdgaze.settings import OFF
@@ -11,6 +12,7 @@ from holdgaze.settings import OFF
 # Safetensors only: pickled weights can run code, and many repositories hold both.
 _WANTED = ["*.json", "*.txt", "*.model", "*.jinja", "model*.safetensors", "*/model.safetensors"]
 _UNWANTED = ["onnx/*", "openvino/*"]
+_one_load = RLock()  # transformers changes torch's global state while it loads
 
 
 def silence_telemetry() -> None:
@@ -47,7 +49,12 @@ def fetch(name: str) -> str:
 def loading(name: str, role: str) -> Iterator[str]:
     """Yield the model's folder, and turn a failure to load it into one line."""
     folder = fetch(name)
+    with _one_load, _quietly(name, role):
+        yield folder
 
+
+@contextmanager
+def _quietly(name: str, role: str) -> Iterator[None]:
     from transformers.utils import logging
 
     # Downloads keep their progress bars; loading takes a second and needs none.
@@ -55,7 +62,7 @@ def loading(name: str, role: str) -> Iterator[str]:
     logging.set_verbosity_error()
     hook = logging.set_tqdm_hook(lambda bar, args, kwargs: bar(*args, **kwargs | {"disable": True}))
     try:
-        yield folder
+        yield
     except Exception as error:  # each family fails in its own way
         raise InputError(
             f"{name} can't be loaded as {role} ({first_line(error)}). "

@@ -36,6 +36,9 @@ class LocalGenerator(Generator):
         tokens = configured if isinstance(configured, list) else [configured]
         return frozenset({*tokens, self.tokenizer.eos_token_id} - {None})
 
+    def count_tokens(self, text: str) -> int:
+        return len(self.tokenizer.encode(text, add_special_tokens=False, verbose=False))
+
     def unknown_characters(self, text: str) -> set[str]:
         """The characters of `text` that the tokenizer has no token for."""
         unknown = self.tokenizer.unk_token_id

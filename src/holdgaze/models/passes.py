@@ -24,6 +24,7 @@ from holdgaze.models.attention import Span, attention_layers, edit_attention, mi
 from holdgaze.models.chat import Piece
 from holdgaze.models.prefix import Prefix, attention_weights
 from holdgaze.prompt import Kind
+from holdgaze.stopping import stop_if_asked
 
 _WATCHED = "holdgaze_sdpa"
 _NEVER_MIXED_IN = (Kind.PICTURE, Kind.PASSAGE, Kind.REPLY)
@@ -89,6 +90,7 @@ class Passes:
     @torch.no_grad()
     def run(self, extensions: Sequence[Extension]) -> list[Prefix]:
         """Several at once only if the model `keeps_every_key` and none has a picture."""
+        stop_if_asked()
         started = time.perf_counter()
         model, picture = self._model, extensions[0].picture
         ids = [torch.tensor([each.ids], device=model.device) for each in extensions]

@@ -1,6 +1,7 @@
 """A model behind an OpenAI-compatible server: Ollama, vLLM or llama.cpp."""
 
 import json
+import math
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -15,6 +16,7 @@ from holdgaze.errors import HoldgazeError, InputError, first_line
 from holdgaze.models.generator import Access, Generator, Reading
 from holdgaze.pictures import data_url
 from holdgaze.prompt import Prompt
+from holdgaze.stopping import stop_if_asked
 
 _RETRIES = 3
 _CHOICE_TOKENS = 64
@@ -51,6 +53,9 @@ class Remote(Generator):
 
     def reading(self, picture_size: int) -> "RemoteReading":
         return RemoteReading(self, picture_size)
+
+    def count_tokens(self, text: str) -> int:
+        return math.ceil(len(text.encode()) / _BYTES_A_TOKEN)
 
     def _only_model(self) -> str:
         with self.asking():
@@ -98,11 +103,11 @@ class RemoteReading(Reading):
         super().__init__(generator)
         self._picture_size = picture_size
 
-    def fits(self, prompt: Prompt, max_new_tokens: int) -> bool:
+    def length(self, prompt: Prompt) -> int:
         """An estimate. It matters because Ollama cuts a long prompt without a word."""
-        text = sum(len(segment.text.encode()) for segment in prompt) / _BYTES_A_TOKEN
+        text = self.generator.count_tokens("".join(segment.text for segment in prompt))
         pictures = sum(bool(each.picture) for each in prompt) * self._picture_size**2
-        return text + pictures / _PIXELS_A_TOKEN + max_new_tokens <= self.generator.window
+        return text + math.ceil(pictures / _PIXELS_A_TOKEN)
 
     def choose(self, prompt: Prompt, options: Sequence[str]) -> int:
         """A schema holds the server to the options. Where it can't, the nearest one is taken."""
@@ -140,6 +145,7 @@ class RemoteReading(Reading):
             ) as chunks,
         ):
             for choice in (chunk.choices[0] for chunk in chunks if chunk.choices):
+                stop_if_asked()
                 received += choice.delta.content or ""
                 finish = choice.finish_reason or finish
                 text = _THINKING.sub("", received).strip()

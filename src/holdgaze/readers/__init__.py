@@ -13,7 +13,7 @@ from typing import Any
 from holdgaze.readers import limits
 from holdgaze.readers.limits import MIB
 from holdgaze.records import Document
-from holdgaze.words import LONE_SURROGATE
+from holdgaze.words import LONE_SURROGATE, valid_unicode
 
 _SUFFIXES = {
     "text": ".txt .text .log .rst .tex",
@@ -97,8 +97,6 @@ def _storable(document: Document) -> Document:
     """Half of a surrogate pair can't be stored or tokenised."""
     if not any(LONE_SURROGATE.search(block.text) for block in document.blocks):
         return document
-    blocks = [
-        replace(block, text=LONE_SURROGATE.sub("\ufffd", block.text)) for block in document.blocks
-    ]
+    blocks = [replace(block, text=valid_unicode(block.text)) for block in document.blocks]
     reason = "Some characters are not valid Unicode, and were replaced."
     return replace(document, blocks=blocks, unread=f"{document.unread or ''} {reason}".strip())

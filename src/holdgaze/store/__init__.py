@@ -10,6 +10,7 @@ from holdgaze.store.layout import (
     Vector,
     VectorKind,
     file_id,
+    neighbour_id,
 )
 from holdgaze.store.table import Store
 
@@ -24,4 +25,5 @@ __all__ = [
     "Vector",
     "VectorKind",
     "file_id",
+    "neighbour_id",
 ]

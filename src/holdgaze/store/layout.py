@@ -5,6 +5,7 @@ Keeping them in one table lets a single commit replace a file and all that came 
 
 import hashlib
 import json
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import PurePosixPath
@@ -86,6 +87,12 @@ class Mentions(NamedTuple):
 def file_id(path: str) -> str:
     """Filters are SQL, so they hold these hashes and never a path."""
     return hashlib.sha256(path.encode()).hexdigest()[:20]
+
+
+def neighbour_id(id: str, step: int) -> str | None:
+    """Of the passage so far on in the same file. None for what is no passage's id."""
+    parts = re.fullmatch("([0-9a-f]{20})-([0-9]{1,9})", id)
+    return f"{parts[1]}-{at}" if parts and (at := int(parts[2]) + step) >= 0 else None
 
 
 def schema(manifest: Manifest) -> pa.Schema:

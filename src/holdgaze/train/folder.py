@@ -7,13 +7,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
 from holdgaze.adapters import CARD, QUERY_ENCODER, WEIGHTS, Card
 from holdgaze.errors import InputError
-from holdgaze.evaluate.run_folder import append_row, read_rows, write_whole
+from holdgaze.evaluate.run_folder import append_row, keep_setup, read_rows, sole_writer
 from holdgaze.progress import Progress
 from holdgaze.train.plan import rank
+from holdgaze.writing import write_whole
 
 FORMAT = 1
 _Item = TypeVar("_Item")
@@ -21,52 +22,26 @@ _ADAPTER = ("adapter_config.json", WEIGHTS)
 
 
 class TrainingFolder:
-    def __init__(self, path: Path, setup: Mapping[str, Any], progress: Progress) -> None:
-        """`setup` is all that decides what is made. A run with another is refused."""
-        self.out, self._progress = path.expanduser().absolute(), progress
-        self.path = (
-            self.out / "work"
-        )  # all that holds the user's text, apart from what they may share
-        file = self.path / "setup.json"
-        setup = json.loads(json.dumps({"format": FORMAT, **setup}))
-        try:
-            if self.out.is_dir() and any(self.out.iterdir()) and not self.path.exists():
-                raise InputError(f"{path} is not empty. Choose another --out.")
-            self.path.mkdir(parents=True, exist_ok=True)
+    def __init__(self, out: Path, progress: Progress) -> None:
+        self.out, self._progress = out.expanduser().absolute(), progress
+        # All that holds the user's text stands apart from what they may share.
+        self.path = self.out / "work"
+
+    @contextmanager
+    def opened(self, setup: Mapping[str, Any]) -> Iterator[None]:
+        """`setup` is all that decides what is made. A second process of this rank is refused."""
+        if self.out.is_dir() and any(self.out.iterdir()) and not self.path.exists():
+            raise InputError(f"{self.out} is not empty. Choose another --out.")
+        with sole_writer(self.path / f"rank-{rank()}.lock", self.out):
             with self.turn():
-                if not file.exists():
-                    write_whole(file, json.dumps(setup, indent=2))
-        except OSError as error:
-            raise InputError(
-                f"{path} can't be written ({error.strerror}). Choose another --out."
-            ) from error
-        for name, earlier in json.loads(file.read_text("utf-8")).items():
-            if setup.get(name) != earlier:
-                raise InputError(
-                    f"{path} holds a run with {name} = {earlier}, and this one has "
-                    f"{setup.get(name)}. Choose another --out."
-                )
+                keep_setup(self.path / "setup.json", {"format": FORMAT, **setup}, self.out, {})
+            yield
 
     @contextmanager
     def turn(self) -> Iterator[None]:
         """Of several processes, the first does the work and the others then find it done."""
         with FileLock(self.path / "write.lock", is_singleton=True):
             yield
-
-    @contextmanager
-    def alone(self) -> Iterator[None]:
-        """A second run's process of the same rank is refused."""
-        lock = FileLock(self.path / f"rank-{rank()}.lock", timeout=0)
-        try:
-            lock.acquire()
-        except Timeout as error:
-            raise InputError(
-                f"Another run is writing to {self.out}. Choose another --out."
-            ) from error
-        try:
-            yield
-        finally:
-            lock.release()
 
     def stage(self, name: str) -> Path:
         (folder := self.path / name).mkdir(exist_ok=True)

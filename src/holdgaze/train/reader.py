@@ -12,7 +12,6 @@ from holdgaze.adapters import Card, Reply, ReplyFormat
 from holdgaze.evaluate import metrics
 from holdgaze.evaluate.contexts import Contexts
 from holdgaze.evaluate.datasets import Question
-from holdgaze.evaluate.run_folder import write_whole
 from holdgaze.models import catalogue
 from holdgaze.models.tuning import Tunable, user_text
 from holdgaze.progress import Progress
@@ -23,6 +22,7 @@ from holdgaze.train.failures import failure
 from holdgaze.train.folder import TrainingFolder
 from holdgaze.train.plan import CONTROL, HIT_RAG, Plan, processes
 from holdgaze.train.trainers import BATCH, Stage
+from holdgaze.writing import write_whole
 
 Row = dict[str, Any]
 LOG = "log.json"

@@ -17,7 +17,6 @@ from torch import Tensor
 from holdgaze.adapters import QUERY_ENCODER, Card
 from holdgaze.evaluate import metrics
 from holdgaze.evaluate.datasets import Question
-from holdgaze.evaluate.run_folder import write_whole
 from holdgaze.methods.rag_sequence import sequence_loss
 from holdgaze.methods.swap import Swap
 from holdgaze.models import hardware
@@ -31,6 +30,7 @@ from holdgaze.train.folder import TrainingFolder
 from holdgaze.train.plan import RETRIEVER
 from holdgaze.train.reader import LOG
 from holdgaze.train.trainers import BATCH
+from holdgaze.writing import write_whole
 
 _SCALE = 50  # from cosines, which differ by hundredths, to logits
 _ENCODER_RATE, _GENERATOR_RATE = 1e-5, 3e-4

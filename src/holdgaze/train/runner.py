@@ -11,7 +11,6 @@ from holdgaze.errors import InputError
 from holdgaze.evaluate.contexts import Contexts
 from holdgaze.evaluate.datasets import Dataset, Question
 from holdgaze.evaluate.pages import render
-from holdgaze.evaluate.run_folder import write_whole
 from holdgaze.models import catalogue
 from holdgaze.models.hub import lasting_name, silence_telemetry
 from holdgaze.progress import Progress
@@ -20,6 +19,7 @@ from holdgaze.train.folder import TrainingFolder
 from holdgaze.train.plan import RETRIEVER, Plan, processes
 from holdgaze.train.split import split
 from holdgaze.train.summary import best_stage, stage_summaries
+from holdgaze.writing import write_whole
 
 _SATURATED, _MARGINALISED = 20, 5  # passages
 _ANSWER_TOKENS = 24
@@ -80,8 +80,8 @@ def train(
         "processes": processes(),
     }
     setup |= asdict(plan) | settings.model_dump(include=_DECISIVE_SETTINGS)
-    folder = TrainingFolder(out, setup, progress)
-    with folder.alone():
+    folder = TrainingFolder(out, progress)
+    with folder.opened(setup):
         if tunes_retriever:
             with folder.turn():
                 store = contexts.prepare(folder.path / "index", progress)

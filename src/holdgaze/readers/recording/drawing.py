@@ -6,16 +6,22 @@ from pathlib import Path
 from PIL import ImageDraw
 
 from holdgaze.errors import InputError
+from holdgaze.pictures import Picture
 from holdgaze.readers.blocks import stored_picture
 from holdgaze.readers.recording.media import Media
 from holdgaze.tracks import Sighting
 
 
+def frame_at(path: Path, seconds: float) -> Picture | None:
+    try:
+        return next(Media(path).frames(per_second=1, start=seconds))[1]
+    except (InputError, StopIteration):
+        return None
+
+
 def draw_frame(path: Path, shown: Sighting, zone: Sequence[tuple[float, float]]) -> bytes | None:
     """As JPEG, with the box and the zone on it. None if the video is no longer there."""
-    try:
-        _, frame = next(Media(path).frames(per_second=1, start=shown.seconds))
-    except (InputError, StopIteration):
+    if (frame := frame_at(path, shown.seconds)) is None:
         return None
     draw, width = ImageDraw.Draw(frame), max(frame.width // 250, 2)
     if zone:

@@ -1,0 +1,58 @@
+"""`serve` and `mcp`."""
+
+from typing import Annotated
+
+from typer import Option
+
+from holdgaze.cli import options
+from holdgaze.cli.ask import index_first
+from holdgaze.cli.terminal import warn
+
+
+def serve(
+    host: Annotated[
+        str, Option("--host", metavar="ADDRESS", help="Any but loopback needs a key.")
+    ] = "127.0.0.1",
+    port: Annotated[
+        int, Option("--port", metavar="N", min=0, max=65535, help="0 takes any that is free.")
+    ] = 8000,
+    api_key: Annotated[
+        str | None,
+        Option("--api-key", metavar="KEY", help="Callers must send it. Safer: HOLDGAZE_API_KEY."),
+    ] = None,
+    sources: options.SourcesOption = None,
+    model: options.ModelOption = None,
+    adapter: options.AdapterOption = None,
+    base_url: options.BaseUrlOption = None,
+    index: options.IndexOption = None,
+) -> None:
+    """Serve the web page, REST and OpenAI's API."""
+    from holdgaze.api import check_request
+    from holdgaze.server.app import http_server, listen
+    from holdgaze.settings import Settings
+
+    settings = Settings(
+        index=index, model=model, adapter=adapter, base_url=base_url, api_key=api_key or None
+    )
+    with listen(host, port, settings) as listening:
+        warn("Loading the models…")
+        check_request("?", (), sources or (), settings)
+        index_first(sources, "?", (), settings)
+        server = http_server(settings, host)
+        shown = {"0.0.0.0": "127.0.0.1", "::": "::1", "": "127.0.0.1"}.get(host, host)
+        url = f"http://{f'[{shown}]' if ':' in shown else shown}:{listening.getsockname()[1]}"
+        warn(f"Open {url} in a browser. OpenAI clients take {url}/v1. Ctrl-C stops it.")
+        server.run([listening])
+
+
+def mcp(
+    model: options.ModelOption = None,
+    adapter: options.AdapterOption = None,
+    base_url: options.BaseUrlOption = None,
+    index: options.IndexOption = None,
+) -> None:
+    """Serve search, ask and read to an MCP client, on standard input and output."""
+    from holdgaze.server.mcp_tools import mcp_server
+    from holdgaze.settings import Settings
+
+    mcp_server(Settings(index=index, model=model, adapter=adapter, base_url=base_url)).run()

@@ -1,0 +1,87 @@
+"""The HTTP server, put together."""
+
+import secrets
+import socket
+from importlib.metadata import version
+from pathlib import Path
+
+import uvicorn
+from fastapi import FastAPI, Request, Response
+from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
+
+from holdgaze.errors import InputError
+from holdgaze.server import files, openai_api, questions
+from holdgaze.server.failures import handle_failures
+from holdgaze.server.guard import COOKIE, Guard, is_loopback
+from holdgaze.server.service import Service
+from holdgaze.server.shapes import Failure
+from holdgaze.settings import Settings
+
+_PAGE = Path(__file__).with_name("page")
+_CONNECTIONS_GRACE = 2  # seconds after Ctrl-C
+
+
+def listen(host: str, port: int, settings: Settings) -> socket.socket:
+    """Before any model loads, so that a refusal or a port in use shows at once."""
+    if not (is_loopback(host) or settings.api_key):
+        raise InputError(
+            f"Other machines could reach {host or 'every address'}, so it needs a key. "
+            "Set HOLDGAZE_API_KEY, or give --api-key."
+        )
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family)
+    except OSError as error:
+        cause = (error.strerror or str(error)).partition(" (")[0]
+        raise InputError(
+            f"Port {port} of {host} can't be used ({cause}). Choose another --port or --host."
+        ) from error
+
+
+def http_server(settings: Settings, host: str) -> uvicorn.Server:
+    """Run it with the socket from `listen`."""
+    return uvicorn.Server(
+        uvicorn.Config(
+            _app(settings, host),
+            log_level="warning",
+            server_header=False,
+            ws="none",
+            timeout_graceful_shutdown=_CONNECTIONS_GRACE,
+        )
+    )
+
+
+def _app(settings: Settings, host: str) -> FastAPI:
+    app = FastAPI(
+        title="holdgaze",
+        version=version("holdgaze"),
+        docs_url=None,  # these two load scripts from other sites
+        redoc_url=None,
+        responses={"4XX": {"model": Failure}, "5XX": {"model": Failure}},
+        generate_unique_id_function=lambda route: route.name,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    app.state.service, session = Service(settings), secrets.token_urlsafe()
+    app.add_middleware(Guard, settings, host, session)
+    handle_failures(app)
+    for router in (questions.router, files.router, openai_api.router):
+        app.include_router(router)
+    app.mount("/page", StaticFiles(directory=_PAGE))
+
+    @app.get("/", include_in_schema=False)
+    async def page() -> FileResponse:
+        return FileResponse(_PAGE / "index.html")
+
+    @app.get("/health")
+    async def health() -> dict[str, str]:
+        """It needs no key, and never waits for a model."""
+        return {"status": "ok"}
+
+    @app.post("/session", include_in_schema=False)
+    async def open_session(request: Request) -> Response:
+        response, is_secure = Response(status_code=204), request.url.scheme == "https"
+        response.set_cookie(COOKIE, session, httponly=True, samesite="strict", secure=is_secure)
+        return response
+
+    return app

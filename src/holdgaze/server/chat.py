@@ -1,0 +1,131 @@
+"""From OpenAI's messages to a question, and from an answer to a message."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import Any, Literal
+from urllib.parse import urlencode
+
+from pydantic import BaseModel
+
+from holdgaze.answer.draft import ABSTENTION
+from holdgaze.answer.follow_up import refers_back
+from holdgaze.errors import InputError, TooLargeError
+from holdgaze.records import Answer, Citation
+from holdgaze.server.shapes import QUESTION_CHARACTERS
+
+_CHORE = "### Task:"  # Open WebUI's prompts for a title, tags and follow-ups start so
+_CHORE_CHARACTERS = 100_000
+_ABOUT_A_PICTURE = "What is this?"
+_CAUTION = "\n\nNote: "
+
+
+class Link(BaseModel):
+    url: str
+
+
+class Part(BaseModel):
+    type: str
+    text: str = ""
+    image_url: Link | str | None = None
+
+
+class Message(BaseModel):
+    role: Literal["system", "developer", "user", "assistant", "tool", "function"]
+    content: str | list[Part] | None = None
+
+    @property
+    def parts(self) -> list[Part]:
+        if isinstance(self.content, str):
+            return [Part(type="text", text=self.content)]
+        return self.content or []
+
+    @property
+    def text(self) -> str:
+        return "\n".join(part.text for part in self.parts if part.type == "text").strip()
+
+    @property
+    def urls(self) -> list[str]:
+        links = (part.image_url or "" for part in self.parts if part.type == "image_url")
+        return [link if isinstance(link, str) else link.url for link in links]
+
+
+@dataclass(frozen=True)
+class Conversation:
+    question: str
+    urls: list[str]  # of its pictures
+    history: list[tuple[str, str]]
+
+    @classmethod
+    def of(cls, messages: Sequence[Message]) -> "Conversation":
+        """System and tool messages are left out: an answer is held to the files, not to them."""
+        asked: list[Message] = []
+        replies: list[str] = []
+        for message in messages:
+            if message.role == "user":
+                asked.append(message)
+                replies.append("")
+            elif message.role == "assistant" and asked and not message.text.startswith(ABSTENTION):
+                replies[-1] = message.text.partition(_CAUTION)[0]
+        if not asked:
+            raise InputError("No message has the role `user`. Give one.")
+        *earlier, last = asked
+        if unread := {part.type for part in last.parts} - {"text", "image_url"}:
+            raise InputError(f"A part of type {min(unread)} can't be read. Send text and images.")
+        question = last.text or _ABOUT_A_PICTURE * bool(last.urls)
+        limit = _CHORE_CHARACTERS if question.startswith(_CHORE) else QUESTION_CHARACTERS
+        if len(question) > limit:
+            raise TooLargeError(f"The message is over {limit:,} characters. Shorten it.")
+        # An old photo would take over the search for a question on something else.
+        shown = [each.urls for each in earlier if each.urls] if refers_back(question) else []
+        history = [
+            (each.text[:QUESTION_CHARACTERS], reply[:QUESTION_CHARACTERS])
+            for each, reply in zip(earlier, replies, strict=False)
+            if each.text
+        ]
+        return cls(question, last.urls or (shown[-1] if shown else []), history)
+
+    @property
+    def is_chore(self) -> bool:
+        return self.question.startswith(_CHORE)
+
+
+def caution(answer: Answer) -> str:
+    """What a reader must know, and a chat client has no other place for."""
+    if answer.disagreement:
+        versions = (
+            f"{each.answer.rstrip('.')} ({_title(each.citation)}, last changed on {each.date})"
+            for each in answer.disagreement
+        )
+        return f"{_CAUTION}your files disagree: {'; '.join(versions)}."
+    if answer.basis == "picture":
+        return f"{_CAUTION}this comes from the picture alone, not from your files."
+    if answer.basis == "none" and not answer.abstained:
+        return f"{_CAUTION}no passage supports this answer."
+    return ""
+
+
+def annotations(answer: Answer, page_url: str) -> list[dict[str, Any]]:
+    """Each covers the claim that it backs, and links to its quote on our page."""
+
+    def annotation(citation: Citation) -> dict[str, Any]:
+        claim = next((each.text for each in answer.claims if citation in each.citations), "")
+        if claim not in answer.answer or not claim:
+            claim = answer.answer
+        start = answer.answer.index(claim)
+        own = {"start_index": start, "end_index": start + len(claim), "title": _title(citation)}
+        return {"type": "url_citation", "url_citation": own | {"url": page_url + _link(citation)}}
+
+    return [*map(annotation, answer.citations)]
+
+
+def _title(citation: Citation) -> str:
+    name = PurePosixPath(citation.path).name
+    return f"{name}, page {citation.page}" if citation.page else name
+
+
+def _link(citation: Citation) -> str:
+    """A fragment, which page/viewer.js reads, and which reaches no log."""
+    place = {"id": citation.id, "path": citation.path, "quote": citation.quote}
+    moment = citation.start_s if citation.frame_s is None else citation.frame_s
+    return "#" + urlencode(place if moment is None else place | {"start_s": moment})

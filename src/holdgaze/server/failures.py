@@ -1,0 +1,73 @@
+"""Every error leaves in OpenAI's shape, with a 4xx where a retry can't mend it."""
+
+import logging
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from holdgaze.errors import HoldgazeError, InputError, NotFoundError, TooLargeError
+from holdgaze.server.lanes import BusyError, StoppedError
+from holdgaze.server.library import ConflictError
+
+_RETRY_SECONDS = "5"
+_STATUSES = {  # the most particular first
+    NotFoundError: 404,
+    ConflictError: 409,
+    TooLargeError: 413,
+    InputError: 400,
+    BusyError: 429,
+    StoppedError: 499,  # nginx's number for a client that left
+    ClientDisconnect: 499,
+    HoldgazeError: 503,
+}
+_CODES = {401: "invalid_api_key", 404: "not_found", 413: "too_large", 429: "rate_limit_exceeded"}
+
+
+def refusal(status: int, message: str, headers: Any = None) -> JSONResponse:
+    headers = {"Retry-After": _RETRY_SECONDS} if status == 429 else headers
+    return JSONResponse(_body(status, message), status, headers)
+
+
+def as_event(error: Exception) -> dict[str, Any]:
+    """For a stream, whose status has already been sent."""
+    status, message = _described(error)
+    if status == 500:
+        logging.getLogger("uvicorn.error").error("A stream failed", exc_info=error)
+    return _body(status, message)
+
+
+def handle_failures(app: FastAPI) -> None:
+    async def respond(_: Request, error: Exception) -> JSONResponse:
+        return refusal(*_described(error), getattr(error, "headers", None))
+
+    for kind in (HoldgazeError, ClientDisconnect, RequestValidationError, HTTPException, Exception):
+        app.add_exception_handler(kind, respond)
+
+
+def _described(error: Exception) -> tuple[int, str]:
+    if isinstance(error, RequestValidationError):
+        fault = error.errors()[0]
+        if fault["type"] == "json_invalid" or len(fault["loc"]) == 1:
+            return 400, "The body must be a JSON object, sent as application/json."
+        return 400, f"{'.'.join(map(str, fault['loc'][1:]))}: {fault['msg']}."
+    if isinstance(error, HTTPException):
+        return error.status_code, str(error.detail)
+    for kind, status in _STATUSES.items():
+        if isinstance(error, kind):
+            return status, str(error)
+    return 500, "The server failed. See its log."
+
+
+def _body(status: int, message: str) -> dict[str, Any]:
+    return {
+        "error": {
+            "message": message.encode(errors="replace").decode(),  # it may repeat the caller's text
+            "type": "invalid_request_error" if status < 500 else "server_error",
+            "param": None,
+            "code": _CODES.get(status),
+        }
+    }

@@ -1,0 +1,115 @@
+"""REST: the library's files, and the passages and pages that citations point to."""
+
+import mimetypes
+from pathlib import Path
+from typing import Annotated, Any
+
+import anyio
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import FileResponse
+
+from holdgaze import readers
+from holdgaze.errors import NotFoundError
+from holdgaze.pictures import to_jpeg
+from holdgaze.records import values_of
+from holdgaze.server import shapes
+from holdgaze.server.service import Served
+
+router = APIRouter(prefix="/api", tags=["files"])
+_PathQuery = Annotated[shapes.Place, Query(description="As the index lists it.")]
+_BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+_JPEG: dict[str, Any] = {
+    "response_class": Response,
+    "responses": {200: {"content": {"image/jpeg": {}}}},
+}
+_DRAWN_SIDE = 1600
+
+
+@router.get("/files", response_model=shapes.Files)
+async def files(service: Served) -> Any:
+    """Every file that the index knows, with why it was not read, if it wasn't."""
+    return {
+        "files": await service.lanes.reading.run(service.library.files),
+        "uploads": service.library.uploads.as_posix(),
+        "upload_mib": service.settings.upload_mib,
+    }
+
+
+@router.put(
+    "/files/{name}",
+    response_model=shapes.Changes,
+    openapi_extra={"requestBody": {"required": True, "content": _BYTES}},
+)
+async def upload(name: str, request: Request, service: Served, replace: bool = False) -> Any:
+    """Store the body as a file, and index it. Another file of that name needs `replace`."""
+    with service.library.draft(name) as draft:
+        async with await anyio.open_file(draft, "wb") as file:
+            async for chunk in request.stream():
+                await file.write(chunk)
+        lane = service.lanes.indexing
+        return {"files": [await lane.run(lambda: service.library.add(draft, replace=replace))]}
+
+
+@router.delete("/files", response_model=shapes.Changes)
+async def remove(path: _PathQuery, service: Served) -> Any:
+    """Take a file out of the index. Only an upload is also deleted."""
+    return {"files": [await service.lanes.indexing.run(lambda: service.library.remove(path))]}
+
+
+@router.post("/sync", response_model=shapes.Changes)
+async def sync(service: Served) -> Any:
+    """Make the index match its folders again."""
+    return {"files": await service.lanes.indexing.run(service.library.sync)}
+
+
+@router.get("/sync")
+async def progress(service: Served) -> shapes.Progress | None:
+    """How far a sync or an upload's indexing is. Null if there is none."""
+    now = service.library.progress
+    return shapes.Progress(doing=now[0], done=now[1], total=now[2]) if now else None
+
+
+@router.get("/passages/{id}", response_model=shapes.Passage)
+async def passage(id: str, service: Served) -> Any:
+    """A passage, with all that is needed to show it in its file."""
+    (own,) = await service.lanes.reading.run(lambda: service.sources.around(id))
+    return values_of(own) | {
+        "regions": [region._asdict() for region in own.regions],
+        "has_picture": own.picture is not None,
+        "is_drawn": readers.reader_for(Path(own.path)) in ("pdf", "picture"),
+    }
+
+
+@router.get("/passages/{id}/picture", **_JPEG)
+async def figure(id: str, service: Served) -> Response:
+    """The passage's own figure or frame."""
+    (own,) = await service.lanes.reading.run(lambda: service.sources.around(id))
+    if own.picture is None:
+        raise NotFoundError("That passage has no picture.")
+    return Response(own.picture, media_type="image/jpeg")
+
+
+@router.get("/source", response_class=Response, responses={200: {"content": {"*/*": {}}}})
+async def source(path: _PathQuery, service: Served) -> Response:
+    """An indexed file itself. It takes `Range`, so a player can seek."""
+    file = await service.lanes.reading.run(lambda: service.sources.file(path))
+    # Anything else is a download: a user's HTML must not run as a page of ours.
+    is_played = readers.reader_for(Path(path)) == "recording"
+    media_type = is_played and mimetypes.guess_type(path)[0]
+    return FileResponse(
+        file, media_type=media_type or "application/octet-stream", filename=Path(path).name
+    )
+
+
+@router.get("/source/picture", **_JPEG)
+async def drawn(
+    path: _PathQuery,
+    service: Served,
+    page: Annotated[int, Query(ge=1, le=10**6)] = 1,
+    seconds: Annotated[float, Query(ge=0, le=10**7)] = 0,
+) -> Response:
+    """A PDF's page, a picture file or a video's frame: what a citation's boxes refer to."""
+    jpeg = await service.lanes.reading.run(
+        lambda: to_jpeg(service.sources.picture(path, page, seconds), _DRAWN_SIDE)
+    )
+    return Response(jpeg, media_type="image/jpeg")

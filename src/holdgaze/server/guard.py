@@ -1,0 +1,108 @@
+"""Who may call, and how much they may send. It runs before any of the body is read."""
+
+import ipaddress
+import secrets
+import socket
+from urllib.parse import urlsplit
+
+from starlette.datastructures import MutableHeaders
+from starlette.exceptions import HTTPException
+from starlette.requests import HTTPConnection
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from holdgaze.readers.limits import MIB
+from holdgaze.server.failures import refusal
+from holdgaze.settings import Settings
+
+REQUEST_MIB = 32  # of any body but an upload's
+# A browser can't put a key on an <img> or a <video>, so the page trades it for this cookie.
+COOKIE = "holdgaze"
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data: blob:; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-cache",
+}
+
+
+def is_loopback(host: str) -> bool:
+    return host == "localhost" or bool((address := _address(host)) and address.is_loopback)
+
+
+def _address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+    try:
+        return ipaddress.ip_address(host)
+    except ValueError:
+        return None
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, settings: Settings, host: str, session: str) -> None:
+        self._app, self._session = app, session
+        self._key = settings.api_key.get_secret_value() if settings.api_key else None
+        self._upload_mib = settings.upload_mib
+        self._is_public = not is_loopback(host)
+        own = [host, socket.gethostname()] if self._is_public else []
+        self._names = {name.lower() for name in [*own, *settings.allowed_hosts]}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        request = HTTPConnection(scope)
+        mib = self._upload_mib if scope["method"] == "PUT" else REQUEST_MIB
+        too_large, received = f"The request is over the limit of {mib} MiB.", 0
+
+        async def limited() -> Message:
+            nonlocal received
+            message = await receive()
+            if (received := received + len(message.get("body", b""))) > mib * MIB:
+                raise HTTPException(413, too_large)
+            return message
+
+        async def with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                for name, value in _HEADERS.items():
+                    headers.setdefault(name, value)
+            await send(message)
+
+        respond: ASGIApp = self._refusal(request) or self._app
+        if respond is self._app and int(request.headers.get("content-length", 0)) > mib * MIB:
+            respond = refusal(413, too_large)
+        return await respond(scope, limited, with_headers)
+
+    def _refusal(self, request: HTTPConnection) -> Response | None:
+        host, origin = request.headers.get("host", "").lower(), request.headers.get("origin")
+        if not self._is_ours(host):
+            return refusal(403, "This Host is not ours. Add its name to the allowed_hosts setting.")
+        if origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}"):
+            return refusal(403, "Pages from another origin can't call this server.")
+        if self._key and not self._is_admitted(request, self._key):
+            message = "The API key is missing or wrong. Send it as: Authorization: Bearer KEY"
+            return refusal(401, message, {"WWW-Authenticate": "Bearer"})
+        return None
+
+    def _is_ours(self, host: str) -> bool:
+        """Against DNS rebinding, which needs a name. So a public server takes any address."""
+        try:
+            name = urlsplit(f"//{host}").hostname or ""
+        except ValueError:
+            return False
+        is_known = is_loopback(name) or name in self._names
+        return is_known or (self._is_public and _address(name) is not None)
+
+    def _is_admitted(self, request: HTTPConnection, key: str) -> bool:
+        path, is_get = request.scope["path"], request.scope["method"] in ("GET", "HEAD")
+        if is_get and (path in ("/", "/health") or path.startswith("/page/")):
+            return True
+        scheme, _, given = request.headers.get("authorization", "").partition(" ")
+        if scheme.lower() == "bearer" and _equal(given.strip(), key):
+            return True
+        return is_get and _equal(request.cookies.get(COOKIE, ""), self._session)
+
+
+def _equal(given: str, secret: str) -> bool:
+    return secrets.compare_digest(given.encode(), secret.encode())

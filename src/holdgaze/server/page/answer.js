@@ -1,0 +1,88 @@
+// A finished answer, with its evidence.
+
+import { counted, element, fileName, notice, percent, place } from "./dom.js";
+import { showExplanation } from "./explain.js";
+import { showSource } from "./viewer.js";
+
+const EXCERPT = 160;
+const BASES = {
+  picture: "This comes from the photo alone, not from your files.",
+  none: "No passage supports this answer, so check it before you rely on it.",
+};
+
+export function answerParts(answer, images) {
+  const disputed = new Set(answer.disagreement.map(({ citation }) => citation.n));
+  const cited = new Set(answer.citations.map(({ n }) => n));
+  const others = answer.passages.flatMap((hit, at) => (cited.has(at + 1) ? [] : { ...hit, n: at + 1 }));
+  return [
+    element("p.answer", { dir: "auto" }, text(answer)),
+    !answer.abstained && answer.basis in BASES && notice(BASES[answer.basis]),
+    disputed.size > 0 && notice("Your files disagree."),
+    ...answer.disagreement.map(({ answer, citation, date }) =>
+      source(citation, `${answer.replace(/\.$/, "")} · file last changed on ${date}`),
+    ),
+    ...answer.citations.filter(({ n }) => !disputed.has(n)).map((each) => source(each)),
+    answer.basis !== "picture" && answer.matched && match(answer.matched),
+    others.length > 0 && uncited(others, answer.abstained),
+    answer.reasoning && element("p.soft", `The model's reasoning, unverified: ${answer.reasoning}`),
+    answer.relevance && element("p.soft", `Its relevance scores, of 9: ${answer.relevance.join(" ")}`),
+    ...answer.notes.map((note) => element("p.soft", note)),
+    footer(answer, images),
+  ].filter(Boolean);
+}
+
+/** Each claim that was checked against the files is followed by its citations, or marked. */
+function text(answer) {
+  if (answer.abstained || answer.basis !== "documents" || answer.method === "tracks") {
+    return answer.answer;
+  }
+  return answer.claims.flatMap((claim, at) => {
+    const words = (at ? " " : "") + claim.text;
+    if (!claim.citations.length) {
+      return [element("span.unsupported", words), element("span.badge.warn", "unsupported")];
+    }
+    const own = claim.citations.map((n) => {
+      const same = answer.citations.filter((citation) => citation.n === n);
+      const earlier = answer.claims.slice(0, at).filter((each) => each.citations.includes(n));
+      return same[earlier.length] ?? same[0];
+    });
+    return [words, ...own.map(marker)];
+  });
+}
+
+function marker(citation) {
+  const ariaLabel = `Source ${citation.n}: ${place(citation)}`;
+  return element("button.number", { ariaLabel, onclick: () => showSource(citation) }, `${citation.n}`);
+}
+
+function source(hit, remark) {
+  const excerpt = hit.text.length > EXCERPT ? `${hit.text.slice(0, EXCERPT)}…` : hit.text;
+  return element(
+    "button.source",
+    { onclick: () => showSource(hit) },
+    element("span.number", `${hit.n}`),
+    element("span.name", place(hit)),
+    hit.quote ? element("q", { dir: "auto" }, hit.quote) : element("span.soft", excerpt),
+    remark && element("span.soft", remark),
+  );
+}
+
+function match({ title, path, strength }) {
+  const subject = `${title || fileName(path)} (${percent(strength)})`;
+  if (strength < 0.5) return notice(`The photo was only weakly matched to ${subject}.`);
+  return element("p.soft", `The photo was matched to ${subject}.`);
+}
+
+function uncited(hits, abstained) {
+  const title = abstained ? "The nearest passages" : `${counted(hits.length, "passage")} read but not cited`;
+  return element("details", { open: abstained }, element("summary", title), hits.map((hit) => source(hit)));
+}
+
+function footer(answer, images) {
+  const onclick = () => showExplanation(answer, images);
+  return element(
+    "div.footer",
+    answer.method !== "tracks" && element("button", { onclick }, "What did retrieval change?"),
+    element("span.soft", `${fileName(answer.model)} · ${answer.seconds.toFixed(1)} s`),
+  );
+}

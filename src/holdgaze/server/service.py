@@ -1,0 +1,56 @@
+"""What all requests to one server share."""
+
+import asyncio
+import copy
+from collections.abc import Callable
+from typing import Annotated, TypeVar
+
+from fastapi import Depends, Request
+
+from holdgaze.api import Assistant, Index
+from holdgaze.server.lanes import Emit, Job, Lanes
+from holdgaze.server.library import Library
+from holdgaze.settings import Settings, override
+from holdgaze.sources import Sources
+
+_Result = TypeVar("_Result")
+
+
+class Service:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.index = Index(settings=settings)
+        self.assistant = Assistant(self.index)
+        self.sources = Sources(self.index._store)
+        self.library = Library(self.index)
+        self.lanes = Lanes(settings.queue_length)
+        self._watchers: set[asyncio.Task[None]] = set()  # the loop holds tasks only weakly
+
+    def assistant_for(self, max_tokens: int | None) -> Assistant:
+        """A caller may shorten answers, but not lengthen them."""
+        own = copy.copy(self.assistant)
+        longest = max_tokens and min(max_tokens, self.settings.max_new_tokens)
+        own.settings = override(own.settings, max_new_tokens=longest)
+        return own
+
+    def generate(self, request: Request, work: Callable[[Emit], _Result]) -> Job[_Result]:
+        """Queue work on the generator, for as long as the client stays."""
+        job = self.lanes.answering.start(work)
+
+        async def watch() -> None:
+            # The end of the response counts as a disconnection too, so this always returns.
+            while (await request.receive())["type"] != "http.disconnect":
+                pass
+            job.stop()
+
+        self._watchers.add(watcher := asyncio.create_task(watch()))
+        watcher.add_done_callback(self._watchers.discard)
+        return job
+
+
+async def _service(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+Served = Annotated[Service, Depends(_service)]

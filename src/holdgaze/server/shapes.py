@@ -1,0 +1,199 @@
+"""The bodies of REST's requests and replies. Replies are those of the commands' `--json`."""
+
+import base64
+import binascii
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal
+from urllib.parse import unquote
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from holdgaze.errors import InputError
+from holdgaze.pictures import Picture, load_picture, shrink
+from holdgaze.records import FileReport, Link, Match, Usage
+from holdgaze.tracks import Box
+
+MOST_PICTURES = 8
+QUESTION_CHARACTERS = 8000
+_PICTURE_SIDE = 4096  # a few kilobytes can hold a hundred million pixels
+
+Text = Annotated[str, Field(max_length=QUESTION_CHARACTERS)]
+Place = Annotated[str, Field(max_length=4096, pattern=r"^[^\x00~][^\x00]*$")]
+Count = Annotated[int, Field(ge=1, le=100)]
+
+
+def pictures_in(urls: Sequence[str]) -> list[Picture]:
+    """Only `data:` URLs. Any other would have us fetch or open something for the caller."""
+    if len(urls) > MOST_PICTURES:
+        raise InputError(f"There are {len(urls)} pictures. Give at most {MOST_PICTURES}.")
+    return [shrink(load_picture(_content(url)), _PICTURE_SIDE) for url in urls]
+
+
+def _content(url: str) -> bytes:
+    head, _, data = url.partition(",")
+    if not (head.lower().startswith("data:") and head.lower().endswith(";base64")):
+        raise InputError("No URL is fetched. Send each picture as data:image/jpeg;base64,…")
+    try:
+        return base64.b64decode(unquote(data) + "==", altchars=b"-_")
+    except (binascii.Error, ValueError) as error:
+        raise InputError("A picture's data: URL is not valid base64. Encode it again.") from error
+
+
+class _Request(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    images: list[str] = Field([], description="Pictures, as base64 `data:` URLs.")
+    under: Place | None = Field(None, description="Search only this indexed file or folder.")
+
+
+class SearchRequest(_Request):
+    query: Text = ""
+    k: Count = 5
+
+
+class _Question(_Request):
+    question: Text
+    k: Count | None = None
+    method: Text | None = None
+    alpha: float | None = Field(None, ge=0, le=1)
+    agent: bool | None = None
+
+    def arguments(self) -> dict[str, Any]:
+        """As `Assistant` takes them. It decodes the pictures, so call it off the event loop."""
+        same = self.model_dump(include={"question", "k", "method", "alpha", "agent", "under"})
+        return same | {"image": pictures_in(self.images)}
+
+
+class Turn(BaseModel):
+    question: Text
+    answer: Text
+
+
+class AskRequest(_Question):
+    history: list[Turn] = Field([], max_length=100)
+    stream: bool = Field(False, description="Reply with events, one JSON object a line.")
+
+
+class ExplainRequest(_Question):
+    methods: list[Text] | None = Field(
+        None, max_length=20, description="To compare with, beside `closed` and `rag`. Unset: all."
+    )
+
+
+class Hit(BaseModel):
+    id: str
+    text: str
+    score: float
+    path: str
+    page: int | None
+    boxes: list[Box] | None
+    start_s: float | None
+    end_s: float | None
+    chain: list[Link]
+
+
+class Hits(BaseModel):
+    hits: list[Hit]
+
+
+class Citation(Hit):
+    n: int
+    quote: str
+    support: float
+    frame_s: float | None
+
+
+class Claim(BaseModel):
+    text: str
+    support: float
+    citations: list[int]
+
+
+class Version(BaseModel):
+    answer: str
+    citation: Citation
+    date: str | None
+
+
+class Step(BaseModel):
+    where: str
+    query: str
+    found: list[Hit]
+
+
+class Answer(BaseModel):
+    question: str
+    answer: str
+    abstained: bool
+    basis: Literal["documents", "picture", "none"]
+    confidence: float
+    claims: list[Claim]
+    citations: list[Citation]
+    disagreement: list[Version]
+    matched: Match | None
+    passages: list[Hit]
+    method: str
+    ran: str
+    model: str
+    seconds: float
+    notes: list[str]
+    steps: list[Step]
+    relevance: list[int] | None
+    reasoning: str | None
+    usage: Usage
+
+
+class Explanation(BaseModel):
+    question: str
+    summary: str
+    method: str
+    model: str
+    answers: list[dict[str, Any]]
+    attention: list[dict[str, Any]]
+    passages: list[Hit]
+    heat_maps: list[list[str]] = Field(description="By entry of `attention`, then by picture.")
+
+
+class Region(BaseModel):
+    start: int
+    end: int
+    box: Box
+
+
+class Passage(BaseModel):
+    id: str
+    path: str
+    title: str
+    text: str
+    page: int | None
+    start_s: float | None
+    end_s: float | None
+    regions: list[Region] = Field(description="Where each stretch of `text` is on its page.")
+    has_picture: bool
+    is_drawn: bool = Field(description="Whether `/api/source/picture` draws its page.")
+
+
+class Changes(BaseModel):
+    files: list[FileReport]
+
+
+class Files(Changes):
+    uploads: str = Field(description="The folder that uploads go to.")
+    upload_mib: int
+
+
+class Progress(BaseModel):
+    doing: str
+    done: int
+    total: int
+
+
+class Fault(BaseModel):
+    message: str
+    type: str
+    param: str | None
+    code: str | None
+
+
+class Failure(BaseModel):
+    error: Fault

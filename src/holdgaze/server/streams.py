@@ -1,0 +1,36 @@
+"""Responses that are sent while a job is still at work."""
+
+import json
+from collections.abc import AsyncIterator
+from typing import Any
+
+from fastapi.responses import StreamingResponse
+
+from holdgaze.server.failures import as_event
+from holdgaze.server.lanes import Job
+
+
+async def json_lines(job: Job[Any]) -> StreamingResponse:
+    return await _response(job, "application/x-ndjson", "{}\n", "")
+
+
+async def server_sent(job: Job[Any]) -> StreamingResponse:
+    return await _response(job, "text/event-stream", "data: {}\n\n", "data: [DONE]\n\n")
+
+
+async def _response(job: Job[Any], media_type: str, form: str, ending: str) -> StreamingResponse:
+    """It waits for the first event, so that a bad request still gets its status."""
+    events = aiter(job)
+    first = await anext(events)
+
+    async def lines() -> AsyncIterator[str]:
+        yield form.format(json.dumps(first))
+        try:
+            async for event in events:
+                yield form.format(json.dumps(event))
+        except Exception as error:
+            yield form.format(json.dumps(as_event(error)))
+        yield ending
+
+    # nginx would otherwise hold the stream back until it ends.
+    return StreamingResponse(lines(), media_type=media_type, headers={"X-Accel-Buffering": "no"})

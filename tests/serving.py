@@ -1,0 +1,70 @@
+"""A real server on loopback, in a thread, so that it shares the models that tests have loaded."""
+
+import io
+import threading
+import time
+from contextlib import contextmanager
+
+import httpx2
+from reportlab.pdfgen.canvas import Canvas
+
+from holdgaze.models import catalogue
+from holdgaze.server.app import http_server, listen
+
+PATIENCE = 120  # seconds; it only keeps a broken test from hanging
+DESCALE = "Descale the kettle every six weeks."
+
+
+@contextmanager
+def serving(settings, host="127.0.0.1"):
+    """Yields a client. The server believes that it is on `host`, and is always on loopback."""
+    server = http_server(settings, host)
+    with listen("127.0.0.1", 0, settings) as socket:
+        address = f"http://127.0.0.1:{socket.getsockname()[1]}"
+        thread = threading.Thread(target=server.run, args=([socket],))
+        thread.start()
+        try:
+            with httpx2.Client(base_url=address, timeout=PATIENCE, trust_env=False) as client:
+                yield client
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+def until(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not (value := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return value
+
+
+@contextmanager
+def held(model):
+    """Each pass of the generator waits for `release`. Yields the passes so far, and `release`."""
+    passes, go = [], threading.Event()
+
+    def wait(*_):
+        passes.append(None)
+        go.wait(PATIENCE)
+
+    with catalogue.generator(model).model.register_forward_pre_hook(wait):
+        try:
+            yield passes, go.set
+        finally:
+            go.set()
+
+
+def pdf(*pages):
+    """Each page is a heading and its lines."""
+    file = io.BytesIO()
+    canvas = Canvas(file, pagesize=(420, 300), invariant=True)
+    for heading, *lines in pages:
+        canvas.setFont("Helvetica-Bold", 18)
+        canvas.drawString(30, 250, heading)
+        canvas.setFont("Helvetica", 11)
+        for n, line in enumerate(lines):
+            canvas.drawString(30, 220 - 15 * n, line)
+        canvas.showPage()
+    canvas.save()
+    return file.getvalue()

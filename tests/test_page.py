@@ -1,0 +1,127 @@
+"""The page, in headless Chromium."""
+
+import io
+import shutil
+
+import numpy as np
+import pytest
+from conftest import ROOT, text_index
+from filming import blank, film
+from PIL import Image
+from playwright.sync_api import expect, sync_playwright
+from serving import PATIENCE, pdf, serving
+from test_counting import THINGS, write_tracks
+
+from holdgaze import Settings
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
+REFILL = "You should refill the salt tank under the lower basket."
+expect.set_options(timeout=1000 * PATIENCE)
+
+
+@pytest.fixture
+def page():
+    """Any request to another address, script error or breach of the page's policy fails a test."""
+    faults = []
+    with sync_playwright() as playwright:
+        offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=[offline])
+        page = browser.new_page(viewport={"width": 1280, "height": 800})
+        page.set_default_timeout(1000 * PATIENCE)
+        own = ("http://127.0.0.1:", "data:", "blob:")
+        page.on("request", lambda each: each.url.startswith(own) or faults.append(each.url))
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("console", lambda each: "Policy" in each.text and faults.append(each.text))
+        yield page
+        browser.close()
+    assert faults == []
+
+
+def upload(page, name, content):
+    page.get_by_role("link", name="Library").click()
+    page.set_input_files("#file-input", {"name": name, "mimeType": "", "buffer": content})
+    expect(page.locator("#outcomes")).to_have_text("Added 1 file.")
+    page.get_by_role("link", name="Ask").click()
+
+
+def ask(page, question):
+    page.get_by_label("Question").fill(question)
+    page.keyboard.press("Enter")
+
+
+def test_from_a_photo_to_its_quote_highlighted_on_the_drawn_page(page):
+    """On the real default models, starting with no index."""
+    manual = pdf(
+        [
+            "Yellow padlock light",
+            "The child lock is on.",
+            "Hold the Start button for five seconds.",
+        ],
+        ["Red snowflake light", "The water softener has run out of salt.", REFILL],
+    )
+    with serving(Settings()) as client:
+        page.goto(str(client.base_url))
+        expect(page.get_by_text("Add your first files")).to_be_visible()
+        upload(page, "manual.pdf", manual)
+        page.set_input_files("#photo-input", ROOT / "examples/panel.jpg")
+        expect(page.locator("#photos img")).to_be_visible()
+        ask(page, "What should I do about this?")
+        page.get_by_label("Source 1: manual.pdf · page 2").press("Enter")
+        expect(page.locator(".answer")).to_contain_text("salt")
+        expect(page.locator("#sheet mark")).to_have_text(REFILL)
+        page.wait_for_function("() => document.querySelector('.drawn img').naturalWidth")
+
+        # The marker must lie over the page's last line of ink, which is the quote, and no other.
+        shot = np.asarray(
+            Image.open(io.BytesIO(page.locator(".drawn").screenshot())).convert("RGB"), int
+        )
+        ink, marker = shot.sum(-1) < 300, shot[..., 0] - shot[..., 2] > 50
+        rows = np.flatnonzero(ink.any(1))
+        last_line = rows[np.flatnonzero(np.diff(rows) > 1)[-1] + 1 :]
+        assert set(np.flatnonzero(marker.any(1))) & set(rows) == set(last_line)
+
+        page.keyboard.press("Escape")
+        expect(page.get_by_label("Source 1")).to_be_focused()
+        page.get_by_role("button", name="What did retrieval change?").click()
+        expect(page.locator(".views img")).to_have_count(3)
+
+
+def test_on_a_phone_behind_a_key_markup_stays_text(page, tiny):
+    markup = "<img src=x onerror=alert(1)><script>alert(2)<\\script>"
+    name = "<img src=x onerror=alert(3)>.txt"
+    index = text_index(
+        "kb", embedder=tiny("embedder"), model=tiny("llama"), api_key="sesame", max_new_tokens=4
+    )
+    page.set_viewport_size({"width": 360, "height": 640})
+    with serving(index.settings) as client:
+        page.goto(str(client.base_url))
+        for key in ("wrong", "sesame"):
+            page.get_by_label("API key", exact=True).fill(key)
+            page.keyboard.press("Enter")
+            expect(page.get_by_text("not accepted")).to_be_visible(visible=key == "wrong")
+        upload(page, name, f"=1+1 {markup}".encode())
+        ask(page, markup)
+        page.locator(".source").click()
+        expect(page.locator("#sheet .passage")).to_have_text(f"=1+1 {markup}")
+        expect(page.locator("#sheet-title")).to_have_text(name)
+        expect(page.locator(".asked p")).to_have_text(markup)
+        assert page.locator("body script, img[src=x]").count() == 0
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
+        with page.expect_download() as download:  # a link can't send the key
+            page.get_by_role("link", name="Download").click()
+        assert markup in download.value.path().read_text()
+
+
+def test_a_tracks_citation_shows_its_moment_with_its_box(page, folder, tiny):
+    film(folder / "yard.mp4", blank(300, fps=1), fps=1)  # in a codec that browsers don't play
+    write_tracks(folder / "yard.mot.csv", THINGS)
+    index = text_index("kb", embedder=tiny("embedder"))
+    index.sync(folder)
+    with serving(index.settings) as client:
+        page.goto(str(client.base_url))
+        ask(page, "How many people are in the video?")
+        page.locator(".source").click()
+        expect(page.locator("#sheet-title")).to_have_text("yard.mp4 · 2:30")
+        page.wait_for_function("() => document.querySelector('.drawn img')?.naturalWidth")
+        expect(page.locator(".drawn .box")).to_be_visible()

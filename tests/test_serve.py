@@ -1,0 +1,247 @@
+"""REST, and what keeps the server safe and responsive."""
+
+import io
+import json
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+import schemathesis
+from conftest import noise, text_index
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from PIL import Image
+from serving import DESCALE, held, pdf, serving, until
+
+from holdgaze import Assistant
+from holdgaze.pictures import data_url
+from holdgaze.settings import override
+
+ASK = {"question": "How often should I descale the kettle?"}
+
+
+@pytest.fixture
+def kb(folder, tiny):
+    (folder / "kettle.md").write_text(f"# Kettle\n{DESCALE}\n# Lid\nThe lid is red.")
+    index = text_index(
+        "kb", embedder=tiny("embedder"), model=tiny("idefics3"), max_new_tokens=6, threshold=0
+    )
+    index.sync(folder)
+    return index
+
+
+@pytest.fixture
+def client(kb):
+    with serving(kb.settings) as client:
+        yield client
+
+
+def as_json(record):
+    return json.loads(json.dumps(record.to_dict()))
+
+
+def untimed(answer):
+    return {name: value for name, value in answer.items() if name != "seconds"}
+
+
+def found(client, query):
+    hits = client.post("/api/search", json={"query": query}).json()["hits"]
+    return {Path(hit["path"]).name for hit in hits if query in hit["text"]}
+
+
+def test_the_routes_give_what_the_library_gives(client, kb):
+    hits = client.post("/api/search", json={"query": "lid", "k": 2}).json()["hits"]
+    assert hits == [as_json(hit) for hit in kb.search("lid", k=2)]
+
+    expected = untimed(as_json(Assistant(kb).ask(**ASK)))
+    assert untimed(client.post("/api/ask", json=ASK).json()) == expected
+    lines = client.post("/api/ask", json=ASK | {"stream": True}).text.splitlines()
+    first, *pieces, last = map(json.loads, lines)
+    assert first == {"searched": ASK["question"]}
+    assert "".join(each["text"] for each in pieces) == expected["answer"]
+    assert untimed(last["answer"]) == expected
+
+    photo = {"images": [data_url(noise(0), 200)], "methods": []}
+    explained = client.post("/api/explain", json=ASK | photo).json()
+    assert [row["method"] for row in explained["answers"]] == ["closed", "rag", "auto"]
+    assert [len(maps) for maps in explained["heat_maps"]] == [1, 1, 1]
+
+
+def test_an_upload_is_indexed_drawn_kept_from_harm_and_removed(client):
+    manual = pdf(["Pump", "It is blue."], ["Valve", "Turn the valve twice."])
+    (report,) = client.put("/api/files/pump ü.pdf", content=manual).json()["files"]
+    path = report["path"]
+    assert (report["status"], Path(path)) == ("added", Path("kb-uploads/pump ü.pdf").resolve())
+    assert client.get("/api/source", params={"path": path}).content == manual
+    page = client.get("/api/source/picture", params={"path": path, "page": 2})
+    assert Image.open(io.BytesIO(page.content)).size[0] == 1600
+    assert client.get("/api/source/picture", params={"path": path, "page": 3}).status_code == 400
+
+    other = pdf(["Pump", "It is green."])
+    assert client.put("/api/files/pump ü.pdf", content=other).status_code == 409
+    assert found(client, "valve") == {"pump ü.pdf"}
+    replaced = client.put("/api/files/pump ü.pdf?replace=true", content=other)
+    assert (replaced.json()["files"][0]["status"], found(client, "valve")) == ("updated", set())
+
+    assert client.delete("/api/files", params={"path": path}).status_code == 200
+    assert (found(client, "green"), list(Path("kb-uploads").iterdir())) == (set(), [])
+
+
+def test_only_an_upload_is_deleted_and_a_change_by_another_process_shows(client, kb, folder):
+    kettle = folder / "kettle.md"
+    (folder / "pump.txt").write_text("The pump is blue.")
+    synced = client.post("/api/sync").json()["files"]
+    assert [each["status"] for each in synced] == ["unchanged", "added"]
+    client.delete("/api/files", params={"path": str(kettle)})
+    assert (found(client, "lid"), kettle.exists()) == (set(), True)
+    (folder / "pump.txt").unlink()
+    kb.sync()
+    assert (found(client, "lid"), found(client, "pump")) == ({"kettle.md"}, set())
+
+
+@pytest.mark.parametrize("name", ["..%5Cup.txt", ".holdgazeignore", "a%00.txt", "a.exe", "a" * 300])
+def test_an_upload_with_an_unfit_name_is_refused(tiny, name):
+    with serving(text_index("kb", embedder=tiny("embedder")).settings) as client:
+        assert client.put(f"/api/files/{name}", content=b"text").status_code == 400
+        assert client.get("/api/files").json()["files"] == []
+    assert list(Path().iterdir()) == []
+
+
+def test_no_file_is_served_but_an_indexed_one_as_it_was(client, kb, folder):
+    Path("secret.txt").write_text("The code is 1234.")
+    (folder / "link.txt").symlink_to(Path("secret.txt").resolve())
+    (folder / "page.html").write_text("<p>Hello</p><script>alert(1)</script>")
+    kb.sync()
+    (folder / "later.txt").write_text("Not indexed.")
+    (folder / "kettle.md").write_text("Changed.")
+    for name in ("../secret.txt", "link.txt", "later.txt", "kettle.md"):
+        assert client.get("/api/source", params={"path": f"{folder}/{name}"}).status_code == 404
+    assert client.get("/page/..%2Fapp.py").status_code == 404
+    assert client.get("/api/passages/x') OR ('1'='1").status_code == 404
+    page = client.get("/api/source", params={"path": str(folder / "page.html")})
+    assert page.headers["content-type"] == "application/octet-stream"
+    assert page.headers["content-disposition"].startswith("attachment")
+
+
+def test_no_url_is_fetched(client):
+    noise(0).save("photo.png")
+    with socket.create_server(("127.0.0.1", 0)) as bait:
+        web = f"http://127.0.0.1:{bait.getsockname()[1]}/photo.png"
+        for url in (web, Path("photo.png").resolve().as_uri(), "photo.png"):
+            refused = client.post("/api/ask", json=ASK | {"images": [url], "stream": True})
+            assert (refused.status_code, "No URL is fetched" in refused.text) == (400, True)
+        bait.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            bait.accept()
+
+
+def test_host_and_origin_are_checked(kb):
+    with serving(override(kb.settings, allowed_hosts=["Files.Example"])) as client:
+
+        def status(**headers):
+            return client.get("/api/files", headers=headers).status_code
+
+        for host in ("localhost:8000", "[::1]:8000", "files.example"):
+            assert status(host=host) == status(host=host, origin=f"http://{host}") == 200
+        for host in ("rebound.example", "localhost.rebound.example", "192.0.2.1", "["):
+            assert status(host=host) == 403
+        for origin in ("http://other.example", "null", "http://127.0.0.1:1"):
+            assert status(origin=origin) == 403
+
+
+def test_any_address_but_loopback_needs_a_key(kb, cli):
+    status, _, err = cli("serve", "--host", "0.0.0.0")
+    assert (status, "HOLDGAZE_API_KEY" in err) == (2, True)
+    with serving(override(kb.settings, api_key="sesame"), host="0.0.0.0") as client:
+        key = {"Authorization": "Bearer sesame"}
+        assert [client.get(path).status_code for path in ("/", "/health")] == [200, 200]
+        for path in ("/api/files", "/v1/models", "/openapi.json"):
+            assert client.get(path).status_code == 401
+            assert client.get(path, headers={"Authorization": "Bearer s"}).status_code == 401
+            assert client.get(path, headers=key | {"Host": "192.0.2.1"}).status_code == 200
+        assert client.post("/session").status_code == 401
+        client.post("/session", headers=key)  # its cookie only reads
+        assert (client.get("/api/files").status_code, client.post("/api/sync").status_code) == (
+            200,
+            401,
+        )
+
+
+def test_a_body_past_the_limit_is_refused_whether_or_not_it_gives_its_length(kb):
+    with serving(override(kb.settings, upload_mib=1)) as client:
+        for content in (b"a" * (2**20 + 1), iter([b"a" * 2**19] * 3)):
+            refused = client.put("/api/files/big.txt", content=content)
+            assert (refused.status_code, "1 MiB" in refused.json()["error"]["message"]) == (
+                413,
+                True,
+            )
+    assert list(Path().glob("kb-uploads/*")) == []
+
+
+def test_a_generation_holds_up_only_other_generations_and_their_queue_is_bounded(kb):
+    with (
+        serving(override(kb.settings, queue_length=0)) as client,
+        ThreadPoolExecutor() as threads,
+        held(kb.settings.model) as (passes, release),
+    ):
+        asking = threads.submit(client.post, "/api/ask", json=ASK)
+        until(lambda: passes)
+        assert client.get("/v1/models").status_code == client.get("/health").status_code == 200
+        assert found(client, "lid") == {"kettle.md"}
+        busy = client.post("/api/ask", json=ASK)
+        assert (busy.status_code, "retry-after" in busy.headers, asking.done()) == (
+            429,
+            True,
+            False,
+        )
+        release()
+        assert asking.result().status_code == 200
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_generation_stops_when_the_client_leaves(kb, stream):
+    body = json.dumps(ASK | {"stream": stream})
+    head = f"Host: localhost\r\nContent-Type: application/json\r\nContent-Length: {len(body)}"
+    with serving(override(kb.settings, queue_length=0)) as client:
+        with held(kb.settings.model) as (passes, release):
+            with socket.create_connection(("127.0.0.1", client.base_url.port)) as caller:
+                caller.sendall(f"POST /api/ask HTTP/1.1\r\n{head}\r\n\r\n{body}".encode())
+                until(lambda: passes)
+            for _ in range(3):  # turns of the server's loop, in which it learns of that
+                client.get("/health")
+            release()
+            until(lambda: client.post("/api/ask", json={"question": ""}).status_code == 400)
+            assert len(passes) == 1
+        assert client.post("/api/ask", json=ASK).json()["usage"]["was_cut"]
+
+
+def test_requests_side_by_side_get_the_answers_that_they_get_alone(client):
+    requests = [
+        ASK | {"method": method, "images": [data_url(noise(seed), 200)]}
+        for seed in range(2)
+        for method in ("mad", "closed", "alfar")
+    ]
+
+    def ask(request):
+        return untimed(client.post("/api/ask", json=request).json())
+
+    alone = [ask(each) for each in requests]
+    assert len({each["answer"] for each in alone}) > 2
+    with ThreadPoolExecutor(len(requests)) as threads:
+        assert list(threads.map(ask, requests)) == alone
+
+
+def test_schemathesis_finds_no_server_error(client):
+    schema = schemathesis.openapi.from_dict(client.get("/openapi.json").json())
+    operations = [each.ok() for each in schema.get_all_operations()]
+    assert {"/api/ask", "/v1/chat/completions"} < {each.path for each in operations}
+    for operation in operations:
+
+        @settings(max_examples=12, suppress_health_check=list(HealthCheck))
+        @given(st.one_of(operation.as_strategy(mode) for mode in schemathesis.GenerationMode))
+        def check(case):
+            response = case.call(base_url=str(client.base_url))
+            assert response.status_code < 500, response.text
+
+        check()
