@@ -76,7 +76,7 @@ def test_an_upload_is_indexed_drawn_kept_from_harm_and_removed(client):
     assert client.get("/api/source", params={"path": path}).content == manual
     page = client.get("/api/source/picture", params={"path": path, "page": 2})
     assert Image.open(io.BytesIO(page.content)).size[0] == 1600
-    assert client.get("/api/source/picture", params={"path": path, "page": 3}).status_code == 400
+    assert client.get("/api/source/picture", params={"path": path, "page": 3}).status_code == 404
 
     other = pdf(["Pump", "It is green."])
     assert client.put("/api/files/pump ü.pdf", content=other).status_code == 409
@@ -124,6 +124,34 @@ def test_no_file_is_served_but_an_indexed_one_as_it_was(client, kb, folder):
     assert page.headers["content-disposition"].startswith("attachment")
 
 
+def test_an_upload_cannot_link_to_a_picture_outside_its_folder(client, kb):
+    noise(0).save("private.png")
+    client.put("/api/files/a.md", content="# A\n![secret](../private.png)")
+    client.put("/api/files/b.html", content="<p>B</p><img src='../private.png' alt='secret'>")
+    kb.sync(rebuild=True)
+    hits = kb.search("secret", k=20)
+    assert {"a.md", "b.html"} < {Path(hit.path).name for hit in hits}
+    assert not any(hit.picture for hit in hits)
+
+
+def test_an_upload_that_cannot_be_read_leaves_things_as_they_were(client):
+    manual = pdf(["Valve", "Turn the valve twice."])
+    client.put("/api/files/pump.pdf", content=manual)
+    for name in ("pump.pdf", "other.pdf"):
+        (report,) = client.put(f"/api/files/{name}?replace=true", content=b"junk").json()["files"]
+        assert report["status"] == "failed"
+    assert [each.read_bytes() for each in Path("kb-uploads").iterdir()] == [manual]
+    assert (found(client, "valve"), len(client.get("/api/files").json()["files"])) == (
+        {"pump.pdf"},
+        2,
+    )
+
+
+@pytest.mark.parametrize("under", ["./~nobody_x", "a" * 300])
+def test_an_impossible_path_is_bad_input(client, under):
+    assert client.post("/api/search", json={"query": "lid", "under": under}).status_code == 400
+
+
 def test_no_url_is_fetched(client):
     noise(0).save("photo.png")
     with socket.create_server(("127.0.0.1", 0)) as bait:
@@ -159,7 +187,9 @@ def test_any_address_but_loopback_needs_a_key(kb, cli):
         for path in ("/api/files", "/v1/models", "/openapi.json"):
             assert client.get(path).status_code == 401
             assert client.get(path, headers={"Authorization": "Bearer s"}).status_code == 401
-            assert client.get(path, headers=key | {"Host": "192.0.2.1"}).status_code == 200
+            assert (
+                client.get(path, headers=key | {"Host": "host.docker.internal"}).status_code == 200
+            )
         assert client.post("/session").status_code == 401
         client.post("/session", headers=key)  # its cookie only reads
         assert (client.get("/api/files").status_code, client.post("/api/sync").status_code) == (

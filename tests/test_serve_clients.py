@@ -122,6 +122,12 @@ def test_an_earlier_photo_is_kept_only_for_a_question_that_may_be_about_it(quest
     assert Conversation.of(messages).urls == ["data:"] * keeps
 
 
+def test_a_question_behind_open_webuis_own_context_is_no_chore():
+    wrapped = f"### Task:\nRespond to the user query using…\n<context>Tea.</context>\n\n{QUESTION}"
+    conversation = Conversation.of([Message(role="user", content=wrapped)])
+    assert (conversation.question, conversation.is_chore) == (QUESTION, False)
+
+
 def test_embeddings_are_those_of_the_index(client, kb):
     texts = ["a kettle", "ein Wasserkocher"]
     expected = catalogue.text_embedder(kb.status().embedder).passages(texts)

@@ -157,6 +157,15 @@ def test_a_killed_run_resumes_to_the_same_weights(lights, tiny):
         train(dataset, Path("once"), settings, Plan(("sft",), steps=(5,)), no_progress)
 
 
+def test_the_control_goes_on_from_sft_for_as_many_replies_as_the_other_stages(lights, tiny):
+    plan = Plan(("sft", "grpo", "control"), steps=(1, 2), samples=4)
+    train(
+        load_dataset(lights()), Path("run"), Settings(model=tiny("llama"), k=2), plan, no_progress
+    )
+    assert [len(log(f"run/work/{stage}")) for stage in plan.stages] == [1, 2, 2]
+    assert not torch.equal(weights("run/work/control"), weights("run/work/sft"))
+
+
 def test_stages_with_nothing_to_learn_say_so(cli, lights, tiny):
     _, out, _ = cli(
         "train",

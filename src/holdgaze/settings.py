@@ -161,7 +161,9 @@ class Settings(BaseSettings):
         (), description="More names that the server may be called by, such as a proxy's."
     )
     uploads: Path | None = Field(
-        None, description="Where uploads go. Unset: beside the index, as `holdgaze-uploads`."
+        None,
+        description="A folder for uploads alone: callers can delete from it. "
+        "Unset: beside the index, as `holdgaze-uploads`.",
     )
     upload_mib: int = Field(256, ge=1, description="The largest upload.")
     queue_length: int = Field(8, ge=0, description="How many requests of a kind may wait.")
@@ -195,6 +197,13 @@ class Settings(BaseSettings):
         # utf-8-sig: Notepad starts a file with a byte-order mark, which TOML doesn't allow.
         written = tomllib.loads(_FILE.read_text("utf-8-sig")) if _FILE.is_file() else {}
         return init_settings, env_settings, InitSettingsSource(settings_cls, written)
+
+
+def uploads_folder(settings: Settings) -> Path:
+    """Not inside the index, which can be deleted and built again with nothing lost."""
+    index = settings.index.expanduser().absolute()
+    beside = index.parent / f"{index.name.lstrip('.')}-uploads"
+    return (settings.uploads or beside).expanduser().resolve()
 
 
 def override(settings: Settings, **changes: Any) -> Settings:

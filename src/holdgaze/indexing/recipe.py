@@ -11,7 +11,7 @@ from holdgaze.indexing.chunking import PASSAGE_TOKENS, Chunker
 from holdgaze.indexing.context_notes import NOTE_TOKENS, context_notes
 from holdgaze.models import catalogue
 from holdgaze.records import Document
-from holdgaze.settings import Settings
+from holdgaze.settings import Settings, uploads_folder
 from holdgaze.store import Entry, FileRecord, Manifest
 
 # Raise it when a reader or the chunker is mended, and the next sync reads the files again.
@@ -25,6 +25,7 @@ class Recipes:
         self._embedder = manifest.passage_encoder
         self._picture_embedder = manifest.picture_embedder
         self._chosen = settings.model_dump(include=set(_DEFAULTS), exclude_none=True)
+        self._uploads = uploads_folder(settings)
         self._by_root = {record.root: record.recipe for record in known}
 
     def for_file(self, file: Path, root: str, before: FileRecord | None) -> dict[str, Any]:
@@ -36,6 +37,8 @@ class Recipes:
         if recipe["reader"] == "recording" and readers.can_read_recordings():
             options = self._settings.model_dump(include={"detector", "track_fps", "transcriber"})
             recipe["options"] = options | {"picture_embedder": self._picture_embedder}
+        if recipe["reader"] in ("markdown", "html") and file.parent == self._uploads:
+            recipe["options"] = {"confined": True}  # or a caller could link to any picture on disk
         return recipe
 
     def cut(self, document: Document, recipe: dict[str, Any]) -> list[Entry]:

@@ -60,9 +60,10 @@ def remove(store: Store, paths: Iterable[str | os.PathLike[str]]) -> list[FileRe
 def indexed_place(known: Mapping[str, FileRecord], path: str | os.PathLike[str]) -> str:
     """The stored form of `path`, which may also be given from inside an indexed folder."""
     roots = sorted({record.root for record in known.values()})
+    real = absolute(path)
     for options in (
         [Path(path).expanduser().absolute()],
-        [absolute(path)],
+        [real],
         [Path(root, path) for root in roots],
     ):
         places = [

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from holdgaze.errors import InputError
+from holdgaze.errors import InputError, first_line
 from holdgaze.readers.text import decode
 
 IGNORE_FILE = ".holdgazeignore"
@@ -44,8 +44,11 @@ def path_text(path: Path) -> str:
 
 def absolute(path: str | os.PathLike[str]) -> Path:
     """A folder's real path. A linked file keeps its own name, under which a walk would find it."""
-    path = Path(path).expanduser()
-    return path.parent.resolve() / path.name if path.is_file() else path.resolve()
+    try:
+        path = Path(path).expanduser()
+        return path.parent.resolve() / path.name if path.is_file() else path.resolve()
+    except (OSError, RuntimeError) as error:  # too long, or an unknown user's home
+        raise InputError(f"That is no usable path ({first_line(error)[:80]}). Check it.") from error
 
 
 def is_under(path: str, place: str) -> bool:

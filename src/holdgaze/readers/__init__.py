@@ -78,7 +78,7 @@ def workload(path: Path) -> float:
 
 
 def read(path: Path, **options: Any) -> Document:
-    """Only a recording takes `options`."""
+    """Only recordings, Markdown and HTML take `options`."""
     limits.require_pages(int(_count(path, "count_pages")))
     return _storable(_module(path).read(path, **options))
 

@@ -37,14 +37,16 @@ def stored_picture(picture: Picture) -> bytes:
 class LinkedPictures:
     """Loads the pictures that a document links to, and notes which, for sync to watch."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path, confined: bool) -> None:
+        self._folder, self._is_confined = folder, confined
         self.names: tuple[str, ...] = ()
 
     def load(self, link: str) -> bytes | None:
         """None unless `link` is a relative path to a picture. Nothing is ever fetched."""
         name = unquote(link)
         if ":" in name or "\0" in name or name.startswith(("/", "\\")):
+            return None
+        if self._is_confined and ".." in Path(name).parts:
             return None
         if name not in self.names:
             self.names += (name,)

@@ -15,8 +15,8 @@ from holdgaze.readers.docling_tree import convert
 from holdgaze.records import Block, Document
 
 
-def read(path: Path) -> Document:
-    pictures = LinkedPictures(path.parent)
+def read(path: Path, *, confined: bool = False) -> Document:
+    pictures = LinkedPictures(path.parent, confined)
     blocks = _blocks(path.read_bytes(), pictures.load)
     return Document(blocks, attachments=pictures.names)
 

@@ -14,7 +14,7 @@ from holdgaze.records import Block, BlockKind, Document
 _FRONT_MATTER = re.compile(r"---\n\w[\w-]*:.*?\n---\n", re.DOTALL)
 
 
-def read(path: Path) -> Document:
+def read(path: Path, *, confined: bool = False) -> Document:
     source, remark = decode(path)
     blocks = []
     start = 0
@@ -25,7 +25,7 @@ def read(path: Path) -> Document:
     line_starts = list(
         accumulate((len(line) + 1 for line in source[start:].split("\n")), initial=start)
     )
-    pictures = LinkedPictures(path.parent)
+    pictures = LinkedPictures(path.parent, confined)
     tree = SyntaxTreeNode(MarkdownIt("commonmark").enable("table").parse(source[start:]))
     for node in tree.children:
         first, last = node.map or (0, 0)

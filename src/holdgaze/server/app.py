@@ -13,7 +13,7 @@ from fastapi.staticfiles import StaticFiles
 from holdgaze.errors import InputError
 from holdgaze.server import files, openai_api, questions
 from holdgaze.server.failures import handle_failures
-from holdgaze.server.guard import COOKIE, Guard, is_loopback
+from holdgaze.server.guard import Guard, cookie_name, is_loopback
 from holdgaze.server.service import Service
 from holdgaze.server.shapes import Failure
 from holdgaze.settings import Settings
@@ -81,7 +81,9 @@ def _app(settings: Settings, host: str) -> FastAPI:
     @app.post("/session", include_in_schema=False)
     async def open_session(request: Request) -> Response:
         response, is_secure = Response(status_code=204), request.url.scheme == "https"
-        response.set_cookie(COOKIE, session, httponly=True, samesite="strict", secure=is_secure)
+        response.set_cookie(
+            cookie_name(request), session, httponly=True, samesite="strict", secure=is_secure
+        )
         return response
 
     return app

@@ -1,12 +1,13 @@
 """From OpenAI's messages to a question, and from an answer to a message."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 from urllib.parse import urlencode
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from holdgaze.answer.draft import ABSTENTION
 from holdgaze.answer.follow_up import refers_back
@@ -16,6 +17,10 @@ from holdgaze.server.shapes import QUESTION_CHARACTERS
 
 _CHORE = "### Task:"  # Open WebUI's prompts for a title, tags and follow-ups start so
 _CHORE_CHARACTERS = 100_000
+# So does what it puts before a real question, in a chat that has files of its own.
+_ITS_OWN_CONTEXT = re.compile(
+    rf"\A{_CHORE}\s+Respond to the user query.*</(context|user_query)>", re.S
+)
 _ABOUT_A_PICTURE = "What is this?"
 _CAUTION = "\n\nNote: "
 
@@ -32,7 +37,7 @@ class Part(BaseModel):
 
 class Message(BaseModel):
     role: Literal["system", "developer", "user", "assistant", "tool", "function"]
-    content: str | list[Part] | None = None
+    content: str | Annotated[list[Part], Field(max_length=100, fail_fast=True)] | None = None
 
     @property
     def parts(self) -> list[Part]:
@@ -42,7 +47,8 @@ class Message(BaseModel):
 
     @property
     def text(self) -> str:
-        return "\n".join(part.text for part in self.parts if part.type == "text").strip()
+        whole = "\n".join(part.text for part in self.parts if part.type == "text").strip()
+        return _ITS_OWN_CONTEXT.sub("", whole).strip()
 
     @property
     def urls(self) -> list[str]:

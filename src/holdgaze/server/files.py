@@ -42,7 +42,7 @@ async def files(service: Served) -> Any:
 )
 async def upload(name: str, request: Request, service: Served, replace: bool = False) -> Any:
     """Store the body as a file, and index it. Another file of that name needs `replace`."""
-    with service.library.draft(name) as draft:
+    with service.lanes.uploading.one(), service.library.draft(name) as draft:
         async with await anyio.open_file(draft, "wb") as file:
             async for chunk in request.stream():
                 await file.write(chunk)
@@ -63,10 +63,11 @@ async def sync(service: Served) -> Any:
 
 
 @router.get("/sync")
-async def progress(service: Served) -> shapes.Progress | None:
-    """How far a sync or an upload's indexing is. Null if there is none."""
+async def progress(service: Served) -> shapes.Activity:
+    """How far a sync or an upload's indexing is."""
     now = service.library.progress
-    return shapes.Progress(doing=now[0], done=now[1], total=now[2]) if now else None
+    progress = shapes.Progress(doing=now[0], done=now[1], total=now[2]) if now else None
+    return shapes.Activity(progress=progress)
 
 
 @router.get("/passages/{id}", response_model=shapes.Passage)

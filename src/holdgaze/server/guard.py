@@ -16,8 +16,6 @@ from holdgaze.server.failures import refusal
 from holdgaze.settings import Settings
 
 REQUEST_MIB = 32  # of any body but an upload's
-# A browser can't put a key on an <img> or a <video>, so the page trades it for this cookie.
-COOKIE = "holdgaze"
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data: blob:; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
@@ -26,6 +24,14 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-cache",
 }
+
+
+def cookie_name(request: HTTPConnection) -> str:
+    """A browser can't put a key on an <img> or a <video>, so the page trades it for a cookie.
+
+    Cookies ignore ports, and two servers on one machine must not overwrite each other's.
+    """
+    return "holdgaze" + "".join(filter(str.isdecimal, request.headers.get("host", "")[-5:]))
 
 
 def is_loopback(host: str) -> bool:
@@ -76,11 +82,12 @@ class Guard:
 
     def _refusal(self, request: HTTPConnection) -> Response | None:
         host, origin = request.headers.get("host", "").lower(), request.headers.get("origin")
-        if not self._is_ours(host):
+        # A page that rebinds a name has no key, and a container's client calls us by any name.
+        if not (self._has_key(request) or self._is_ours(host)):
             return refusal(403, "This Host is not ours. Add its name to the allowed_hosts setting.")
         if origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}"):
             return refusal(403, "Pages from another origin can't call this server.")
-        if self._key and not self._is_admitted(request, self._key):
+        if self._key and not self._is_admitted(request):
             message = "The API key is missing or wrong. Send it as: Authorization: Bearer KEY"
             return refusal(401, message, {"WWW-Authenticate": "Bearer"})
         return None
@@ -94,14 +101,16 @@ class Guard:
         is_known = is_loopback(name) or name in self._names
         return is_known or (self._is_public and _address(name) is not None)
 
-    def _is_admitted(self, request: HTTPConnection, key: str) -> bool:
+    def _has_key(self, request: HTTPConnection) -> bool:
+        scheme, _, given = request.headers.get("authorization", "").partition(" ")
+        return bool(self._key and scheme.lower() == "bearer" and _equal(given.strip(), self._key))
+
+    def _is_admitted(self, request: HTTPConnection) -> bool:
         path, is_get = request.scope["path"], request.scope["method"] in ("GET", "HEAD")
         if is_get and (path in ("/", "/health") or path.startswith("/page/")):
             return True
-        scheme, _, given = request.headers.get("authorization", "").partition(" ")
-        if scheme.lower() == "bearer" and _equal(given.strip(), key):
-            return True
-        return is_get and _equal(request.cookies.get(COOKIE, ""), self._session)
+        cookie = request.cookies.get(cookie_name(request), "")
+        return self._has_key(request) or (is_get and _equal(cookie, self._session))
 
 
 def _equal(given: str, secret: str) -> bool:

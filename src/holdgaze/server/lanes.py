@@ -4,13 +4,14 @@ A long generation then delays other generations, and nothing else.
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from threading import BoundedSemaphore, Event
 from typing import Any, Generic, TypeAlias, TypeVar
 
 from holdgaze.errors import HoldgazeError
-from holdgaze.stopping import Stopped, stop_on
+from holdgaze.stopping import Stopped, stop_if_asked, stop_on
 
 Emit: TypeAlias = Callable[[Any], None]
 _Result = TypeVar("_Result")
@@ -41,8 +42,11 @@ class Job(Generic[_Result]):
             loop.call_soon_threadsafe(self._emitted.put_nowait, event)
 
         def run() -> _Result:
-            with stop_on(self._signal):
+            # Caught here, or its traceback would keep the generation's memory alive.
+            with suppress(Stopped), stop_on(self._signal):
+                stop_if_asked()
                 return work(emit)
+            raise StoppedError("The request was stopped.")
 
         def end(_: Any) -> None:
             on_end()
@@ -55,7 +59,6 @@ class Job(Generic[_Result]):
     def stop(self) -> None:
         """If it is waiting it never starts; if it is generating it ends at the next token."""
         self._signal.set()
-        self._future.cancel()
 
     async def __aiter__(self) -> AsyncIterator[Any]:
         """It raises what the work raised."""
@@ -64,8 +67,6 @@ class Job(Generic[_Result]):
                 yield event
         finally:
             self.stop()
-        if self._future.cancelled() or isinstance(self._future.exception(), Stopped):
-            raise StoppedError("The request was stopped.")
         self._future.result()
 
     async def result(self) -> _Result:
@@ -74,16 +75,32 @@ class Job(Generic[_Result]):
         return self._future.result()
 
 
+class Places:
+    def __init__(self, doing: str, count: int) -> None:
+        self._doing, self._free = doing, BoundedSemaphore(count)
+        self.leave = self._free.release
+
+    def take(self) -> None:
+        if not self._free.acquire(blocking=False):
+            raise BusyError(f"The queue for {self._doing} is full. Try again in a few seconds.")
+
+    @contextmanager
+    def one(self) -> Iterator[None]:
+        self.take()
+        try:
+            yield
+        finally:
+            self.leave()
+
+
 class Lane:
     def __init__(self, doing: str, threads: int, queue_length: int) -> None:
-        self._doing = doing
         self._threads = ThreadPoolExecutor(threads, f"holdgaze-{doing}")
-        self._places = BoundedSemaphore(threads + queue_length)
+        self._places = Places(doing, threads + queue_length)
 
     def start(self, work: Callable[[Emit], _Result]) -> Job[_Result]:
-        if not self._places.acquire(blocking=False):
-            raise BusyError(f"The queue for {self._doing} is full. Try again in a few seconds.")
-        return Job(self._threads, work, self._places.release)
+        self._places.take()
+        return Job(self._threads, work, self._places.leave)
 
     async def run(self, work: Callable[[], _Result]) -> _Result:
         return await self.start(lambda _: work()).result()
@@ -96,4 +113,5 @@ class Lanes:
         self.searching = Lane("searches", 2, queue_length)
         self.embedding = Lane("embeddings", 1, queue_length)
         self.indexing = Lane("indexing", 1, queue_length)
+        self.uploading = Places("uploads", 1 + queue_length)  # taken before the body is read
         self.reading = Lane("files", 2, 4 * queue_length)  # a page asks for several at a time

@@ -13,6 +13,8 @@ from holdgaze.api import Index
 from holdgaze.errors import HoldgazeError, InputError, NotFoundError
 from holdgaze.indexing.walk import path_text
 from holdgaze.records import FileReport
+from holdgaze.settings import uploads_folder
+from holdgaze.stopping import stop_if_asked
 
 _NAME_BYTES = 255
 _UNFIT = re.compile(r"[\x00-\x1f\x7f/\\]|^[.\s]")
@@ -25,10 +27,7 @@ class ConflictError(InputError):
 class Library:
     def __init__(self, index: Index) -> None:
         self._index, self._store = index, index._store
-        folder = self._store.folder
-        # Not inside the index, which can be deleted and built again with nothing lost.
-        beside = folder.with_name(f"{folder.name.lstrip('.')}-uploads")
-        self.uploads = (index.settings.uploads or beside).expanduser().resolve()
+        self.uploads = uploads_folder(index.settings)
         self.progress: tuple[str, int, int] | None = None
 
     def files(self) -> list[FileReport]:
@@ -36,6 +35,7 @@ class Library:
 
     def sync(self, *paths: Path) -> list[FileReport]:
         def note(doing: str, done: int, total: int) -> None:
+            stop_if_asked()
             self.progress = doing, done, total
 
         try:
@@ -54,21 +54,31 @@ class Library:
             raise InputError(str(readers.refusal(Path(name))))
         try:
             self.uploads.mkdir(parents=True, exist_ok=True)
-            with TemporaryDirectory(prefix=".upload-", dir=self.uploads) as folder:
-                yield Path(folder, name)
+            scratch = TemporaryDirectory(prefix=".upload-", dir=self.uploads)
         except OSError as error:
             raise HoldgazeError(
                 f"{self.uploads} can't be written ({error.strerror}). Change the uploads setting."
             ) from error
+        with scratch as folder:
+            yield Path(folder, name)
 
     def add(self, draft: Path, *, replace: bool) -> FileReport:
-        file = self.uploads / draft.name
+        """A file that gives no passage is not kept, nor does it replace one that did."""
+        file, earlier = self.uploads / draft.name, draft.with_name(".earlier")
         if file.exists() and not replace and not filecmp.cmp(draft, file, shallow=False):
             raise ConflictError(f"Another {file.name} has been uploaded. Rename or replace it.")
+        if file.exists():
+            file.replace(earlier)
         draft.replace(file)
-        path = path_text(file)
-        reports = {report.path: report for report in self.sync(self.uploads)}
-        return reports.get(path) or FileReport(path, "skipped", 0, "An ignore rule leaves it out.")
+        report = FileReport(path_text(file), "skipped", 0, "An ignore rule leaves it out.")
+        try:
+            report = {each.path: each for each in self.sync(self.uploads)}.get(report.path, report)
+        finally:
+            if not report.passages:
+                earlier.replace(file) if earlier.exists() else file.unlink()
+        if not report.passages:
+            self.sync(self.uploads)
+        return report
 
     def remove(self, path: str) -> FileReport:
         """An upload is deleted, or the next sync would bring it back. No other file is touched."""

@@ -11,9 +11,10 @@ from pydantic import Field
 
 from holdgaze.errors import HoldgazeError
 from holdgaze.pictures import Picture
+from holdgaze.server.data_urls import pictures_in
 from holdgaze.server.lanes import Lane
 from holdgaze.server.service import Service
-from holdgaze.server.shapes import Count, Place, Text, pictures_in
+from holdgaze.server.shapes import Count, Place, Text
 from holdgaze.settings import Settings
 
 _INSTRUCTIONS = (

@@ -13,9 +13,9 @@ from holdgaze.errors import InputError, NotFoundError
 from holdgaze.models import catalogue
 from holdgaze.records import Usage
 from holdgaze.server.chat import Conversation, Message, annotations, caution
+from holdgaze.server.data_urls import pictures_in
 from holdgaze.server.lanes import Emit
 from holdgaze.server.service import Served, Service
-from holdgaze.server.shapes import pictures_in
 from holdgaze.server.streams import server_sent
 from holdgaze.settings import DEFAULT_EMBEDDER
 from holdgaze.words import valid_unicode
@@ -38,7 +38,7 @@ class ChatRequest(BaseModel):
     """Other fields, such as `temperature` and `tools`, are ignored."""
 
     model: str = MODEL
-    messages: list[Message] = Field(min_length=1, max_length=1000)
+    messages: list[Message] = Field(min_length=1, max_length=1000, fail_fast=True)
     stream: bool | None = None
     stream_options: StreamOptions | None = None
     max_tokens: int | None = Field(None, ge=1)

@@ -5,6 +5,7 @@ from typing import Any
 from fastapi import APIRouter, Request
 
 from holdgaze.server import shapes
+from holdgaze.server.data_urls import pictures_in
 from holdgaze.server.lanes import Emit
 from holdgaze.server.service import Served
 from holdgaze.server.streams import json_lines
@@ -17,7 +18,7 @@ async def search(body: shapes.SearchRequest, service: Served) -> Any:
     """The best passages for a query, pictures, or both."""
 
     def work() -> dict[str, Any]:
-        pictures = shapes.pictures_in(body.images)
+        pictures = pictures_in(body.images)
         hits = service.index.search(body.query, image=pictures, k=body.k, under=body.under)
         return {"hits": [hit.to_dict() for hit in hits]}
 

@@ -1,48 +1,26 @@
 """The bodies of REST's requests and replies. Replies are those of the commands' `--json`."""
 
-import base64
-import binascii
-from collections.abc import Sequence
 from typing import Annotated, Any, Literal
-from urllib.parse import unquote
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from holdgaze.errors import InputError
-from holdgaze.pictures import Picture, load_picture, shrink
 from holdgaze.records import FileReport, Link, Match, Usage
+from holdgaze.server.data_urls import MOST_PICTURES, pictures_in
 from holdgaze.tracks import Box
 
-MOST_PICTURES = 8
 QUESTION_CHARACTERS = 8000
-_PICTURE_SIDE = 4096  # a few kilobytes can hold a hundred million pixels
 
 Text = Annotated[str, Field(max_length=QUESTION_CHARACTERS)]
 Place = Annotated[str, Field(max_length=4096, pattern=r"^[^\x00~][^\x00]*$")]
 Count = Annotated[int, Field(ge=1, le=100)]
 
 
-def pictures_in(urls: Sequence[str]) -> list[Picture]:
-    """Only `data:` URLs. Any other would have us fetch or open something for the caller."""
-    if len(urls) > MOST_PICTURES:
-        raise InputError(f"There are {len(urls)} pictures. Give at most {MOST_PICTURES}.")
-    return [shrink(load_picture(_content(url)), _PICTURE_SIDE) for url in urls]
-
-
-def _content(url: str) -> bytes:
-    head, _, data = url.partition(",")
-    if not (head.lower().startswith("data:") and head.lower().endswith(";base64")):
-        raise InputError("No URL is fetched. Send each picture as data:image/jpeg;base64,…")
-    try:
-        return base64.b64decode(unquote(data) + "==", altchars=b"-_")
-    except (binascii.Error, ValueError) as error:
-        raise InputError("A picture's data: URL is not valid base64. Encode it again.") from error
-
-
 class _Request(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    images: list[str] = Field([], description="Pictures, as base64 `data:` URLs.")
+    images: list[str] = Field(
+        [], max_length=MOST_PICTURES, description="Pictures, as base64 `data:` URLs."
+    )
     under: Place | None = Field(None, description="Search only this indexed file or folder.")
 
 
@@ -186,6 +164,10 @@ class Progress(BaseModel):
     doing: str
     done: int
     total: int
+
+
+class Activity(BaseModel):
+    progress: Progress | None = Field(description="Null while nothing is being indexed.")
 
 
 class Fault(BaseModel):

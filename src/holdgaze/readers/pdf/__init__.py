@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pypdfium2 as pdfium
 
-from holdgaze.errors import InputError
+from holdgaze.errors import InputError, NotFoundError
 from holdgaze.pictures import Picture
 from holdgaze.readers.layout import Run, lines_in_order
 from holdgaze.readers.paragraphs import Page, blocks
@@ -37,7 +37,7 @@ def draw_page(path: Path, number: int, longest_side: int) -> Picture:
     """The page as displayed, which is what a citation's boxes refer to."""
     with _one_thread, closing(_open(path)) as pdf:
         if number > len(pdf):
-            raise InputError(f"It has no page {number}.")
+            raise NotFoundError(f"It has no page {number}.")
         page = pdf[number - 1]
         picture: Picture = (
             page.render(scale=longest_side / max(page.get_size())).to_pil().convert("RGB")

@@ -128,7 +128,7 @@ async function sync() {
   showProgress("Syncing…");
   let isRunning = true;
   const poll = setInterval(async () => {
-    const now = await call(url("sync")).catch(() => null);
+    const now = (await call(url("sync")).catch(() => null))?.progress;
     if (isRunning && now?.total) showProgress(`${now.doing}: ${now.done} of ${now.total}`, now.done, now.total);
   }, POLL_MS);
   try {

@@ -30,6 +30,6 @@ sheet.onclose = () => {
   body.replaceChildren(); // which also stops a video
   opener?.focus();
 };
-sheet.onclick = (event) => event.target === sheet && closeSheet(); // on the backdrop
+sheet.addEventListener("click", (event) => event.target === sheet && closeSheet()); // on the backdrop
 byId("sheet-close").onclick = wide.onchange = closeSheet;
 addEventListener("keydown", (event) => event.key === "Escape" && closeSheet());

@@ -1,6 +1,6 @@
 // A citation in its file: the drawn page, the figure, or the video at that moment.
 
-import { call, faultOf, url } from "./api.js";
+import { call, faultOf, openSession, url } from "./api.js";
 import { element, fileName, notice, percent, place } from "./dom.js";
 import { openSheet } from "./sheet.js";
 
@@ -11,14 +11,16 @@ export function showSource(source) {
     const stored = await call(url(`passages/${encodeURIComponent(source.id)}`), { signal }).catch(
       (error) => (error.status === 404 ? null : Promise.reject(error)),
     );
-    const isSame = stored?.path === source.path && stored.text.includes(source.quote ?? source.text);
+    await openSession(); // the server may have restarted
+    const cited = source.quote ?? source.text; // of a picture with no words, its name
+    const isSame = stored?.path === source.path && (!stored.text || stored.text.includes(cited));
     const passage = isSame ? stored : null;
     const isTimed = source.start_s != null;
     const download = { href: url("source", { path: source.path }), download: "" };
     return [
       !passage && !isTimed && notice("The file has changed or gone since it was cited."),
       isTimed ? player(source) : passage && drawing(passage, source.quote),
-      (passage || source.text) && quoted(passage?.text ?? source.text, source.quote),
+      (passage ?? source).text && quoted(passage?.text ?? source.text, source.quote),
       (passage || isTimed) && element("p", element("a", download, `Download ${fileName(source.path)}`)),
     ];
   });
