@@ -105,20 +105,21 @@ def _generator(name: str, adapter: Path | None = None) -> Generator:
     with loading(name, "a generator") as folder:
         import transformers as hf
 
-        from holdgaze.models import hardware
+        from holdgaze.models import hardware, precision
         from holdgaze.models.decoder import Decoder
         from holdgaze.models.encoder_decoder import EncoderDecoder
         from holdgaze.models.features import remember_pictures
 
         def weights(auto_class: Any) -> Any:
-            model = auto_class.from_pretrained(folder, dtype=hardware.generator_dtype())
+            model = auto_class.from_pretrained(folder, dtype=precision.dtype_for(folder))
             if adapter:
                 from holdgaze.models.tuning import merged
 
                 model = merged(model, adapter)
             remember_pictures(model, name)
             if not config.is_encoder_decoder:  # whose halves share one table
-                hardware.halve_embeddings(model)
+                precision.halve_embeddings(model)
+            precision.decode_in_8_bits(model, folder)
             return model.to(hardware.device())
 
         config = hf.AutoConfig.from_pretrained(folder)

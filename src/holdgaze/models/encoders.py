@@ -11,18 +11,21 @@ from numpy.typing import NDArray
 from sentence_transformers import CrossEncoder, SentenceTransformer
 from transformers import AutoModel, AutoProcessor
 
-from holdgaze.models.hardware import device, halve_embeddings
+from holdgaze.models.hardware import device
+from holdgaze.models.precision import dtype_for, halve_embeddings, multiply_on_onednn
 from holdgaze.pictures import Picture
 
 _BATCH = 16
-_FLOAT32 = {"dtype": torch.float32}
 
 
 class TextEmbedder:
     """Unit vectors, each (width,), with the prefixes that the model was trained with."""
 
     def __init__(self, name: str, folder: str) -> None:
-        model: Any = SentenceTransformer(folder, device=device(), model_kwargs=_FLOAT32)
+        # In full precision, so that a stored vector doesn't depend on the machine or its batch.
+        options = {"dtype": torch.float32}
+        model: Any = SentenceTransformer(folder, device=device(), model_kwargs=options)
+        multiply_on_onednn(model)
         if transformer := getattr(model[0], "auto_model", None):
             halve_embeddings(transformer)  # a multilingual table is most of the model
         self._model = model
@@ -65,7 +68,7 @@ class PictureEmbedder:
     """Unit vectors for pictures and short texts, in one space."""
 
     def __init__(self, folder: str) -> None:
-        self._model = AutoModel.from_pretrained(folder, dtype=torch.float32).to(device())
+        self._model = AutoModel.from_pretrained(folder, dtype=dtype_for(folder)).to(device())
         self._processor = AutoProcessor.from_pretrained(folder)
         self._last_photos: tuple[list[int], NDArray[np.float32]] | None = None
         config = self._model.config
@@ -111,13 +114,14 @@ class PictureEmbedder:
             tower(**inputs(list(items[start : start + _BATCH])).to(device())).pooler_output
             for start in range(0, len(items), _BATCH)
         ]
-        return torch.nn.functional.normalize(torch.cat(batches), dim=-1).cpu().numpy()
+        return torch.nn.functional.normalize(torch.cat(batches).float(), dim=-1).cpu().numpy()
 
 
 class Reranker:
     def __init__(self, folder: str) -> None:
+        options = {"dtype": dtype_for(folder)}
         self._model = CrossEncoder(
-            folder, device=device(), activation_fn=torch.nn.Identity(), model_kwargs=_FLOAT32
+            folder, device=device(), activation_fn=torch.nn.Identity(), model_kwargs=options
         )
 
     def log_odds(self, query: str, texts: Sequence[str]) -> list[float]:

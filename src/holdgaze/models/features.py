@@ -5,6 +5,7 @@ Adapters leave the tower as it is, so all of a base model's share its features.
 
 import copy
 import hashlib
+from functools import wraps
 from typing import Any
 
 import torch
@@ -39,6 +40,7 @@ def remember_pictures(model: Any, name: str) -> None:
                 _kept[key] = features
         return copy.deepcopy(features)
 
+    @wraps(encode)  # `generate` reads its signature
     def of_each(*args: Any, **kwargs: Any) -> Any:
         """One by one where they can be told apart: a GRPO group holds one picture many times."""
         if not args or args[0].dim() != _TILED or len(args[0]) == 1:

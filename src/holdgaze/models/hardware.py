@@ -1,34 +1,42 @@
 """Where models run, and in what precision."""
 
-from typing import Any
+import os
 
 import torch
 
+from holdgaze.errors import InputError
+
+_PRECISIONS = ("auto", "float32")
+
 
 def device() -> str:
-    return "cuda" if torch.cuda.is_available() else "cpu"
+    if torch.cuda.is_available():
+        return "cuda"
+    return "mps" if torch.backends.mps.is_available() else "cpu"
 
 
-def generator_dtype() -> torch.dtype:
-    # Most CPUs emulate half precision, far slower than they run float32.
-    if device() == "cpu":
+def may_round() -> bool:
+    """Whether to use fewer bits. It is no `Settings` field, since a process shares its models."""
+    precision = os.environ.get("HOLDGAZE_PRECISION", "").lower() or "auto"
+    if precision not in _PRECISIONS:
+        raise InputError(f"HOLDGAZE_PRECISION is {precision}. Set it to auto or float32.")
+    return precision == "auto"
+
+
+def dtype() -> torch.dtype:
+    if not may_round():
         return torch.float32
-    return torch.bfloat16 if torch.cuda.is_bf16_supported() else torch.float16
+    if device() == "cuda":
+        return torch.bfloat16 if torch.cuda.is_bf16_supported() else torch.float16
+    if device() == "mps":
+        return torch.bfloat16 if torch.backends.mps.is_macos_or_newer(14, 0) else torch.float16
+    # Other CPUs emulate half precision, far slower than they run float32.
+    return torch.bfloat16 if cpu_has("avx512_bf16") else torch.float32
+
+
+def cpu_has(instructions: str) -> bool:
+    return bool(torch.cpu.get_capabilities().get(instructions))
 
 
 def free_gpu_gib() -> float:
     return torch.cuda.mem_get_info()[0] / 2**30 if device() == "cuda" else 0.0
-
-
-def halve_embeddings(model: Any) -> None:
-    """Keep a token table that was trained in bfloat16 in that form. No result changes."""
-    table, head = model.get_input_embeddings(), model.get_output_embeddings()
-    weights = table.weight
-    if type(table) is not torch.nn.Embedding or (head is not None and head.weight is weights):
-        return
-    if weights.dtype == torch.float32 and all(
-        torch.equal(rows.bfloat16().float(), rows) for rows in weights.data.split(4096)
-    ):
-        table.register_forward_hook(lambda _module, _ids, rows: rows.float())
-        del table.weight  # as a parameter, it would pass for the whole model's precision
-        table.register_buffer("weight", weights.data.bfloat16())

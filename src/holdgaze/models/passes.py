@@ -7,26 +7,24 @@ see only its own. So a shared prompt is held once, and the weights are read once
 import copy
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Any
 
 import torch
-from torch import Tensor, nn
-from transformers import AttentionInterface, AttentionMaskInterface, DynamicCache, DynamicLayer
-from transformers.integrations.sdpa_attention import sdpa_attention_forward
-from transformers.masking_utils import sdpa_mask
+from torch import Tensor
+from transformers import DynamicCache, DynamicLayer
 
 from holdgaze.models import vision
 from holdgaze.models.attention import Span, attention_layers, edit_attention, mix
 from holdgaze.models.chat import Piece
+from holdgaze.models.kernel import can_use_kernel, use_kernel
 from holdgaze.models.prefix import Prefix, attention_weights
 from holdgaze.prompt import Kind
 from holdgaze.stopping import stop_if_asked
 
-_WATCHED = "holdgaze_sdpa"
 _NEVER_MIXED_IN = (Kind.PICTURE, Kind.PASSAGE, Kind.REPLY)
 
 
@@ -52,23 +50,6 @@ class Extension:
         return [token for piece in self.pieces for token in piece.ids]
 
 
-def _watched_sdpa(
-    module: nn.Module,
-    query: Tensor,
-    key: Tensor,
-    value: Tensor,
-    *arguments: Any,
-    watch: Callable[..., None] | None = None,
-    **options: Any,
-) -> tuple[Tensor, None]:
-    """The fused kernel does the work. `watch` sees its inputs, and may rewrite its output."""
-    output, _ = sdpa_attention_forward(module, query, key, value, *arguments, **options)
-    if watch:
-        scale = options.get("scaling") or query.shape[-1] ** -0.5
-        watch(query[0] * scale, key[0], value[0], output[0])
-    return output, None
-
-
 class Passes:
     def __init__(self, model: Any) -> None:
         self._model = model
@@ -78,14 +59,13 @@ class Passes:
         # Whether every layer keeps a key and a value for every token, and nothing else.
         self.keeps_every_key = (
             bool(self.layers)
-            and language.config._attn_implementation == "sdpa"
-            and language.is_backend_compatible()
+            and can_use_kernel(language)
             and all(type(each) is DynamicLayer for each in DynamicCache(config=model.config).layers)
         )
         if self.keeps_every_key:
-            AttentionInterface.register(_WATCHED, _watched_sdpa)
-            AttentionMaskInterface.register(_WATCHED, sdpa_mask)
-            language.set_attn_implementation(_WATCHED)
+            use_kernel(language)
+        if (tower := getattr(model.base_model, "vision_model", None)) and can_use_kernel(tower):
+            use_kernel(tower)
 
     @torch.no_grad()
     def run(self, extensions: Sequence[Extension]) -> list[Prefix]:
@@ -115,7 +95,6 @@ class Passes:
             result = model(
                 input_ids=torch.cat(ids, dim=1),
                 position_ids=torch.cat(positions, dim=-1),
-                use_cache=True,
                 logits_to_keep=torch.tensor([own.stop - 1 for own in rows], device=model.device),
                 output_hidden_states=extensions[0].pieces[-1].segment.kind is not Kind.PICTURE,
                 **memory.inputs,
@@ -154,20 +133,23 @@ class _SharedKeys:
         *starts, self._cached = accumulate(map(len, ancestors), initial=0)
         self._starts = dict(zip(ancestors, starts, strict=True))
 
-        cache = DynamicCache(config=model.config)
-        for layer in range(len(cache.layers) if ancestors else 0):
-            cache.update(
-                torch.cat([prefix.keys[layer] for prefix in ancestors], dim=1)[None],
-                torch.cat([prefix.values[layer] for prefix in ancestors], dim=1)[None],
-                layer,
-            )
-        self._cache = cache
+        self._ancestors = ancestors
+        is_causal = len(extensions) == 1 and (not ancestors or rows[-1].stop == 1)
+        self.mask = None if is_causal else self._visible[None, None]
 
     @property
     def inputs(self) -> dict[str, Any]:
-        """Not stored, since `watch` would tie the pass's tensors into a reference cycle."""
-        mask = self._visible[None, None] if len(self._extensions) > 1 else None
-        return {"cache": self._cache, "watch": self._watch, "attention_mask": mask}
+        """Not stored, since that would tie the pass's tensors into a reference cycle."""
+        # With no mask at all, transformers would look for packed sequences and build one.
+        unused = torch.ones(1, 1, 1, 1, dtype=torch.bool, device=self._device)
+        return {"use_cache": False, "memory": self, "attention_mask": unused}
+
+    def join(self, keys: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
+        layer = len(self._seen)
+        return (
+            torch.cat([*(each.keys[layer] for each in self._ancestors), keys[0]], dim=1)[None],
+            torch.cat([*(each.values[layer] for each in self._ancestors), values[0]], dim=1)[None],
+        )
 
     @cached_property
     def _visible(self) -> Tensor:
@@ -180,8 +162,7 @@ class _SharedKeys:
                 visible[own, self._starts[prefix] : self._starts[prefix] + len(prefix)] = True
         return visible.to(self._device)
 
-    def _watch(self, queries: Tensor, keys: Tensor, values: Tensor, output: Tensor) -> None:
-        """The inputs are (heads, tokens, width), and `output` is (new tokens, heads, width)."""
+    def watch(self, queries: Tensor, keys: Tensor, values: Tensor, output: Tensor) -> None:
         layer = len(self._seen)
         self._seen.append((queries, *(each[:, self._cached :].clone() for each in (keys, values))))
         for each, own in zip(self._extensions, self._rows, strict=True):
@@ -206,7 +187,7 @@ class _WholeCache:
 
     def __init__(self, extensions: Sequence[Extension], _rows: Any, _model: Any) -> None:
         (self._extension,) = extensions
-        self.inputs = {"cache": copy.deepcopy(self._extension.parent.cache)}
+        self.inputs = {"use_cache": True, "cache": copy.deepcopy(self._extension.parent.cache)}
 
     def state(self, _at: int, cache: Any) -> dict[str, Any]:
         # A reply's tokens let go of each other, or memory would grow with the square of its length.

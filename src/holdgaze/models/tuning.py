@@ -14,6 +14,7 @@ from holdgaze.models import catalogue, hardware
 from holdgaze.models.chat import Chat
 from holdgaze.models.features import remember_pictures
 from holdgaze.models.hub import fetch, loading
+from holdgaze.models.precision import dtype_for
 from holdgaze.prompt import Kind, Prompt
 
 _RANK = 16
@@ -27,7 +28,7 @@ class Tunable:
             config = hf.AutoConfig.from_pretrained(folder)
             sees = hasattr(config, "vision_config")
             kind: Any = hf.AutoModelForImageTextToText if sees else hf.AutoModelForCausalLM
-            base = kind.from_pretrained(folder, dtype=hardware.generator_dtype())
+            base = kind.from_pretrained(folder, dtype=dtype_for(folder))
             self.processor = (hf.AutoProcessor if sees else hf.AutoTokenizer).from_pretrained(
                 folder
             )

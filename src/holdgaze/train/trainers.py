@@ -86,8 +86,8 @@ class Stage:
             # It saves memory that a CPU has, at the cost of time that it hasn't.
             "activation_checkpointing": hardware.device() != "cpu",
             "use_cpu": hardware.device() == "cpu",
-            "bf16": hardware.generator_dtype() == torch.bfloat16,
-            "fp16": hardware.generator_dtype() == torch.float16,
+            "bf16": self.tunable.model.dtype == torch.bfloat16,
+            "fp16": self.tunable.model.dtype == torch.float16,
             "logging_steps": 1,
             "save_steps": 1 / _CHECKPOINTS,
             "save_total_limit": 2,

@@ -1,0 +1,83 @@
+"""Fewer bits, and the quickest of torch's kernels for them. docs/performance.md has the reasons."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from holdgaze.models import hardware
+
+# A smaller model's time goes on Python, so rounding it would gain nothing.
+_WORTH_ROUNDING_BYTES = 32 * 2**20
+# Up to so many tokens, a layer's time goes on reading its weights. Past it, on arithmetic.
+_FEW_TOKENS = 8
+_INT8_BLOCK = 32  # the kernel reads a row in whole blocks
+
+
+def dtype_for(folder: str) -> torch.dtype:
+    return hardware.dtype() if _is_large(folder) else torch.float32
+
+
+def _is_large(folder: str) -> bool:
+    weights = Path(folder).glob("*.safetensors")
+    return sum(file.stat().st_size for file in weights) > _WORTH_ROUNDING_BYTES
+
+
+def decode_in_8_bits(model: Any, folder: str) -> None:
+    """Give the layers that run for each new token 8-bit weights. Prompts keep the full ones."""
+    if not (hardware.may_round() and _is_large(folder) and _is_on_x86()):
+        return
+    for layer in [*model.get_decoder().modules(), model.get_output_embeddings()]:
+        if type(layer) is nn.Linear and layer.in_features % _INT8_BLOCK == 0:
+            layer.forward = partial(_int8_linear, layer.forward, layer.bias, *_int8(layer.weight))  # type: ignore[method-assign]
+
+
+@torch.no_grad()
+def _int8(weight: Tensor) -> tuple[Tensor, Tensor]:
+    """Integers (outputs, inputs), and each row's scale."""
+    scales = (weight.abs().amax(1).float() / 127).clamp(min=1e-12).bfloat16()
+    return (weight / scales.float()[:, None]).round_().clamp_(-127, 127).to(torch.int8), scales
+
+
+def _int8_linear(
+    full: Any, bias: Tensor | None, integers: Tensor, scales: Tensor, inputs: Tensor
+) -> Tensor:
+    shape = inputs.shape
+    if inputs.numel() > _FEW_TOKENS * shape[-1]:
+        return full(inputs)  # type: ignore[no-any-return]
+    rows = inputs.reshape(-1, shape[-1]).bfloat16().contiguous()
+    outputs = torch._weight_int8pack_mm(rows, integers, scales).view(*shape[:-1], -1)
+    return outputs.to(inputs.dtype) if bias is None else outputs + bias
+
+
+def multiply_on_onednn(model: Any) -> None:
+    """torch's default for float32, MKL, leaves AVX-512 unused on AMD's CPUs."""
+    if _is_on_x86() and hardware.cpu_has("avx512_f") and torch.backends.mkldnn.is_available():
+        for layer in model.modules():
+            if type(layer) is nn.Linear and layer.weight.dtype == torch.float32:
+                layer.forward = partial(_onednn_linear, layer.weight, layer.bias)  # type: ignore[method-assign]
+
+
+def _onednn_linear(weight: Tensor, bias: Tensor | None, inputs: Tensor) -> Tensor:
+    outputs: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+    return outputs
+
+
+def _is_on_x86() -> bool:
+    return hardware.device() == "cpu" and hardware.cpu_has("avx2")
+
+
+def halve_embeddings(model: Any) -> None:
+    """Keep a token table that was trained in bfloat16 in that form. No result changes."""
+    table, head = model.get_input_embeddings(), model.get_output_embeddings()
+    weights = table.weight
+    if type(table) is not torch.nn.Embedding or (head is not None and head.weight is weights):
+        return
+    if weights.dtype == torch.float32 and all(
+        torch.equal(rows.bfloat16().float(), rows) for rows in weights.data.split(4096)
+    ):
+        table.register_forward_hook(lambda _module, _ids, rows: rows.float())
+        del table.weight  # as a parameter, it would pass for the whole model's precision
+        table.register_buffer("weight", weights.data.bfloat16())
