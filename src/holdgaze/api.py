@@ -36,7 +36,7 @@ History: TypeAlias = Sequence[Answer | tuple[str, str]]
 
 
 class Index:
-    """A searchable copy of your files, in the folder `path`, which the first `sync` creates."""
+    """A searchable copy of your files, in a folder or at an `s3://` URL. `sync` creates it."""
 
     def __init__(self, path: PathLike | None = None, *, settings: Settings | None = None) -> None:
         self.settings = override(settings or Settings(), index=path)
@@ -89,7 +89,7 @@ class Index:
         manifest = self._store.required_manifest()
         files = [reconcile.report(record, None) for record in self._store.files().values()]
         return IndexStatus(
-            index=str(self._store.folder),
+            index=str(self._store.location),
             format=manifest.format,
             embedder=manifest.passage_encoder,
             picture_embedder=manifest.picture_embedder,

@@ -1,5 +1,6 @@
 """Settings: arguments beat `HOLDGAZE_*` variables, which beat `holdgaze.toml`."""
 
+import re
 import tomllib
 from datetime import datetime, time
 from pathlib import Path
@@ -74,7 +75,8 @@ class Settings(BaseSettings):
 
     model_config = SettingsConfigDict(env_prefix="HOLDGAZE_", env_ignore_empty=True, frozen=True)
 
-    index: Path = Field(Path(".holdgaze"), description="The index's folder.")
+    index: Path | str = Field(Path(".holdgaze"), description="The index's folder or `s3://` URL.")
+    cluster: str | None = Field(None, description="A Dask scheduler, to index on its workers.")
     embedder: str | None = Field(
         None, description=f"The text embedder. Unset: the index's own, or {DEFAULT_EMBEDDER}."
     )
@@ -168,6 +170,16 @@ class Settings(BaseSettings):
     upload_mib: int = Field(256, ge=1, description="The largest upload.")
     queue_length: int = Field(8, ge=0, description="How many requests of a kind may wait.")
 
+    @field_validator("index")
+    @classmethod
+    def _folder_or_bucket(cls, index: Path | str) -> Path | str:
+        """A `Path` that was made of a URL has lost one of its slashes."""
+        if not (url := re.fullmatch(r"([a-z]\w+)://?(.*)", str(index), re.IGNORECASE)):
+            return Path(index)
+        if url[1].lower() != "s3" or not url[2].strip("/"):
+            raise ValueError("it must be a folder, or s3://BUCKET/FOLDER")
+        return f"s3://{url[2]}"
+
     def __init__(self, **values: Any) -> None:
         try:
             super().__init__(**{name: value for name, value in values.items() if value is not None})
@@ -199,8 +211,10 @@ class Settings(BaseSettings):
         return init_settings, env_settings, InitSettingsSource(settings_cls, written)
 
 
-def uploads_folder(settings: Settings) -> Path:
+def uploads_folder(settings: Settings) -> Path | None:
     """Not inside the index, which can be deleted and built again with nothing lost."""
+    if isinstance(settings.index, str):  # each server would take the others' uploads for deleted
+        return settings.uploads and settings.uploads.expanduser().resolve()
     index = settings.index.expanduser().absolute()
     beside = index.parent / f"{index.name.lstrip('.')}-uploads"
     return (settings.uploads or beside).expanduser().resolve()

@@ -5,9 +5,9 @@ from typing import Any
 
 from holdgaze.errors import InputError
 from holdgaze.settings import DEFAULT_THRESHOLD, Settings
-from holdgaze.writing import write_whole
+from holdgaze.store import locate
 
-_FILE = "calibration.json"
+_NAME = "calibration"
 _FORMAT = 2  # 1 has the same fields, but was fitted to a more lenient verifier
 # Confidences mean something else under other models, so a calibration holds only for its own.
 _CONDITIONS = {
@@ -26,16 +26,17 @@ _CONDITIONS = {
 
 def threshold(settings: Settings) -> tuple[float, list[str]]:
     """And a note, if a calibration is there but does not apply."""
-    file = settings.index.expanduser() / _FILE
     if settings.threshold is not None:
         return settings.threshold, []
-    if not file.is_file():
+    if (written := locate(settings.index).read_json(_NAME)) is None:
         return DEFAULT_THRESHOLD, []
     try:
-        stored = json.loads(file.read_text("utf-8"))
+        stored = json.loads(written)
         fitted, conditions = float(stored["threshold"]), {"adapter": None} | stored["conditions"]
     except (ValueError, LookupError, TypeError) as error:
-        raise InputError(f"{file} is damaged. Delete it, or run: holdgaze calibrate") from error
+        raise InputError(
+            f"The calibration of {settings.index} is damaged. Run: holdgaze calibrate"
+        ) from error
     now = settings.model_dump(mode="json", include=_CONDITIONS)
     if changed := [name for name, then in conditions.items() if now.get(name) != then]:
         return DEFAULT_THRESHOLD, [
@@ -51,4 +52,4 @@ def store_threshold(settings: Settings, fit: dict[str, Any]) -> None:
         **fit,
         "conditions": settings.model_dump(mode="json", include=_CONDITIONS),
     }
-    write_whole(settings.index.expanduser() / _FILE, json.dumps(record, indent=2))
+    locate(settings.index).write_json(_NAME, json.dumps(record, indent=2))

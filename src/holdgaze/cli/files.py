@@ -40,11 +40,17 @@ def index(
     rebuild: Annotated[
         bool, Option("--rebuild", help="Read and embed everything in the index again.")
     ] = False,
+    cluster: Annotated[
+        str | None,
+        Option("--cluster", metavar="ADDRESS", help="Read and embed on this Dask cluster."),
+    ] = None,
     index: IndexOption = None,
     as_json: JsonOption = False,
 ) -> int:
     """Make the index match these files and folders."""
-    settings = holdgaze.Settings(index=index, chunking=chunking, contextual=contextual)
+    settings = holdgaze.Settings(
+        index=index, chunking=chunking, contextual=contextual, cluster=cluster
+    )
     with progress_bar() as progress:
         reports = holdgaze.Index(settings=settings).sync(
             *paths or (), rebuild=rebuild, progress=progress

@@ -7,7 +7,9 @@ from typer import Option
 
 IndexOption = Annotated[
     Path | None,
-    Option("--index", metavar="DIR", help="The index's folder.", show_default=".holdgaze"),
+    Option(
+        "--index", metavar="DIR", help="The index's folder or s3:// URL.", show_default=".holdgaze"
+    ),
 ]
 JsonOption = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 ImageOption = Annotated[

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import islice
 
 from holdgaze.errors import InputError
 from holdgaze.models import catalogue
@@ -40,6 +41,12 @@ def require_same_embedders(manifest: Manifest, settings: Settings) -> None:
                 f"The index was built with {built}, but {setting} is set to {wanted}. "
                 f"Unset it, or run: holdgaze index --rebuild --index {settings.index}"
             )
+
+
+def embed_each(manifest: Manifest, files: Sequence[Sequence[Entry]]) -> list[list[Entry]]:
+    """Several files' entries, in one batch."""
+    embedded = iter(embed(manifest, [entry for entries in files for entry in entries]))
+    return [list(islice(embedded, len(entries))) for entries in files]
 
 
 def embed(manifest: Manifest, entries: Sequence[Entry]) -> list[Entry]:

@@ -1,18 +1,12 @@
 """How a file is read and cut. It is stored with the file, so a later sync does the same."""
 
 from collections.abc import Iterable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from holdgaze import readers
-from holdgaze.indexing import semantic
-from holdgaze.indexing.chunking import PASSAGE_TOKENS, Chunker
-from holdgaze.indexing.context_notes import NOTE_TOKENS, context_notes
-from holdgaze.models import catalogue
-from holdgaze.records import Document
 from holdgaze.settings import Settings, uploads_folder
-from holdgaze.store import Entry, FileRecord, Manifest
+from holdgaze.store import FileRecord, Manifest
 
 # Raise it when a reader or the chunker is mended, and the next sync reads the files again.
 VERSION = 1
@@ -22,7 +16,6 @@ _DEFAULTS = {"chunking": "structure", "contextual": False}
 class Recipes:
     def __init__(self, settings: Settings, known: Iterable[FileRecord], manifest: Manifest) -> None:
         self._settings = settings
-        self._embedder = manifest.passage_encoder
         self._picture_embedder = manifest.picture_embedder
         self._chosen = settings.model_dump(include=set(_DEFAULTS), exclude_none=True)
         self._uploads = uploads_folder(settings)
@@ -40,21 +33,3 @@ class Recipes:
         if recipe["reader"] in ("markdown", "html") and file.parent == self._uploads:
             recipe["options"] = {"confined": True}  # or a caller could link to any picture on disk
         return recipe
-
-    def cut(self, document: Document, recipe: dict[str, Any]) -> list[Entry]:
-        """The document's passages, not yet embedded."""
-        embedder = catalogue.text_embedder(self._embedder)
-        window = embedder.window - (NOTE_TOKENS if recipe["contextual"] else 0)
-        shifts = partial(semantic.shifts, embedder=self._embedder)
-        chunker = Chunker(
-            embedder.count_tokens,
-            min(PASSAGE_TOKENS, window),
-            shifts if recipe["chunking"] == "semantic" else None,
-        )
-        passages = list(chunker.passages(document))
-        notes = (
-            context_notes(passages, self._settings)
-            if recipe["contextual"]
-            else [""] * len(passages)
-        )
-        return [Entry(passage, {}, note) for passage, note in zip(passages, notes, strict=True)]

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from holdgaze import readers
 from holdgaze.indexing import changes
-from holdgaze.indexing.reading import read_all
+from holdgaze.indexing.cluster import prepare_on_cluster
+from holdgaze.indexing.preparing import prepare
 from holdgaze.indexing.recipe import Recipes
 from holdgaze.indexing.walk import Found, is_under, path_text, walk
 from holdgaze.indexing.writer import Writer
@@ -36,6 +37,7 @@ class Reconciler:
     def __init__(self, store: Store, manifest: Manifest, settings: Settings) -> None:
         self._store = store
         self._settings = settings
+        self._manifest = manifest
         self._writer = Writer(store, manifest)
         self._known = store.files()
         self._recipes = Recipes(settings, self._known.values(), manifest)
@@ -46,11 +48,10 @@ class Reconciler:
         self._reports: dict[str, FileReport] = {}
 
     def run(self, roots: Sequence[Path], progress: Progress) -> list[FileReport]:
-        index_folder = self._store.folder.resolve()
         found = {
             each.path: each
             for root in roots
-            for each in walk(root, self._settings.ignore, index_folder)
+            for each in walk(root, self._settings.ignore, self._store.location.path)
         }
         changed = []
         for done, each in enumerate(found.values()):
@@ -58,11 +59,11 @@ class Reconciler:
             if record := self._examine(each):
                 changed.append((each.file, record))
         to_read = self._copy_twins(changed)
-        jobs = [(file, record.recipe.get("options", {})) for file, record in to_read]
-        with closing(read_all(jobs, self._settings.read_timeout)) as documents:
-            for done, (file, record) in enumerate(to_read):
+        preparing = prepare_on_cluster if self._settings.cluster else prepare
+        with closing(preparing(to_read, self._settings, self._manifest)) as prepared:
+            for done in range(len(to_read)):
                 progress("Indexing", done, len(to_read))
-                self._add_document(file, record, next(documents))
+                self._add_document(*next(prepared))
         gone = []
         for path in self._missing(roots, found):
             if changes.is_unmounted(Path(path), self._known[path].device):
@@ -141,11 +142,12 @@ class Reconciler:
                     rest.append((file, record))
         return rest
 
-    def _add_document(self, file: Path, record: FileRecord, document: Document | Unread) -> None:
+    def _add_document(
+        self, file: Path, record: FileRecord, document: Document | Unread, entries: Sequence[Entry]
+    ) -> None:
         if isinstance(document, Unread):
             self._add(replace(record, status=document.status, reason=document.reason))
             return
-        entries = self._recipes.cut(document, record.recipe)
         record = _with_attachments(
             replace(
                 record, passages=len(entries), reason=document.remark, recording=document.recording

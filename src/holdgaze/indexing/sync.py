@@ -41,7 +41,7 @@ def sync(
         if rebuild or store.manifest() is None:
             # The records stay, so a rebuild that is interrupted still knows its folders.
             unread = [_awaiting_rebuild(record) for record in store.files().values()]
-            store.create(manifest, unread)
+            store.create(manifest, unread, afresh=rebuild)
         manifest = store.manifest() or manifest  # another writer may have come first
         require_same_embedders(manifest, settings)
         return Reconciler(store, manifest, settings).run(roots, progress)

@@ -55,13 +55,13 @@ def is_under(path: str, place: str) -> bool:
     return path == place or path.startswith(place.rstrip("/") + "/")
 
 
-def walk(root: Path, ignore: Sequence[str], index_folder: Path) -> Iterator[Found]:
+def walk(root: Path, ignore: Sequence[str], index_folder: Path | None) -> Iterator[Found]:
     """The files under `root`, in a fixed order. A linked folder is followed once."""
     if not root.is_dir():
         yield Found(root, root)
         return
     rules = _Rules(root, ignore)
-    walked = {index_folder}
+    walked = {index_folder and index_folder.resolve()}
 
     def is_new(folder: Path) -> bool:
         real = folder.resolve()

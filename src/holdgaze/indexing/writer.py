@@ -2,9 +2,8 @@
 
 import time
 from collections.abc import Sequence
-from itertools import islice
 
-from holdgaze.indexing.embedding import embed
+from holdgaze.indexing.embedding import embed_each
 from holdgaze.store import Content, Entry, FileRecord, Manifest, Store
 from holdgaze.tracks import Track
 
@@ -49,11 +48,10 @@ class Writer:
             self._store.compact()
 
     def _commit(self, removed: Sequence[str] = ()) -> None:
-        embedded = iter(
-            embed(self._manifest, [each for own in self._fresh for each in own.entries])
-        )
+        embedded = embed_each(self._manifest, [own.entries for own in self._fresh])
         files = self._ready + [
-            own._replace(entries=list(islice(embedded, len(own.entries)))) for own in self._fresh
+            own._replace(entries=entries)
+            for own, entries in zip(self._fresh, embedded, strict=True)
         ]
         if files or removed:
             self._store.commit(files, removed)

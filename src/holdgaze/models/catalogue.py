@@ -29,7 +29,8 @@ _PICTURE_GENERATOR = "HuggingFaceTB/SmolVLM-500M-Instruct"
 # The first reads best, but has a small alphabet and window. The second takes the rest.
 _TEXT_GENERATORS = ("google/flan-t5-base", "ibm-granite/granite-4.0-350m")
 _TEXT_TRAINEE = "HuggingFaceTB/SmolLM2-360M-Instruct"
-_Arguments, _Model = ParamSpec("_Arguments"), TypeVar("_Model")
+_Arguments = ParamSpec("_Arguments")
+_Model = TypeVar("_Model")
 
 
 def _once(load: Callable[_Arguments, _Model]) -> Callable[_Arguments, _Model]:

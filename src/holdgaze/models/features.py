@@ -61,7 +61,7 @@ def _digest(arguments: list[Any]) -> bytes:
     digest = hashlib.sha256()
     for each in arguments:
         if torch.is_tensor(each):
-            digest.update(each.cpu().flatten().view(torch.uint8).numpy())
+            digest.update(each.cpu().flatten().view(torch.uint8).numpy().data)
             digest.update(repr((each.shape, each.dtype)).encode())
         else:
             digest.update(repr(each).encode())

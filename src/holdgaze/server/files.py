@@ -30,7 +30,7 @@ async def files(service: Served) -> Any:
     """Every file that the index knows, with why it was not read, if it wasn't."""
     return {
         "files": await service.lanes.reading.run(service.library.files),
-        "uploads": service.library.uploads.as_posix(),
+        "uploads": (folder := service.library.uploads_folder) and folder.as_posix(),
         "upload_mib": service.settings.upload_mib,
     }
 

@@ -27,8 +27,16 @@ class ConflictError(InputError):
 class Library:
     def __init__(self, index: Index) -> None:
         self._index, self._store = index, index._store
-        self.uploads = uploads_folder(index.settings)
+        self.uploads_folder = uploads_folder(index.settings)
         self.progress: tuple[str, int, int] | None = None
+
+    @property
+    def uploads(self) -> Path:
+        if self.uploads_folder is None:
+            raise InputError(
+                "With an index in S3, set `uploads` to a folder that all servers share."
+            )
+        return self.uploads_folder
 
     def files(self) -> list[FileReport]:
         return self._index.status().files if self._store.manifest() else []
@@ -85,9 +93,6 @@ class Library:
         if not (self._store.manifest() and self._store.file(path)):
             raise NotFoundError("That file is not in the index.")
         (report,) = self._index.remove(path)
-        if self.is_upload(path):
+        if Path(path).parent == self.uploads_folder:
             Path(path).unlink(missing_ok=True)
         return report
-
-    def is_upload(self, path: str) -> bool:
-        return Path(path).parent == self.uploads

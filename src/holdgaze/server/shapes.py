@@ -156,7 +156,7 @@ class Changes(BaseModel):
 
 
 class Files(Changes):
-    uploads: str = Field(description="The folder that uploads go to.")
+    uploads: str | None = Field(description="The folder that uploads go to.")
     upload_mib: int
 
 

@@ -1,4 +1,4 @@
-"""The index on disk. Nothing outside this package knows LanceDB."""
+"""The index as it is stored. Nothing outside this package knows LanceDB."""
 
 from holdgaze.store.layout import (
     FORMAT,
@@ -12,6 +12,7 @@ from holdgaze.store.layout import (
     file_id,
     neighbour_id,
 )
+from holdgaze.store.location import locate
 from holdgaze.store.table import Store
 
 __all__ = [
@@ -25,5 +26,6 @@ __all__ = [
     "Vector",
     "VectorKind",
     "file_id",
+    "locate",
     "neighbour_id",
 ]

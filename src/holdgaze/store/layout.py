@@ -22,6 +22,7 @@ from holdgaze.tracks import Recording, Sighting, Track
 from holdgaze.words import terms
 
 FORMAT = 2
+_PRIMARY_KEY = {"lance-schema:unenforced-primary-key": "true"}
 
 Vector: TypeAlias = NDArray[np.float32]
 # `text` is in the text embedder's space; `title` and `picture` are in the picture-text space.
@@ -102,7 +103,8 @@ def schema(manifest: Manifest) -> pa.Schema:
     region = pa.struct({"start": pa.int32(), "end": pa.int32(), "box": pa.list_(pa.float32())})
     return pa.schema(
         [
-            pa.field("id", pa.string(), nullable=False),
+            # As a key, it makes two writers that add one row conflict, where no lock parts them.
+            pa.field("id", pa.string(), nullable=False, metadata=_PRIMARY_KEY),
             ("file_id", pa.string()),
             ("file", pa.string()),  # a FileRecord as JSON; null in a passage's row
             ("folders", pa.list_(pa.string())),  # ids of the file and of each folder above it

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, Literal
 
 import pyarrow as pa
-from filelock import FileLock
 
 from holdgaze.adapters import QUERY_ENCODER, Card
 from holdgaze.errors import HoldgazeError, InputError, first_line
@@ -25,6 +24,7 @@ from holdgaze.store.layout import (
     VectorKind,
     file_id,
 )
+from holdgaze.store.location import locate
 from holdgaze.store.migrations import upgraded
 from holdgaze.tracks import Track
 from holdgaze.words import terms
@@ -36,36 +36,28 @@ _GRACE = timedelta(minutes=10)
 
 
 class Store:
-    """An index's folder. Nothing is created until the first write."""
+    """An index. Nothing is created until the first write."""
 
-    def __init__(self, folder: Path, adapter: Path | None = None) -> None:
+    def __init__(self, index: Path | str, adapter: Path | None = None) -> None:
         """An adapter may bring a tuned query encoder. The index itself is not changed by that."""
         self._adapter = adapter
-        self.folder = folder.expanduser().absolute()
+        self.location = locate(index)
         self._opened: Any = None
-        self._lock = FileLock(self.folder / "write.lock")
+        self._counts: dict[VectorKind | None, tuple[int, int]] = {}  # (version, count)
+
+    def through(self, adapter: Path) -> "Store":
+        return Store(self.location.path or str(self.location), adapter)
 
     @property
     def _table(self) -> Any:
-        """None until the index exists. Every read sees the latest commit, whoever made it."""
-        if self._opened is None and any(
-            (self.folder / f"{_TABLE}.lance").glob("_versions/*.manifest")
-        ):
-            self._open()
+        """None until the index exists."""
+        if self._opened is None:
+            self._opened = self.location.open(_TABLE)
+            if self._opened is not None and self._needs_upgrade():
+                # If it can't be written, or another process is writing, it is searched as it is.
+                with suppress(HoldgazeError), self.location.turn(wait=False):
+                    self._upgrade()
         return self._opened
-
-    def _open(self) -> None:
-        try:
-            self._opened = self._connect().open_table(_TABLE)
-        except (OSError, RuntimeError, ValueError) as error:
-            raise InputError(
-                f"The index at {self.folder} can't be opened ({first_line(error)}). "
-                "Delete that folder and index your files again."
-            ) from error
-        if self._needs_upgrade():
-            # If it can't be written, or another process is writing, it is searched as it is.
-            with suppress(OSError, HoldgazeError), self._lock.acquire(blocking=False):
-                self._upgrade()
 
     def _needs_upgrade(self) -> bool:
         """A kill may also have come between making the table and making its indexes."""
@@ -77,17 +69,14 @@ class Store:
             return
         try:
             if layout.manifest_of(self._opened.schema).format < layout.FORMAT:
-                self._replace_table(upgraded(self._opened))
+                self._write_table(upgraded(self._opened), "overwrite")
             indexes.index_words(self._opened)
             indexes.index_the_rest(self._opened)
         except (OSError, RuntimeError) as error:
             raise HoldgazeError(
-                f"The index at {self.folder} can't be upgraded ({first_line(error)}). "
+                f"The index at {self.location} can't be upgraded ({first_line(error)}). "
                 "It needs to be writable, with room for a second copy."
             ) from error
-
-    def _connect(self) -> Any:
-        return lancedb().connect(self.folder, read_consistency_interval=timedelta(0))
 
     def manifest(self) -> Manifest | None:
         return None if self._table is None else layout.manifest_of(self._table.schema)
@@ -95,7 +84,7 @@ class Store:
     def required_manifest(self) -> Manifest:
         if (manifest := self.manifest()) is None:
             raise InputError(
-                f"There is no index at {self.folder}. Make one with: holdgaze index PATH"
+                f"There is no index at {self.location}. Make one with: holdgaze index PATH"
             )
         if not (self._adapter and (tuned_to := Card.read(self._adapter).passage_encoder)):
             return manifest
@@ -139,7 +128,12 @@ class Store:
         """How many passages there are, or how many have this kind of vector."""
         if self._table is None:
             return 0
-        return int(self._table.count_rows(f"{kind}_vector IS NOT NULL" if kind else _PASSAGES))
+        # Counting reads a whole column, and every search asks.
+        version, known = self._table.version, self._counts.get(kind)
+        if known is None or known[0] != version:
+            condition = f"{kind}_vector IS NOT NULL" if kind else _PASSAGES
+            known = self._counts[kind] = version, int(self._table.count_rows(condition))
+        return known[1]
 
     def contents(self, paths: Collection[str]) -> Iterator[tuple[FileRecord, list[Entry]]]:
         """Each stored file's record, and its passages in order."""
@@ -194,6 +188,8 @@ class Store:
         self, kind: VectorKind, vector: Vector, limit: int, under: Sequence[str] = ()
     ) -> list[str]:
         """Passage ids, nearest first."""
+        if not self.count(kind):
+            return []
         search = self._table.search(vector, vector_column_name=f"{kind}_vector").distance_type(
             "dot"
         )
@@ -202,31 +198,28 @@ class Store:
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        """Wait for any other writer. The system frees the lock if its holder is killed."""
-        try:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            self._lock.acquire()
-        except OSError as error:
-            raise InputError(
-                f"The index can't be written at {self.folder} ({error.strerror}). "
-                "Choose another folder with --index."
-            ) from error
-        try:
+        """In a folder, this waits for any other writer."""
+        with self.location.turn():
             if self._table is not None:
                 self._upgrade()
             yield
-        finally:
-            self._lock.release()
 
-    def create(self, manifest: Manifest, files: Iterable[FileRecord] = ()) -> None:
-        """Start the table afresh, with these files' records and no passages."""
+    def create(
+        self, manifest: Manifest, files: Iterable[FileRecord] = (), *, afresh: bool = True
+    ) -> None:
+        """With these files' records and no passages. Only `afresh` replaces another's table."""
         rows = [row for record in files for row in layout.to_rows(Content(record))]
-        self._replace_table(pa.Table.from_pylist(rows, layout.schema(manifest)))
-        indexes.index_words(self._opened)
+        data = pa.Table.from_pylist(rows, layout.schema(manifest))
+        try:
+            self._write_table(data, "overwrite" if afresh else "create")
+            indexes.index_words(self._opened)
+        except (OSError, RuntimeError, ValueError):
+            if afresh or not self.location.is_shared or self._table is None:
+                raise
 
-    def _replace_table(self, data: Any) -> None:
-        self._opened = self._connect().create_table(
-            _TABLE, data, schema=data.schema, mode="overwrite", on_bad_vectors="null"
+    def _write_table(self, data: Any, mode: str) -> None:
+        self._opened = self.location.connect().create_table(
+            _TABLE, data, schema=data.schema, mode=mode, on_bad_vectors="null"
         )
 
     def commit(self, files: Sequence[Content], removed: Sequence[str] = ()) -> None:
@@ -251,8 +244,12 @@ class Store:
 
     def compact(self) -> None:
         """Merge small commits, which slow every query, and bring the indexes up to date."""
-        self._table.optimize(cleanup_older_than=_GRACE)
-        indexes.index_the_rest(self._table)
+        try:
+            self._table.optimize(cleanup_older_than=_GRACE)
+            indexes.index_the_rest(self._table)
+        except RuntimeError as error:  # the writer that won will do it
+            if not (self.location.is_shared and "conflict" in str(error).lower()):
+                raise
 
     def needs_compacting(self) -> bool:
         return any(

@@ -82,7 +82,7 @@ def train_retriever(
     trained = json.loads((stage / LOG).read_text("utf-8"))
     return {
         "base": {"answers": validate("base", store)},
-        RETRIEVER: trained | {"answers": validate(RETRIEVER, Store(store.folder, stage))},
+        RETRIEVER: trained | {"answers": validate(RETRIEVER, store.through(stage))},
     }
 
 

@@ -1,0 +1,91 @@
+"""Preparing and embedding files on Dask's workers. Only the caller writes to the index."""
+
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import closing, suppress
+from importlib.metadata import version
+from importlib.util import find_spec
+from itertools import islice
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from holdgaze.errors import HoldgazeError, InputError, first_line
+from holdgaze.indexing.embedding import embed_each
+from holdgaze.indexing.preparing import Prepared, prepare
+from holdgaze.settings import Settings
+from holdgaze.store import FileRecord, Manifest
+
+Files: TypeAlias = Sequence[tuple[Path, FileRecord]]
+_CONNECT_SECONDS = 10
+_WORKER_SECONDS = 60
+# A task starts its own readers, so it should take seconds at least.
+_TASK_FILES, _TASK_BYTES = 256, 2**20
+_TASKS_A_THREAD = 3  # under way at once, which bounds the results that wait for the writer
+
+
+def prepare_on_cluster(
+    files: Files, settings: Settings, manifest: Manifest
+) -> Generator[Prepared, None, None]:
+    """As `prepare`, but embedded, and in any order. Dask runs a lost worker's tasks again."""
+    if not find_spec("distributed"):
+        raise InputError(
+            "A cluster needs the extra holdgaze[cluster]. In holdgaze's folder, run: "
+            'pip install ".[cluster]"'
+        )
+    import distributed
+
+    shared = settings.model_copy(update={"api_key": None}), manifest, version("holdgaze")
+    with closing(_connect(str(settings.cluster))) as client:
+
+        def room() -> int:
+            return _TASKS_A_THREAD * max(sum(client.nthreads().values()), 1)
+
+        batches = _batches(files, min(_TASK_FILES, -(-len(files) // room())))
+        tasks = (client.submit(_task, batch, *shared, pure=False) for batch in batches)
+        try:
+            for finished in (running := distributed.as_completed(islice(tasks, room()))):
+                running.update(list(islice(tasks, max(room() - running.count(), 0))))
+                yield from finished.result()
+        except (distributed.KilledWorker, CancelledError, OSError) as error:
+            raise HoldgazeError(
+                f"The cluster failed ({first_line(error)[:200]}). Run it again to go on."
+            ) from error
+
+
+def _connect(address: str) -> Any:
+    from distributed import Client
+
+    try:
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {address}. Give its address, as in tcp://HOST:8786."
+        ) from error
+    try:
+        client.wait_for_workers(1, _WORKER_SECONDS)
+    except TimeoutError as error:
+        client.close()
+        raise InputError(f"The cluster has no workers. Run: dask worker {address}") from error
+    return client
+
+
+def _batches(files: Files, most: int) -> Iterator[Files]:
+    start = size = 0
+    for end, (file, _) in enumerate(files, 1):
+        with suppress(OSError):  # its reader will say what is wrong
+            size += file.stat().st_size
+        if size >= _TASK_BYTES or end - start == most or end == len(files):
+            yield files[start:end]
+            start, size = end, 0
+
+
+def _task(files: Files, settings: Settings, manifest: Manifest, release: str) -> list[Prepared]:
+    if (own := version("holdgaze")) != release:
+        raise InputError(f"A worker has holdgaze {own}. Install {release} on it.")
+    for file, _ in files:
+        # Called unreadable, the file would lose its stored passages.
+        if not file.exists():
+            raise InputError(f"A worker can't see {file}. Mount the files there, at the same path.")
+    prepared = list(prepare(files, settings, manifest))
+    embedded = embed_each(manifest, [each.entries for each in prepared])
+    return [each._replace(entries=own) for each, own in zip(prepared, embedded, strict=True)]

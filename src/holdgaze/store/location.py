@@ -1,0 +1,133 @@
+"""Where an index is kept: in a folder, or in an S3 bucket that several machines share."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from holdgaze.errors import InputError, first_line
+from holdgaze.store.lance import lancedb
+from holdgaze.writing import write_whole
+
+_ALWAYS_FRESH = timedelta(0)  # every read sees the latest commit, whoever made it
+_FAILURES = (OSError, RuntimeError, ValueError)
+
+
+class Folder:
+    is_shared = False
+
+    def __init__(self, path: Path) -> None:
+        self.path = path.expanduser().absolute()
+        self._lock = FileLock(self.path / "write.lock")
+
+    def __str__(self) -> str:
+        return str(self.path)
+
+    def connect(self) -> Any:
+        return lancedb().connect(self.path, read_consistency_interval=_ALWAYS_FRESH)
+
+    def open(self, table: str) -> Any:
+        """None if there is no such table. Nothing is created."""
+        if not any((self.path / f"{table}.lance").glob("_versions/*.manifest")):
+            return None
+        try:
+            return self.connect().open_table(table)
+        except _FAILURES as error:
+            raise InputError(
+                f"The index at {self} can't be opened ({first_line(error)}). "
+                "Delete that folder and index your files again."
+            ) from error
+
+    @contextmanager
+    def turn(self, *, wait: bool = True) -> Iterator[None]:
+        """To write. The system frees the lock if its holder is killed."""
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            self._lock.acquire(blocking=wait)
+        except OSError as error:
+            raise InputError(
+                f"The index can't be written at {self} ({error.strerror}). "
+                "Choose another folder with --index."
+            ) from error
+        try:
+            yield
+        finally:
+            self._lock.release()
+
+    def read_json(self, name: str) -> bytes | None:
+        file = self.path / f"{name}.json"
+        return file.read_bytes() if file.is_file() else None
+
+    def write_json(self, name: str, text: str) -> None:
+        write_whole(self.path / f"{name}.json", text)
+
+
+class Bucket:
+    """It has no lock. A commit is a conditional write, and one that loses a race is made again."""
+
+    is_shared = True
+    path = None
+
+    def __init__(self, url: str) -> None:
+        self._url = url.rstrip("/")
+
+    def __str__(self) -> str:
+        return self._url
+
+    def connect(self) -> Any:
+        return lancedb().connect(
+            self._url, read_consistency_interval=_ALWAYS_FRESH, storage_options=_s3_options()
+        )
+
+    def open(self, table: str) -> Any:
+        try:
+            database = self.connect()
+            return database.open_table(table) if table in database.list_tables().tables else None
+        except _FAILURES as error:
+            raise self._unusable(error) from error
+
+    @contextmanager
+    def turn(self, *, wait: bool = True) -> Iterator[None]:
+        try:
+            yield
+        except RuntimeError as error:
+            raise self._unusable(error) if "lance" in str(error).lower() else error from None
+
+    def read_json(self, name: str) -> bytes | None:
+        table = self.open(name)
+        return None if table is None else bytes(table.to_arrow()["json"][0].as_py(), "utf-8")
+
+    def write_json(self, name: str, text: str) -> None:
+        """As a table of one cell, which spares a second S3 client."""
+        with self.turn():
+            self.connect().create_table(name, [{"json": text}], mode="overwrite")
+
+    def _unusable(self, error: Exception) -> InputError:
+        return InputError(
+            f"The index at {self} can't be used ({first_line(error)[:300]}). "
+            "Check that the bucket exists, and the AWS_ variables."
+        )
+
+
+def locate(index: Path | str) -> Folder | Bucket:
+    """`index` is the setting, in which only a URL is a string."""
+    return Bucket(index) if isinstance(index, str) else Folder(index)
+
+
+def _s3_options() -> dict[str, str]:
+    """With no key or no region, AWS's library would ask the cloud's metadata service for one."""
+    env = os.environ
+    has_key = env.get("AWS_ACCESS_KEY_ID") and env.get("AWS_SECRET_ACCESS_KEY")
+    if not (has_key or env.get("AWS_EC2_METADATA_DISABLED")):
+        raise InputError(
+            "An index in S3 needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. To use a profile "
+            "instead, set AWS_EC2_METADATA_DISABLED=true; for the machine's own role, false."
+        )
+    options = {"region": env.get("AWS_REGION") or env.get("AWS_DEFAULT_REGION") or "us-east-1"}
+    if endpoint := env.get("AWS_ENDPOINT_URL") or env.get("AWS_ENDPOINT"):
+        options |= {"endpoint": endpoint, "allow_http": str(endpoint.startswith("http:")).lower()}
+    return options

@@ -1,0 +1,130 @@
+"""Indexing on a Dask cluster, and an index in S3. Every server here is our own, on loopback."""
+
+import os
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import boto3
+import distributed
+import pytest
+from conftest import assert_same_index, statuses, text_index
+from moto.server import DomainDispatcherApplication, create_backend_app
+from serving import PATIENCE, pdf, serving, until
+from werkzeug.serving import make_server
+
+from holdgaze import InputError, Settings
+from holdgaze.answer.threshold import store_threshold, threshold
+
+LOOPBACK = "127.0.0.1"
+URL = "s3://shared/kb"
+
+
+@pytest.fixture
+def notes(folder):
+    for n in range(24):
+        (folder / f"{n}.md").write_text(f"# Pump {n}\nIt hums.\n# Valve\nTurn it {n} times.")
+    (folder / "manual.pdf").write_bytes(pdf(["Kettle", "Descale it."]))
+    (folder / "broken.pdf").write_text("junk")
+    return folder
+
+
+@pytest.fixture
+def cluster():
+    """A scheduler's client, and its two workers' processes by name."""
+    own = {"host": LOOPBACK, "dashboard_address": f"{LOOPBACK}:0"}
+    with (
+        distributed.LocalCluster(n_workers=0, protocol="tcp://", **own) as scheduler,
+        distributed.Client(scheduler, set_as_default=False) as client,
+    ):
+        command = [sys.executable, "-m", "dask", "worker", scheduler.scheduler_address]
+        command += ["--host", LOOPBACK, "--dashboard-address", f"{LOOPBACK}:0", "--no-dashboard"]
+        command += ["--no-nanny", "--nthreads", "1", "--name"]
+        workers = {name: subprocess.Popen([*command, name]) for name in ("one", "two")}
+        try:
+            client.wait_for_workers(2, PATIENCE)
+            yield client, workers
+        finally:
+            for worker in workers.values():
+                worker.kill()
+                worker.wait()
+
+
+def test_a_clusters_index_equals_the_local_one_though_a_worker_is_killed(cluster, notes, quick):
+    client, workers = cluster
+    expected = statuses(quick.sync(notes))
+    address, embedder = client.scheduler.address, quick.settings.embedder
+    remote = text_index("remote", embedder=embedder, cluster=address)
+    with ThreadPoolExecutor() as threads:
+        syncing = threads.submit(remote.sync, notes)
+        busy = until(lambda: syncing.done() and syncing.result() or next((each for each, own in client.processing().items() if own), None))
+        workers[client.scheduler_info()["workers"][busy]["name"]].kill()
+        assert statuses(syncing.result(PATIENCE)) == expected
+    assert expected["broken.pdf"] == "failed"
+    assert_same_index(quick, remote)
+
+
+def test_a_bad_address_is_an_input_error(notes, tiny):
+    with pytest.raises(InputError, match="No Dask scheduler"):
+        text_index("kb", embedder=tiny("embedder"), cluster="nonsense://").sync(notes)
+
+
+@pytest.fixture
+def no_aws(monkeypatch):
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def bucket(no_aws, monkeypatch):
+    # One request at a time, or moto's conditional writes would not be atomic as S3's are.
+    server = make_server(LOOPBACK, 0, DomainDispatcherApplication(create_backend_app))
+    threading.Thread(target=server.serve_forever).start()
+    variables = {
+        "ENDPOINT_URL": f"http://{LOOPBACK}:{server.port}",
+        "ACCESS_KEY_ID": "key",
+        "SECRET_ACCESS_KEY": "secret",
+        "DEFAULT_REGION": "us-east-1",
+        "EC2_METADATA_DISABLED": "true",
+    }
+    for name, value in variables.items():
+        monkeypatch.setenv(f"AWS_{name}", value)
+    try:
+        boto3.client("s3").create_bucket(Bucket="shared")
+        yield
+    finally:
+        server.shutdown()
+
+
+def test_servers_share_an_index_in_s3(bucket, notes, quick, cli, tmp_path):
+    quick.sync(notes)
+    one, other = (text_index(URL, embedder=quick.settings.embedder) for _ in range(2))
+    with pytest.raises(InputError, match=f"There is no index at {URL}"):
+        one.search("pump")
+    with ThreadPoolExecutor() as threads:  # with no lock between them
+        list(threads.map(lambda index: index.sync(notes), (one, other)))
+    assert_same_index(quick, other)
+    assert cli("status", "--index", URL)[1].startswith(f"{URL}: 49 passages")
+
+    with serving(other.settings) as client:
+
+        def best():
+            return client.post("/api/search", json={"query": "descale"}).json()["hits"][0]["text"]
+
+        assert "Descale" in best()
+        one.remove("manual.pdf")
+        assert "Descale" not in best()
+        assert "share" in client.put("/api/files/a.txt", content=b"Text").json()["error"]["message"]
+    store_threshold(one.settings, {"threshold": 0.8})
+    assert threshold(other.settings) == (0.8, [])
+    assert {each.name for each in tmp_path.iterdir()} == {"docs", "kb"}
+    with pytest.raises(InputError, match="bucket exists"):
+        text_index("s3://absent/kb").status()
+
+
+def test_s3_is_not_called_without_credentials_and_no_other_url_becomes_a_folder(no_aws):
+    with pytest.raises(InputError, match="AWS_ACCESS_KEY_ID"):
+        text_index(URL).status()
+    with pytest.raises(InputError, match="s3://BUCKET"):
+        Settings(index="gs://shared/kb")
