@@ -9,6 +9,8 @@ from PIL import Image, ImageDraw, ImageFont
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+if "PYTEST_XDIST_WORKER" in os.environ:  # the processes share the cores
+    os.environ.setdefault("OMP_NUM_THREADS", str(max(os.cpu_count() // 2, 1)))
 
 import holdgaze
 from holdgaze import readers

@@ -169,6 +169,23 @@ def test_a_killed_run_resumes_to_the_same_answers_and_repeats_no_work(cli, datas
     assert untimed[0] == untimed[1]
 
 
+def test_questions_side_by_side_get_the_same_answers_in_fewer_passes(cli, dataset, monkeypatch):
+    passes, run = [], Passes.run
+    monkeypatch.setattr(Passes, "run", lambda *each: passes.append(None) or run(*each))
+
+    def answers(at_once):
+        passes.clear()
+        monkeypatch.setattr(catalogue, "questions_at_once", lambda: at_once)
+        assert cli("eval", dataset, "--context", "mixed", "--out", at_once)[0] == 0
+        rows = read_rows(f"{at_once}/answers.jsonl")
+        return {(row["id"], row["method"]): row["answer"] for row in rows}, len(passes)
+
+    (alone, many), (together, few) = answers(1), answers(3)
+    assert together == alone
+    assert len(set(alone.values())) > 1
+    assert few < 0.75 * many
+
+
 def test_a_method_added_later_is_never_run_on_another_generator(cli, dataset, tiny, monkeypatch):
     monkeypatch.delenv("HOLDGAZE_MODEL")
     monkeypatch.setattr(

@@ -275,3 +275,28 @@ def test_streamed_pieces_join_to_the_decoded_reply(tiny, family):
     pieces = list(reading.text(reading.greedy_tokens(prompt, 30)))
     assert len(pieces) > 1
     assert "".join(pieces) == whole.rstrip("\ufffd").strip()
+
+
+@pytest.mark.parametrize("family", SEEING)
+def test_a_second_question_on_a_photo_reads_it_no_more_and_gets_the_same_logits(tiny, family):
+    generator = catalogue.generator(tiny(family))
+    read = []
+
+    def logits(question, seed):
+        read.clear()
+        task = replace(task_for(generator, seed), question=question)
+        return generator.reading(SIZE).branches(METHODS["mad"].prompts(task))[0].logits
+
+    embeddings, image = (
+        generator.model.get_input_embeddings(),
+        generator.model.config.image_token_id,
+    )
+    with embeddings.register_forward_hook(lambda _, ids, __: read.extend(ids[0].flatten())):
+        generator.forget_pictures()
+        fresh = logits("Is it on?", 0)
+        generator.forget_pictures()
+        logits(QUESTION, 0)
+        assert image in read
+        assert torch.equal(logits("Is it on?", 0), fresh)
+        assert image not in read
+        assert not torch.allclose(logits("Is it on?", 1), fresh)

@@ -58,7 +58,9 @@ def test_a_clusters_index_equals_the_local_one_though_a_worker_is_killed(cluster
     remote = text_index("remote", embedder=embedder, cluster=address)
     with ThreadPoolExecutor() as threads:
         syncing = threads.submit(remote.sync, notes)
-        busy = until(lambda: syncing.done() and syncing.result() or next((each for each, own in client.processing().items() if own), None))
+        until(lambda: syncing.done() or any(client.processing().values()))
+        assert not syncing.done(), syncing.result()
+        busy = next(worker for worker, tasks in client.processing().items() if tasks)
         workers[client.scheduler_info()["workers"][busy]["name"]].kill()
         assert statuses(syncing.result(PATIENCE)) == expected
     assert expected["broken.pdf"] == "failed"

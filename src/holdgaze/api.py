@@ -287,7 +287,7 @@ def check_request(
         if not source.expanduser().exists():  # now, rather than after the models' download
             raise InputError(f"{source} does not exist. Check the path.")
     next(candidates(settings, [method], pictures=bool(pictures)))
-    if settings.reranker != OFF:
+    if settings.reranker != OFF and method.reads_passages:
         catalogue.reranker(settings.reranker)
     if settings.verifier != OFF:
         catalogue.verifier(settings.verifier)

@@ -1,6 +1,7 @@
 """The one picture loader: whatever comes in leaves upright, in RGB, on white."""
 
 import base64
+import hashlib
 import io
 import os
 import warnings
@@ -51,6 +52,11 @@ def load_pictures(sources: PictureSources) -> tuple[Picture, ...]:
     if isinstance(sources, str | os.PathLike | bytes | Picture):
         return (load_picture(sources),)
     return tuple(load_picture(source) for source in sources)
+
+
+def fingerprint(picture: Picture) -> bytes:
+    """The same for the same pixels."""
+    return hashlib.sha256(repr(picture.size).encode() + picture.tobytes()).digest()
 
 
 def shrink(picture: Picture, longest_side: int) -> Picture:

@@ -149,6 +149,7 @@ class Settings(BaseSettings):
     k: int | None = Field(
         None, ge=1, description="How many passages to read. Unset: chosen from their scores."
     )
+    trim: bool = Field(False, description="Read only a passage's sentences nearest the question.")
     attach: Literal["auto", "none", "figures", "pages"] = Field(
         "auto", description="Which retrieved pictures the generator is shown."
     )

@@ -11,6 +11,7 @@ from holdgaze.adapters import Card, Reply, ReplyFormat
 from holdgaze.answer.attachments import attachments
 from holdgaze.answer.spelling import Respelling
 from holdgaze.answer.tables import as_prose
+from holdgaze.answer.trimming import trimmed
 from holdgaze.errors import InputError
 from holdgaze.methods import Method, require_support
 from holdgaze.models import catalogue
@@ -168,8 +169,9 @@ class Inquiry:
         return _spelling(self.reading.generator, text, []).apply(text)
 
     def _source(self, hit: Hit, picture: Picture | None) -> Source:
-        reads_tables = self.reading.generator.writes_sentences
-        text = hit.text if reads_tables else as_prose(hit.text, self.question)
+        text = trimmed(hit.text, hit.title, self.question) if self.settings.trim else hit.text
+        if not self.reading.generator.writes_sentences:  # and so reads no tables
+            text = as_prose(text, self.question)
         return Source(self._spelling.apply(text), hit, picture)
 
     def _instructions(self, pictures: Sequence[Picture]) -> tuple[str, str]:

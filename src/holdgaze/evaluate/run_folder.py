@@ -12,7 +12,8 @@ from holdgaze.errors import InputError
 from holdgaze.writing import write_whole
 
 FORMAT = 1
-_IMPLIED = {"agent": False, "adapter": None}  # in a run from before there was such a setting
+# In a run from before there was such a setting.
+_IMPLIED = {"agent": False, "adapter": None, "trim": False}
 _FILES = (
     "retrieved.jsonl",
     "answers.jsonl",

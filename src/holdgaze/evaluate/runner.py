@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,8 @@ from holdgaze.evaluate.summary import Scores, retrieval_summary
 from holdgaze.evaluate.trust import verdict_fields
 from holdgaze.indexing.changes import digest
 from holdgaze.methods import Method, find_method, require_picture, usable_methods
+from holdgaze.models import catalogue
+from holdgaze.models.lockstep import in_lockstep
 from holdgaze.pictures import load_pictures
 from holdgaze.progress import Progress
 from holdgaze.prompt import LETTER_ANSWER
@@ -30,7 +33,7 @@ _SHORT_ANSWER_TOKENS = 32
 _DECISIVE_SETTINGS = {
     "embedder", "picture_embedder", "reranker", "model", "base_url",
     "alpha", "k", "attach", "picture_size", "max_new_tokens", "verifier", "threshold",
-    "span_reader", "graph", "agent", "agent_steps",
+    "span_reader", "graph", "agent", "agent_steps", "trim",
 }  # fmt: skip
 
 
@@ -79,7 +82,8 @@ def evaluate(
     }
 
     with open_run(out, setup | settings.model_dump(include=_DECISIVE_SETTINGS)) as run:
-        for done, question in enumerate(questions):
+
+        def answer(done: int, question: Question) -> None:
             undiagnosed = diagnose and question.id not in run.diagnoses
             due = [method for method in methods if (question.id, str(method)) not in run.answers]
             if due or undiagnosed or question.id not in run.retrieved:
@@ -95,6 +99,9 @@ def evaluate(
                     diagnose=undiagnosed,
                     verify=verify,
                 )
+
+        jobs = (partial(answer, *each) for each in enumerate(questions))
+        in_lockstep(jobs, catalogue.questions_at_once() if methods else 1)
         return _conclude(
             dataset, questions, run, [str(each) for each in methods], context, diagnose
         )

@@ -43,7 +43,8 @@ def prepare_on_cluster(
         batches = _batches(files, min(_TASK_FILES, -(-len(files) // room())))
         tasks = (client.submit(_task, batch, *shared, pure=False) for batch in batches)
         try:
-            for finished in (running := distributed.as_completed(islice(tasks, room()))):
+            running = distributed.as_completed(islice(tasks, room()), loop=client.loop)
+            for finished in running:
                 running.update(list(islice(tasks, max(room() - running.count(), 0))))
                 yield from finished.result()
         except (distributed.KilledWorker, CancelledError, OSError) as error:

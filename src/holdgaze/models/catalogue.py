@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 _GPU_GENERATOR = "Qwen/Qwen3-VL-4B-Instruct"
 _GPU_GENERATOR_GIB = 14
+_GPU_QUESTIONS = 4
 _PICTURE_GENERATOR = "HuggingFaceTB/SmolVLM-500M-Instruct"
 # The first reads best, but has a small alphabet and window. The second takes the rest.
 _TEXT_GENERATORS = ("google/flan-t5-base", "ibm-granite/granite-4.0-350m")
@@ -47,6 +48,13 @@ def default_generators(*, pictures: bool) -> tuple[str, ...]:
     if free_gpu_gib() >= _GPU_GENERATOR_GIB:
         return (_GPU_GENERATOR,)
     return (_PICTURE_GENERATOR,) if pictures else _TEXT_GENERATORS
+
+
+def questions_at_once() -> int:
+    """A GPU takes as long over a few tokens as over one. A CPU is as busy either way."""
+    from holdgaze.models.hardware import device
+
+    return 1 if device() == "cpu" else _GPU_QUESTIONS
 
 
 def default_trainee(*, pictures: bool) -> str:

@@ -10,18 +10,23 @@ The picture and the passages are nearly all of the cost, so one more method cost
 Replies grow on the same tree, so methods that begin their answers alike share that too.
 """
 
+import threading
+import time
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
+from cachetools import LRUCache
 from torch import Tensor
 
 from holdgaze.errors import InputError
 from holdgaze.models import vision
 from holdgaze.models.chat import Chat, Piece
+from holdgaze.models.features import digest, forget_features
 from holdgaze.models.generator import Access
 from holdgaze.models.local import LocalGenerator, LocalReading
+from holdgaze.models.lockstep import together
 from holdgaze.models.passes import Extension, Mixing, Passes
 from holdgaze.models.prefix import Prefix
 from holdgaze.pictures import Picture
@@ -30,6 +35,7 @@ from holdgaze.prompt import Kind, Prompt, Segment
 _PER_TOKEN_INPUTS = ("input_ids", "attention_mask", "mm_token_type_ids", "token_type_ids")
 # Past this many new tokens, a pass gains nothing from company and its mask grows costly.
 _PACKED_TOKENS = 256
+_KEPT_OPENINGS = 2  # with a 7B model, each takes up to half a gigabyte
 _REPLY = Segment(Kind.REPLY)
 
 
@@ -49,9 +55,36 @@ class Decoder(LocalGenerator):
         self.ties_embeddings: bool = (
             model.get_output_embeddings().weight is model.get_input_embeddings().weight
         )
+        self._openings: LRUCache[bytes, Prefix] = LRUCache(_KEPT_OPENINGS)
+        self._openings_lock = threading.Lock()
 
     def reading(self, picture_size: int) -> "DecoderReading":
         return DecoderReading(self, picture_size)
+
+    def read(self, extensions: Sequence[Extension]) -> list[Prefix]:
+        return [
+            prefix
+            for group in _groups(extensions, self.passes.keeps_every_key)
+            for prefix in (
+                [self._opening(*group)]
+                if group[0].picture and not group[0].parent.pieces
+                else self.passes.run(group)
+            )
+        ]
+
+    def _opening(self, extension: Extension) -> Prefix:
+        """A prompt up to its first picture is the same for every question about that picture."""
+        key = digest([extension.ids, *extension.picture.values()])
+        with self._openings_lock:
+            if kept := self._openings.get(key):
+                return replace(kept, parent=extension.parent, pieces=extension.pieces, seconds=0.0)
+            (prefix,) = self.passes.run([extension])
+            self._openings[key] = prefix
+            return prefix
+
+    def forget_pictures(self) -> None:
+        self._openings.clear()
+        forget_features()
 
 
 @dataclass(frozen=True)
@@ -149,9 +182,10 @@ class DecoderReading(LocalReading):
         return reached
 
     def _read(self, extensions: Sequence[Extension]) -> list[Prefix]:
-        passes = self.generator.passes
-        groups = _groups(extensions, passes.keeps_every_key)
-        return [prefix for group in groups for prefix in passes.run(group)]
+        started = time.perf_counter()
+        prefixes = together(self.generator.read, extensions)
+        self.note_wait(time.perf_counter() - started - sum(each.seconds for each in prefixes))
+        return prefixes
 
     def _extension(self, parent: Prefix, pieces: Sequence[Piece]) -> Extension:
         last = pieces[-1].segment

@@ -13,7 +13,7 @@ from transformers import AutoModel, AutoProcessor
 
 from holdgaze.models.hardware import device
 from holdgaze.models.precision import dtype_for, halve_embeddings, multiply_on_onednn
-from holdgaze.pictures import Picture
+from holdgaze.pictures import Picture, fingerprint
 
 _BATCH = 16
 
@@ -70,7 +70,7 @@ class PictureEmbedder:
     def __init__(self, folder: str) -> None:
         self._model = AutoModel.from_pretrained(folder, dtype=dtype_for(folder)).to(device())
         self._processor = AutoProcessor.from_pretrained(folder)
-        self._last_photos: tuple[list[int], NDArray[np.float32]] | None = None
+        self._last_photos: tuple[list[bytes], NDArray[np.float32]] | None = None
         config = self._model.config
         self.width: int = (
             getattr(config, "projection_dim", None) or config.text_config.projection_size
@@ -85,7 +85,7 @@ class PictureEmbedder:
 
     def photos(self, pictures: Sequence[Picture]) -> NDArray[np.float32]:
         """As `pictures`, for a question's own. The last are remembered for search's next stage."""
-        key = [hash((each.size, each.tobytes())) for each in pictures]
+        key = [fingerprint(each) for each in pictures]
         last = self._last_photos
         if last is None or last[0] != key:
             last = self._last_photos = key, self.pictures(pictures)

@@ -21,7 +21,7 @@ def _size(features: Any) -> int:
 
 
 _kept: LRUCache[tuple[str, bytes], Any] = LRUCache(_KEPT_BYTES, _size)
-forget = _kept.clear
+forget_features = _kept.clear
 
 
 def remember_pictures(model: Any, name: str) -> None:
@@ -32,7 +32,7 @@ def remember_pictures(model: Any, name: str) -> None:
 
     @torch.no_grad()
     def of_one(*args: Any, **kwargs: Any) -> Any:
-        key = name, _digest([*args, *kwargs.values()])
+        key = name, digest([*args, *kwargs.values()])
         if (features := _kept.get(key)) is None:
             features = encode(*args, **kwargs)
             features.last_hidden_state = features.hidden_states = None  # large, and unused
@@ -57,12 +57,12 @@ def remember_pictures(model: Any, name: str) -> None:
     body.get_image_features = of_each
 
 
-def _digest(arguments: list[Any]) -> bytes:
-    digest = hashlib.sha256()
+def digest(arguments: list[Any]) -> bytes:
+    hashed = hashlib.sha256()
     for each in arguments:
         if torch.is_tensor(each):
-            digest.update(each.cpu().flatten().view(torch.uint8).numpy().data)
-            digest.update(repr((each.shape, each.dtype)).encode())
+            hashed.update(each.cpu().flatten().view(torch.uint8).numpy().data)
+            hashed.update(repr((each.shape, each.dtype)).encode())
         else:
-            digest.update(repr(each).encode())
-    return digest.digest()
+            hashed.update(repr(each).encode())
+    return hashed.digest()

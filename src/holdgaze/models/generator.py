@@ -23,7 +23,7 @@ class Access(IntEnum):
 
 
 class Generator(ABC):
-    """A loaded model. It keeps nothing between questions; a `Reading` does."""
+    """A loaded model. What belongs to one question is kept by a `Reading`."""
 
     name: str
     access: Access
@@ -89,6 +89,10 @@ class Reading(ABC):
         if work not in self._counted:
             self._counted.add(work)
             self._started -= seconds_saved
+
+    def note_wait(self, seconds: float) -> None:
+        """Time that went on other questions doesn't count."""
+        self._started += seconds
 
     def seconds(self) -> float:
         """Since `start_clock`, as if nothing had been cached then."""

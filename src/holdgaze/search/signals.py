@@ -17,18 +17,21 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
+from threading import Lock
 from typing import TypeAlias
 
 import numpy as np
+from cachetools import LRUCache, cached
 
 from holdgaze.models import catalogue, ocr
-from holdgaze.pictures import Picture
+from holdgaze.pictures import Picture, fingerprint
 from holdgaze.records import Hit, values_of
 from holdgaze.settings import OFF
 from holdgaze.store import Entry, Manifest, Store, Vector, VectorKind
 
 # Enough for a label or a display that the photo is of; small print costs too much time.
 _OCR_SIDE = 640
+_KEPT_READINGS = 16  # for the next question about the same photo
 
 
 # For each signal: the stored vectors that it looks at, and its own, of shape (n, width).
@@ -83,12 +86,15 @@ def word_matches(
 ) -> Matches:
     """`match` gives BM25 scores in a collection of so many `passages`."""
     matches = {"keyword": dict(match(query))}
-    if words := " ".join(
-        line.text for each in pictures for line in ocr.read_lines(each, _OCR_SIDE)[0]
-    ):
+    if words := " ".join(map(_text_in, pictures)).strip():
         rare_word = math.log(1 + passages)
         matches["read"] = {id: score / rare_word for id, score in match(words).items()}
     return matches
+
+
+@cached(LRUCache(_KEPT_READINGS), key=fingerprint, lock=Lock())
+def _text_in(picture: Picture) -> str:
+    return " ".join(line.text for line in ocr.read_lines(picture, _OCR_SIDE)[0])
 
 
 def unscored_hits(entries: Iterable[Entry], probes: Probes, matches: Matches) -> list[Hit]:

@@ -58,6 +58,7 @@ def train(
         style="phrase",
         attach="none",
         agent=False,
+        trim=False,
         max_new_tokens=min(settings.max_new_tokens, _ANSWER_TOKENS),
     )
     contexts = Contexts(dataset, plan.context, settings)

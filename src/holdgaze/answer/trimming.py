@@ -1,0 +1,24 @@
+"""Cutting a passage down to the sentences that bear on the question."""
+
+from collections import Counter
+
+from holdgaze.answer.quotes import stems
+from holdgaze.words import SENTENCE
+
+_BEST = 2  # sentences. The one before the first comes too, as it may say who "he" or "it" is
+_LEAST_SHARED = 2  # words, or the question says too little of which part is meant
+
+
+def trimmed(text: str, title: str, question: str) -> str:
+    """It goes by shared words, since a model that chose would cost the time that is saved."""
+    heading = title if text.startswith(title) else ""
+    sentences = SENTENCE.findall(text.removeprefix(heading))
+    asked = stems(question) - stems(heading)
+    shared = [asked & stems(sentence) for sentence in sentences]
+    if " | " in text or max(map(len, shared), default=0) < _LEAST_SHARED:
+        return text  # a table's row needs its header
+    holders = Counter(word for words in shared for word in words)
+    weights = [sum(1 / holders[word] for word in sorted(words)) for words in shared]
+    best = sorted(range(len(sentences)), key=lambda at: -weights[at])[:_BEST]
+    kept = {at for at in best if weights[at]} | {max(best[0] - 1, 0)}
+    return f"{heading}\n{' '.join(sentences[at] for at in sorted(kept))}".strip()

@@ -1,0 +1,69 @@
+"""What makes answers quick must leave them as they were. The times are in benchmarks/."""
+
+import pytest
+import torch
+from conftest import noise
+from transformers import AutoModelForCausalLM, AutoModelForImageTextToText, AutoProcessor
+
+from holdgaze.answer.trimming import trimmed
+from holdgaze.models import hardware, precision
+from holdgaze.models.features import forget_features, remember_pictures
+
+MANUAL = (
+    "Kettle\nIt holds two litres. The lid comes off. Descale the kettle every six weeks. "
+    "The cord is short. Wipe the base with a cloth. Keep the box."
+)
+
+
+def test_trimming_keeps_the_heading_the_best_sentence_and_the_one_before_it():
+    assert trimmed(MANUAL, "Kettle", "Do I wipe the base of the kettle?") == (
+        "Kettle\nThe cord is short. Wipe the base with a cloth."
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "question"),
+    [
+        (MANUAL, "What should I do about this kettle?"),
+        ("Kettle\npart | price\nlid | 3\ncord | 4\nspare base | 9", "How much is a spare base?"),
+        ("Kettle", "Do I wipe the base?"),
+    ],
+)
+def test_a_table_or_a_passage_that_the_question_says_little_of_stays_whole(text, question):
+    assert trimmed(text, "Kettle", question) == text
+
+
+@pytest.mark.skipif(not precision._is_on_x86(), reason="the 8-bit kernel is for x86 CPUs")
+def test_8_bit_weights_round_a_step_slightly_and_a_prompt_not_at_all(tiny, monkeypatch):
+    monkeypatch.setattr(precision, "_WORTH_ROUNDING_BYTES", 0)
+    folder, prompt = tiny("llama"), torch.arange(20, 40)[None]
+
+    @torch.no_grad()
+    def logits():
+        model = AutoModelForCausalLM.from_pretrained(folder)
+        precision.decode_in_8_bits(model, folder)
+        return model(prompt).logits, model(prompt[:, :1]).logits
+
+    whole, step = logits()
+    monkeypatch.setenv("HOLDGAZE_PRECISION", "float32")
+    exact_whole, exact_step = logits()
+    assert hardware.dtype() == torch.float32
+    assert torch.equal(whole, exact_whole)
+    assert 0 < (step - exact_step).norm() < 0.05 * exact_step.norm()
+
+
+def test_a_batch_encodes_each_different_picture_once(tiny):
+    folder = tiny("idefics3")
+    processor = AutoProcessor.from_pretrained(folder)
+    model = AutoModelForImageTextToText.from_pretrained(folder)
+    inputs = processor(
+        text=[str(processor.image_token)] * 3,
+        images=[[noise(seed)] for seed in (0, 1, 0)],
+        return_tensors="pt",
+    )
+    expected, encoded = model(**inputs).logits, []
+    forget_features()
+    remember_pictures(model, folder)
+    with model.model.vision_model.register_forward_hook(lambda *_: encoded.append(None)):
+        torch.testing.assert_close(model(**inputs).logits, expected, atol=1e-4, rtol=1e-4)
+    assert len(encoded) == 2
