@@ -15,7 +15,7 @@ _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 
-class _Job(greenlet):
+class _Job(greenlet):  # type: ignore[misc]
     pass
 
 
