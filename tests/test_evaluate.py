@@ -12,6 +12,7 @@ from holdgaze.evaluate.corpus import GivenPassages, index_corpus
 from holdgaze.evaluate.datasets import Question, load_dataset
 from holdgaze.evaluate.summary import Scores
 from holdgaze.models import catalogue
+from holdgaze.models.decoder import Decoder
 from holdgaze.models.passes import Passes
 from holdgaze.progress import no_progress
 from holdgaze.search.ranking import fuse, search
@@ -156,9 +157,11 @@ def test_a_killed_run_resumes_to_the_same_answers_and_repeats_no_work(cli, datas
     file.write_bytes(file.read_bytes()[:-20])
 
     pictures_read = []
-    run = Passes.run
+    read = Decoder.read
     monkeypatch.setattr(
-        Passes, "run", lambda *args: pictures_read.append(bool(args[1][0].picture)) or run(*args)
+        Decoder,
+        "read",
+        lambda *args: pictures_read.extend(bool(e.picture) for e in args[1]) or read(*args),
     )
     assert cli(*command, "resumed")[0] == 0
     assert sum(pictures_read) == 2  # once for the torn row, once for all the methods of the last

@@ -198,6 +198,7 @@ def test_a_reading_is_freed_as_soon_as_it_is_dropped(tiny, family):
 def test_methods_share_the_picture_and_the_passages(tiny):
     generator = catalogue.generator(tiny("idefics3"))
     task = task_for(generator)
+    generator.forget_pictures()
     read = []
     embeddings = generator.model.get_input_embeddings()
     with embeddings.register_forward_hook(lambda _, ids, __: read.extend(ids[0][0].tolist())):

@@ -80,7 +80,7 @@ def test_an_index_of_format_1_gains_its_graph_with_nothing_embedded_again(monkey
     monkeypatch.delattr(TextEmbedder, "passages")
     index = text_index("format-1")
 
-    with text_index("format-1")._store._lock:  # as while an older holdgaze writes to it
+    with text_index("format-1")._store.location.turn():  # as while an older holdgaze writes to it
         assert titles(index.search("Who supplies the pump?", k=1)) == ["Pump P-7"]
         assert index.status().format == 1
     index = text_index("format-1")

@@ -2,7 +2,6 @@
 
 import multiprocessing
 import random
-import time
 from pathlib import Path
 
 import pytest
@@ -84,20 +83,17 @@ def write_all(folder, version):
 def test_twenty_kills_lose_and_duplicate_nothing(quick, folder, start_writer):
     write_all(folder, 0)
     quick.sync(folder)
-    write_all(folder, 1)
-    process, go = start_writer()
-    began = time.monotonic()
-    go.set()
-    process.join()
-    duration = time.monotonic() - began  # so that the kills fall inside a run on any machine
-
-    chance = random.Random(0)
+    table, chance = quick._store._table, random.Random(0)
     caught_midway = 0
     for version in range(2, 22):
         write_all(folder, version)
         process, go = start_writer()
+        # Counted in commits, so that the kills fall inside a run on any machine.
+        due = table.version + chance.randint(1, 8)
         go.set()
-        process.join(chance.uniform(0.2, 1) * duration)
+        while process.is_alive() and table.version < due:
+            process.join(0.01)
+        process.join(chance.uniform(0, 0.1))
         process.kill()
         process.join()
         files = stored(text_index("kb"))
