@@ -136,6 +136,8 @@ def test_training_reads_the_tokens_that_ask_does_and_only_the_reply_has_loss(
     ids, has_loss = batch["input_ids"][0], batch["labels"][0] != -100
     assert ids[~has_loss].tolist() == asked
     assert tunable.chat.tokenizer.decode(ids[has_loss]) == "Scores: 290\nAnswer: salt</s>"
+    plain = Tunable(tiny(family), None, 64).model(**batch).loss  # as transformers works it out
+    torch.testing.assert_close(trainer.compute_loss(trainer.model, batch), plain)
 
 
 def test_a_killed_run_resumes_to_the_same_weights(lights, tiny):

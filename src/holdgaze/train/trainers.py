@@ -9,7 +9,7 @@ from typing import Any
 import datasets
 import torch
 import transformers
-import trl
+import trl.trainer.utils
 
 from holdgaze.models import hardware
 from holdgaze.models.tuning import Tunable
@@ -20,8 +20,11 @@ from holdgaze.train import rewards
 BATCH = 4  # examples or pairs in a step of each process. GRPO takes one prompt and its samples
 _LEARNING_RATES = {"sft": 5e-4, "dpo": 5e-5, "grpo": 5e-5, "control": 5e-4}
 _DPO_BETA = 0.1
-_CHECKPOINTS = 10
+_CHECKPOINTS, _STEPS_A_CHECKPOINT = 10, 10  # the second, where the steps are yet to be counted
 _CHAT = {"enable_thinking": False}
+# TRL asks this to decide whether its output head skips the tokens that carry no loss. By itself it
+# does so only with Triton, and a CPU then spends a fifth of each step on the prompt's logits.
+trl.trainer.utils._use_triton = lambda _device: True  # type: ignore[attr-defined]
 
 
 @dataclass(frozen=True)
@@ -89,7 +92,7 @@ class Stage:
             "bf16": self.tunable.model.dtype == torch.bfloat16,
             "fp16": self.tunable.model.dtype == torch.float16,
             "logging_steps": 1,
-            "save_steps": 1 / _CHECKPOINTS,
+            "save_steps": -(-self.steps // _CHECKPOINTS) if self.steps else _STEPS_A_CHECKPOINT,
             "save_total_limit": 2,
             "report_to": "none",
             "disable_tqdm": True,
