@@ -51,7 +51,7 @@ function list() {
 function row({ path, status, passages, reason }) {
   const [label, tone] = STATUSES[status];
   const isUpload = folderOf(path) === library.uploads;
-  const facts = [isUpload ? "Uploaded" : folderOf(path), passages && counted(passages, "passage")];
+  const facts = [whereIs(path), passages && counted(passages, "passage")];
   const button = { ariaLabel: `Remove ${fileName(path)}`, onclick: () => remove(path, isUpload) };
   return element(
     "li",
@@ -81,6 +81,8 @@ function change(task) {
     byId("activity").hidden = true;
   });
 }
+
+export const whereIs = (path) => (folderOf(path) === library?.uploads ? "Uploaded" : folderOf(path));
 
 export function upload(files) {
   change(async () => {

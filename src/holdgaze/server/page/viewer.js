@@ -2,11 +2,12 @@
 
 import { call, faultOf, openSession, url } from "./api.js";
 import { element, fileName, notice, percent, place } from "./dom.js";
+import { whereIs } from "./library.js";
 import { openSheet } from "./sheet.js";
 
 /** `source` is a citation, a hit, or what a link's fragment holds of one. */
 export function showSource(source) {
-  openSheet(place(source), source.path, "Opening…", async (signal) => {
+  openSheet(place(source), whereIs(source.path), "Opening…", async (signal) => {
     // A track is no stored passage, and a passage may have changed since it was cited.
     const stored = await call(url(`passages/${encodeURIComponent(source.id)}`), { signal }).catch(
       (error) => (error.status === 404 ? null : Promise.reject(error)),
