@@ -6,6 +6,7 @@ import socket
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import httpx2
 import pytest
 import schemathesis
 from conftest import noise, text_index
@@ -14,7 +15,7 @@ from hypothesis import strategies as st
 from PIL import Image
 from serving import DESCALE, held, pdf, serving, until
 
-from holdgaze import Assistant
+from holdgaze import Assistant, Index
 from holdgaze.pictures import data_url
 from holdgaze.settings import override
 
@@ -128,7 +129,7 @@ def test_an_upload_cannot_link_to_a_picture_outside_its_folder(client, kb):
     noise(0).save("private.png")
     client.put("/api/files/a.md", content="# A\n![secret](../private.png)")
     client.put("/api/files/b.html", content="<p>B</p><img src='../private.png' alt='secret'>")
-    kb.sync(rebuild=True)
+    Index(settings=override(kb.settings, uploads="elsewhere")).sync(rebuild=True)
     hits = kb.search("secret", k=20)
     assert {"a.md", "b.html"} < {Path(hit.path).name for hit in hits}
     assert not any(hit.picture for hit in hits)
@@ -138,13 +139,41 @@ def test_an_upload_that_cannot_be_read_leaves_things_as_they_were(client):
     manual = pdf(["Valve", "Turn the valve twice."])
     client.put("/api/files/pump.pdf", content=manual)
     for name in ("pump.pdf", "other.pdf"):
-        (report,) = client.put(f"/api/files/{name}?replace=true", content=b"junk").json()["files"]
-        assert report["status"] == "failed"
+        refused = client.put(f"/api/files/{name}?replace=true", content=b"junk")
+        assert (refused.status_code, "is kept" in refused.text) == (400, name == "pump.pdf")
+    assert client.put("/api/files/form.txt", files={"file": b"Some text"}).status_code == 400
     assert [each.read_bytes() for each in Path("kb-uploads").iterdir()] == [manual]
     assert (found(client, "valve"), len(client.get("/api/files").json()["files"])) == (
         {"pump.pdf"},
         2,
     )
+
+
+def test_a_missing_folder_holds_up_no_sync_and_can_be_removed(client, folder):
+    client.put("/api/files/lamp.txt", content="The lamp is green.")
+    folder.rename("moved")
+    reports = client.post("/api/sync").json()["files"]
+    assert [each["status"] for each in reports] == ["failed", "unchanged"]
+    for path, status in ((".", 404), ("/", 404), (str(folder), 200), ("lamp.txt", 200)):
+        assert client.delete("/api/files", params={"path": path}).status_code == status
+    assert (client.get("/api/files").json()["files"], [*Path("kb-uploads").iterdir()]) == ([], [])
+    assert Path("moved/kettle.md").exists()
+
+
+@pytest.mark.parametrize(
+    ("route", "body", "message"),
+    [
+        ("/v1/embeddings", {"input": ""}, "input: String should have at least 1"),
+        (
+            "/v1/chat/completions",
+            {"messages": [{"role": "user", "content": [{"text": "?"}]}]},
+            "messages.0.content.0.type: Field required",
+        ),
+        ("/api/search", {"under": "~/docs"}, "under: Give a path"),
+    ],
+)
+def test_an_invalid_body_is_told_by_its_field(client, route, body, message):
+    assert client.post(route, json=body).json()["error"]["message"].startswith(message)
 
 
 @pytest.mark.parametrize("under", ["./~nobody_x", "a" * 300])
@@ -244,6 +273,28 @@ def test_generation_stops_when_the_client_leaves(kb, stream):
             until(lambda: client.post("/api/ask", json={"question": ""}).status_code == 400)
             assert len(passes) == 1
         assert client.post("/api/ask", json=ASK).json()["usage"]["was_cut"]
+
+
+def test_a_client_that_leaves_the_queue_gives_up_its_place(kb):
+    with (
+        serving(override(kb.settings, queue_length=1)) as client,
+        ThreadPoolExecutor() as threads,
+        held(kb.settings.model) as (passes, release),
+    ):
+        asking = threads.submit(client.post, "/api/ask", json=ASK)
+        until(lambda: passes)
+
+        def is_queued():
+            try:
+                client.post("/api/ask", json=ASK, timeout=0.3)
+            except httpx2.ReadTimeout:
+                return True
+
+        for _ in range(3):
+            until(is_queued)
+        assert not asking.done()
+        release()
+        assert asking.result().status_code == 200
 
 
 def test_requests_side_by_side_get_the_answers_that_they_get_alone(client):

@@ -114,7 +114,12 @@ def test_a_picture_is_read_and_a_clients_chore_needs_no_index(kb, tiny):
 
 @pytest.mark.parametrize(
     ("question", "keeps"),
-    [("Where does it live?", True), ("And the red one?", True), (QUESTION, False)],
+    [
+        ("Where does it live?", True),
+        ("And the red one?", True),
+        (QUESTION, False),
+        ("Could you tell me when the office opens?", False),
+    ],
 )
 def test_an_earlier_photo_is_kept_only_for_a_question_that_may_be_about_it(question, keeps):
     photo = [{"type": "image_url", "image_url": {"url": "data:"}}]
@@ -126,6 +131,22 @@ def test_a_question_behind_open_webuis_own_context_is_no_chore():
     wrapped = f"### Task:\nRespond to the user query using…\n<context>Tea.</context>\n\n{QUESTION}"
     conversation = Conversation.of([Message(role="user", content=wrapped)])
     assert (conversation.question, conversation.is_chore) == (QUESTION, False)
+
+
+def test_a_file_that_disagrees_is_cited_for_its_own_version(client, kb, folder):
+    (folder / "old.md").write_text("# Kettle\nDescale the kettle every four months.")
+    kb.sync(folder)
+    try:
+        reply = client.chat.completions.create(model="holdgaze", messages=said(QUESTION))
+    finally:
+        kb.remove(folder)
+    message = reply.choices[0].message
+    cited = {
+        each.title: message.content[each.start_index : each.end_index]
+        for each in (annotation.url_citation for annotation in message.annotations)
+    }
+    assert "six weeks" in cited["kettle.md"]
+    assert "four months" in cited["old.md"]
 
 
 def test_embeddings_are_those_of_the_index(client, kb):

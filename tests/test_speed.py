@@ -15,9 +15,9 @@ MANUAL = (
 )
 
 
-def test_trimming_keeps_the_heading_the_best_sentence_and_the_one_before_it():
+def test_trimming_keeps_the_heading_the_best_sentence_and_its_neighbours():
     assert trimmed(MANUAL, "Kettle", "Do I wipe the base of the kettle?") == (
-        "Kettle\nThe cord is short. Wipe the base with a cloth."
+        "Kettle\nThe cord is short. Wipe the base with a cloth. Keep the box."
     )
 
 
@@ -26,10 +26,11 @@ def test_trimming_keeps_the_heading_the_best_sentence_and_the_one_before_it():
     [
         (MANUAL, "What should I do about this kettle?"),
         ("Kettle\npart | price\nlid | 3\ncord | 4\nspare base | 9", "How much is a spare base?"),
+        ("Kettle\nTo wipe the base:\n1. Unplug it.\n2. Wait.\n3. Rub.", "Do I wipe the base?"),
         ("Kettle", "Do I wipe the base?"),
     ],
 )
-def test_a_table_or_a_passage_that_the_question_says_little_of_stays_whole(text, question):
+def test_a_table_a_list_or_a_passage_that_the_question_says_little_of_stays_whole(text, question):
     assert trimmed(text, "Kettle", question) == text
 
 

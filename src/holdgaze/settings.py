@@ -166,7 +166,7 @@ class Settings(BaseSettings):
     uploads: Path | None = Field(
         None,
         description="A folder for uploads alone: callers can delete from it. "
-        "Unset: beside the index, as `holdgaze-uploads`.",
+        "Unset: beside the index, as `INDEX-uploads`.",
     )
     upload_mib: int = Field(256, ge=1, description="The largest upload.")
     queue_length: int = Field(8, ge=0, description="How many requests of a kind may wait.")

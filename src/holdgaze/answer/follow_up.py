@@ -22,6 +22,7 @@ _LEAD = regex.compile(r"(?i)(?:(?:and|but)\b\W*)?(?:(?:what|how) about\b\s*)?")
 _ASKING = regex.compile(
     r"(?i)(?:wh(?:at|o|om|ose|ich|en|ere|y)|how|is|are|was|were|do|does|did|can|should|will)\b"
 )
+_REQUESTING = regex.compile(r"(?i)(?:please|could|would|tell|give|show|list|find|explain|i need)\b")
 # The "it" of "how long does it take to" stands for nothing, and "IT" is a department.
 _PRONOUN = regex.compile(
     r"\b(?:(it(?!(?: \w+){1,2} (?:to|that)\b)|they|them)|(its|their)|(he|she|him)|(his|her))\b"
@@ -68,7 +69,8 @@ def standalone(question: str, history: Sequence[tuple[str, str]], generator: Gen
 
 def refers_back(question: str) -> bool:
     """Whether it may be about an earlier picture. Only of English can it be said that it isn't."""
-    is_whole = _ASKING.match(question) and len(question.split()) > 3
+    opens = _ASKING.match(question) or _REQUESTING.match(question)
+    is_whole = opens and len(question.split()) > 3
     return not is_whole or bool(_PRONOUN.search(question) or _POINTING.search(question))
 
 

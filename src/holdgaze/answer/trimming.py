@@ -1,11 +1,13 @@
 """Cutting a passage down to the sentences that bear on the question."""
 
+import re
 from collections import Counter
 
 from holdgaze.answer.quotes import stems
 from holdgaze.words import SENTENCE
 
-_BEST = 2  # sentences. The one before the first comes too, as it may say who "he" or "it" is
+_BEST = 2  # sentences. The first one's neighbours come too: they may say who "it" is, or "but"
+_TABLE_OR_LIST = re.compile(r" \| |:$|^\s*(?:[-*•]|\d+[.)]) ", re.MULTILINE)
 _LEAST_SHARED = 2  # words, or the question says too little of which part is meant
 
 
@@ -15,10 +17,11 @@ def trimmed(text: str, title: str, question: str) -> str:
     sentences = SENTENCE.findall(text.removeprefix(heading))
     asked = stems(question) - stems(heading)
     shared = [asked & stems(sentence) for sentence in sentences]
-    if " | " in text or max(map(len, shared), default=0) < _LEAST_SHARED:
-        return text  # a table's row needs its header
+    if _TABLE_OR_LIST.search(text) or max(map(len, shared), default=0) < _LEAST_SHARED:
+        return text
     holders = Counter(word for words in shared for word in words)
     weights = [sum(1 / holders[word] for word in sorted(words)) for words in shared]
     best = sorted(range(len(sentences)), key=lambda at: -weights[at])[:_BEST]
-    kept = {at for at in best if weights[at]} | {max(best[0] - 1, 0)}
-    return f"{heading}\n{' '.join(sentences[at] for at in sorted(kept))}".strip()
+    kept = {at for at in best if weights[at]} | {best[0] - 1, best[0] + 1}
+    body = " ".join(sentence for at, sentence in enumerate(sentences) if at in kept)
+    return f"{heading}\n{body}".strip()

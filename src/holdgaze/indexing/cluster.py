@@ -34,7 +34,9 @@ def prepare_on_cluster(
         )
     import distributed
 
-    shared = settings.model_copy(update={"api_key": None}), manifest, version("holdgaze")
+    writes_notes = any(record.recipe.get("contextual") for _, record in files)
+    keys = {"api_key": None, "remote_key": settings.remote_key if writes_notes else None}
+    shared = settings.model_copy(update=keys), manifest, version("holdgaze")
     with closing(_connect(str(settings.cluster))) as client:
 
         def room() -> int:

@@ -30,6 +30,10 @@ class Recipes:
         if recipe["reader"] == "recording" and readers.can_read_recordings():
             options = self._settings.model_dump(include={"detector", "track_fps", "transcriber"})
             recipe["options"] = options | {"picture_embedder": self._picture_embedder}
-        if recipe["reader"] in ("markdown", "html") and file.parent == self._uploads:
+        # Once an upload, always: the next sync may be run with no `uploads` setting.
+        was_upload = before and before.recipe.get("options", {}).get("confined")
+        if recipe["reader"] in ("markdown", "html") and (
+            was_upload or file.parent == self._uploads
+        ):
             recipe["options"] = {"confined": True}  # or a caller could link to any picture on disk
         return recipe

@@ -95,5 +95,5 @@ class Reading(ABC):
         self._started += seconds
 
     def seconds(self) -> float:
-        """Since `start_clock`, as if nothing had been cached then."""
+        """Since `start_clock`, as if nothing of this question had been cached then."""
         return time.perf_counter() - self._started

@@ -73,6 +73,7 @@ def _app(settings: Settings, host: str) -> FastAPI:
     async def page() -> FileResponse:
         return FileResponse(_PAGE / "index.html")
 
+    @app.head("/health", include_in_schema=False)
     @app.get("/health")
     async def health() -> dict[str, str]:
         """It needs no key, and never waits for a model."""

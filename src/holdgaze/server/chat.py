@@ -113,12 +113,17 @@ def caution(answer: Answer) -> str:
 
 def annotations(answer: Answer, page_url: str) -> list[dict[str, Any]]:
     """Each covers the claim that it backs, and links to its quote on our page."""
+    text = answer.answer + caution(answer)
 
     def annotation(citation: Citation) -> dict[str, Any]:
         claim = next((each.text for each in answer.claims if citation in each.citations), "")
-        if claim not in answer.answer or not claim:
-            claim = answer.answer
-        start = answer.answer.index(claim)
+        start = answer.answer.find(claim)
+        if not claim:  # it is of a file that disagrees, or of a track
+            versions = (each for each in answer.disagreement if each.citation == citation)
+            claim = next((each.answer.rstrip(".") for each in versions), "")
+            start = text.find(f"{claim} ({_title(citation)}", len(answer.answer))
+        if start < 0 or not claim:
+            start, claim = 0, answer.answer
         own = {"start_index": start, "end_index": start + len(claim), "title": _title(citation)}
         return {"type": "url_citation", "url_citation": own | {"url": page_url + _link(citation)}}
 

@@ -1,6 +1,7 @@
 """Every error leaves in OpenAI's shape, with a 4xx where a retry can't mend it."""
 
 import logging
+import re
 from typing import Any
 
 from fastapi import FastAPI, Request
@@ -14,6 +15,7 @@ from holdgaze.server.lanes import BusyError, StoppedError
 from holdgaze.server.library import ConflictError
 
 _RETRY_SECONDS = "5"
+_TYPE_NAME = re.compile(r"\[|\bstr$")
 _STATUSES = {  # the most particular first
     NotFoundError: 404,
     ConflictError: 409,
@@ -48,12 +50,19 @@ def handle_failures(app: FastAPI) -> None:
         app.add_exception_handler(kind, respond)
 
 
+def _what_is_invalid(error: RequestValidationError) -> str:
+    # A union has a fault for each of its types. The one to tell is of the type that was meant.
+    fault = min(error.errors(), key=lambda each: each["type"].endswith("_type"))
+    if fault["type"] == "json_invalid" or len(fault["loc"]) == 1:
+        return "The body must be a JSON object, sent as application/json."
+    field = ".".join(part for part in map(str, fault["loc"][1:]) if not _TYPE_NAME.search(part))
+    is_path = fault["type"] == "string_pattern_mismatch"  # only paths have a pattern
+    return f"{field}: {'Give a path as the index lists it' if is_path else fault['msg']}."
+
+
 def _described(error: Exception) -> tuple[int, str]:
     if isinstance(error, RequestValidationError):
-        fault = error.errors()[0]
-        if fault["type"] == "json_invalid" or len(fault["loc"]) == 1:
-            return 400, "The body must be a JSON object, sent as application/json."
-        return 400, f"{'.'.join(map(str, fault['loc'][1:]))}: {fault['msg']}."
+        return 400, _what_is_invalid(error)
     if isinstance(error, HTTPException):
         return error.status_code, str(error.detail)
     for kind, status in _STATUSES.items():

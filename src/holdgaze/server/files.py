@@ -9,7 +9,7 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import FileResponse
 
 from holdgaze import readers
-from holdgaze.errors import NotFoundError
+from holdgaze.errors import InputError, NotFoundError
 from holdgaze.pictures import to_jpeg
 from holdgaze.records import values_of
 from holdgaze.server import shapes
@@ -42,6 +42,8 @@ async def files(service: Served) -> Any:
 )
 async def upload(name: str, request: Request, service: Served, replace: bool = False) -> Any:
     """Store the body as a file, and index it. Another file of that name needs `replace`."""
+    if request.headers.get("content-type", "").lower().startswith("multipart/"):
+        raise InputError("The body must be the file itself, not a form. With curl, use -T FILE.")
     with service.lanes.uploading.one(), service.library.draft(name) as draft:
         async with await anyio.open_file(draft, "wb") as file:
             async for chunk in request.stream():
@@ -52,8 +54,8 @@ async def upload(name: str, request: Request, service: Served, replace: bool = F
 
 @router.delete("/files", response_model=shapes.Changes)
 async def remove(path: _PathQuery, service: Served) -> Any:
-    """Take a file out of the index. Only an upload is also deleted."""
-    return {"files": [await service.lanes.indexing.run(lambda: service.library.remove(path))]}
+    """Take out a file, an indexed folder, or an upload by its name. Only uploads are deleted."""
+    return {"files": await service.lanes.indexing.run(lambda: service.library.remove(path))}
 
 
 @router.post("/sync", response_model=shapes.Changes)

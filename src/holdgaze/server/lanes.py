@@ -11,11 +11,12 @@ from threading import BoundedSemaphore, Event
 from typing import Any, Generic, TypeAlias, TypeVar
 
 from holdgaze.errors import HoldgazeError
-from holdgaze.stopping import Stopped, stop_if_asked, stop_on
+from holdgaze.stopping import Stopped, stop_on
 
 Emit: TypeAlias = Callable[[Any], None]
 _Result = TypeVar("_Result")
 _END = object()
+_STOPPED = "The request was stopped."
 
 
 class BusyError(HoldgazeError):
@@ -37,6 +38,7 @@ class Job(Generic[_Result]):
     ) -> None:
         loop, self._signal = asyncio.get_running_loop(), Event()
         self._emitted: asyncio.Queue[Any] = asyncio.Queue()
+        self._work: Callable[[Emit], _Result] | None = work
 
         def emit(event: Any) -> None:
             loop.call_soon_threadsafe(self._emitted.put_nowait, event)
@@ -44,9 +46,9 @@ class Job(Generic[_Result]):
         def run() -> _Result:
             # Caught here, or its traceback would keep the generation's memory alive.
             with suppress(Stopped), stop_on(self._signal):
-                stop_if_asked()
-                return work(emit)
-            raise StoppedError("The request was stopped.")
+                if work := self._work:
+                    return work(emit)
+            raise StoppedError(_STOPPED)
 
         def end(_: Any) -> None:
             on_end()
@@ -57,8 +59,10 @@ class Job(Generic[_Result]):
         self._future.add_done_callback(end)
 
     def stop(self) -> None:
-        """If it is waiting it never starts; if it is generating it ends at the next token."""
+        """If it is waiting it gives up its place; if it is generating it ends at the next token."""
         self._signal.set()
+        self._work = None  # a cancelled future stays queued, and must not hold the request's body
+        self._future.cancel()
 
     async def __aiter__(self) -> AsyncIterator[Any]:
         """It raises what the work raised."""
@@ -67,6 +71,8 @@ class Job(Generic[_Result]):
                 yield event
         finally:
             self.stop()
+        if self._future.cancelled():
+            raise StoppedError(_STOPPED)
         self._future.result()
 
     async def result(self) -> _Result:

@@ -41,7 +41,18 @@ class Library:
     def files(self) -> list[FileReport]:
         return self._index.status().files if self._store.manifest() else []
 
-    def sync(self, *paths: Path) -> list[FileReport]:
+    def sync(self) -> list[FileReport]:
+        """A folder that is missing doesn't hold up the others."""
+        roots = self._roots()
+        present = [root for root in roots if Path(root).exists()]
+        reason = "It does not exist. Its files stay in the index until they are removed."
+        missing = [FileReport(root, "failed", 0, reason) for root in roots if root not in present]
+        return missing + (self._sync(*present) if present or not roots else [])
+
+    def _roots(self) -> list[str]:
+        return sorted({record.root for record in self._store.files().values()})
+
+    def _sync(self, *paths: Path | str) -> list[FileReport]:
         def note(doing: str, done: int, total: int) -> None:
             stop_if_asked()
             self.progress = doing, done, total
@@ -80,19 +91,27 @@ class Library:
         draft.replace(file)
         report = FileReport(path_text(file), "skipped", 0, "An ignore rule leaves it out.")
         try:
-            report = {each.path: each for each in self.sync(self.uploads)}.get(report.path, report)
+            report = {each.path: each for each in self._sync(self.uploads)}.get(report.path, report)
         finally:
             if not report.passages:
                 earlier.replace(file) if earlier.exists() else file.unlink()
         if not report.passages:
-            self.sync(self.uploads)
+            self._sync(self.uploads)
+            kept = " The earlier file is kept." * file.exists()
+            raise InputError(f"{report.reason or 'It has no text.'}{kept}")
         return report
 
-    def remove(self, path: str) -> FileReport:
+    def remove(self, path: str) -> list[FileReport]:
         """An upload is deleted, or the next sync would bring it back. No other file is touched."""
-        if not (self._store.manifest() and self._store.file(path)):
-            raise NotFoundError("That file is not in the index.")
-        (report,) = self._index.remove(path)
-        if Path(path).parent == self.uploads_folder:
-            Path(path).unlink(missing_ok=True)
-        return report
+        if self.uploads_folder and "/" not in path:
+            path = f"{path_text(self.uploads_folder)}/{unicodedata.normalize('NFC', path)}"
+        if not (self._store.manifest() and (self._store.file(path) or path in self._roots())):
+            raise NotFoundError(
+                "It is not in the index. Give an upload's name, or an indexed file's or folder's "
+                "whole path."
+            )
+        reports = self._index.remove(path)
+        for file in (Path(report.path) for report in reports):
+            if file.parent == self.uploads_folder:
+                file.unlink(missing_ok=True)
+        return reports

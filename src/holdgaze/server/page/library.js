@@ -4,6 +4,7 @@ import { call, url } from "./api.js";
 import { byId, counted, element, fileName, notice } from "./dom.js";
 
 const MOST_LISTED = 300;
+const MOST_TOLD = 3;
 const POLL_MS = 500;
 const STATUSES = {
   failed: ["Failed", "bad"],
@@ -90,8 +91,7 @@ export function upload(files) {
     for (const [at, file] of files.entries()) {
       showProgress(`Adding ${file.name}…`, at, files.length);
       try {
-        const { status, reason } = await put(file);
-        if (status === "failed" || status === "skipped") throw new Error(reason);
+        await put(file);
         indexed += 1;
       } catch (error) {
         tell(`${file.name}: ${error.message}`, "bad");
@@ -106,7 +106,7 @@ async function put(file, replace = false) {
   if (file.size > library.upload_mib * 2 ** 20) throw new Error(`It is over ${library.upload_mib} MiB.`);
   try {
     const address = url(`files/${encodeURIComponent(file.name)}`, { replace });
-    return (await call(address, { method: "PUT", body: file })).files[0];
+    await call(address, { method: "PUT", body: file });
   } catch (error) {
     if (error.status !== 409 || !confirm(`Replace the ${file.name} that was uploaded before?`)) throw error;
     return put(file, true);
@@ -137,6 +137,8 @@ async function sync() {
     const { files } = await call(url("sync"), { method: "POST" });
     const counts = Object.entries(Object.groupBy(files, (file) => file.status));
     tell(`Synced: ${counts.map(([status, own]) => `${own.length} ${status}`).join(", ")}.`, "good");
+    for (const { path, reason } of files.filter((file) => file.status === "failed").slice(0, MOST_TOLD))
+      tell(`${fileName(path)}: ${reason}`, "bad");
   } finally {
     isRunning = false;
     clearInterval(poll);
