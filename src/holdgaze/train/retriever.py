@@ -32,7 +32,7 @@ from holdgaze.train.reader import LOG
 from holdgaze.train.trainers import BATCH
 from holdgaze.writing import write_whole
 
-_SCALE = 50  # from cosines, which differ by hundredths, to logits
+_SCALE = 20  # from cosines to logits. At 50 only the worst cases have a gradient, and recall stays
 _ENCODER_RATE, _GENERATOR_RATE = 1e-5, 3e-4
 _STEPS_A_CHECKPOINT = 20
 
