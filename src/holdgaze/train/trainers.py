@@ -24,7 +24,7 @@ _CHECKPOINTS, _STEPS_A_CHECKPOINT = 10, 10  # the second, where the steps are ye
 _CHAT = {"enable_thinking": False}
 # TRL asks this to decide whether its output head skips the tokens that carry no loss. By itself it
 # does so only with Triton, and a CPU then spends a fifth of each step on the prompt's logits.
-trl.trainer.utils._use_triton = lambda _device: True  # type: ignore[attr-defined]
+trl.trainer.utils._use_triton = lambda device: True
 
 
 @dataclass(frozen=True)
