@@ -11,6 +11,7 @@ import pytest
 from conftest import ROOT, noise
 
 import holdgaze
+from holdgaze.cli.terminal import progress_bar
 
 HIT = {"id", "text", "score", "path", "page", "boxes", "start_s", "end_s", "chain"}
 
@@ -200,3 +201,17 @@ def test_the_reference_is_up_to_date():
 
 def test_every_public_name_resolves():
     assert [getattr(holdgaze, name).__name__ for name in holdgaze.__all__] == holdgaze.__all__
+
+
+def test_a_log_gets_progress_and_the_time_left_each_minute(capfd, monkeypatch):
+    now = [0]
+    monkeypatch.setattr("time.monotonic", lambda: now[0])
+    monkeypatch.setattr("rich.console.monotonic", lambda: now[0])
+    with progress_bar() as progress:
+        for step in range(5):
+            now[0] = 40 * step
+            progress("Training", step, 10)
+    assert capfd.readouterr().err.splitlines() == [
+        "Training: 2 of 10, 5:20 to go",
+        "Training: 4 of 10, 4:00 to go",
+    ]

@@ -4,6 +4,7 @@ import json
 import math
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -22,9 +23,11 @@ from holdgaze.progress import no_progress
 from holdgaze.train import rewards
 from holdgaze.train.examples import Example, gather
 from holdgaze.train.failures import failure
+from holdgaze.train.pairs import pairs
 from holdgaze.train.plan import Plan
 from holdgaze.train.runner import train
 from holdgaze.train.split import split
+from holdgaze.train.summary import best_stage, cautions, stage_summaries
 from holdgaze.train.trainers import Stage
 
 FORMAT = ReplyFormat(3, reasons=False)
@@ -155,15 +158,19 @@ def test_a_killed_run_resumes_to_the_same_weights(lights, tiny):
     assert steps == [0, 1, 2, 2, 3]
     train(dataset, Path("once"), settings, plan, no_progress)
     torch.testing.assert_close(weights("twice"), weights("once"))
-    with pytest.raises(InputError, match=r"steps = \[4]"):
+    with pytest.raises(InputError, match="sft with --steps 4"):
         train(dataset, Path("once"), settings, Plan(("sft",), steps=(5,)), no_progress)
 
 
 def test_the_control_goes_on_from_sft_for_as_many_replies_as_the_other_stages(lights, tiny):
-    plan = Plan(("sft", "grpo", "control"), steps=(1, 2), samples=4)
-    train(
-        load_dataset(lights()), Path("run"), Settings(model=tiny("llama"), k=2), plan, no_progress
-    )
+    run = partial(train, load_dataset(lights()), Path("run"), Settings(model=tiny("llama"), k=2))
+    run(Plan(("sft",), steps=(1,), samples=4), no_progress)
+    sft = load_file(Path("run/work/sft", WEIGHTS))
+    assert all(each.any() for name, each in sft.items() if "lora_B" in name)  # from one step
+
+    plan, doing = Plan(("sft", "grpo", "control"), steps=(1, 2), samples=4), set()
+    run(plan, lambda what, *_: doing.add(what))
+    assert {"Training: sft", "Training: control"} & doing == {"Training: control"}
     assert [len(log(f"run/work/{stage}")) for stage in plan.stages] == [1, 2, 2]
     assert not torch.equal(weights("run/work/control"), weights("run/work/sft"))
 
@@ -196,12 +203,15 @@ def test_two_processes_finish_a_run(lights, tiny):
         "--samples=2",
     ]
     Path("launch.py").write_text(
-        "import sys, accelerate, holdgaze.cli\n"
+        "import sys, accelerate, holdgaze.cli, holdgaze.train.rewards as rewards\n"
+        "rewards.is_right = lambda reply, *_: len(reply.answer) % 2 == 0\n"
         "accelerate.debug_launcher(lambda: sys.exit(holdgaze.cli.main(sys.argv[1:])))"
     )
     subprocess.run([sys.executable, "launch.py", *arguments, "--debug"], check=True, timeout=300)
     assert [len(log(f"adapter/work/{stage}")) for stage in ("sft", "grpo")] == [2, 2]
     assert len(Path("adapter/work/grpo/data.jsonl").read_text().splitlines()) == 4
+    count = len(Path("adapter/work/dpo/data.jsonl").read_text().splitlines())
+    assert len(log("adapter/work/dpo")) == math.ceil(count / 8) > 0
 
 
 def test_a_tuned_query_encoder_searches_the_index_as_it_is(cli, lights, tiny, folder):
@@ -237,12 +247,33 @@ def test_only_a_whole_list_of_scores_that_ranks_earns_a_reward(reply, reward):
 
 
 @pytest.mark.parametrize(
-    ("reply", "kind"),
-    [(Reply("water"), "neglect"), (Reply("rinse", [9, 1, 0]), "fragility"),
-     (Reply("rinse", [1, 9, 0]), "collapse"), (Reply("soap"), "collapse")],
+    ("answer", "kind"),
+    [("water", "neglect"), ("", "neglect"), ("rinse", "fragility"), ("soap", "collapse"),
+     ("Well, the door is shut.", "fragility"), ("hot water and soap", "neglect")],
 )  # fmt: skip
-def test_the_three_failures(reply, kind):
-    assert failure(example(), reply) == kind
+def test_the_three_failures(answer, kind):
+    assert failure(example(), answer) == kind
+
+
+@pytest.mark.parametrize("gap", [" ", "\n", "\n\n"])
+def test_a_reply_is_read_however_its_lines_are_parted(gap):
+    assert Reply.parse(f"Scores: 590{gap}Answer: salt", 3) == Reply("salt", [5, 9, 0])
+
+
+def test_a_pair_prefers_a_reply_whose_scores_are_whole():
+    replies = [(1, "salt"), (1, "Scores: 090\nAnswer: salt"), (4, "soap"), (2, "rinse")]
+    ((kind, _, *pair),) = pairs(example(), [{"type": n, "reply": text} for n, text in replies])
+    assert (kind, pair) == ("standard", ["Scores: 090\nAnswer: salt", "soap"])
+
+
+@pytest.mark.parametrize(
+    ("after", "warning"), [([0, 0], "worse than"), ([1, 0], "can't be said"), ([1, 1], None)]
+)
+def test_a_stage_that_is_no_better_than_the_base_is_said_to_be(after, warning):
+    base, tuned = ({"answers": [{"score": n} for n in each * 20]} for each in ([0, 1], after))
+    stages = stage_summaries({"base": base, "sft": tuned, "grpo": tuned})
+    assert best_stage(stages) == "sft"
+    assert [warning in each for each in cautions(stages["sft"], 40)] == [True] * bool(warning)
 
 
 def test_a_reply_with_reasoning_is_read_back():

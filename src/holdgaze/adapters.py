@@ -15,7 +15,7 @@ QUERY_ENCODER = "query_encoder"  # a folder beside the card
 FORMAT = 1
 REASONING_CHARACTERS, _REASONING_TOKENS = 300, 128
 _REPLY = re.compile(
-    r"\s*Scores:(?P<scores>[^\n]*)(?:\s*Reasoning:(?P<reasoning>.*?))?(?:\nAnswer:(?P<answer>.*))?",
+    r"\s*Scores:(?P<scores>.*?)(?:Reasoning:(?P<reasoning>.*?))?(?:\sAnswer:(?P<answer>.*))?",
     re.DOTALL,
 )
 
@@ -31,7 +31,7 @@ class Reply:
     @classmethod
     def parse(cls, text: str, passages: int) -> "Reply":
         """A text in no format is all answer. Scores that aren't one for each passage are None."""
-        if not (found := _REPLY.fullmatch(text) or _REPLY.match(text)):
+        if not (found := _REPLY.fullmatch(text)):
             return cls(text.strip())
         digits = found["scores"].strip()
         is_whole = re.fullmatch(f"[0-9]{{{passages}}}", digits)

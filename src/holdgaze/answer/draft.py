@@ -80,6 +80,8 @@ class Draft:
         notes = [*self._checks.notes, *self._fitted.notes, *verdict.checker.notes]
         if self._usage.was_cut:
             notes.append("The answer was cut short. Raise the max_new_tokens setting for more.")
+        if self._scored and not self._scored.scores and self._fitted.passages:
+            notes.append("The adapter didn't score each passage. It may need more training.")
         return Answer(
             question=self._inquiry.question,
             answer=text,

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from holdgaze.cli.terminal import place, short_path, show, show_chain, show_indented, warn
+from holdgaze.cli.terminal import counted, place, short_path, show, show_chain, show_indented, warn
 from holdgaze.errors import InputError
-from holdgaze.records import Answer, Citation, Step
+from holdgaze.records import Answer, Citation, Hit, Step
 
 _NEAREST_CHARACTERS = 200
 
@@ -38,13 +38,21 @@ def show_evidence(answer: Answer) -> None:
     if answer.reasoning:
         show(f"The model's reasoning, unverified: {answer.reasoning}", "dim")
     if answer.relevance:
-        scores = " ".join(f"[{n}] {score}" for n, score in enumerate(answer.relevance, 1))
-        show(f"The model's relevance scores, of 9: {scores}", "dim")
+        _show_relevance(answer.relevance, answer.passages)
     method = answer.method if answer.ran == answer.method else f"{answer.method} ran {answer.ran}"
     show(
         f"{method}, {answer.model}, confidence {answer.confidence:.2f}, {answer.seconds:.1f} s",
         "dim",
     )
+
+
+def _show_relevance(scores: list[int], passages: list[Hit]) -> None:
+    show("The model's relevance scores, of 9:", "dim")
+    for n, (score, passage) in enumerate(zip(scores, passages, strict=False), 1):
+        if score:
+            show(f"  {score}  [{n}] {place(passage)}", "dim")
+    if unwanted := scores.count(0):
+        show(f"  0  {counted(unwanted, 'passage')}", "dim")
 
 
 def show_step(step: Step) -> None:

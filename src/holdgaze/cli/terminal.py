@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,6 +19,8 @@ from holdgaze.progress import Progress
 from holdgaze.records import Hit
 from holdgaze.words import player_time
 
+_ESTIMATE_SECONDS = 3600  # Rich's 30 is less than one step of training
+_LOG_SECONDS = 60  # between the lines that a log gets in place of a bar
 # A document or a file name must not be able to send commands to the terminal.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
@@ -81,16 +84,22 @@ def progress_bar() -> Iterator[Progress]:
         console=console,
         transient=True,
         disable=not console.is_terminal,
+        speed_estimate_period=_ESTIMATE_SECONDS,
     )
-    tasks = {}
+    logged = time.monotonic()
 
     def update(what: str, done: int, total: int) -> None:
-        if what not in tasks:
+        nonlocal logged
+        if [task.description for task in bars.tasks] != [what]:
             bars.start()
             for earlier in bars.task_ids:
-                bars.update(earlier, visible=False)
-            tasks[what] = bars.add_task(what)
-        bars.update(tasks[what], completed=done, total=total)
+                bars.remove_task(earlier)
+            bars.add_task(what, total=total, completed=done)
+        (task,) = bars.tasks
+        bars.update(task.id, completed=done, total=total)
+        if not console.is_terminal and time.monotonic() - logged >= _LOG_SECONDS:
+            logged, left = time.monotonic(), task.time_remaining
+            warn(f"{what}: {done} of {total}" + (f", {player_time(left)} to go" if left else ""))
 
     try:
         yield update

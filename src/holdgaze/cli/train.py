@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from holdgaze.cli.options import IndexOption, JsonOption, listed
 from holdgaze.cli.tables import interval, table
-from holdgaze.cli.terminal import progress_bar, show, show_json
+from holdgaze.cli.terminal import counted, progress_bar, show, show_json
 
 
 def train(
@@ -85,10 +85,10 @@ def train(
 
 def _show_summary(summary: Mapping[str, Any], out: Path) -> None:
     stages = summary["stages"]
-    show(
-        f"{summary['model']} on {summary['dataset']}: {summary['validation']} unseen questions",
-        "bold",
-    )
+    show(f"{summary['model']} on {summary['dataset']}", "bold")
+    show(f"Questions: {summary['training']} to train on, {summary['validation']} held out.")
+    if summary["unused"]:
+        show(f"{counted(summary['unused'], 'question')} had no answer or no gold.", "yellow")
     kinds = list(stages["base"].get("failures", ()))
     scores = table("stage", summary["metric"], "minus base", *kinds)
     for name, own in stages.items():
@@ -99,13 +99,11 @@ def _show_summary(summary: Mapping[str, Any], out: Path) -> None:
     show(scores)
     for name, own in stages.items():
         if own["counts"]:
-            show(
-                f"{name}: " + ", ".join(f"{count} {kind}" for kind, count in own["counts"].items())
-            )
+            show(f"{name}: " + ", ".join(f"{kind} {n}" for kind, n in own["counts"].items()))
         if own["note"]:
             show(f"{name}: {own['note']}", "yellow")
     if kept := summary["kept"]:
-        show(f"Kept {kept}, the best by validation. Use it with --adapter {out}")
-        if stages[kept]["minus_base"]["low"] <= 0:
-            show("It can't be said to be better than the base.", "yellow")
+        show(f"Kept {kept}, the best stage by validation, for --adapter {out}")
+    for caution in summary["cautions"]:
+        show(caution, "yellow")
     show(f"Report: {out / 'report.html'}")

@@ -15,6 +15,12 @@ def device() -> str:
     return "mps" if torch.backends.mps.is_available() else "cpu"
 
 
+def use_own_gpu() -> None:
+    """Of several processes on a machine, each would otherwise load its models on the first GPU."""
+    if device() == "cuda":
+        torch.cuda.set_device(int(os.environ.get("LOCAL_RANK") or 0))
+
+
 def may_round() -> bool:
     """Whether to use fewer bits. It is no `Settings` field, since a process shares its models."""
     precision = os.environ.get("HOLDGAZE_PRECISION", "").lower() or "auto"

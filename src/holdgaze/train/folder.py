@@ -34,7 +34,9 @@ class TrainingFolder:
             raise InputError(f"{self.out} is not empty. Choose another --out.")
         with sole_writer(self.path / f"rank-{rank()}.lock", self.out):
             with self.turn():
-                keep_setup(self.path / "setup.json", {"format": FORMAT, **setup}, self.out, {})
+                file, setup = self.path / "setup.json", {"format": FORMAT, **setup}
+                keep_setup(file, setup, self.out, {})
+                write_whole(file, json.dumps(setup, indent=2))  # with any stage that is new
             yield
 
     @contextmanager
@@ -77,7 +79,10 @@ class TrainingFolder:
         if stage is None:
             return
         for name in _ADAPTER:
-            shutil.copy(self.path / stage / name, self.out)
+            # Not with its mode: safetensors writes for the owner alone.
+            shutil.copyfile(self.path / stage / name, self.out / name)
         if (encoder := self.path / stage / QUERY_ENCODER).exists():
-            shutil.copytree(encoder, self.out / QUERY_ENCODER, dirs_exist_ok=True)
+            shutil.copytree(
+                encoder, self.out / QUERY_ENCODER, copy_function=shutil.copyfile, dirs_exist_ok=True
+            )
         Card.read(self.path / stage).write(self.out)

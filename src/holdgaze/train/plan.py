@@ -1,7 +1,8 @@
 """What a run of `train` is asked to do."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Any
 
 from holdgaze.errors import InputError
 
@@ -54,6 +55,17 @@ class Plan:
         if len(self.steps) > 1:
             return self.steps[self._stepped.index(stage)]
         return self.steps[0] if self.steps else None
+
+    @property
+    def setup(self) -> dict[str, Any]:
+        """Each stage stands apart, so that a finished run can be given more."""
+        own = {
+            name: value for name, value in asdict(self).items() if name not in ("stages", "steps")
+        }
+        for n, stage in enumerate(self.stages, 1):
+            steps = stage != CONTROL and self.steps_of(stage)
+            own[f"stage {n}"] = f"{stage} with --steps {steps}" if steps else stage
+        return own
 
     @property
     def _stepped(self) -> list[str]:

@@ -20,8 +20,8 @@ from holdgaze.train import pairs, rewards
 from holdgaze.train.examples import Example, gather
 from holdgaze.train.failures import failure
 from holdgaze.train.folder import TrainingFolder
-from holdgaze.train.plan import CONTROL, HIT_RAG, Plan, processes
-from holdgaze.train.trainers import BATCH, Stage
+from holdgaze.train.plan import CONTROL, HIT_RAG, Plan
+from holdgaze.train.trainers import BATCH, Stage, rows_a_step, steps_a_pass
 from holdgaze.writing import write_whole
 
 Row = dict[str, Any]
@@ -77,10 +77,10 @@ class ReaderTraining:
         """As many as its steps can use, going on from where the stages before it stopped."""
         before = HIT_RAG[:1] if name == CONTROL else HIT_RAG[: HIT_RAG.index(name)]
         earlier = [each for each in before if each in self._plan.stages]
-        start = sum(_questions(each, self._plan.steps_of(each) or 0) for each in earlier)
+        start = sum(rows_a_step(each) * (self._plan.steps_of(each) or 0) for each in earlier)
         start %= len(training)
         ordered = [*training[start:], *training[:start]]
-        wanted = ordered if steps is None else ordered[: _questions(name, steps)]
+        wanted = ordered if steps is None else ordered[: rows_a_step(name) * steps]
         examples = self._examples(wanted, "training")
         fitted = (each.fitted(self._settings, self._format) for each in examples)
         return [each for each in fitted if each.has_gold]
@@ -112,7 +112,7 @@ class ReaderTraining:
         catalogue.adapted.cache_clear()
         gc.collect()
         if steps and name == "dpo":  # a few pairs, repeated, would only be learnt by heart
-            steps = min(steps, -(-len(rows) // BATCH))
+            steps = min(steps, steps_a_pass(name, len(rows)))
         stage = Stage(name, folder, Tunable(base, self._adapter, size), steps, size, self._progress)
         if name == "grpo":
             tokens = (
@@ -154,7 +154,7 @@ class ReaderTraining:
         ]
         types = Counter(each["type"] for row in sampled for each in row["samples"])
         kinds = Counter(row["kind"] for row in rows)
-        counts = {f"samples of type {each}": types[each] for each in (1, 2, 3, 4)}
+        counts = {name: types[each] for each, name in pairs.TYPE_NAMES.items()}
         return rows, counts | {f"{each} pairs": kinds[each] for each in ("standard", "adversarial")}
 
     def _row(self, example: Example, **fields: Any) -> Row:
@@ -205,7 +205,7 @@ class ReaderTraining:
             return asdict(reply) | {
                 "score": metrics.score(self._metric, example.question, reply.answer),
                 "had_gold": read.has_gold,
-                "failure": failure(read, reply) if is_fault else None,
+                "failure": failure(read, reply.answer) if is_fault else None,
             }
 
         by_id = {each.question.id: each for each in examples}
@@ -215,7 +215,3 @@ class ReaderTraining:
 
     def _now(self) -> Settings:
         return override(self._settings, adapter=self._adapter)
-
-
-def _questions(stage: str, steps: int) -> int:
-    return steps * processes() * (1 if stage == "grpo" else BATCH)

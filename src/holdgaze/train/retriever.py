@@ -19,7 +19,7 @@ from holdgaze.evaluate import metrics
 from holdgaze.evaluate.datasets import Question
 from holdgaze.methods.rag_sequence import sequence_loss
 from holdgaze.methods.swap import Swap
-from holdgaze.models import hardware
+from holdgaze.models import catalogue, hardware
 from holdgaze.models.tuning import Tunable, TunableEncoder
 from holdgaze.progress import Progress
 from holdgaze.prompt import Source, Task
@@ -35,6 +35,7 @@ from holdgaze.writing import write_whole
 _SCALE = 20  # from cosines to logits. At 50 only the worst cases have a gradient, and recall stays
 _ENCODER_RATE, _GENERATOR_RATE = 1e-5, 3e-4
 _STEPS_A_CHECKPOINT = 20
+_DEPTH = 30  # passages, so that they are likely to span five files
 
 
 def train_retriever(
@@ -64,9 +65,12 @@ def train_retriever(
     def validate(name: str, searched: Store) -> list[dict[str, Any]]:
         def recall(question: Question) -> dict[str, Any]:
             hits = search(
-                searched, question.question, (), 30, settings.reranker, graph=settings.graph
+                searched, question.question, (), _DEPTH, settings.reranker, graph=settings.graph
             )
-            dense = sorted(hits, key=lambda hit: -hit.signals.get("dense", 0))
+            embedder = catalogue.text_embedder(searched.required_manifest().query_encoder)
+            nearest = searched.nearest("text", embedder.query(question.question), _DEPTH)
+            passages = (each.passage for each in searched.entries(nearest))
+            dense = sorted(passages, key=lambda each: nearest.index(each.id))
             whole, alone = ([*dict.fromkeys(hit.path for hit in each)] for each in (hits, dense))
             return {
                 "score": metrics.recall(whole, question.gold, 5),

@@ -1,7 +1,7 @@
 """`train`, from a data set to an adapter and its report."""
 
 import json
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,7 @@ from holdgaze.settings import Settings, override
 from holdgaze.train.folder import TrainingFolder
 from holdgaze.train.plan import RETRIEVER, Plan, processes
 from holdgaze.train.split import split
-from holdgaze.train.summary import best_stage, stage_summaries
+from holdgaze.train.summary import best_stage, cautions, stage_summaries
 from holdgaze.writing import write_whole
 
 _SATURATED, _MARGINALISED = 20, 5  # passages
@@ -69,10 +69,12 @@ def train(
     training, validation = split(replace(dataset, questions=contexts.questions), plan.validation)
 
     silence_telemetry()
+    from holdgaze.models.hardware import use_own_gpu
     from holdgaze.models.tuning import require_tunable
     from holdgaze.train.reader import ReaderTraining
     from holdgaze.train.retriever import train_retriever
 
+    use_own_gpu()
     require_tunable(str(settings.model), next(candidates(settings, [], pictures=has_photos)))
     setup = {
         "dataset": dataset.digest,
@@ -80,7 +82,7 @@ def train(
         "index": contexts.index_digest,
         "processes": processes(),
     }
-    setup |= asdict(plan) | settings.model_dump(include=_DECISIVE_SETTINGS)
+    setup |= plan.setup | settings.model_dump(include=_DECISIVE_SETTINGS)
     folder = TrainingFolder(out, progress)
     with folder.opened(setup):
         if tunes_retriever:
@@ -97,17 +99,20 @@ def train(
             results = reader.run(training, validation)
 
     stages = stage_summaries(results)
+    kept = best_stage(stages)
     summary = {
         "dataset": dataset.name,
         "model": settings.model,
         "metric": "recall@5" if tunes_retriever else dataset.metric,
         "training": len(training),
         "validation": len(validation),
+        "unused": len(dataset.questions) - len(training) - len(validation),
         "stages": stages,
-        "kept": best_stage(stages),
+        "kept": kept,
+        "cautions": cautions(stages[kept], len(validation)) if kept else [],
     }
     with folder.turn():
-        folder.keep(best_stage(stages))
+        folder.keep(kept)
         write_whole(folder.out / "summary.json", json.dumps(summary, indent=2))
         write_whole(folder.out / "report.html", render("training.html", summary=summary))
     return summary

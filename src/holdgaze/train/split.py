@@ -23,10 +23,15 @@ def split(dataset: Dataset, share: float) -> tuple[list[Question], list[Question
     together: dict[str, list[Question]] = defaultdict(list)
     for question in usable:
         together[groups[_documents(dataset, question)[0]]].append(question)
+    if not usable:
+        raise InputError(
+            f"{dataset.name} has no question with an answer and gold passages. "
+            "`holdgaze questions` writes such a set."
+        )
     if len(together) < 2:
         raise InputError(
-            f"{dataset.name} needs questions with answers and gold passages, on at least two "
-            "documents. `holdgaze questions` writes such a set."
+            f"The questions of {dataset.name} all share gold documents, so none can be held out "
+            "unseen. Add questions on another file, or split the file into its chapters."
         )
     training: list[Question] = []
     validation: list[Question] = []

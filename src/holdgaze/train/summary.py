@@ -7,7 +7,9 @@ import numpy as np
 
 from holdgaze.evaluate.intervals import estimate
 from holdgaze.train.failures import FAILURES
+from holdgaze.train.plan import CONTROL, HIT_RAG
 
+_FEW = 30
 _CURVES = {"loss": "loss", "reward": "reward", "rewards/accuracies": "pairs ranked right"}
 
 
@@ -20,7 +22,7 @@ def stage_summaries(results: Mapping[str, Mapping[str, Any]]) -> dict[str, dict[
         summary = summaries[name] = {
             "counts": result.get("counts", {}),
             "steps": len(log),
-            "note": _note(name, log),
+            "note": _note(name, log, summaries),
             "curves": {
                 title: [row[key] for row in log]
                 for key, title in _CURVES.items()
@@ -47,12 +49,27 @@ def stage_summaries(results: Mapping[str, Mapping[str, Any]]) -> dict[str, dict[
 
 
 def best_stage(summaries: Mapping[str, Mapping[str, Any]]) -> str | None:
-    """Of those that trained; the later one on a tie."""
+    """Of those that trained; the earlier one on a tie."""
     trained = [name for name, own in summaries.items() if name != "base" and "score" in own]
-    return max(reversed(trained), key=lambda name: summaries[name]["score"]["mean"], default=None)
+    return max(trained, key=lambda name: summaries[name]["score"]["mean"], default=None)
 
 
-def _note(name: str, log: list[dict[str, float]]) -> str | None:
+def cautions(kept: Mapping[str, Any], validation: int) -> list[str]:
+    """What to know before using the stage whose summary is `kept`."""
+    gain = kept["minus_base"]
+    doubts = {
+        "It did worse than the base, so don't use it. Train on more questions.": gain["high"] < 0,
+        "It can't be said to be better than the base.": gain["low"] <= 0 <= gain["high"],
+        f"Under {_FEW} validation questions are too few to trust the intervals.": validation < _FEW,
+    }
+    return [doubt for doubt, applies in doubts.items() if applies]
+
+
+def _note(name: str, log: list[dict[str, float]], earlier: Mapping[str, Any]) -> str | None:
+    if name == CONTROL and not any(
+        earlier[each]["steps"] for each in HIT_RAG[1:] if each in earlier
+    ):
+        return "DPO and GRPO took no step, so it had nothing to match. It was left out."
     if name == "dpo" and not log:
         return "It had no pairs: no question got both a right and a wrong sample. It was left out."
     if name != "base" and not log:

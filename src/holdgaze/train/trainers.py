@@ -16,15 +16,25 @@ from holdgaze.models.tuning import Tunable
 from holdgaze.pictures import load_picture, shrink, to_png
 from holdgaze.progress import Progress
 from holdgaze.train import rewards
+from holdgaze.train.plan import processes
 
 BATCH = 4  # examples or pairs in a step of each process. GRPO takes one prompt and its samples
 _LEARNING_RATES = {"sft": 5e-4, "dpo": 5e-5, "grpo": 5e-5, "control": 5e-4}
 _DPO_BETA = 0.1
-_CHECKPOINTS, _STEPS_A_CHECKPOINT = 10, 10  # the second, where the steps are yet to be counted
+_STEPS_A_WARM_UP_STEP = 20  # warming up starts at a rate of 0, which a short stage can't spare
+_CHECKPOINTS = 10
 _CHAT = {"enable_thinking": False}
 # TRL asks this to decide whether its output head skips the tokens that carry no loss. By itself it
 # does so only with Triton, and a CPU then spends a fifth of each step on the prompt's logits.
 trl.trainer.utils._use_triton = lambda device: True
+
+
+def rows_a_step(stage: str) -> int:
+    return processes() * (1 if stage == "grpo" else BATCH)
+
+
+def steps_a_pass(stage: str, rows: int) -> int:
+    return -(-rows // rows_a_step(stage))
 
 
 @dataclass(frozen=True)
@@ -37,12 +47,12 @@ class Stage:
     progress: Progress
 
     def sft(self, rows: Sequence[Mapping[str, Any]]) -> Any:
-        config = trl.SFTConfig(**self._options(BATCH), max_length=None, completion_only_loss=True)
+        config = trl.SFTConfig(**self._options(rows), max_length=None, completion_only_loss=True)
         return self._trainer(trl.SFTTrainer, config, rows, ["completion"])
 
     def dpo(self, rows: Sequence[Mapping[str, Any]]) -> Any:
         """TRL takes a frozen copy of the adapter, as it now is, for the reference."""
-        config = trl.DPOConfig(**self._options(BATCH), max_length=None, beta=_DPO_BETA)
+        config = trl.DPOConfig(**self._options(rows), max_length=None, beta=_DPO_BETA)
         return self._trainer(trl.DPOTrainer, config, rows, ["chosen", "rejected"])
 
     def grpo(
@@ -53,7 +63,7 @@ class Stage:
         reply_tokens: int,
     ) -> Any:
         config = trl.GRPOConfig(
-            **self._options(samples),
+            **self._options(rows, samples),
             num_generations=samples,
             max_completion_length=reply_tokens,
             reward_weights=rewards.WEIGHTS,
@@ -75,11 +85,12 @@ class Stage:
     def clean_up(self) -> None:
         shutil.rmtree(self.folder / "checkpoints", ignore_errors=True)
 
-    def _options(self, accumulated: int) -> dict[str, Any]:
+    def _options(self, rows: Sequence[Any], accumulated: int = BATCH) -> dict[str, Any]:
+        steps = self.steps or steps_a_pass(self.name, len(rows))
         return {
             "output_dir": str(self.folder / "checkpoints"),
             "learning_rate": _LEARNING_RATES[self.name],
-            "warmup_steps": 0.05,
+            "warmup_steps": 0.05 if steps >= _STEPS_A_WARM_UP_STEP else 0,
             "max_steps": self.steps or -1,
             "num_train_epochs": 1,
             # Contexts are long and uneven, so a batch would be mostly padding.
@@ -92,7 +103,7 @@ class Stage:
             "bf16": self.tunable.model.dtype == torch.bfloat16,
             "fp16": self.tunable.model.dtype == torch.float16,
             "logging_steps": 1,
-            "save_steps": -(-self.steps // _CHECKPOINTS) if self.steps else _STEPS_A_CHECKPOINT,
+            "save_steps": -(-steps // _CHECKPOINTS),
             "save_total_limit": 2,
             "report_to": "none",
             "disable_tqdm": True,
