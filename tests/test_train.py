@@ -260,6 +260,27 @@ def test_a_reply_is_read_however_its_lines_are_parted(gap):
     assert Reply.parse(f"Scores: 590{gap}Answer: salt", 3) == Reply("salt", [5, 9, 0])
 
 
+def test_a_model_that_loses_count_is_stopped_at_the_last_passage(tiny):
+    inquiry = example().inquiry(Settings(model=tiny("llama")), FORMAT)
+    reading, tokenizer = inquiry.reading, inquiry.reading.generator.tokenizer
+    encode = partial(tokenizer.encode, add_special_tokens=False)
+
+    def written():
+        opening = iter(encode("Scores: "))
+
+        def zeros_for_ever(branches):
+            scores = torch.zeros_like(branches[0].logits)
+            scores[encode("\n")[-1]], scores[next(opening, encode("0")[-1])] = 1, 2
+            return scores
+
+        branches = reading.branches(example().method.prompts(inquiry.task))
+        return tokenizer.decode(list(reading.decode(branches, zeros_for_ever, 16)))
+
+    assert written().startswith("Scores: 0000")
+    inquiry.keep_to_format(inquiry.task)
+    assert written().startswith("Scores: 000\n")
+
+
 def test_a_pair_prefers_a_reply_whose_scores_are_whole():
     replies = [(1, "salt"), (1, "Scores: 090\nAnswer: salt"), (4, "soap"), (2, "rinse")]
     ((kind, _, *pair),) = pairs(example(), [{"type": n, "reply": text} for n, text in replies])

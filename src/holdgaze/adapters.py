@@ -56,6 +56,11 @@ class ReplyFormat:
         reasoning = "give your reasoning, " if self.reasons else ""
         return f"Score each passage from 0 to 9, {reasoning}then answer in a word or phrase."
 
+    @staticmethod
+    def allows(passages: int, opening: str) -> bool:
+        """A small model loses count in a long run of zeros, and would never reach its answer."""
+        return not re.match(rf"\s*Scores: *[0-9]{{{passages + 1}}}", opening)
+
     def tokens_before_answer(self, passages: int) -> int:
         return passages + 12 + _REASONING_TOKENS * self.reasons
 

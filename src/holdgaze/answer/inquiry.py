@@ -4,6 +4,7 @@ import copy
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import repeat
 
 from holdgaze import prompt
@@ -147,7 +148,13 @@ class Inquiry:
             )
         return Fitted(method, task.keeping(task.sources[:kept]), notes)
 
+    def keep_to_format(self, task: Task) -> None:
+        """From now on, a list of scores ends with this task's last passage."""
+        if self._format:
+            self.reading.allows = partial(self._format.allows, len(task.sources))
+
     def reply(self, fitted: Fitted) -> Iterator[str]:
+        self.keep_to_format(fitted.task)
         pieces = self._spelling.restore(fitted.method.reply(self.reading, fitted.task))
         if not self._format:
             return pieces
@@ -158,6 +165,7 @@ class Inquiry:
         """The short answer that the method's prompt gets, and its probability."""
         task = self.fit(method).task
         if self._format:
+            self.keep_to_format(task)
             text, belief = self.reading.weighed_reply(method.prompts(task)[0], task.max_new_tokens)
             return Reply.parse(text, len(task.sources)).answer, belief
         if self.reading.generator.writes_sentences:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from enum import IntEnum
 
 from holdgaze.adapters import ReplyFormat
@@ -51,6 +51,8 @@ class Reading(ABC):
     def __init__(self, generator: Generator) -> None:
         self.generator = generator
         self.was_cut = False  # whether the last reply ran into `max_new_tokens`
+        # Whether a reply may open with a text. Only a local generator can be held to it.
+        self.allows: Callable[[str], bool] | None = None
         self.start_clock()
 
     @abstractmethod

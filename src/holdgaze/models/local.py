@@ -70,14 +70,26 @@ class LocalReading(Reading):
     ) -> Iterator[int]:
         """Give all the branches the token that `rule` scores highest, until that ends the reply."""
         self.was_cut = False
+        reply: list[int] = []
         for remaining in reversed(range(max_new_tokens)):
-            token = int(rule(branches).argmax())
+            token = self._next_token(reply, rule(branches), lambda scores: scores.argmax())
             if token in self.generator.stop_tokens:
                 return
+            reply.append(token)
             yield token
             if remaining:
                 branches = self.step(branches, [token] * len(branches))
         self.was_cut = True
+
+    def _next_token(
+        self, reply: list[int], scores: Tensor, pick: Callable[[Tensor], Tensor]
+    ) -> int:
+        token, decode = int(pick(scores)), self.generator.tokenizer.decode
+        while self.allows and not self.allows(decode([*reply, token])):
+            scores = scores.clone()  # a branch's own logits are shared
+            scores[token] = -math.inf
+            token = int(pick(scores))
+        return token
 
     def greedy_tokens(self, prompt: Prompt, max_new_tokens: int) -> Iterator[int]:
         return self.decode(self.branches([prompt]), lambda only: only[0].logits, max_new_tokens)
@@ -94,11 +106,15 @@ class LocalReading(Reading):
 
     def samples(self, prompt: Prompt, count: int, max_new_tokens: int, seeded: Any) -> list[str]:
         """Replies drawn at temperature 1, side by side on one reading of the prompt."""
+
+        def draw(logits: Tensor) -> Tensor:
+            return logits.softmax(-1).multinomial(1, generator=seeded)
+
         replies: list[list[int]] = [[] for _ in range(count)]
         going = dict.fromkeys(range(count), self.branches([prompt])[0])
         for _ in range(max_new_tokens):
             drawn = {
-                at: int(branch.logits.cpu().softmax(-1).multinomial(1, generator=seeded))
+                at: self._next_token(replies[at], branch.logits.cpu(), draw)
                 for at, branch in going.items()
             }
             drawn = {

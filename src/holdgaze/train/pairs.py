@@ -37,6 +37,7 @@ def samples(
         inquiry = context.inquiry(settings, reply_format)
         fitted = inquiry.fit(context.method)
         prompt = context.method.prompts(fitted.task)[0]
+        inquiry.keep_to_format(fitted.task)
         reading = cast(LocalReading, inquiry.reading)
         for text in reading.samples(prompt, count, fitted.task.max_new_tokens, seeded):
             right = rewards.is_right(Reply.parse(text, len(fitted.passages)), context, metric)

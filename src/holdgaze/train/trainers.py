@@ -119,6 +119,7 @@ class Stage:
         **more: Any,
     ) -> Any:
         datasets.disable_progress_bars()
+        transformers.logging.set_verbosity_error()  # it warns of TRL's own calls, at every step
         trainer = kind(
             model=self.tunable.model,
             args=config,
