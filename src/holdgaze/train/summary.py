@@ -15,7 +15,7 @@ _CURVES = {"loss": "loss", "reward": "reward", "rewards/accuracies": "pairs rank
 
 def stage_summaries(results: Mapping[str, Mapping[str, Any]]) -> dict[str, dict[str, Any]]:
     """Differences are paired by question. A stage that didn't run has only its note."""
-    summaries = {}
+    summaries: dict[str, dict[str, Any]] = {}
     base = before = np.array([row["score"] for row in results["base"]["answers"]])
     for name, result in results.items():
         log = result.get("log", [])

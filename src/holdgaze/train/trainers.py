@@ -26,7 +26,7 @@ _CHECKPOINTS = 10
 _CHAT = {"enable_thinking": False}
 # TRL asks this to decide whether its output head skips the tokens that carry no loss. By itself it
 # does so only with Triton, and a CPU then spends a fifth of each step on the prompt's logits.
-trl.trainer.utils._use_triton = lambda device: True
+trl.trainer.utils._use_triton = lambda device: True  # type: ignore[attr-defined]
 
 
 def rows_a_step(stage: str) -> int:
