@@ -4,6 +4,7 @@ import io
 import json
 import socket
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 import httpx2
@@ -238,14 +239,21 @@ def test_a_body_past_the_limit_is_refused_whether_or_not_it_gives_its_length(kb)
     assert list(Path().glob("kb-uploads/*")) == []
 
 
-def test_a_generation_holds_up_only_other_generations_and_their_queue_is_bounded(kb):
+@contextmanager
+def generating(kb, queue_length):
+    """A server that is held in the middle of an answer."""
     with (
-        serving(override(kb.settings, queue_length=0)) as client,
+        serving(override(kb.settings, queue_length=queue_length)) as client,
         ThreadPoolExecutor() as threads,
         held(kb.settings.model) as (passes, release),
     ):
         asking = threads.submit(client.post, "/api/ask", json=ASK)
         until(lambda: passes)
+        yield client, asking, release
+
+
+def test_a_generation_holds_up_only_other_generations_and_their_queue_is_bounded(kb):
+    with generating(kb, queue_length=0) as (client, asking, release):
         assert client.get("/v1/models").status_code == client.get("/health").status_code == 200
         assert found(client, "lid") == {"kettle.md"}
         busy = client.post("/api/ask", json=ASK)
@@ -276,13 +284,7 @@ def test_generation_stops_when_the_client_leaves(kb, stream):
 
 
 def test_a_client_that_leaves_the_queue_gives_up_its_place(kb):
-    with (
-        serving(override(kb.settings, queue_length=1)) as client,
-        ThreadPoolExecutor() as threads,
-        held(kb.settings.model) as (passes, release),
-    ):
-        asking = threads.submit(client.post, "/api/ask", json=ASK)
-        until(lambda: passes)
+    with generating(kb, queue_length=1) as (client, asking, release):
 
         def is_queued():
             try:

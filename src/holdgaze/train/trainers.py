@@ -90,7 +90,7 @@ class Stage:
         return {
             "output_dir": str(self.folder / "checkpoints"),
             "learning_rate": _LEARNING_RATES[self.name],
-            "warmup_steps": 0.05 if steps >= _STEPS_A_WARM_UP_STEP else 0,
+            "warmup_steps": 1 / _STEPS_A_WARM_UP_STEP if steps >= _STEPS_A_WARM_UP_STEP else 0,
             "max_steps": self.steps or -1,
             "num_train_epochs": 1,
             # Contexts are long and uneven, so a batch would be mostly padding.
