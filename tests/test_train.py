@@ -26,6 +26,7 @@ from holdgaze.train.failures import failure
 from holdgaze.train.pairs import pairs
 from holdgaze.train.plan import Plan
 from holdgaze.train.runner import train
+from holdgaze.train.sampling import sample_in_format
 from holdgaze.train.split import split
 from holdgaze.train.summary import best_stage, cautions, stage_summaries
 from holdgaze.train.trainers import Stage
@@ -279,6 +280,26 @@ def test_a_model_that_loses_count_is_stopped_at_the_last_passage(tiny):
     assert written().startswith("Scores: 0000")
     inquiry.keep_to_format(inquiry.task)
     assert written().startswith("Scores: 000\n")
+
+
+def test_so_are_the_replies_that_grpo_draws(tiny):
+    tunable, drawn = Tunable(tiny("llama"), None, 512), []
+    encode = partial(tunable.chat.tokenizer.encode, add_special_tokens=False)
+    script = iter([*encode("Scores: "), *encode("0")[-1:] * 99])
+
+    def follow_script(_head, _inputs, logits):
+        if logits.shape[1] == 1:  # as it draws, and not as it learns
+            logits[..., encode("\n")[-1]], logits[..., next(script)] = 100, 200
+
+    def reward(completions, **_):
+        drawn.extend(each[0]["content"] for each in completions)
+        return [0.0] * len(completions)
+
+    tunable.model.get_output_embeddings().register_forward_hook(follow_script)
+    sample_in_format(tunable.model, tunable.chat.tokenizer, FORMAT)
+    stage = Stage("grpo", Path(), tunable, 1, 512, no_progress)
+    stage.run(stage.grpo([{"id": "1", "prompt": "Why?"}], [reward, reward], 2, 16))
+    assert {each.split("\n")[0] for each in drawn} == {"Scores: 000"}
 
 
 def test_a_pair_prefers_a_reply_whose_scores_are_whole():

@@ -21,6 +21,7 @@ from holdgaze.train.examples import Example, gather
 from holdgaze.train.failures import failure
 from holdgaze.train.folder import TrainingFolder
 from holdgaze.train.plan import CONTROL, HIT_RAG, Plan
+from holdgaze.train.sampling import sample_in_format
 from holdgaze.train.trainers import BATCH, Stage, rows_a_step, steps_a_pass
 from holdgaze.writing import write_whole
 
@@ -119,6 +120,7 @@ class ReaderTraining:
                 self._format.tokens_before_answer(self._format.passages)
                 + self._settings.max_new_tokens
             )
+            sample_in_format(stage.tunable.model, stage.tunable.chat.tokenizer, self._format)
             trainer = stage.grpo(rows, self._rewards(examples), self._plan.samples, tokens)
         else:
             trainer = stage.dpo(rows) if name == "dpo" else stage.sft(rows)
