@@ -3,12 +3,22 @@
 import pytest
 import torch
 from conftest import noise
-from transformers import AutoModelForCausalLM, AutoModelForImageTextToText, AutoProcessor
+from transformers import (
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoModelForImageTextToText,
+    AutoProcessor,
+    AutoTokenizer,
+)
 
 from holdgaze.answer.trimming import trimmed
+from holdgaze.methods import find_method
 from holdgaze.models import hardware, precision
+from holdgaze.models.decoder import Decoder
 from holdgaze.models.features import forget_features, remember_pictures
+from holdgaze.prompt import Task
 
+on_x86 = pytest.mark.skipif(not precision._is_on_x86(), reason="the 8-bit kernel is for x86 CPUs")
 MANUAL = (
     "Kettle\nIt holds two litres. The lid comes off. Descale the kettle every six weeks. "
     "The cord is short. Wipe the base with a cloth. Keep the box."
@@ -34,7 +44,7 @@ def test_a_table_a_list_or_a_passage_that_the_question_says_little_of_stays_whol
     assert trimmed(text, "Kettle", question) == text
 
 
-@pytest.mark.skipif(not precision._is_on_x86(), reason="the 8-bit kernel is for x86 CPUs")
+@on_x86
 def test_8_bit_weights_round_a_step_slightly_and_a_prompt_not_at_all(tiny, monkeypatch):
     monkeypatch.setattr(precision, "_WORTH_ROUNDING_BYTES", 0)
     folder, prompt = tiny("llama"), torch.arange(20, 40)[None]
@@ -51,6 +61,33 @@ def test_8_bit_weights_round_a_step_slightly_and_a_prompt_not_at_all(tiny, monke
     assert hardware.dtype() == torch.float32
     assert torch.equal(whole, exact_whole)
     assert 0 < (step - exact_step).norm() < 0.05 * exact_step.norm()
+
+
+@on_x86
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_a_lone_reply_is_decoded_as_transformers_would(tiny, monkeypatch, dtype):
+    monkeypatch.setattr(precision, "_WORTH_ROUNDING_BYTES", 0)
+    sizes = {"intermediate_size": 64, "num_attention_heads": 4, "num_key_value_heads": 2}
+    config = AutoConfig.from_pretrained(folder := tiny("llama"), **sizes, initializer_range=0.15)
+    torch.manual_seed(0)
+    model = AutoModelForCausalLM.from_config(config, dtype=dtype).eval()
+    precision.decode_in_8_bits(model, folder)
+    reading = Decoder("tiny", model, AutoTokenizer.from_pretrained(folder)).reading(512)
+    (first,) = reading.branches(find_method("closed").prompts(Task("Why?", (), [])))
+    passes = []
+    model.register_forward_hook(lambda *_: passes.append(1))
+
+    for reply in (range(20, 90), [20, 7, 8]):  # past the room first made, then from an older token
+        branch = first
+        for token in reply:
+            theirs, _ = reading.try_steps([branch] * 2, [token] * 2)
+            passes.clear()
+            (branch,) = reading.step([branch], [token])
+            assert not passes
+            for part in ("logits", "hidden", "queries", "keys", "values"):
+                own, other = (torch.stack([*getattr(each, part)]) for each in (branch, theirs))
+                assert (own.shape, own.dtype) == (other.shape, other.dtype)
+                assert (own - other).norm() < 0.05 * other.norm()
 
 
 def test_a_batch_encodes_each_different_picture_once(tiny):

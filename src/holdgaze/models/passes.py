@@ -22,6 +22,7 @@ from holdgaze.models.attention import Span, attention_layers, edit_attention, mi
 from holdgaze.models.chat import Piece
 from holdgaze.models.kernel import can_use_kernel, use_kernel
 from holdgaze.models.prefix import Prefix, attention_weights
+from holdgaze.models.stepping import Stepper, can_step
 from holdgaze.prompt import Kind
 from holdgaze.stopping import stop_if_asked
 
@@ -49,6 +50,14 @@ class Extension:
     def ids(self) -> list[int]:
         return [token for piece in self.pieces for token in piece.ids]
 
+    @property
+    def is_plain_step(self) -> bool:
+        return (
+            self.pieces[0].segment.kind is Kind.REPLY
+            and len(self.ids) == 1
+            and self.factors is None
+        )
+
 
 class Passes:
     def __init__(self, model: Any) -> None:
@@ -66,11 +75,15 @@ class Passes:
             use_kernel(language)
         if (tower := getattr(model.base_model, "vision_model", None)) and can_use_kernel(tower):
             use_kernel(tower)
+        self._stepper = Stepper(model) if self.keeps_every_key and can_step(model) else None
 
     @torch.no_grad()
     def run(self, extensions: Sequence[Extension]) -> list[Prefix]:
         """Several at once only if the model `keeps_every_key` and none has a picture."""
         stop_if_asked()
+        if self._stepper and len(extensions) == 1 and (only := extensions[0]).is_plain_step:
+            with self._lock:
+                return [self._stepper.step(only.parent, only.pieces)]
         started = time.perf_counter()
         model, picture = self._model, extensions[0].picture
         ids = [torch.tensor([each.ids], device=model.device) for each in extensions]

@@ -31,24 +31,44 @@ def decode_in_8_bits(model: Any, folder: str) -> None:
         return
     for layer in [*model.get_decoder().modules(), model.get_output_embeddings()]:
         if type(layer) is nn.Linear and layer.in_features % _INT8_BLOCK == 0:
-            layer.forward = partial(_int8_linear, layer.forward, layer.bias, *_int8(layer.weight))  # type: ignore[method-assign]
+            layer.int8 = weights = Int8Weights.rounded(layer.weight)  # type: ignore[assignment]
+            layer.forward = partial(_int8_linear, weights, layer.bias, layer.forward)  # type: ignore[method-assign]
 
 
-@torch.no_grad()
-def _int8(weight: Tensor) -> tuple[Tensor, Tensor]:
+class Int8Weights:
     """Integers (outputs, inputs), and each row's scale."""
-    scales = (weight.abs().amax(1).float() / 127).clamp(min=1e-12).bfloat16()
-    return (weight / scales.float()[:, None]).round_().clamp_(-127, 127).to(torch.int8), scales
+
+    def __init__(self, integers: Tensor, scales: Tensor) -> None:
+        self._integers, self._scales = integers, scales
+
+    @classmethod
+    @torch.no_grad()
+    def rounded(cls, weight: Tensor) -> "Int8Weights":
+        scales = (weight.abs().amax(1).float() / 127).clamp(min=1e-12).bfloat16()
+        integers = (weight / scales.float()[:, None]).round_().clamp_(-127, 127).to(torch.int8)
+        return cls(integers, scales)
+
+    @classmethod
+    def joined(cls, *layers: Any) -> "Int8Weights":
+        """Those of layers that read the same input, end to end. Each then holds a view of them."""
+        parts = [layer.int8 for layer in layers]
+        integers = torch.cat([each._integers for each in parts])
+        for part, own in zip(
+            parts, integers.split([len(each._scales) for each in parts]), strict=True
+        ):
+            part._integers = own
+        return cls(integers, torch.cat([each._scales for each in parts]))
+
+    def __call__(self, rows: Tensor) -> Tensor:
+        """From (tokens, inputs) to (tokens, outputs), in bfloat16."""
+        return torch._weight_int8pack_mm(rows.bfloat16(), self._integers, self._scales)
 
 
-def _int8_linear(
-    full: Any, bias: Tensor | None, integers: Tensor, scales: Tensor, inputs: Tensor
-) -> Tensor:
+def _int8_linear(weights: Int8Weights, bias: Tensor | None, full: Any, inputs: Tensor) -> Tensor:
     shape = inputs.shape
     if inputs.numel() > _FEW_TOKENS * shape[-1]:
         return full(inputs)  # type: ignore[no-any-return]
-    rows = inputs.reshape(-1, shape[-1]).bfloat16().contiguous()
-    outputs = torch._weight_int8pack_mm(rows, integers, scales).view(*shape[:-1], -1)
+    outputs = weights(inputs.reshape(-1, shape[-1]).contiguous()).view(*shape[:-1], -1)
     return outputs.to(inputs.dtype) if bias is None else outputs + bias
 
 
