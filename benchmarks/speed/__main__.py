@@ -1,6 +1,7 @@
 """Every speed figure, as a ratio to a baseline that is measured in the same run.
 
-    uv run --with gguf --with llama-index-embeddings-huggingface python benchmarks/speed DATA
+    uv pip install gguf llama-index-embeddings-huggingface
+    uv run python benchmarks/speed DATA
 
 Name parts after DATA to run only those. llama.cpp's `llama-bench` is used if it is on the PATH.
 Nothing else should be running.
