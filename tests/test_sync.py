@@ -357,6 +357,7 @@ def test_a_context_note_is_searched_but_never_shown(folder, tiny, embedded):
 
 def test_a_grown_index_compacts_itself_and_indexes_its_vectors(quick, folder, monkeypatch):
     monkeypatch.setattr(indexes, "VECTOR_INDEX_FROM", 300)
+    monkeypatch.setattr(indexes, "_PARTITION_SIZE", 80)
     for batch in range(6):
         sections = (f"# {batch}-{n}\n\nItem {n}.\n\n" for n in range(55))
         (folder / f"{batch}.md").write_text("".join(sections))
@@ -368,3 +369,7 @@ def test_a_grown_index_compacts_itself_and_indexes_its_vectors(quick, folder, mo
     _, passages, _ = stored(quick)[str(folder / "1.md")]
     vector = catalogue.text_embedder(quick.settings.embedder).query(passages[7].text)
     assert passages[7].id in quick._store.nearest("text", vector, 10)
+    # It reads only the nearest partitions, but misses nothing under a path.
+    monkeypatch.setattr(indexes, "PROBES", 1)
+    assert 0 < len(quick._store.nearest("text", vector, 330)) < 330
+    assert len(quick._store.nearest("text", vector, 330, [str(folder / "4.md")])) == 55

@@ -40,7 +40,7 @@ def made_up(seed: int, count: int, length: int) -> tuple[np.ndarray, list[str]]:
 
 
 def build(folder: Path, size: int) -> list[list[str]]:
-    """It gives each query's exactly nearest passages."""
+    """It gives each query's exactly nearest passages, in order."""
     schema, queries = layout.schema(MANIFEST), made_up(1, QUERIES, 8)[0]
     cosines = np.empty((QUERIES, size), np.float32)
 
@@ -60,7 +60,7 @@ def build(folder: Path, size: int) -> list[list[str]]:
     store.create(MANIFEST)
     store._table.add(pa.RecordBatchReader.from_batches(schema, batches()), on_bad_vectors="null")
     store.compact()
-    return [[f"{at:07}" for at in np.argpartition(-each, DEPTH)[:DEPTH]] for each in cosines]
+    return [[f"{at:07}" for at in np.argsort(-each)[:DEPTH]] for each in cosines]
 
 
 def measure(folder: Path, exact: list[list[str]]) -> dict[str, Any]:
@@ -76,11 +76,11 @@ def measure(folder: Path, exact: list[list[str]]) -> dict[str, Any]:
         best(*warm_up)
     queries = list(zip(*made_up(1, QUERIES, 8), strict=True))
     times = [1000 * seconds(best, *each) for each in queries]
-    recalls = [
-        len(best(*each) & best(*each, nearest)) / 10
-        for each, nearest in zip(queries, exact, strict=True)
-    ]
-    return {"times": times, "recalls": recalls, "peak": peak_gb()}
+    fused, dense = [], []
+    for (vector, text), nearest in zip(queries, exact, strict=True):
+        fused.append(len(best(vector, text) & best(vector, text, nearest)) / 10)
+        dense.append(len({*store.nearest("text", vector, DEPTH)} & {*nearest[:10]}) / 10)
+    return {"times": times, "fused": fused, "dense": dense, "peak": peak_gb()}
 
 
 def apart(work: Any, *arguments: Any) -> Any:
@@ -103,8 +103,8 @@ if __name__ == "__main__":
     row(
         "search of 1,000,000 made-up passages against 100,000", large["times"], small["times"], "ms"
     )
-    recalls = (interval(each["recalls"]) for each in (large, small))
-    cells("its recall@10 of exact search, %", QUERIES, *recalls, "")
+    for name, figure in ("fused", "its recall@10 of exact search"), ("dense", "by vectors alone"):
+        cells(f"{figure}, %", QUERIES, *(interval(each[name]) for each in (large, small)), "")
     cells(
         "its peak memory, with no model",
         1,

@@ -7,6 +7,9 @@ from holdgaze.store.layout import VECTOR_KINDS
 
 # Below this many vectors, reading them all is exact and about as quick as an index.
 VECTOR_INDEX_FROM = 20_000
+# A search reads the nearest partitions, so about 200,000 vectors however many there are.
+# Left to choose, LanceDB reads them all.
+PROBES, _PARTITION_SIZE = 200, 1024
 _WORD_COLUMNS = ("keywords", "subject", "entities")
 
 
@@ -32,7 +35,8 @@ def index_the_rest(table: Any) -> None:
     indexed = _indexed(table)
     for column in {f"{kind}_vector" for kind in VECTOR_KINDS} - indexed:
         if table.count_rows(f"{column} IS NOT NULL") >= VECTOR_INDEX_FROM:
-            table.create_index(column, config=lancedb().index.IvfSq(distance_type="dot"))
+            config = lancedb().index.IvfSq("dot", target_partition_size=_PARTITION_SIZE)
+            table.create_index(column, config=config)
     for column in {"id", "file_id"} - indexed:
         table.create_index(column, config=lancedb().index.BTree())
 

@@ -190,10 +190,10 @@ class Store:
         """Passage ids, nearest first."""
         if not self.count(kind):
             return []
-        search = self._table.search(vector, vector_column_name=f"{kind}_vector").distance_type(
-            "dot"
-        )
-        rows = _within(search, under).select(["id", "_distance"]).limit(limit).to_list()
+        search = self._table.search(vector, vector_column_name=f"{kind}_vector")
+        # What lies under a path may be in any partition.
+        search = _within(search, under) if under else search.nprobes(indexes.PROBES)
+        rows = search.distance_type("dot").select(["id", "_distance"]).limit(limit).to_list()
         return [row["id"] for row in rows]
 
     @contextmanager
