@@ -13,10 +13,12 @@ from transformers import (
 
 from holdgaze.answer.trimming import trimmed
 from holdgaze.methods import find_method
-from holdgaze.models import hardware, precision
+from holdgaze.models import catalogue, hardware, precision
 from holdgaze.models.decoder import Decoder
 from holdgaze.models.features import forget_features, remember_pictures
+from holdgaze.models.hub import fetch
 from holdgaze.prompt import Task
+from holdgaze.settings import DEFAULT_EMBEDDER
 
 on_x86 = pytest.mark.skipif(not precision._is_on_x86(), reason="the 8-bit kernel is for x86 CPUs")
 MANUAL = (
@@ -105,3 +107,14 @@ def test_a_batch_encodes_each_different_picture_once(tiny):
     with model.model.vision_model.register_forward_hook(lambda *_: encoded.append(None)):
         torch.testing.assert_close(model(**inputs).logits, expected, atol=1e-4, rtol=1e-4)
     assert len(encoded) == 2
+
+
+def test_the_embedder_skips_only_work_that_changes_no_vector():
+    from sentence_transformers import SentenceTransformer
+
+    texts = [" ".join(["Descale the kettle every eight weeks."] * n) for n in (1, 7, 2, 1, 4)]
+    plain = SentenceTransformer(fetch(DEFAULT_EMBEDDER), model_kwargs={"dtype": "float32"})
+    embedder = catalogue.text_embedder(DEFAULT_EMBEDDER)
+    assert embedder.passages(texts) == pytest.approx(plain.encode(texts), abs=1e-5)
+    states = embedder._model[0].auto_model(torch.tensor([[0, 5, 6, 2]])).last_hidden_state
+    assert states.shape[1] == 1

@@ -16,6 +16,7 @@ from holdgaze.models.precision import dtype_for, halve_embeddings, multiply_on_o
 from holdgaze.pictures import Picture, fingerprint
 
 _BATCH = 16
+_PASSAGES_A_BATCH = 4  # on a CPU, more only add padding and spill its cache
 
 
 class TextEmbedder:
@@ -28,6 +29,8 @@ class TextEmbedder:
         multiply_on_onednn(model)
         if transformer := getattr(model[0], "auto_model", None):
             halve_embeddings(transformer)  # a multilingual table is most of the model
+            if len(model) > 1 and getattr(model[1], "pooling_mode", None) == "cls":
+                _finish_only_the_first_token(transformer)
         self._model = model
         # Counting turns truncation off, which would race with another thread's embedding.
         self._counter = copy.deepcopy(model.tokenizer)
@@ -57,11 +60,19 @@ class TextEmbedder:
         vectors = self._model.encode(
             list(texts),
             prompt=prefix,
-            batch_size=_BATCH,
+            batch_size=_PASSAGES_A_BATCH if device() == "cpu" else _BATCH,
             normalize_embeddings=True,
             show_progress_bar=False,
         )
         return np.asarray(vectors, np.float32)
+
+
+def _finish_only_the_first_token(model: Any) -> None:
+    """Past the last attention, no other token can change the vector."""
+    if model.config.model_type in ("bert", "roberta", "xlm-roberta"):
+        model.encoder.layer[-1].attention.output.register_forward_pre_hook(
+            lambda _module, states: tuple(each[:, :1] for each in states)  # (batch, tokens, width)
+        )
 
 
 class PictureEmbedder:
