@@ -373,3 +373,8 @@ def test_a_grown_index_compacts_itself_and_indexes_its_vectors(quick, folder, mo
     monkeypatch.setattr(indexes, "PROBES", 1)
     assert 0 < len(quick._store.nearest("text", vector, 330)) < 330
     assert len(quick._store.nearest("text", vector, 330, [str(folder / "4.md")])) == 55
+    # Tripled, it has three times the partitions, so one of them is no larger.
+    (folder / "more.md").write_text("".join(f"# {n}\n\nPart {n}.\n\n" for n in range(660)))
+    quick.sync(folder)
+    search = quick._store._table.search(vector, vector_column_name="text_vector")
+    assert "partitions_ranked=12," in search.distance_type("dot").analyze_plan()

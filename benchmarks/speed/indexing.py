@@ -1,6 +1,7 @@
 """Indexing SciFact's first abstracts as Markdown files, with the models already loaded.
 
-LlamaIndex gets the same embedder and passage size, no overlap, and its default store, on disk.
+LlamaIndex gets the same embedder and passage size, no overlap, no metadata to embed, and its
+default store, on disk.
 """
 
 import sys
@@ -32,7 +33,7 @@ def llama_index(files: Path, embedder: Any) -> None:
     from llama_index.core.node_parser import SentenceSplitter
 
     splitter = SentenceSplitter(chunk_size=PASSAGE_TOKENS, chunk_overlap=0)
-    documents = SimpleDirectoryReader(files).load_data()
+    documents = SimpleDirectoryReader(files, file_metadata=lambda _: {}).load_data()
     index = VectorStoreIndex.from_documents(
         documents, embed_model=embedder, transformations=[splitter]
     )

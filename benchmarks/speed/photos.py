@@ -43,7 +43,10 @@ def against_stock(question: Question, assistant: Assistant, stock: Stock) -> dic
     settings, photo = assistant.settings, load_picture(question.image)
     catalogue.generator(VISION_MODEL).forget_pictures()
     answer = assistant.ask(question.question, image=photo)
-    figures = {"ask": answer.seconds, "again": assistant.ask(ANOTHER, image=photo).seconds}
+    twin = photo.copy()
+    twin.paste("black", (0, 0, 4, 4))  # so that only `ANOTHER` has seen it
+    assistant.ask(ANOTHER, image=twin)
+    figures = {"ask": answer.seconds, "again": assistant.ask(question.question, image=twin).seconds}
     hits = answer.passages[:1] if answer.abstained else answer.passages
     figures["alone"] = seconds(afresh, question, hits, settings, "mad")
 
@@ -101,4 +104,8 @@ if __name__ == "__main__":
     cells("right answers to one prompt, %", QUESTIONS, *scores, "")
     row("`mad` against `rag`", times["mad"], times["rag"])
     row("`closed`, `rag`, `dual` and `mad` against `rag`", times["four"], times["rag"])
-    row("a second `ask` on the photo against the first", times["again"], times["ask"])
+    row(
+        "`ask` as the second question on its photo, against as the first",
+        times["again"],
+        times["ask"],
+    )

@@ -9,6 +9,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
+from itertools import pairwise
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
@@ -23,7 +24,7 @@ from holdgaze.search.signals import unscored_hits
 from holdgaze.store import Manifest, Store, layout
 
 SIZES, QUERIES = (100_000, 1_000_000), 100
-WIDTH, DIRECTIONS, TOPICS, VOCABULARY, BATCH = 384, 64, 5000, 50_000, 25_000
+WIDTH, DIRECTIONS, TOPICS, VOCABULARY, BATCH = 384, 64, 5000, 50_000, 10_000
 MANIFEST = Manifest("made-up", "made-up", "none", WIDTH, 0)
 
 
@@ -44,8 +45,8 @@ def build(folder: Path, size: int) -> list[list[str]]:
     schema, queries = layout.schema(MANIFEST), made_up(1, QUERIES, 8)[0]
     cosines = np.empty((QUERIES, size), np.float32)
 
-    def batches() -> Iterator[pa.RecordBatch]:
-        for start in range(0, size, BATCH):
+    def batches(first: int, end: int) -> Iterator[pa.RecordBatch]:
+        for start in range(first, end, BATCH):
             vectors, texts = made_up(2 + start, BATCH, 40)
             cosines[:, start : start + BATCH] = queries @ vectors.T
             ids = [f"{each:07}" for each in range(start, start + BATCH)]
@@ -58,8 +59,10 @@ def build(folder: Path, size: int) -> list[list[str]]:
 
     store = Store(folder)
     store.create(MANIFEST)
-    store._table.add(pa.RecordBatchReader.from_batches(schema, batches()), on_bad_vectors="null")
-    store.compact()
+    for span in pairwise((0, size // 5, size * 9 // 10, size)):  # it grows, as a real one does
+        rows = pa.RecordBatchReader.from_batches(schema, batches(*span))
+        store._table.add(rows, on_bad_vectors="null")
+        store.compact()
     return [[f"{at:07}" for at in np.argsort(-each)[:DEPTH]] for each in cosines]
 
 

@@ -1,5 +1,6 @@
 """The table's own indexes: of words, of vectors and of ids."""
 
+import math
 from typing import Any
 
 from holdgaze.store.lance import lancedb
@@ -10,6 +11,7 @@ VECTOR_INDEX_FROM = 20_000
 # A search reads the nearest partitions, so about 200,000 vectors however many there are.
 # Left to choose, LanceDB reads them all.
 PROBES, _PARTITION_SIZE = 200, 1024
+_GROWTH_BETWEEN_REBUILDS = 1.25
 _WORD_COLUMNS = ("keywords", "subject", "entities")
 
 
@@ -34,11 +36,29 @@ def index_words(table: Any) -> None:
 def index_the_rest(table: Any) -> None:
     indexed = _indexed(table)
     for column in {f"{kind}_vector" for kind in VECTOR_KINDS} - indexed:
-        if table.count_rows(f"{column} IS NOT NULL") >= VECTOR_INDEX_FROM:
-            config = lancedb().index.IvfSq("dot", target_partition_size=_PARTITION_SIZE)
-            table.create_index(column, config=config)
+        if _has_many(table, column):
+            _index_vectors(table, column)
     for column in {"id", "file_id"} - indexed:
         table.create_index(column, config=lancedb().index.BTree())
+
+
+def rebuild_outgrown(table: Any) -> None:
+    """Added vectors join the old partitions, which would swell until a search read them all."""
+    for index in table.list_indices():
+        if index.columns[0].endswith("_vector"):
+            sizes = index.num_indexed_rows, index.num_indexed_rows + index.num_unindexed_rows
+            before, now = (int(math.log(size + 1, _GROWTH_BETWEEN_REBUILDS)) for size in sizes)
+            if now > before and _has_many(table, index.columns[0]):
+                _index_vectors(table, index.columns[0])
+
+
+def _has_many(table: Any, column: str) -> bool:
+    return bool(table.count_rows(f"{column} IS NOT NULL") >= VECTOR_INDEX_FROM)
+
+
+def _index_vectors(table: Any, column: str) -> None:
+    config = lancedb().index.IvfSq("dot", target_partition_size=_PARTITION_SIZE)
+    table.create_index(column, config=config, replace=True)
 
 
 def _indexed(table: Any) -> set[str]:

@@ -245,6 +245,7 @@ class Store:
     def compact(self) -> None:
         """Merge small commits, which slow every query, and bring the indexes up to date."""
         try:
+            indexes.rebuild_outgrown(self._table)
             self._table.optimize(cleanup_older_than=_GRACE)
             indexes.index_the_rest(self._table)
         except RuntimeError as error:  # the writer that won will do it
