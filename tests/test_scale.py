@@ -67,6 +67,19 @@ def test_a_clusters_index_equals_the_local_one_though_a_worker_is_killed(cluster
     assert_same_index(quick, remote)
 
 
+def test_losing_the_last_worker_ends_the_run(cluster, notes, tiny, monkeypatch):
+    client, workers = cluster
+    monkeypatch.setattr("holdgaze.indexing.cluster._WORKER_SECONDS", 1)
+    remote = text_index("remote", embedder=tiny("embedder"), cluster=client.scheduler.address)
+    with ThreadPoolExecutor() as threads:
+        syncing = threads.submit(remote.sync, notes)
+        until(lambda: syncing.done() or any(client.processing().values()))
+        for worker in workers.values():
+            worker.kill()
+        with pytest.raises(InputError, match="no workers"):
+            syncing.result(PATIENCE)
+
+
 def test_a_bad_address_is_an_input_error(notes, tiny):
     with pytest.raises(InputError, match="No Dask scheduler"):
         text_index("kb", embedder=tiny("embedder"), cluster="nonsense://").sync(notes)
@@ -121,7 +134,7 @@ def test_servers_share_an_index_in_s3(bucket, notes, quick, cli, tmp_path):
     store_threshold(one.settings, {"threshold": 0.8})
     assert threshold(other.settings) == (0.8, [])
     assert {each.name for each in tmp_path.iterdir()} == {"docs", "kb"}
-    with pytest.raises(InputError, match="bucket exists"):
+    with pytest.raises(InputError, match="NoSuchBucket"):
         text_index("s3://absent/kb").status()
 
 

@@ -1,5 +1,6 @@
 """Preparing and embedding files on Dask's workers. Only the caller writes to the index."""
 
+import time
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import closing, suppress
@@ -18,6 +19,7 @@ from holdgaze.store import FileRecord, Manifest
 Files: TypeAlias = Sequence[tuple[Path, FileRecord]]
 _CONNECT_SECONDS = 10
 _WORKER_SECONDS = 60
+_POLL_SECONDS = 0.2
 # A task starts its own readers, so it should take seconds at least.
 _TASK_FILES, _TASK_BYTES = 256, 2**20
 _TASKS_A_THREAD = 3  # under way at once, which bounds the results that wait for the writer
@@ -38,6 +40,7 @@ def prepare_on_cluster(
     keys = {"api_key": None, "remote_key": settings.remote_key if writes_notes else None}
     shared = settings.model_copy(update=keys), manifest, version("holdgaze")
     with closing(_connect(str(settings.cluster))) as client:
+        _await_a_worker(client)
 
         def room() -> int:
             return _TASKS_A_THREAD * max(sum(client.nthreads().values()), 1)
@@ -46,7 +49,11 @@ def prepare_on_cluster(
         tasks = (client.submit(_task, batch, *shared, pure=False) for batch in batches)
         try:
             running = distributed.as_completed(islice(tasks, room()), loop=client.loop)
-            for finished in running:
+            while not running.is_empty():
+                while not running.has_ready():  # with no worker left, Dask would wait for ever
+                    _await_a_worker(client)
+                    time.sleep(_POLL_SECONDS)
+                finished = next(running)
                 running.update(list(islice(tasks, max(room() - running.count(), 0))))
                 yield from finished.result()
         except (distributed.KilledWorker, CancelledError, OSError) as error:
@@ -59,17 +66,19 @@ def _connect(address: str) -> Any:
     from distributed import Client
 
     try:
-        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(
             f"No Dask scheduler answers at {address}. Give its address, as in tcp://HOST:8786."
         ) from error
+
+
+def _await_a_worker(client: Any) -> None:
     try:
         client.wait_for_workers(1, _WORKER_SECONDS)
     except TimeoutError as error:
-        client.close()
+        address = client.scheduler.address
         raise InputError(f"The cluster has no workers. Run: dask worker {address}") from error
-    return client
 
 
 def _batches(files: Files, most: int) -> Iterator[Files]:

@@ -1,6 +1,7 @@
 """Where an index is kept: in a folder, or in an S3 bucket that several machines share."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -14,6 +15,8 @@ from holdgaze.store.lance import lancedb
 from holdgaze.writing import write_whole
 
 _ALWAYS_FRESH = timedelta(0)  # every read sees the latest commit, whoever made it
+# LanceDB buries S3's own code, or the network's, in a long message.
+_S3_CAUSE = re.compile(r"(?<=<Code>)\w+|Connection refused|dns error|timed out")
 _FAILURES = (OSError, RuntimeError, ValueError)
 
 
@@ -107,8 +110,10 @@ class Bucket:
             self.connect().create_table(name, [{"json": text}], mode="overwrite")
 
     def _unusable(self, error: Exception) -> InputError:
+        found = _S3_CAUSE.search(str(error))
+        cause = found[0] if found else first_line(error)[:300]
         return InputError(
-            f"The index at {self} can't be used ({first_line(error)[:300]}). "
+            f"The index at {self} can't be used ({cause}). "
             "Check that the bucket exists, and the AWS_ variables."
         )
 
