@@ -13,7 +13,7 @@ from transformers import (
 
 from holdgaze.answer.trimming import trimmed
 from holdgaze.methods import find_method
-from holdgaze.models import catalogue, hardware, precision
+from holdgaze.models import catalogue, features, hardware, precision
 from holdgaze.models.decoder import Decoder
 from holdgaze.models.features import forget_features, remember_pictures
 from holdgaze.models.hub import fetch
@@ -27,9 +27,11 @@ MANUAL = (
 )
 
 
-def test_trimming_keeps_the_heading_the_best_sentence_and_its_neighbours():
-    assert trimmed(MANUAL, "Kettle", "Do I wipe the base of the kettle?") == (
-        "Kettle\nThe cord is short. Wipe the base with a cloth. Keep the box."
+@pytest.mark.parametrize("title", ["Kettle", "1. Kettle", "Kettle | Acme"])
+def test_trimming_keeps_the_heading_the_best_sentence_and_its_neighbours(title):
+    text = MANUAL.replace("Kettle", title)
+    assert trimmed(text, title, "Do I wipe the base of the kettle?") == (
+        f"{title}\nThe cord is short. Wipe the base with a cloth. Keep the box."
     )
 
 
@@ -107,6 +109,7 @@ def test_a_batch_encodes_each_different_picture_once(tiny):
     with model.model.vision_model.register_forward_hook(lambda *_: encoded.append(None)):
         torch.testing.assert_close(model(**inputs).logits, expected, atol=1e-4, rtol=1e-4)
     assert len(encoded) == 2
+    assert [list(each) for each in features._kept.values()] == [["pooler_output"]] * 2
 
 
 def test_the_embedder_skips_only_work_that_changes_no_vector():

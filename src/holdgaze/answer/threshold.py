@@ -21,7 +21,9 @@ _CONDITIONS = {
     "k",
     "graph",
     "agent",
+    "trim",
 }
+_IF_UNRECORDED = {"adapter": None, "trim": False}
 
 
 def threshold(settings: Settings) -> tuple[float, list[str]]:
@@ -32,7 +34,7 @@ def threshold(settings: Settings) -> tuple[float, list[str]]:
         return DEFAULT_THRESHOLD, []
     try:
         stored = json.loads(written)
-        fitted, conditions = float(stored["threshold"]), {"adapter": None} | stored["conditions"]
+        fitted, conditions = float(stored["threshold"]), _IF_UNRECORDED | stored["conditions"]
     except (ValueError, LookupError, TypeError) as error:
         raise InputError(
             f"The calibration of {settings.index} is damaged. Run: holdgaze calibrate"

@@ -13,6 +13,7 @@ from cachetools import LRUCache
 from torch.utils._pytree import tree_leaves
 
 _KEPT_BYTES = 256 * 2**20
+_UNUSED = {"last_hidden_state", "hidden_states"}  # and large
 _TILED = 5  # dimensions of (pictures, tiles, colours, height, width)
 
 
@@ -34,8 +35,8 @@ def remember_pictures(model: Any, name: str) -> None:
     def of_one(*args: Any, **kwargs: Any) -> Any:
         key = name, digest([*args, *kwargs.values()])
         if (features := _kept.get(key)) is None:
-            features = encode(*args, **kwargs)
-            features.last_hidden_state = features.hidden_states = None  # large, and unused
+            whole = encode(*args, **kwargs)
+            features = type(whole)(**{part: whole[part] for part in whole.keys() - _UNUSED})
             if _size(features) <= _KEPT_BYTES:
                 _kept[key] = features
         return copy.deepcopy(features)

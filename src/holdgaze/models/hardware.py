@@ -33,7 +33,8 @@ def dtype() -> torch.dtype:
     if not may_round():
         return torch.float32
     if device() == "cuda":
-        return torch.bfloat16 if torch.cuda.is_bf16_supported() else torch.float16
+        is_native = torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.bfloat16 if is_native else torch.float16
     if device() == "mps":
         return torch.bfloat16 if torch.backends.mps.is_macos_or_newer(14, 0) else torch.float16
     # Other CPUs emulate half precision, far slower than they run float32.

@@ -26,7 +26,7 @@ def _is_large(folder: str) -> bool:
 
 
 def decode_in_8_bits(model: Any, folder: str) -> None:
-    """Give the layers that run for each new token 8-bit weights. Prompts keep the full ones."""
+    """Give the layers that run for each new token 8-bit weights, for short passes alone."""
     if not (hardware.may_round() and _is_large(folder) and _is_on_x86()):
         return
     for layer in [*model.get_decoder().modules(), model.get_output_embeddings()]:
