@@ -18,6 +18,7 @@ from holdgaze import Assistant, InputError, Settings
 from holdgaze.adapters import WEIGHTS, Reply, ReplyFormat
 from holdgaze.evaluate.contexts import Contexts
 from holdgaze.evaluate.datasets import CorpusItem, Dataset, Question, load_dataset
+from holdgaze.models.sampling import sample_in_format
 from holdgaze.models.tuning import Tunable, user_text
 from holdgaze.progress import no_progress
 from holdgaze.train import rewards
@@ -26,7 +27,6 @@ from holdgaze.train.failures import failure
 from holdgaze.train.pairs import pairs
 from holdgaze.train.plan import Plan
 from holdgaze.train.runner import train
-from holdgaze.train.sampling import sample_in_format
 from holdgaze.train.split import split
 from holdgaze.train.summary import best_stage, cautions, stage_summaries
 from holdgaze.train.trainers import Stage

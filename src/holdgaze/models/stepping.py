@@ -103,10 +103,9 @@ class _Layer:
         heads = self._inputs(rms_norm(state, *self._norms[0])).view(-1, width).float()
         heads[:-shared] = heads[:-shared] @ rotation
         queries, memory[:, -1] = heads[: -2 * shared], heads[-2 * shared :]
+        keys, values = memory[None].chunk(2, dim=1)
         # The queries that share a key head pass for so many tokens of one head.
-        attended = scaled_dot_product_attention(
-            queries.view(1, shared, -1, width), *memory[None].chunk(2, dim=1)
-        )
+        attended = scaled_dot_product_attention(queries.view(1, shared, -1, width), keys, values)
         state = state + self._output(attended.reshape(1, -1))
         gate, up = self._up(rms_norm(state, *self._norms[1])).chunk(2, dim=1)
         return state + self._down(silu(gate) * up), queries

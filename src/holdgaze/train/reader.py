@@ -13,6 +13,7 @@ from holdgaze.evaluate import metrics
 from holdgaze.evaluate.contexts import Contexts
 from holdgaze.evaluate.datasets import Question
 from holdgaze.models import catalogue
+from holdgaze.models.sampling import sample_in_format
 from holdgaze.models.tuning import Tunable, user_text
 from holdgaze.progress import Progress
 from holdgaze.settings import Settings, override
@@ -21,7 +22,6 @@ from holdgaze.train.examples import Example, gather
 from holdgaze.train.failures import failure
 from holdgaze.train.folder import TrainingFolder
 from holdgaze.train.plan import CONTROL, HIT_RAG, Plan
-from holdgaze.train.sampling import sample_in_format
 from holdgaze.train.trainers import BATCH, Stage, rows_a_step, steps_a_pass
 from holdgaze.writing import write_whole
 
