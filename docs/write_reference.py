@@ -24,6 +24,7 @@ SETTINGS = """
 
 A flag beats a variable such as `HOLDGAZE_PICTURE_SIZE=1024`, which beats a line such as
 `picture_size = 1024` in the working directory's `holdgaze.toml`. In a variable, a list is JSON.
+[`HOLDGAZE_PRECISION`](performance.md#precision) is a variable alone.
 
 | setting | default | |
 | --- | --- | --- |"""

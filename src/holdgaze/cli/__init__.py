@@ -3,6 +3,8 @@
 Each command imports the library only when it runs, which keeps `--help` instant.
 """
 
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -39,6 +41,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """The exit status: 0 done, 1 the run or some files failed, 2 bad usage or input."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a console's code page lacks most letters
+    if arguments is None:  # the process is ours, and needn't spend seconds tidying as it ends
+        atexit.register(gc.freeze)
     given = list(sys.argv[1:] if arguments is None else arguments)
     rest = [argument for argument in given if argument != "--debug"]
     if rest == ["--version"]:

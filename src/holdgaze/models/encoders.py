@@ -3,6 +3,7 @@
 import copy
 import re
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -32,8 +33,6 @@ class TextEmbedder:
             if len(model) > 1 and getattr(model[1], "pooling_mode", None) == "cls":
                 _finish_only_the_first_token(transformer)
         self._model = model
-        # Counting turns truncation off, which would race with another thread's embedding.
-        self._counter = copy.deepcopy(model.tokenizer)
         prompts = model.prompts
         if not any(prompts.values()) and re.search(r"\be5-(small|base|large)\b(?!-instruct)", name):
             # E5 names its prefixes only on its model card.
@@ -43,6 +42,11 @@ class TextEmbedder:
         self.width: int = model.get_embedding_dimension()
         # The most tokens of a passage that the model reads.
         self.window: int = model.max_seq_length - len(model.tokenizer.encode(self._passage_prefix))
+
+    @cached_property
+    def _counter(self) -> Any:
+        """Counting turns truncation off, which would race with another thread's embedding."""
+        return copy.deepcopy(self._model.tokenizer)
 
     def count_tokens(self, text: str) -> int:
         # Not cut at the window, or any text would seem to fit it.

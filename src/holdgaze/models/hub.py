@@ -1,5 +1,6 @@
 """From a model's name to its folder on disk."""
 
+import gc
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -49,8 +50,20 @@ def fetch(name: str) -> str:
 def loading(name: str, role: str) -> Iterator[str]:
     """Yield the model's folder, and turn a failure to load it into one line."""
     folder = fetch(name)
-    with _one_load, _quietly(name, role):
+    with _one_load, _not_collecting(), _quietly(name, role):
         yield folder
+
+
+@contextmanager
+def _not_collecting() -> Iterator[None]:
+    """Imports and vocabularies make millions of objects, which the collector would keep walking."""
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_collecting:
+            gc.enable()
 
 
 @contextmanager

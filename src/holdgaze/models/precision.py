@@ -14,6 +14,7 @@ _WORTH_ROUNDING_BYTES = 32 * 2**20
 # Up to so many tokens, a layer's time goes on reading its weights. Past it, on arithmetic.
 _FEW_TOKENS = 8
 _INT8_BLOCK = 32  # the kernel reads a row in whole blocks
+_ROWS = 128  # rounded at a time, to stay in the CPU's cache
 
 
 def dtype_for(folder: str) -> torch.dtype:
@@ -44,9 +45,12 @@ class Int8Weights:
     @classmethod
     @torch.no_grad()
     def rounded(cls, weight: Tensor) -> "Int8Weights":
-        scales = (weight.abs().amax(1).float() / 127).clamp(min=1e-12).bfloat16()
-        integers = (weight / scales.float()[:, None]).round_().clamp_(-127, 127).to(torch.int8)
-        return cls(integers, scales)
+        integers, scales = torch.empty_like(weight, dtype=torch.int8), []
+        for rows, own in zip(weight.split(_ROWS), integers.split(_ROWS), strict=True):
+            exact = rows.to(torch.float32, copy=True)
+            scales.append((exact.abs().amax(1) / 127).clamp(min=1e-12).bfloat16())
+            own.copy_(exact.div_(scales[-1].float()[:, None]).round_().clamp_(-127, 127))
+        return cls(integers, torch.cat(scales))
 
     @classmethod
     def joined(cls, *layers: Any) -> "Int8Weights":
