@@ -248,6 +248,10 @@ def test_a_spreadsheet_of_questions_runs_against_the_users_index(cli, dataset, f
     read = [row["passages"] for row in read_rows("gold/answers.jsonl")]
     assert read == [[str(folder / "Pump.md")], []]
 
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HOLDGAZE_PRECISION", "float32")
+        assert "holds a run with precision = auto" in cli(*command)[2]
+
     (folder / "lamp.md").write_text("The lamp is red.")
     cli("index", folder)
     assert "Choose another --out" in cli(*command)[2]

@@ -80,6 +80,16 @@ def test_losing_the_last_worker_ends_the_run(cluster, notes, tiny, monkeypatch):
             syncing.result(PATIENCE)
 
 
+def test_a_file_deleted_during_a_clusters_run_fails_alone(cluster, notes, tiny):
+    def delete_one(what, done, total):
+        if what == "Indexing":
+            (notes / "7.md").unlink(missing_ok=True)
+
+    remote = text_index("remote", embedder=tiny("embedder"), cluster=cluster[0].scheduler.address)
+    found = statuses(remote.sync(notes, progress=delete_one))
+    assert {name for name in found if found[name] != "added"} == {"7.md", "broken.pdf"}
+
+
 def test_a_bad_address_is_an_input_error(notes, tiny):
     with pytest.raises(InputError, match="No Dask scheduler"):
         text_index("kb", embedder=tiny("embedder"), cluster="nonsense://").sync(notes)

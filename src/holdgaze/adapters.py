@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
-from holdgaze.errors import InputError
+from holdgaze.errors import InputError, how_to_add
 from holdgaze.writing import write_whole
 
 CARD = "holdgaze.json"
@@ -97,6 +97,5 @@ class Card:
 def require_extra(*packages: str) -> None:
     if not all(map(find_spec, packages)):
         raise InputError(
-            "Training and adapters need the extra holdgaze[train]. In holdgaze's folder, run: "
-            'pip install ".[train]"'
+            f"Training and adapters need the extra holdgaze[train]. {how_to_add('train')}"
         )

@@ -17,6 +17,10 @@ class NotFoundError(InputError):
     """The index has no such passage or file."""
 
 
+def how_to_add(extra: str) -> str:
+    return f'In holdgaze\'s folder, run: uv tool install ".[{extra}]" (or pip install ".[{extra}]")'
+
+
 def first_line(error: BaseException) -> str:
     """Another library's error, short enough to stand inside one of ours."""
     return next(iter(str(error).strip().splitlines()), type(error).__name__).rstrip(". ")

@@ -1,5 +1,6 @@
 """Settings: arguments beat `HOLDGAZE_*` variables, which beat `holdgaze.toml`."""
 
+import os
 import re
 import tomllib
 from datetime import datetime, time
@@ -225,3 +226,11 @@ def override(settings: Settings, **changes: Any) -> Settings:
     """A checked copy of `settings`. A change of None keeps the present value."""
     given = {name: value for name, value in changes.items() if value is not None}
     return Settings(**settings.model_dump() | given) if given else settings
+
+
+def precision() -> str:
+    """It is no field of `Settings`, since a process shares its models."""
+    chosen = os.environ.get("HOLDGAZE_PRECISION", "").lower() or "auto"
+    if chosen not in ("auto", "float32"):
+        raise InputError(f"HOLDGAZE_PRECISION is {chosen}. Set it to auto or float32.")
+    return chosen

@@ -26,7 +26,7 @@ from holdgaze.models.lockstep import in_lockstep
 from holdgaze.pictures import load_pictures
 from holdgaze.progress import Progress
 from holdgaze.prompt import LETTER_ANSWER
-from holdgaze.settings import DEFAULT_THRESHOLD, Settings, override
+from holdgaze.settings import DEFAULT_THRESHOLD, Settings, override, precision
 
 _USUAL_METHODS = ("closed", "rag", "swap", "dual", "mad", "auto")
 _SHORT_ANSWER_TOKENS = 32
@@ -78,6 +78,7 @@ def evaluate(
         "index": contexts.index_digest,
         "context": context,
         "verify": verify,
+        "precision": precision(),
         "adapter": settings.adapter and digest(settings.adapter.expanduser() / WEIGHTS),
     }
 

@@ -10,9 +10,10 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from holdgaze.errors import HoldgazeError, InputError, first_line
+from holdgaze.errors import HoldgazeError, InputError, first_line, how_to_add
 from holdgaze.indexing.embedding import embed_each
 from holdgaze.indexing.preparing import Prepared, prepare
+from holdgaze.records import Unread
 from holdgaze.settings import Settings
 from holdgaze.store import FileRecord, Manifest
 
@@ -30,10 +31,7 @@ def prepare_on_cluster(
 ) -> Generator[Prepared, None, None]:
     """As `prepare`, but embedded, and in any order. Dask runs a lost worker's tasks again."""
     if not find_spec("distributed"):
-        raise InputError(
-            "A cluster needs the extra holdgaze[cluster]. In holdgaze's folder, run: "
-            'pip install ".[cluster]"'
-        )
+        raise InputError(f"A cluster needs the extra holdgaze[cluster]. {how_to_add('cluster')}")
     import distributed
 
     writes_notes = any(record.recipe.get("contextual") for _, record in files)
@@ -46,7 +44,14 @@ def prepare_on_cluster(
             return _TASKS_A_THREAD * max(sum(client.nthreads().values()), 1)
 
         batches = _batches(files, min(_TASK_FILES, -(-len(files) // room())))
-        tasks = (client.submit(_task, batch, *shared, pure=False) for batch in batches)
+        sent: dict[Any, Files] = {}
+
+        def submit(batch: Files) -> Any:
+            task = client.submit(_task, batch, *shared, pure=False)
+            sent[task.key] = batch
+            return task
+
+        tasks = map(submit, batches)
         try:
             running = distributed.as_completed(islice(tasks, room()), loop=client.loop)
             while not running.is_empty():
@@ -55,8 +60,17 @@ def prepare_on_cluster(
                     time.sleep(_POLL_SECONDS)
                 finished = next(running)
                 running.update(list(islice(tasks, max(room() - running.count(), 0))))
-                yield from finished.result()
-        except (distributed.KilledWorker, CancelledError, OSError) as error:
+                prepared, unseen = finished.result()
+                del sent[finished.key]
+                yield from prepared
+                yield from _deleted(unseen)
+        except distributed.KilledWorker as error:
+            (first, _), *others = sent[error.task]
+            raise HoldgazeError(
+                f"Every worker died that took {first} and the {len(others)} files after it. "
+                "Give the workers more memory, or index those without --cluster."
+            ) from error
+        except (CancelledError, OSError) as error:
             raise HoldgazeError(
                 f"The cluster failed ({first_line(error)[:200]}). Run it again to go on."
             ) from error
@@ -91,13 +105,21 @@ def _batches(files: Files, most: int) -> Iterator[Files]:
             start, size = end, 0
 
 
-def _task(files: Files, settings: Settings, manifest: Manifest, release: str) -> list[Prepared]:
+def _deleted(unseen: Files) -> Iterator[Prepared]:
+    for file, record in unseen:
+        if file.exists():  # called unreadable, it would lose its stored passages
+            raise InputError(f"A worker can't see {file}. Mount the files there, at the same path.")
+        yield Prepared(file, record, Unread("failed", "It was deleted during the run."))
+
+
+def _task(
+    files: Files, settings: Settings, manifest: Manifest, release: str
+) -> tuple[list[Prepared], Files]:
+    """The files that this worker can see, prepared, and the others."""
     if (own := version("holdgaze")) != release:
         raise InputError(f"A worker has holdgaze {own}. Install {release} on it.")
-    for file, _ in files:
-        # Called unreadable, the file would lose its stored passages.
-        if not file.exists():
-            raise InputError(f"A worker can't see {file}. Mount the files there, at the same path.")
-    prepared = list(prepare(files, settings, manifest))
+    unseen = {file: record for file, record in files if not file.exists()}
+    prepared = list(prepare([each for each in files if each[0] not in unseen], settings, manifest))
     embedded = embed_each(manifest, [each.entries for each in prepared])
-    return [each._replace(entries=own) for each, own in zip(prepared, embedded, strict=True)]
+    done = [each._replace(entries=own) for each, own in zip(prepared, embedded, strict=True)]
+    return done, list(unseen.items())

@@ -6,10 +6,11 @@ Adapters leave the tower as it is, so all of a base model's share its features.
 import copy
 import hashlib
 from functools import wraps
+from threading import Lock
 from typing import Any
 
 import torch
-from cachetools import LRUCache
+from cachetools import LRUCache, cached
 from torch.utils._pytree import tree_leaves
 
 _KEPT_BYTES = 256 * 2**20
@@ -22,7 +23,12 @@ def _size(features: Any) -> int:
 
 
 _kept: LRUCache[tuple[str, bytes], Any] = LRUCache(_KEPT_BYTES, _size)
-forget_features = _kept.clear
+_turn = Lock()
+
+
+def forget_features() -> None:
+    with _turn:
+        _kept.clear()
 
 
 def remember_pictures(model: Any, name: str) -> None:
@@ -31,15 +37,14 @@ def remember_pictures(model: Any, name: str) -> None:
         return
     encode = body.get_image_features
 
+    @cached(_kept, lambda *args, **kwargs: (name, digest([*args, *kwargs.values()])), _turn)
     @torch.no_grad()
+    def features(*args: Any, **kwargs: Any) -> Any:
+        whole = encode(*args, **kwargs)
+        return type(whole)(**{part: whole[part] for part in whole.keys() - _UNUSED})
+
     def of_one(*args: Any, **kwargs: Any) -> Any:
-        key = name, digest([*args, *kwargs.values()])
-        if (features := _kept.get(key)) is None:
-            whole = encode(*args, **kwargs)
-            features = type(whole)(**{part: whole[part] for part in whole.keys() - _UNUSED})
-            if _size(features) <= _KEPT_BYTES:
-                _kept[key] = features
-        return copy.deepcopy(features)
+        return copy.deepcopy(features(*args, **kwargs))
 
     @wraps(encode)  # `generate` reads its signature
     def of_each(*args: Any, **kwargs: Any) -> Any:

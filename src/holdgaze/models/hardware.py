@@ -4,9 +4,7 @@ import os
 
 import torch
 
-from holdgaze.errors import InputError
-
-_PRECISIONS = ("auto", "float32")
+from holdgaze.settings import precision
 
 
 def device() -> str:
@@ -22,11 +20,7 @@ def use_own_gpu() -> None:
 
 
 def may_round() -> bool:
-    """Whether to use fewer bits. It is no `Settings` field, since a process shares its models."""
-    precision = os.environ.get("HOLDGAZE_PRECISION", "").lower() or "auto"
-    if precision not in _PRECISIONS:
-        raise InputError(f"HOLDGAZE_PRECISION is {precision}. Set it to auto or float32.")
-    return precision == "auto"
+    return precision() == "auto"
 
 
 def dtype() -> torch.dtype:

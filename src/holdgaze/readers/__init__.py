@@ -10,6 +10,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from holdgaze.errors import how_to_add
 from holdgaze.readers import limits
 from holdgaze.readers.limits import MIB
 from holdgaze.records import Document
@@ -61,10 +62,7 @@ def refusal(path: Path) -> str | None:
         video = path.with_suffix("").stem
         return f"It is no document: it gives the tracks of any video called {video} beside it."
     if reader == "recording" and not can_read_recordings():
-        return (
-            "Video and sound need the extra holdgaze[video]. In holdgaze's folder, run: "
-            'pip install ".[video]"'
-        )
+        return f"Video and sound need the extra holdgaze[video]. {how_to_add('video')}"
     size = path.stat().st_size
     limit = limits.TEXT_FILE_BYTES if reader in _ALL_TEXT else limits.FILE_BYTES
     if size > limit and reader != "recording":  # which is limited by its length
