@@ -11,7 +11,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from timing import cells, row, seconds
+from timing import bytes_under, cells, row, seconds
 
 from holdgaze import Index, Settings
 from holdgaze.evaluate.datasets import load_dataset
@@ -25,7 +25,9 @@ FILES, RUNS = 150, 3
 
 def ours(files: Path, picture_embedder: str) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        Index(scratch, settings=Settings(picture_embedder=picture_embedder)).sync(files)
+        reports = Index(scratch, settings=Settings(picture_embedder=picture_embedder)).sync(files)
+        passages, disk = sum(each.passages for each in reports), bytes_under(Path(scratch))
+    print(f"{picture_embedder}: {passages} passages, {disk / 1e6:.2f} MB", file=sys.stderr)
 
 
 def llama_index(files: Path, embedder: Any) -> None:

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 from shared import interval, peak_gb
-from timing import cells, row, seconds
+from timing import bytes_under, cells, row, seconds
 
 from holdgaze.search.ranking import DEPTH, fuse
 from holdgaze.search.signals import unscored_hits
@@ -96,7 +96,7 @@ def at_size(size: int) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as scratch:
         exact: list[list[str]] = []
         building = seconds(lambda: exact.extend(apart(build, Path(scratch), size)))
-        disk = sum(file.stat().st_size for file in Path(scratch).rglob("*")) / 1e9
+        disk = bytes_under(Path(scratch)) / 1e9
         print(f"{size:,} passages: built in {building:.0f} s, {disk:.2f} GB", file=sys.stderr)
         return apart(measure, Path(scratch), exact)
 

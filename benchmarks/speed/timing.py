@@ -1,4 +1,4 @@
-"""Clocks, and the rows of the table."""
+"""Clocks, sizes, and the rows of the table."""
 
 import os
 import time
@@ -29,6 +29,10 @@ def seconds(work: Callable[..., object], *arguments: object) -> float:
     started = time.perf_counter()
     work(*arguments)
     return time.perf_counter() - started
+
+
+def bytes_under(folder: Path) -> int:
+    return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
 
 
 def row(figure: str, ours: Sequence[float], baseline: Sequence[float], unit: str = "s") -> None:
