@@ -14,8 +14,9 @@ from moto.server import DomainDispatcherApplication, create_backend_app
 from serving import PATIENCE, pdf, serving, until
 from werkzeug.serving import make_server
 
-from holdgaze import InputError, Settings
+from holdgaze import HoldgazeError, InputError, Settings
 from holdgaze.answer.threshold import store_threshold, threshold
+from holdgaze.indexing.cluster import _batches
 
 LOOPBACK = "127.0.0.1"
 URL = "s3://shared/kb"
@@ -51,20 +52,45 @@ def cluster():
                 worker.wait()
 
 
-def test_a_clusters_index_equals_the_local_one_though_a_worker_is_killed(cluster, notes, quick):
+def kill_a_busy_worker(cluster, syncing):
     client, workers = cluster
+    until(lambda: syncing.done() or any(client.processing().values()))
+    assert not syncing.done(), syncing.result()
+    busy = next(worker for worker, tasks in client.processing().items() if tasks)
+    workers[client.scheduler_info()["workers"][busy]["name"]].kill()
+
+
+def test_a_clusters_index_equals_the_local_one_though_a_worker_is_killed(cluster, notes, quick):
     expected = statuses(quick.sync(notes))
-    address, embedder = client.scheduler.address, quick.settings.embedder
+    address, embedder = cluster[0].scheduler.address, quick.settings.embedder
     remote = text_index("remote", embedder=embedder, cluster=address)
     with ThreadPoolExecutor() as threads:
         syncing = threads.submit(remote.sync, notes)
-        until(lambda: syncing.done() or any(client.processing().values()))
-        assert not syncing.done(), syncing.result()
-        busy = next(worker for worker, tasks in client.processing().items() if tasks)
-        workers[client.scheduler_info()["workers"][busy]["name"]].kill()
+        kill_a_busy_worker(cluster, syncing)
         assert statuses(syncing.result(PATIENCE)) == expected
     assert expected["broken.pdf"] == "failed"
     assert_same_index(quick, remote)
+
+
+def test_files_whose_workers_keep_dying_are_named(cluster, notes, tiny):
+    client, _ = cluster
+    client.cluster.scheduler.allowed_failures = 0
+    remote = text_index("remote", embedder=tiny("embedder"), cluster=client.scheduler.address)
+    with ThreadPoolExecutor() as threads:
+        syncing = threads.submit(remote.sync, notes)
+        kill_a_busy_worker(cluster, syncing)
+        with pytest.raises(HoldgazeError, match=f"Every worker died that took {notes}"):
+            syncing.result(PATIENCE)
+
+
+def test_photos_share_a_task_where_as_many_bytes_of_text_would_not(folder):
+    def tasks(suffix):
+        files = [(folder / f"{n}{suffix}", None) for n in range(4)]
+        for file, _ in files:
+            file.write_bytes(bytes(3_000_000))
+        return [len(each) for each in _batches(files, 100)]
+
+    assert (tasks(".jpg"), tasks(".txt")) == ([4], [1, 1, 1, 1])
 
 
 def test_losing_the_last_worker_ends_the_run(cluster, notes, tiny, monkeypatch):

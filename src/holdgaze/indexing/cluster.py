@@ -13,6 +13,7 @@ from typing import Any, TypeAlias
 from holdgaze.errors import HoldgazeError, InputError, first_line, how_to_add
 from holdgaze.indexing.embedding import embed_each
 from holdgaze.indexing.preparing import Prepared, prepare
+from holdgaze.readers import is_all_text
 from holdgaze.records import Unread
 from holdgaze.settings import Settings
 from holdgaze.store import FileRecord, Manifest
@@ -22,7 +23,8 @@ _CONNECT_SECONDS = 10
 _WORKER_SECONDS = 60
 _POLL_SECONDS = 0.2
 # A task starts its own readers, so it should take seconds at least.
-_TASK_FILES, _TASK_BYTES = 256, 2**20
+_TASK_FILES, _TASK_TEXT_BYTES = 256, 2**20
+_TEXT_SHARE = 1 / 32  # a rough one, of the bytes of a photo, a PDF or an Office file
 _TASKS_A_THREAD = 3  # under way at once, which bounds the results that wait for the writer
 
 
@@ -96,11 +98,11 @@ def _await_a_worker(client: Any) -> None:
 
 
 def _batches(files: Files, most: int) -> Iterator[Files]:
-    start = size = 0
+    start, size = 0, 0.0
     for end, (file, _) in enumerate(files, 1):
         with suppress(OSError):  # its reader will say what is wrong
-            size += file.stat().st_size
-        if size >= _TASK_BYTES or end - start == most or end == len(files):
+            size += file.stat().st_size * (1 if is_all_text(file) else _TEXT_SHARE)
+        if size >= _TASK_TEXT_BYTES or end - start == most or end == len(files):
             yield files[start:end]
             start, size = end, 0
 

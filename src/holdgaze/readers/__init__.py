@@ -46,6 +46,10 @@ def reader_for(path: Path) -> str | None:
     return "text" if path.name.upper() == "README" else _READERS.get(path.suffix.lower())
 
 
+def is_all_text(path: Path) -> bool:
+    return reader_for(path) in _ALL_TEXT
+
+
 def can_read_recordings() -> bool:
     return all(find_spec(name) for name in ("av", "timm"))
 
@@ -64,7 +68,7 @@ def refusal(path: Path) -> str | None:
     if reader == "recording" and not can_read_recordings():
         return f"Video and sound need the extra holdgaze[video]. {how_to_add('video')}"
     size = path.stat().st_size
-    limit = limits.TEXT_FILE_BYTES if reader in _ALL_TEXT else limits.FILE_BYTES
+    limit = limits.TEXT_FILE_BYTES if is_all_text(path) else limits.FILE_BYTES
     if size > limit and reader != "recording":  # which is limited by its length
         return f"It is {size // MIB:,} MiB, over the limit of {limit // MIB:,}. Split it."
     return None if size else "It is empty."
