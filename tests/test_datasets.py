@@ -183,6 +183,18 @@ def test_a_fault_in_a_json_file_is_named_by_line_and_field():
         load_dataset(write("dev.json", text.replace('"paragraphs":', '"paragraphs":,')))
 
 
+@pytest.mark.parametrize("name", ["mine.json", "mine.jsonl"])
+def test_own_questions_as_one_json_list(name):
+    rows = [{"Question": "Who?", "Answer": "Ada"}, {"question": "When?", "answers": [1843]}]
+    questions = load_dataset(write(name, rows, indent=1)).questions
+    assert [(each.id, each.question, each.answers) for each in questions] == [
+        ("1", "Who?", ["Ada"]),
+        ("2", "When?", ["1843"]),
+    ]
+    with pytest.raises(InputError, match="item 3: `answers` is missing"):
+        load_dataset(write(name, [*rows, {"question": "Why?"}]))
+
+
 CLEAN = 'question,answer,gold\n"Größe, in cm?","1,5|anderthalb",a.pdf\nWho?,,\n'
 
 

@@ -108,9 +108,11 @@ def _reader(path: Path) -> tuple[_Reader, Path]:
     keys = set(re.findall(r'"(\w+)"\s*:', opening))
     if suffix != ".json":
         return photo_sets.infoseek if "data_id" in keys else folder.read_questions, path
-    if not (known := [reader for key, reader in _JSON.items() if key in keys]):
+    if known := [reader for key, reader in _JSON.items() if key in keys]:
+        return known[0], path
+    if not opening.lstrip().startswith("["):
         raise InputError(
             f"{path} is not a file of SQuAD, HotpotQA, OK-VQA, A-OKVQA, ScienceQA or DocVQA. "
-            "Save your own questions as CSV or JSON Lines."
+            "Save your own questions as CSV, JSON Lines or a JSON list."
         )
-    return known[0], path
+    return folder.read_questions, path

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
+from pydantic import AliasChoices, Field
+
 from holdgaze.errors import InputError
 from holdgaze.evaluate.datasets.rows import json_file, json_lines, read_corpus
 from holdgaze.evaluate.datasets.types import Contents, Question, Row, Strings, Words
@@ -12,7 +14,7 @@ from holdgaze.evaluate.datasets.types import Contents, Question, Row, Strings, W
 class _Question(Row):
     id: str = ""
     question: Words
-    answers: Strings | None = None
+    answers: Strings | None = Field(None, validation_alias=AliasChoices("answers", "answer"))
     image: str = ""
     gold: Strings = []
     distractors: Strings = []

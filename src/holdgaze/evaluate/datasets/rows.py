@@ -17,9 +17,14 @@ T = TypeVar("T")
 
 
 def json_lines(file: Path, kind: type[T]) -> Iterator[tuple[str, T]]:
-    """Each row, and its place."""
+    """Each row, and its place. The rows may also be saved as one JSON list."""
+    text = decode(file).text
+    if text.lstrip().startswith("["):
+        for number, row in enumerate(json_file(file, list[kind]), 1):  # type: ignore[valid-type]
+            yield f"{file}, item {number}", row
+        return
     adapter = TypeAdapter(kind)
-    for number, line in enumerate(decode(file).text.split("\n"), 1):
+    for number, line in enumerate(text.split("\n"), 1):
         if line.strip():
             place = f"{file}, line {number}"
             try:
