@@ -16,6 +16,7 @@ from safetensors.torch import load_file
 
 from holdgaze import Assistant, InputError, Settings
 from holdgaze.adapters import WEIGHTS, Reply, ReplyFormat
+from holdgaze.cli.train import _show_summary
 from holdgaze.evaluate.contexts import Contexts
 from holdgaze.evaluate.datasets import CorpusItem, Dataset, Question, load_dataset
 from holdgaze.models.sampling import sample_in_format
@@ -316,6 +317,19 @@ def test_a_stage_that_is_no_better_than_the_base_is_said_to_be(after, warning):
     stages = stage_summaries({"base": base, "sft": tuned, "grpo": tuned})
     assert best_stage(stages) == "sft"
     assert [warning in each for each in cautions(stages["sft"], 40)] == [True] * bool(warning)
+
+
+def test_each_stage_takes_one_line_of_a_usual_terminal(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    base, tuned = (
+        {"answers": [{"score": n, "had_gold": True, "failure": None} for n in each * 50]}
+        for each in ([0, 0, 0, 1], [0, 1, 1, 1])
+    )
+    stages = stage_summaries({"base": base, "control": tuned})
+    summary = dict.fromkeys(("model", "dataset", "training", "validation", "unused", "kept"))
+    _show_summary(summary | {"metric": "f1", "stages": stages, "cautions": []}, Path("run"))
+    [row] = [line for line in capsys.readouterr().out.splitlines() if line.startswith(" control")]
+    assert (row.count("]"), row.count("%")) == (2, 3)
 
 
 def test_a_reply_with_reasoning_is_read_back():

@@ -7,7 +7,7 @@ from rich.table import Table
 
 
 def table(first: str, *headings: str) -> Table:
-    made = Table(first, box=box.SIMPLE_HEAD, pad_edge=False)
+    made = Table(first, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for heading in headings:
         made.add_column(heading, justify="right")
     return made

@@ -75,5 +75,5 @@ def _note(name: str, log: list[dict[str, float]], earlier: Mapping[str, Any]) ->
     if name != "base" and not log:
         return "It had no examples whose gold is indexed and fits the window. It was left out."
     if flat := sum(row.get("frac_reward_zero_std", 0) == 1 for row in log):
-        return f"In {flat} of {len(log)} steps the rewards had no spread, and nothing was learnt."
+        return f"In {flat} of {len(log)} steps the rewards had no spread, so those taught nothing."
     return None
