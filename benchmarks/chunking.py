@@ -16,9 +16,9 @@ import numpy as np
 from shared import hardware, interval
 
 import holdgaze
+from holdgaze.core.settings import DEFAULT_EMBEDDER
 from holdgaze.evaluate.datasets import load_dataset
 from holdgaze.models import catalogue
-from holdgaze.settings import DEFAULT_EMBEDDER
 
 WAYS = {"structure": {}, "semantic": {"chunking": "semantic"}, "contextual": {"contextual": True}}
 

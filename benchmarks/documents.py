@@ -14,7 +14,7 @@ from pathlib import Path
 from shared import interval
 
 import holdgaze
-from holdgaze.words import fold
+from holdgaze.core.words import fold
 
 
 def holds_answer(hit: holdgaze.Hit, question: dict) -> bool:

@@ -11,11 +11,11 @@ from pathlib import Path
 from sklearn.linear_model import LogisticRegression
 
 from holdgaze import Settings
+from holdgaze.core.pictures import load_pictures
+from holdgaze.core.settings import DEFAULT_PICTURE_EMBEDDER
 from holdgaze.evaluate.corpus import GivenPassages
 from holdgaze.evaluate.datasets import load_dataset
-from holdgaze.pictures import load_pictures
 from holdgaze.search.signals import appraise
-from holdgaze.settings import DEFAULT_PICTURE_EMBEDDER
 
 FIRST = {"aokvqa": 100, "entities": 167}
 # The cosines are scaled up so that the slight regularisation treats the signals alike.

@@ -16,6 +16,8 @@ import numpy as np
 
 from holdgaze import Settings
 from holdgaze.answer.inquiry import Inquiry
+from holdgaze.core.pictures import load_pictures
+from holdgaze.core.prompt import SHORT_ANSWER
 from holdgaze.evaluate.answers import answer_row
 from holdgaze.evaluate.corpus import GivenPassages
 from holdgaze.evaluate.datasets import load_dataset
@@ -23,8 +25,6 @@ from holdgaze.evaluate.gaze import watch
 from holdgaze.evaluate.intervals import interval, resampled
 from holdgaze.evaluate.metrics import score
 from holdgaze.methods import METHODS, find_method
-from holdgaze.pictures import load_pictures
-from holdgaze.prompt import SHORT_ANSWER
 from holdgaze.search.signals import appraise
 
 QUESTIONS = 100  # `auto` was fitted on later ones

@@ -22,7 +22,7 @@ import httpx2
 import psutil
 from shared import hardware
 
-from holdgaze.pictures import data_url, load_picture
+from holdgaze.core.pictures import data_url, load_picture
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 CLIENTS, PHASES, PAUSE = 16, 3, 3.0

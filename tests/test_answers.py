@@ -9,9 +9,9 @@ from tiny_models import ALL, DECODERS, SEEING
 import holdgaze
 from holdgaze import Assistant, Hit, InputError, Settings
 from holdgaze.answer.inquiry import Inquiry
+from holdgaze.core.prompt import Kind
 from holdgaze.methods import METHODS
 from holdgaze.models import catalogue
-from holdgaze.prompt import Kind
 
 
 def hits(texts):

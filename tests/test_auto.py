@@ -4,13 +4,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from holdgaze import Hit, Settings
+from holdgaze.core.pictures import load_pictures
+from holdgaze.core.prompt import Source, Task
+from holdgaze.core.settings import DEFAULT_PICTURE_EMBEDDER
 from holdgaze.methods import find_method
 from holdgaze.methods.auto import log_odds
 from holdgaze.models.generator import Access
-from holdgaze.pictures import load_pictures
-from holdgaze.prompt import Source, Task
 from holdgaze.search.signals import appraise
-from holdgaze.settings import DEFAULT_PICTURE_EMBEDDER
 
 
 def hit(name, depicted, score=0, **signals):

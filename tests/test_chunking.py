@@ -5,10 +5,10 @@ from conftest import passages_of, texts_of
 from hypothesis import given
 from hypothesis import strategies as st
 
+from holdgaze.core.records import Block, BlockKind, Document
+from holdgaze.core.settings import DEFAULT_EMBEDDER
 from holdgaze.indexing import semantic
 from holdgaze.indexing.chunking import Chunker
-from holdgaze.records import Block, BlockKind, Document
-from holdgaze.settings import DEFAULT_EMBEDDER
 
 
 def count(text):

@@ -13,9 +13,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from holdgaze import Assistant, InputError, Settings
-from holdgaze.answer.counting import from_tracks
+from holdgaze.core.tracks import Sighting, Track
 from holdgaze.search.tracks import busiest, visits
-from holdgaze.tracks import Sighting, Track
+from holdgaze.tools.tracks import from_tracks
 
 # A frame a second from 08:58:00, 200 px wide. Dock 3 is the right half, and dock 31 the left tenth.
 # By id: the class, and the times at which the middle of its box is at each x.

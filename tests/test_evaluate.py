@@ -6,6 +6,7 @@ from bs4 import BeautifulSoup
 from conftest import noise
 
 import holdgaze
+from holdgaze.core.progress import no_progress
 from holdgaze.evaluate.advice import recommend
 from holdgaze.evaluate.causes import cause
 from holdgaze.evaluate.corpus import GivenPassages, index_corpus
@@ -14,7 +15,6 @@ from holdgaze.evaluate.summary import Scores
 from holdgaze.models import catalogue
 from holdgaze.models.decoder import Decoder
 from holdgaze.models.passes import Passes
-from holdgaze.progress import no_progress
 from holdgaze.search.ranking import fuse, search
 
 

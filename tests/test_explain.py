@@ -14,10 +14,10 @@ from tiny_models import SEEING
 
 from holdgaze import Assistant, Hit, Settings
 from holdgaze.answer.inquiry import Inquiry
+from holdgaze.core.prompt import SHORT_ANSWER
 from holdgaze.evaluate.gaze import heat_maps, paint, sinks, watch
 from holdgaze.methods import METHODS
 from holdgaze.models import catalogue, vision
-from holdgaze.prompt import SHORT_ANSWER
 
 
 def inquiry_for(folder, pictures):

@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from tiny_models import ALL, DECODERS, SEEING, tokenizer
 
 from holdgaze import dual_question_inputs, mix_attention
+from holdgaze.core.prompt import SHORT_ANSWER, Kind, Source, Task
 from holdgaze.methods import METHODS, find_method
 from holdgaze.models import catalogue
-from holdgaze.prompt import SHORT_ANSWER, Kind, Source, Task
 
 QUESTION = "What does this light mean?"
 PASSAGES = ["The red light means that the salt is low.", "A blue light: no water!"]

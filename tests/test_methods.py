@@ -13,11 +13,11 @@ from test_generators import PASSAGES, QUESTION, SIZE, WRITTEN_OUT, stock_inputs,
 from transformers.models.llama import modeling_llama
 
 from holdgaze import Hit, InputError, dual_question_inputs
+from holdgaze.core.prompt import SHORT_ANSWER, Source
 from holdgaze.methods import METHODS, find_method
 from holdgaze.methods.rag_sequence import sequence_loss
 from holdgaze.methods.rag_token import token_loss
 from holdgaze.models import catalogue
-from holdgaze.prompt import SHORT_ANSWER, Source
 
 LENGTH = 8
 STOP = 2

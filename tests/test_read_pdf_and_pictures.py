@@ -13,10 +13,10 @@ from reportlab.platypus import SimpleDocTemplate, Table
 from holdgaze import InputError, readers
 from holdgaze.answer.claims import Statement
 from holdgaze.answer.verification import Checker
-from holdgaze.pictures import load_picture
+from holdgaze.core.pictures import load_picture
+from holdgaze.core.records import Hit, values_of
 from holdgaze.readers import limits
 from holdgaze.readers.pdf import draw_page
-from holdgaze.records import Hit, values_of
 
 SIZE = (600, 800)
 LEFT = [f"the left column goes on with line {n}" for n in range(8)]

@@ -12,11 +12,11 @@ from filming import RATE, blank, film, spoken
 from PIL import Image, ImageDraw, ImageFont
 
 from holdgaze import InputError, readers
+from holdgaze.core.tracks import Detection
 from holdgaze.readers.recording import watching
 from holdgaze.readers.recording.media import Media
 from holdgaze.readers.recording.mot import read_tracks
 from holdgaze.readers.recording.tracker import Tracker
-from holdgaze.tracks import Detection
 
 WHISPER = "openai/whisper-tiny"
 

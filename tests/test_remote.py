@@ -17,9 +17,9 @@ from PIL import Image
 from test_verification import KETTLE, PUMP, VERIFIER
 
 from holdgaze import Assistant, HoldgazeError, InputError
+from holdgaze.core.prompt import Kind, Segment
 from holdgaze.models import catalogue
 from holdgaze.models.hub import fetch
-from holdgaze.prompt import Kind, Segment
 
 
 @pytest.fixture

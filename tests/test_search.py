@@ -10,10 +10,10 @@ from conftest import ROOT, lettering, text_index
 from PIL import Image, ImageDraw
 
 import holdgaze
+from holdgaze.core.records import Hit
+from holdgaze.core.selection import worth_reading
 from holdgaze.models import catalogue
-from holdgaze.records import Hit
 from holdgaze.search.ranking import fuse, rerank
-from holdgaze.selection import worth_reading
 
 TEXTS = {
     "chinese": "举头望明月，低头思故乡。",

@@ -17,8 +17,8 @@ from PIL import Image
 from serving import DESCALE, held, pdf, serving, until
 
 from holdgaze import Assistant, Index
-from holdgaze.pictures import data_url
-from holdgaze.settings import override
+from holdgaze.core.pictures import data_url
+from holdgaze.core.settings import override
 
 ASK = {"question": "How often should I descale the kettle?"}
 

@@ -14,10 +14,10 @@ from conftest import noise, text_index
 from serving import DESCALE, serving
 
 from holdgaze.answer.draft import ABSTENTION
+from holdgaze.core.pictures import data_url
+from holdgaze.core.settings import override
 from holdgaze.models import catalogue
-from holdgaze.pictures import data_url
 from holdgaze.server.chat import Conversation, Message
-from holdgaze.settings import override
 
 QUESTION = "How often should I descale the kettle?"
 

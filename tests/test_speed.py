@@ -12,13 +12,13 @@ from transformers import (
 )
 
 from holdgaze.answer.trimming import trimmed
+from holdgaze.core.prompt import Task
+from holdgaze.core.settings import DEFAULT_EMBEDDER
 from holdgaze.methods import find_method
 from holdgaze.models import catalogue, features, hardware, precision
 from holdgaze.models.decoder import Decoder
 from holdgaze.models.features import forget_features, remember_pictures
 from holdgaze.models.hub import fetch
-from holdgaze.prompt import Task
-from holdgaze.settings import DEFAULT_EMBEDDER
 
 on_x86 = pytest.mark.skipif(not precision._is_on_x86(), reason="the 8-bit kernel is for x86 CPUs")
 MANUAL = (

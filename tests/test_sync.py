@@ -11,10 +11,10 @@ import pytest
 from conftest import assert_same_index, noise, statuses, stored, text_index
 
 from holdgaze import InputError
+from holdgaze.core.records import Unread
 from holdgaze.indexing import reading
 from holdgaze.models import catalogue, encoders
 from holdgaze.readers import limits
-from holdgaze.records import Unread
 from holdgaze.store import Content, indexes, layout
 
 FIVE_SECTIONS = "".join(

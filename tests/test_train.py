@@ -15,13 +15,13 @@ from hypothesis import strategies as st
 from safetensors.torch import load_file
 
 from holdgaze import Assistant, InputError, Settings
-from holdgaze.adapters import WEIGHTS, Reply, ReplyFormat
 from holdgaze.cli.train import _show_summary
+from holdgaze.core.adapters import WEIGHTS, Reply, ReplyFormat
+from holdgaze.core.progress import no_progress
 from holdgaze.evaluate.contexts import Contexts
 from holdgaze.evaluate.datasets import CorpusItem, Dataset, Question, load_dataset
 from holdgaze.models.sampling import sample_in_format
 from holdgaze.models.tuning import Tunable, user_text
-from holdgaze.progress import no_progress
 from holdgaze.train import rewards
 from holdgaze.train.examples import Example, gather
 from holdgaze.train.failures import failure

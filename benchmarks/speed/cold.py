@@ -11,9 +11,9 @@ from functools import partial
 from timing import EXAMPLES, VISION_MODEL, row, seconds
 
 from holdgaze import Assistant, Index
+from holdgaze.core.pictures import load_picture
 from holdgaze.models import catalogue
 from holdgaze.models.hub import fetch
-from holdgaze.pictures import load_picture
 
 RUNS = 3
 QUESTION, PHOTO = "What should I do about this?", EXAMPLES / "panel.jpg"

@@ -12,9 +12,9 @@ import torch
 from stock import Stock
 from timing import VISION_MODEL, cells, row, seconds
 
+from holdgaze.core.prompt import Task
 from holdgaze.methods import find_method
 from holdgaze.models import catalogue
-from holdgaze.prompt import Task
 
 RUNS, TOKENS = 5, 32
 QUESTION = "How does a dishwasher soften its water?"

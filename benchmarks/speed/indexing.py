@@ -14,11 +14,11 @@ from typing import Any
 from timing import bytes_under, cells, row, seconds
 
 from holdgaze import Index, Settings
+from holdgaze.core.settings import DEFAULT_EMBEDDER, DEFAULT_PICTURE_EMBEDDER, OFF
 from holdgaze.evaluate.datasets import load_dataset
 from holdgaze.indexing.chunking import PASSAGE_TOKENS
 from holdgaze.models import catalogue
 from holdgaze.models.hub import fetch
-from holdgaze.settings import DEFAULT_EMBEDDER, DEFAULT_PICTURE_EMBEDDER, OFF
 
 FILES, RUNS = 150, 3
 

@@ -15,14 +15,14 @@ from timing import VISION_MODEL, cells, row, seconds, speed_up
 
 from holdgaze import Assistant, Hit, Index, Settings
 from holdgaze.answer.inquiry import Inquiry
+from holdgaze.core.pictures import load_picture
+from holdgaze.core.settings import override
 from holdgaze.evaluate.corpus import GivenPassages
 from holdgaze.evaluate.datasets import Question, load_dataset
 from holdgaze.evaluate.metrics import contains
 from holdgaze.methods import find_method
 from holdgaze.models import catalogue
 from holdgaze.models.tuning import user_text
-from holdgaze.pictures import load_picture
-from holdgaze.settings import override
 
 QUESTIONS = 6
 ANOTHER = "What is it called?"

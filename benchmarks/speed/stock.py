@@ -6,9 +6,9 @@ from timing import VISION_MODEL
 from transformers import AutoModelForImageTextToText, AutoProcessor
 from transformers.utils import logging
 
+from holdgaze.core.pictures import Picture
 from holdgaze.models.hardware import device
 from holdgaze.models.hub import fetch
-from holdgaze.pictures import Picture
 
 
 class Stock:

@@ -10,19 +10,22 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from holdgaze.answer.stream import AnswerStream
     from holdgaze.api import Assistant, Index
-    from holdgaze.errors import HoldgazeError, InputError
+    from holdgaze.core.errors import HoldgazeError, InputError
+    from holdgaze.core.records import Answer, Citation, Claim, FileReport, Hit, IndexStatus, Step
+    from holdgaze.core.settings import Settings
     from holdgaze.evaluate.explanation import Explanation
     from holdgaze.methods.mad import dual_question_inputs
     from holdgaze.models.attention import mix_attention
-    from holdgaze.records import Answer, Citation, Claim, FileReport, Hit, IndexStatus, Step
-    from holdgaze.settings import Settings
+    from holdgaze.models.protocols import LLM, Embedder, Reranker, Verifier
 
 __all__ = [
+    "LLM",
     "Answer",
     "AnswerStream",
     "Assistant",
     "Citation",
     "Claim",
+    "Embedder",
     "Explanation",
     "FileReport",
     "Hit",
@@ -30,17 +33,20 @@ __all__ = [
     "Index",
     "IndexStatus",
     "InputError",
+    "Reranker",
     "Settings",
     "Step",
+    "Verifier",
     "dual_question_inputs",
     "mix_attention",
 ]
 
 # Lightest first: the search stops at the first module that has the name.
 _MODULES = (
-    "errors",
-    "records",
-    "settings",
+    "core.errors",
+    "core.records",
+    "core.settings",
+    "models.protocols",
     "methods.mad",
     "answer.stream",
     "api",

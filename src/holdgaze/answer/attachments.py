@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from holdgaze.errors import InputError
-from holdgaze.pictures import Picture, load_picture
-from holdgaze.records import Hit
+from holdgaze.core.errors import InputError
+from holdgaze.core.pictures import Picture, load_picture
+from holdgaze.core.records import Hit
+from holdgaze.core.settings import Settings
 from holdgaze.search.ranking import found_by_its_picture
-from holdgaze.settings import Settings
 
 # Each costs as much as the question's own photo, and pulls attention from it.
 _MOST = 2

@@ -1,67 +1,109 @@
-"""Cutting a reply into claims as it is written."""
+"""Cutting a reply into sentences as it is written, and telling claims from headings and lead-ins."""
 
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from holdgaze.words import SENTENCE, terms
+from holdgaze.core.sentences import BULLET, is_row, sentence_spans, with_column_names
+from holdgaze.core.words import terms
 
+UNSUPPORTED = " [unsupported]"
 # Not `items[0]`, which is code.
-_MARKER = re.compile(r"(?: |(?<![a-zA-Z_]))\[([1-9]\d?(?: ?, ?\d{1,2})*)\]")
-_POINTER = re.compile(r"\b(?:(?:according to|in|from) )?passage (\d{1,2})\b,? ?", re.IGNORECASE)
-_BULLET = re.compile(r"^ *(?:\d+[.)]|[-*•]) +", re.MULTILINE)
-# What a model writes after a full stop still belongs to that sentence.
-_TRAILING_MARKERS = re.compile(rf"(?:{_MARKER.pattern})*")
-_LONGEST_PHRASE = 5  # words
+_MARK = re.compile(r"(?: |(?<![a-zA-Z_]))\[(?:[1-9]\d?(?: ?, ?\d{1,2})*|unsupported)\]")
+_EMPHASIS = re.compile(r"\*\*|__|`|^#+ ")
+_HEADING = re.compile(r"#+ .*|\*\*[^*]+\*\*:?|.*[:：](?:\*\*)?")
+_FENCE = "```"
+_LONGEST_PHRASE = 3  # words
+
+
+def without_marks(text: str) -> str:
+    return _MARK.sub("", text)
 
 
 @dataclass(frozen=True)
 class Statement:
-    """A claim that has yet to be checked."""
+    """A sentence, an item or a row of the reply. It has yet to be checked."""
 
-    written: str  # as the model wrote it, with the white space before it
-    is_phrase: bool  # it says something only together with the question
-
-    @property
-    def unmarked(self) -> str:
-        return _MARKER.sub("", self.written)
+    written: str  # with the white space before it, and without the model's own citation marks
+    is_claim: bool = True
+    is_phrase: bool = False  # it says something only together with the question
+    lead_in: str = ""  # the heading or the line with a colon that it stands under
+    header: str = ""  # of its table
+    is_code: bool = False
 
     @property
     def text(self) -> str:
-        return _POINTER.sub("", _BULLET.sub("", self.unmarked)).strip()
+        line = self.written.strip()
+        return line[bullet.end() :] if (bullet := BULLET.match(line)) else line
 
     @property
-    def markers(self) -> list[int]:
-        """The passages that the model says that it used."""
-        markers = _MARKER.findall(self.written) + _POINTER.findall(self.written)
-        return [int(n) for marker in markers for n in marker.split(",")]
+    def hypothesis(self) -> str:
+        """As the NLI model reads it. A row or a bare item needs what stands above it."""
+        text = _EMPHASIS.sub("", self.text)
+        if self.header:
+            return with_column_names(text, _EMPHASIS.sub("", self.header))
+        is_bare = (
+            len(terms(text)) <= 2 * _LONGEST_PHRASE or len(terms(self.lead_in)) <= _LONGEST_PHRASE
+        )
+        return f"{self.lead_in} {text}".strip() if is_bare else text
+
+    def marked(self, mark: str) -> str:
+        """In a row the mark goes inside the last cell, and code is left as it can be copied."""
+        if self.is_code and mark != UNSUPPORTED:
+            return self.written
+        if self.header and self.written.endswith("|"):
+            return f"{self.written[:-1].rstrip()}{mark} |"
+        return self.written + mark
 
 
-def statements(pieces: Iterable[str], *, is_one_phrase: bool) -> Iterator[Statement]:
-    """Each sentence, as soon as the next has begun. Their `written` texts join to the reply."""
-    pending, is_first = "", True
+def statements(pieces: Iterable[str], language: str, *, is_one_phrase: bool) -> Iterator[Statement]:
+    """Each as soon as the next has begun. Their `written` texts join to the reply."""
+    if is_one_phrase:
+        if (reply := without_marks("".join(pieces))).strip():
+            yield Statement(reply, is_phrase=True)
+        return
+    lead_in, header, is_code, is_first = "", "", False, True
+    for written in _sentences(pieces, language):
+        text = Statement(written).text
+        if text.startswith(_FENCE) or not terms(text):
+            is_code ^= text.startswith(_FENCE)
+            yield Statement(written, is_claim=False)
+        elif is_code:
+            yield Statement(written, is_code=True)
+        elif is_row(text):
+            yield Statement(written, is_claim=bool(header), header=header)
+            header = header or text
+        elif _HEADING.fullmatch(text):
+            lead_in, header = _EMPHASIS.sub("", text).rstrip(":：") + ":", ""
+            yield Statement(written, is_claim=False)
+        else:
+            is_phrase = is_first and len(terms(text)) <= _LONGEST_PHRASE
+            yield Statement(written, is_phrase=is_phrase, lead_in=lead_in)
+            header = ""
+        is_first = False
 
-    def statement(written: str) -> Statement:
-        is_short = len(terms(_MARKER.sub("", written))) <= _LONGEST_PHRASE
-        return Statement(written, is_one_phrase or (is_first and is_short))
 
+def _sentences(pieces: Iterable[str], language: str) -> Iterator[str]:
+    received, sent = "", 0
     for piece in pieces:
-        pending += piece
-        while not is_one_phrase and (end := _end_of_first(pending)):
-            yield statement(pending[:end])
-            pending, is_first = pending[end:], False
-    if pending.strip():
-        yield statement(pending)
+        received += piece
+        # A mark that is still open may yet turn out to be one.
+        settled = without_marks(re.sub(r" ?\[[^\]\n]{0,12}\Z", "", received))
+        while end := _end_of_first(settled[sent:], language, is_whole=False):
+            yield settled[sent : (sent := sent + end)]
+    rest = without_marks(received)[sent:].rstrip()
+    while rest:
+        end = _end_of_first(rest, language, is_whole=True) or len(rest)
+        yield rest[:end]
+        rest = rest[end:]
 
 
-def _end_of_first(text: str) -> int | None:
-    # A marker right after a full stop would hide it from the sentence finder.
-    blanked = _MARKER.sub(lambda marker: " " * len(marker[0]), text)
-    for sentence in SENTENCE.finditer(blanked):
-        markers = _TRAILING_MARKERS.match(text, sentence.end())
-        end = markers.end() if markers else sentence.end()
-        if not re.search(r"[^\W\d]", text[end:]):
-            return None
-        if not sentence[0].rstrip().endswith(":"):  # a lead-in goes with the list's first item
+def _end_of_first(text: str, language: str, *, is_whole: bool) -> int | None:
+    """A lone "Yes." or "No." goes with the sentence that follows it on its line."""
+    for start, end in sentence_spans(text, language)[:-1]:
+        after = text[end:]
+        if not (is_whole or re.search(r"[^\W\d]\W|\S\n", after.lstrip())):
+            return None  # the next word decides whether the sentence has ended
+        if len(terms(text[start:end])) > 1 or after.lstrip(" ").startswith("\n"):
             return end
     return None

@@ -1,44 +1,37 @@
-"""Whether another file gives another answer."""
+"""Whether another file on the same thing says otherwise."""
 
-import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
-from holdgaze.answer.figures import FIGURE, figures, value
-from holdgaze.answer.inquiry import Inquiry
-from holdgaze.answer.quotes import news, say_the_same, stems
-from holdgaze.answer.verdict import Verdict
-from holdgaze.records import Citation, Hit
-from holdgaze.words import DENIAL
+from holdgaze.answer.cite import figures_in, names
+from holdgaze.answer.quotes import Quote, quotes_in, quotes_of
+from holdgaze.core.records import Citation, Hit
+from holdgaze.core.words import terms
+from holdgaze.models.protocols import Verifier
 
 _MOST_FILES = 2
-_LONGEST_PHRASE = 2  # in words that the question lacks
-_UNIT = re.compile(r" ?(?!(?:in|on|at|for|and|or|per|each|now|a)\b)([^\W\d])")
 _MARGIN = 0.25  # in search's score: further down, a passage is about something else
+_SAME_WORDS = 0.4  # the share of two sentences' words that they have in common
+_CONTRADICTS = 0.9
 
 
-def other_answers(
-    inquiry: Inquiry,
-    answer: str,
-    cited: Citation,
-    found: Sequence[Hit],
-    judge: Callable[[Inquiry], Verdict],
-) -> Iterator[tuple[str, Citation]]:
-    """Each close rival from another file is read alone. `judge` answers from it, and verifies."""
-    rivals: dict[str, Hit] = {}
-    # If another passage named the cited one's subject, a rival must be about that subject too.
-    subject = stems(cited.chain[-1].entity) if cited.chain and cited.chain[-1].id else set()
-    for hit in (each for each in found if subject <= stems(each.text)):
-        is_close = (
-            _own_score(hit) >= _own_score(cited) - _MARGIN
-            and hit.signals.get("unrivalled", 1) > 0.5
-        )
-        if is_close and hit.path != cited.path and cited.quote not in hit.text:
-            rivals.setdefault(hit.path, hit)
-    for hit in list(rivals.values())[:_MOST_FILES]:
-        verdict = judge(inquiry.offering([hit]))
-        backed = [claim for claim in verdict.claims if claim.citations]
-        if verdict.passes and backed and differ(inquiry.question, answer, backed[0].text):
-            yield backed[0].text, backed[0].citations[0]
+def contradictions(
+    question: str, cited: Sequence[Citation], found: Sequence[Hit], verifier: Verifier | None
+) -> Iterator[Quote]:
+    """Sentences of other files that are like the first citation, but for a figure or a denial."""
+    first = cited[0]
+    own = quotes_in(first)
+    seen = {each.path for each in cited}  # an answer that cites both has compared them itself
+    for hit in found:
+        is_close = _own_score(hit) >= _own_score(first) - _MARGIN
+        if hit.path in seen or not is_close or not _is_on_the_same_thing(question, first, hit):
+            continue
+        pairs = ((ours, theirs) for ours in own for theirs in quotes_of(hit))
+        pair = max(pairs, key=lambda pair: _likeness(*pair), default=None)
+        if pair and _likeness(*pair) >= _SAME_WORDS and _differ(*pair, verifier):
+            yield pair[1]
+            seen.add(hit.path)
+            if len(seen) > len(cited) + _MOST_FILES - 1:
+                return
 
 
 def _own_score(hit: Hit) -> float:
@@ -46,24 +39,29 @@ def _own_score(hit: Hit) -> float:
     return hit.score - hit.signals.get("graph", 0)
 
 
-def differ(question: str, one: str, other: str) -> bool:
-    """Two sentences may word one fact differently, so only a figure or a denial parts them."""
-    first, second = (_quantities(each, figures(question)) for each in (one, other))
+def _is_on_the_same_thing(question: str, one: Hit, other: Hit) -> bool:
+    """Not if they name other parties or products, or if the question chose between them."""
+    subjects = [
+        {word for word in names(f"{each.title} {each.origin.subject}") if word.isalpha()}
+        for each in (one, other)
+    ]
+    chosen = (one.origin.terms - other.origin.terms).intersection(terms(question))
+    is_rival = subjects[0] - subjects[1] and subjects[1] - subjects[0]
+    return not (is_rival or chosen) and other.signals.get("unrivalled", 1) > 0.5
+
+
+def _likeness(one: Quote, other: Quote) -> float:
+    first, second = ({word for word in each.stems if word.isalpha()} for each in (one, other))
+    if one.header and one.text.partition("|")[0] != other.text.partition("|")[0]:
+        return 0.0  # another item's row
+    return len(first & second) / (len(first | second) or 1)
+
+
+def _differ(one: Quote, other: Quote, verifier: Verifier | None) -> bool:
+    first, second = figures_in(one), figures_in(other)
     if first and second:
-        if not (first.keys() <= second.keys() or second.keys() <= first.keys()):
-            return True
-        units = ((first[figure], second[figure]) for figure in first.keys() & second.keys())
-        return any(ours and theirs and ours != theirs for ours, theirs in units)
-    if bool(DENIAL.search(one)) != bool(DENIAL.search(other)):
-        return True
-    are_short = all(len(news(each, question)) <= _LONGEST_PHRASE for each in (one, other))
-    return are_short and not say_the_same(question, one, other)
-
-
-def _quantities(answer: str, asked: set[str]) -> dict[str, str]:
-    """Each figure that the question lacks, and the first letter of the word after it: its unit."""
-    return {
-        value(figure): unit[1].lower() if (unit := _UNIT.match(answer, figure.end())) else ""
-        for figure in FIGURE.finditer(answer)
-        if value(figure) not in asked
-    }
+        return all(
+            any(not any(map(figure.matches, theirs)) for figure in ours)
+            for ours, theirs in ((first, second), (second, first))
+        )
+    return bool(verifier and verifier.infer(one.prose, other.prose)[1] >= _CONTRADICTS)

@@ -1,9 +1,12 @@
 """An answer as it is written."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
 
-from holdgaze.records import Answer
+from holdgaze.core.records import Answer
+
+_PARTIAL = "The answer is partial: its stream broke off. Ask again."
 
 
 class AnswerStream(Iterator[str]):
@@ -17,15 +20,23 @@ class AnswerStream(Iterator[str]):
     ) -> None:
         self.question = question  # as it was searched for
         self._pieces, self._finish = iter(pieces), finish
-        self._text = ""
+        self._text, self._was_broken = "", False
 
     def __next__(self) -> str:
-        piece = next(self._pieces)
+        try:
+            piece = next(self._pieces)
+        except StopIteration:
+            raise
+        except BaseException:  # Ctrl-C too: the generator can't be taken up again
+            self._was_broken = True
+            raise
         self._text += piece
         return piece
 
     @cached_property
     def answer(self) -> Answer:
         """The whole answer. Whatever has not been streamed yet is generated now."""
-        self._text += "".join(self._pieces)
-        return self._finish(self._text)
+        for _ in self:
+            pass
+        answer = self._finish(self._text)
+        return replace(answer, notes=[_PARTIAL, *answer.notes]) if self._was_broken else answer

@@ -3,31 +3,35 @@
 import json
 from typing import Any
 
-from holdgaze.errors import InputError
-from holdgaze.settings import DEFAULT_THRESHOLD, Settings
+from holdgaze.core.errors import InputError
+from holdgaze.core.settings import DEFAULT_THRESHOLD, Settings
+from holdgaze.models.bundle import Models
 from holdgaze.store import locate
 
 _NAME = "calibration"
-_FORMAT = 2  # 1 has the same fields, but was fitted to a more lenient verifier
+_FORMAT = 3  # 1 and 2 have the same fields, and were fitted to phrases
 # Confidences mean something else under other models, so a calibration holds only for its own.
 _CONDITIONS = {
     "model",
     "adapter",
     "base_url",
     "verifier",
-    "span_reader",
     "method",
     "reranker",
     "k",
     "graph",
     "agent",
     "trim",
+    "style",
+    "instructions",
+    "context_tokens",
 }
-_IF_UNRECORDED = {"adapter": None, "trim": False}
+_IF_UNRECORDED = {"adapter": None, "trim": False, "style": "phrase"}
 
 
-def threshold(settings: Settings) -> tuple[float, list[str]]:
-    """And a note, if a calibration is there but does not apply."""
+def threshold(models: Models, generator: str | None = None) -> tuple[float, list[str]]:
+    """And a note, if a calibration is there but does not apply to the generator that runs."""
+    settings = models.settings
     if settings.threshold is not None:
         return settings.threshold, []
     if (written := locate(settings.index).read_json(_NAME)) is None:
@@ -40,7 +44,13 @@ def threshold(settings: Settings) -> tuple[float, list[str]]:
             f"The calibration of {settings.index} is damaged. Run: holdgaze calibrate"
         ) from error
     now = settings.model_dump(mode="json", include=_CONDITIONS)
-    if changed := [name for name, then in conditions.items() if now.get(name) != then]:
+    changed = [name for name, then in conditions.items() if now.get(name, then) != then]
+    # A default can be replaced, and an object has no setting.
+    changed += ["model"] * bool(
+        generator and generator not in stored.get("generators", [generator])
+    )
+    changed += ["verifier"] * bool(models.own_verifier)
+    if changed:
         return DEFAULT_THRESHOLD, [
             f"The index was calibrated with another `{changed[0]}`, so that is not used."
         ]
@@ -48,10 +58,11 @@ def threshold(settings: Settings) -> tuple[float, list[str]]:
     return fitted, ["The index was calibrated by another holdgaze. Calibrate it again."] * is_old
 
 
-def store_threshold(settings: Settings, fit: dict[str, Any]) -> None:
+def store_threshold(settings: Settings, fit: dict[str, Any], generators: list[str]) -> None:
     record = {
         "format": _FORMAT,
         **fit,
+        "generators": generators,
         "conditions": settings.model_dump(mode="json", include=_CONDITIONS),
     }
     locate(settings.index).write_json(_NAME, json.dumps(record, indent=2))

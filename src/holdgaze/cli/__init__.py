@@ -14,7 +14,7 @@ import typer
 
 from holdgaze.cli import ask, evaluate, explain, files, search, serve, train, trust
 from holdgaze.cli.terminal import warn
-from holdgaze.errors import HoldgazeError, InputError, first_line
+from holdgaze.core.errors import HoldgazeError, InputError, first_line
 
 app = typer.Typer(
     help="Cited answers about your documents, photos and video, from a local model.",

@@ -1,24 +1,27 @@
 """Printing an answer's evidence."""
 
+from itertools import groupby
 from pathlib import Path
 
 from holdgaze.cli.terminal import counted, place, short_path, show, show_chain, show_indented, warn
-from holdgaze.errors import InputError
-from holdgaze.records import Answer, Citation, Hit, Step
+from holdgaze.core.errors import InputError
+from holdgaze.core.records import Answer, Citation, Hit, Step
 
 _NEAREST_CHARACTERS = 200
 
 
 def show_evidence(answer: Answer) -> None:
+    if not (answer.claims or answer.abstained):
+        return  # small talk
     if answer.disagreement:
         show("Your files disagree:", "bold yellow")
         for version in answer.disagreement:
             show(f"{version.answer} (file last changed on {version.date})")
             _show_citation(version.citation)
     versions = [version.citation for version in answer.disagreement]
-    for citation in answer.citations:
-        if citation not in versions:
-            _show_citation(citation, is_row=answer.method == "tracks")
+    others = sorted((each for each in answer.citations if each not in versions), key=lambda c: c.n)
+    for _, (first, *more) in groupby(others, lambda each: (each.n, place(each))):
+        _show_citation(first, *more, is_row=answer.method == "tracks")
 
     if (match := answer.matched) and answer.basis != "picture":
         how = "matched" if match.strength >= 0.5 else "only weakly matched"
@@ -31,9 +34,10 @@ def show_evidence(answer: Answer) -> None:
             show("This comes from the picture alone, not from your files.", "yellow")
         elif answer.basis == "none":
             show("No passage supports this answer, so check it before you rely on it.", "yellow")
+        is_summary = any(step.where == "document" for step in answer.steps)
         cited = {citation.n for citation in answer.citations}
         for n, passage in enumerate(answer.passages, 1):
-            if n not in cited and not answer.relevance:
+            if n not in cited and not (answer.relevance or is_summary):
                 show(f"Read but not cited: [{n}] {place(passage)}", "dim")
     if answer.reasoning:
         show(f"The model's reasoning, unverified: {answer.reasoning}", "dim")
@@ -77,11 +81,13 @@ def save_frames(answer: Answer, folder: Path) -> None:
             warn(f"Saved [{citation.n}] as {file}")
 
 
-def _show_citation(citation: Citation, *, is_row: bool = False) -> None:
+def _show_citation(citation: Citation, *more: Citation, is_row: bool = False) -> None:
     show(f"[{citation.n}] {place(citation)}", "bold cyan")
     show_chain(citation)
-    quote = " ".join(citation.quote.split())
-    show_indented(quote if is_row else f'"{quote}"')
+    quotes = [" ".join(each.quote.split()) for each in (citation, *more)]
+    for quote in quotes:
+        if not any(quote in other for other in set(quotes) - {quote}):
+            show_indented(quote if is_row else f'"{quote}"')
 
 
 def _show_nearest(answer: Answer) -> None:

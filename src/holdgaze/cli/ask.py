@@ -22,6 +22,7 @@ from holdgaze.cli.options import (
     ModelOption,
     PassagesOption,
     SourcesOption,
+    StyleOption,
     UnderOption,
 )
 from holdgaze.cli.terminal import (
@@ -31,13 +32,13 @@ from holdgaze.cli.terminal import (
     show_json,
     warn,
 )
-from holdgaze.errors import HoldgazeError
-from holdgaze.records import Answer
+from holdgaze.core.errors import HoldgazeError
+from holdgaze.core.records import Answer
 
 if TYPE_CHECKING:
     from holdgaze.answer.stream import AnswerStream
-    from holdgaze.pictures import Picture
-    from holdgaze.settings import Settings
+    from holdgaze.core.pictures import Picture
+    from holdgaze.core.settings import Settings
 
 
 def ask(
@@ -52,9 +53,10 @@ def ask(
     method: MethodOption = None,
     alpha: AlphaOption = None,
     attach: AttachOption = None,
-    style: Annotated[
+    style: StyleOption = None,
+    instructions: Annotated[
         str | None,
-        Option("--style", metavar="S", help="auto, phrase or sentence.", show_default="auto"),
+        Option("--instructions", metavar="TEXT", help="Your own, such as: Use bullet points."),
     ] = None,
     threshold: Annotated[
         float | None,
@@ -77,8 +79,8 @@ def ask(
 ) -> int:
     """Answer a question from your files, with citations."""
     from holdgaze.api import Assistant, Index
-    from holdgaze.pictures import load_pictures
-    from holdgaze.settings import Settings
+    from holdgaze.core.pictures import load_pictures
+    from holdgaze.core.settings import Settings
 
     settings = Settings(
         index=index,
@@ -91,6 +93,7 @@ def ask(
         agent=agent,
         attach=attach,
         style=style,
+        instructions=instructions,
         threshold=threshold,
     )
     pictures = load_pictures(image)
@@ -107,6 +110,7 @@ def ask(
                 under=under,
                 history=history,
                 on_step=None if as_json else show_step,
+                progress=_show_progress,
             )
             if history and not as_json:
                 print()
@@ -135,6 +139,12 @@ def _typed_questions() -> Iterator[str]:
             return
         if line.strip():
             yield line.strip()
+
+
+def _show_progress(what: str, done: int, total: int) -> None:
+    """In lines, since a bar would draw over the answer. On a terminal the answer itself shows it."""
+    if total > 1 and not (done and sys.stdout.isatty()):
+        warn(f"{what} part {done + 1} of {total}")
 
 
 def _show(stream: "AnswerStream", asked: str, as_json: bool, *, one_line: bool) -> Answer:

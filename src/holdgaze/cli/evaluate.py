@@ -16,6 +16,7 @@ from holdgaze.cli.options import (
     JsonOption,
     ModelOption,
     PassagesOption,
+    StyleOption,
     listed,
 )
 from holdgaze.cli.tables import interval, table
@@ -70,6 +71,7 @@ def evaluate(
     agent: AgentOption = None,
     k: PassagesOption = None,
     alpha: AlphaOption = None,
+    style: StyleOption = None,
     model: ModelOption = None,
     adapter: AdapterOption = None,
     base_url: BaseUrlOption = None,
@@ -91,12 +93,19 @@ def evaluate(
     as_json: JsonOption = False,
 ) -> None:
     """Compare methods on a data set."""
+    from holdgaze.core.settings import Settings
     from holdgaze.evaluate import runner
     from holdgaze.evaluate.datasets import load_dataset
-    from holdgaze.settings import Settings
 
     settings = Settings(
-        index=index, model=model, adapter=adapter, base_url=base_url, alpha=alpha, k=k, agent=agent
+        index=index,
+        model=model,
+        adapter=adapter,
+        base_url=base_url,
+        alpha=alpha,
+        k=k,
+        agent=agent,
+        style=style,
     )
     with TemporaryDirectory() as scratch, progress_bar() as progress:
         summary = runner.evaluate(
@@ -132,6 +141,8 @@ def _show_summary(summary: Mapping[str, Any]) -> None:
         show(rows)
     if methods := summary["methods"]:
         show(_scores(methods, summary["metric"]))
+        if summary["metric"] == "rouge-l":
+            _show_long_answers(methods)
         if paired := [name for name, own in methods.items() if own["versus"]]:
             baselines = [
                 name for name in methods if any(name in methods[each]["versus"] for each in paired)
@@ -166,6 +177,14 @@ def _show_summary(summary: Mapping[str, Any]) -> None:
         show("Lost: wrong, of those that rag got right.", "dim")
     if recommended := summary["recommended"]:
         show(f"Recommended: {recommended['reason']}")
+
+
+def _show_long_answers(methods: Mapping[str, Any]) -> None:
+    rows = table("answerable", "ROUGE-L", "ROUGE-1", "words", "references'")
+    for name, own in methods.items():
+        scores = (interval(own[key]) if key in own else "" for key in ("rouge-l", "rouge-1"))
+        rows.add_row(name, *scores, f"{own['words']:.0f}", f"{own['reference_words']:.0f}")
+    show(rows)
 
 
 def _show_verified(methods: Mapping[str, Any]) -> None:

@@ -9,7 +9,7 @@ from typer import Argument, Option
 from holdgaze.cli import options
 from holdgaze.cli.ask import index_first
 from holdgaze.cli.terminal import progress_bar, show, show_json, warn
-from holdgaze.errors import InputError
+from holdgaze.core.errors import InputError
 
 
 def explain(
@@ -37,8 +37,8 @@ def explain(
 ) -> int:
     """Show what retrieval did to an answer, as a page with heat maps."""
     from holdgaze.api import Assistant, Index
-    from holdgaze.pictures import load_pictures
-    from holdgaze.settings import Settings
+    from holdgaze.core.pictures import load_pictures
+    from holdgaze.core.settings import Settings
 
     settings = Settings(
         index=index,

@@ -10,7 +10,7 @@ from typer import Argument, Option
 import holdgaze
 from holdgaze.cli.options import IndexOption, JsonOption
 from holdgaze.cli.terminal import counted, progress_bar, short_path, show, show_json
-from holdgaze.records import FileReport
+from holdgaze.core.records import FileReport
 
 # A longer list of files that went well would bury those that didn't.
 _LISTED = 20

@@ -23,7 +23,7 @@ ModelOption = Annotated[
     Option(
         "--model",
         metavar="NAME",
-        help="The generator: a Hugging Face name, a folder or a server's model.",
+        help="The generator: a Hugging Face name, a folder, a GGUF file or a server's model.",
     ),
 ]
 AdapterOption = Annotated[
@@ -63,6 +63,10 @@ AttachOption = Annotated[
 AlphaOption = Annotated[
     float | None,
     Option("--alpha", metavar="A", help="How strongly mad mixes, from 0 to 1.", show_default="0.5"),
+]
+StyleOption = Annotated[
+    str | None,
+    Option("--style", metavar="S", help="auto, phrase or sentence.", show_default="auto"),
 ]
 AgentOption = Annotated[
     bool | None,

@@ -28,8 +28,8 @@ def serve(
 ) -> None:
     """Serve the web page, REST and OpenAI's API."""
     from holdgaze.api import check_request
+    from holdgaze.core.settings import Settings
     from holdgaze.server.app import http_server, listen
-    from holdgaze.settings import Settings
 
     settings = Settings(
         index=index, model=model, adapter=adapter, base_url=base_url, api_key=api_key or None
@@ -52,7 +52,7 @@ def mcp(
     index: options.IndexOption = None,
 ) -> None:
     """Serve search, ask and read to an MCP client, on standard input and output."""
+    from holdgaze.core.settings import Settings
     from holdgaze.server.mcp_tools import mcp_server
-    from holdgaze.settings import Settings
 
     mcp_server(Settings(index=index, model=model, adapter=adapter, base_url=base_url)).run()

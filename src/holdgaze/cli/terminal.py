@@ -15,9 +15,9 @@ from rich.progress import MofNCompleteColumn
 from rich.progress import Progress as Bars
 from rich.text import Text
 
-from holdgaze.progress import Progress
-from holdgaze.records import Hit
-from holdgaze.words import player_time
+from holdgaze.core.progress import Progress
+from holdgaze.core.records import Hit
+from holdgaze.core.words import player_time
 
 _ESTIMATE_SECONDS = 3600  # Rich's 30 is less than one step of training
 _LOG_SECONDS = 60  # between the lines that a log gets in place of a bar

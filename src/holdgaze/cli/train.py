@@ -66,8 +66,8 @@ def train(
     as_json: JsonOption = False,
 ) -> int:
     """Train the reader, or the retriever, on your questions."""
+    from holdgaze.core.settings import Settings
     from holdgaze.evaluate.datasets import load_dataset
-    from holdgaze.settings import Settings
     from holdgaze.train import runner
     from holdgaze.train.plan import Plan, rank
 

@@ -21,8 +21,8 @@ def questions(
     as_json: JsonOption = False,
 ) -> None:
     """Write a model-labelled question set from the index, for `eval` and `calibrate`."""
+    from holdgaze.core.settings import Settings
     from holdgaze.evaluate.labelling import write_questions
-    from holdgaze.settings import Settings
 
     settings = Settings(index=index, model=model, base_url=base_url)
     with progress_bar() as progress:
@@ -53,9 +53,9 @@ def calibrate(
     as_json: JsonOption = False,
 ) -> None:
     """Fit the abstention threshold for this index."""
+    from holdgaze.core.settings import Settings
     from holdgaze.evaluate import calibration
     from holdgaze.evaluate.datasets import load_dataset
-    from holdgaze.settings import Settings
 
     settings = Settings(index=index, model=model, base_url=base_url)
     with TemporaryDirectory() as scratch, progress_bar() as progress:

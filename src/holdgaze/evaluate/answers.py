@@ -4,24 +4,27 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from holdgaze.answer.inquiry import Inquiry
+from holdgaze.answer.generate import Generation
+from holdgaze.core.records import Answer, Hit
 from holdgaze.methods import Method
-from holdgaze.records import Answer, Hit
+from holdgaze.models.messages import END_OF_REASONING
 
 
-def answer_row(inquiry: Inquiry, method: Method, extra_seconds: float = 0.0) -> dict[str, Any]:
+def answer_row(
+    generation: Generation, method: Method, extra_seconds: float = 0.0
+) -> dict[str, Any]:
     """Its time is as if no other method had run. `extra_seconds` is for work done for it alone."""
-    inquiry.reading.start_clock()
-    fitted = inquiry.fit(method)
-    answer = "".join(inquiry.reply(fitted))
+    generation.reading.start_clock()
+    fitted = generation.fit(method)
+    answer = "".join(generation.reply(fitted)).rpartition(END_OF_REASONING)[2].strip()
     return {
         "method": str(method),
         "ran": str(fitted.method),
         "answer": answer,
         "abstained": not answer,
         "passages": paths(fitted.passages),
-        "seconds": round(inquiry.reading.seconds() + extra_seconds, 3),
-        "model": inquiry.model,
+        "seconds": round(generation.reading.seconds() + extra_seconds, 3),
+        "model": generation.generator.name,
         "notes": fitted.notes,
     }
 

@@ -6,20 +6,21 @@ Test (Angelopoulos et al. 2021). The lowest that passes is kept, since it answer
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from scipy.stats import binom
 
 from holdgaze.answer.threshold import store_threshold
-from holdgaze.errors import HoldgazeError, InputError
+from holdgaze.core.errors import HoldgazeError, InputError
+from holdgaze.core.progress import Progress
+from holdgaze.core.settings import DEFAULT_THRESHOLD, Settings, override
 from holdgaze.evaluate import metrics, runner
 from holdgaze.evaluate.datasets import Dataset
-from holdgaze.evaluate.run_folder import RunFolder
-from holdgaze.evaluate.summary import RIGHT
+from holdgaze.evaluate.run_folder import RunFolder, resumed
+from holdgaze.evaluate.summary import right_from
 from holdgaze.methods import find_method
-from holdgaze.progress import Progress
-from holdgaze.settings import DEFAULT_THRESHOLD, Settings, override
 from holdgaze.store import Store
 
 THRESHOLDS = (0.1, 0.3, 0.5, 0.7, 0.85, 0.95)
@@ -44,22 +45,29 @@ def calibrate(
         raise InputError("The method closed never abstains. Unset the `method` setting.")
     method = str(find_method(settings.method))
     # Confidences don't depend on the threshold, which is fixed here so that `out` can be reused.
-    runner.evaluate(
-        dataset,
+    # The answers are in the style that `ask` uses, whatever the set's metric was made for.
+    settings = resumed(out, settings)
+    summary = runner.evaluate(
+        dataset if settings.style == "phrase" else _for_any_style(dataset),
         out,
         override(settings, threshold=DEFAULT_THRESHOLD),
         method_names=[method],
         progress=progress,
     )
     answers = RunFolder(out).answers
+    metric = summary["metric"]
     outcomes = [
-        (row["confidence"], metrics.score(dataset.metric, each, row["answer"]) >= RIGHT)
+        (row["confidence"], metrics.score(metric, each, row["answer"]) >= right_from(metric))
         for each in questions
         for row in [answers[each.id, method]]
     ]
     fit = fit_threshold(outcomes, error_rate)
-    store_threshold(settings, fit)
+    store_threshold(settings, fit, summary["models"])
     return fit
+
+
+def _for_any_style(dataset: Dataset) -> Dataset:
+    return replace(dataset, names_its_metric=dataset.metric in metrics.OF_PROSE)
 
 
 def fewest_answers(error_rate: float) -> int:

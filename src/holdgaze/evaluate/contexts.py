@@ -1,42 +1,36 @@
 """The passages that a question is asked with: found or given, from a corpus or the user's index."""
 
 import hashlib
-import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from holdgaze.answer.agent import Agent
-from holdgaze.answer.counting import from_tracks
-from holdgaze.errors import InputError
+from holdgaze.answer.pipeline import Pipeline
+from holdgaze.answer.query import Plan, Query, Turn
+from holdgaze.core.errors import InputError
+from holdgaze.core.pictures import Picture, load_pictures
+from holdgaze.core.progress import Progress
+from holdgaze.core.records import Hit, values_of
+from holdgaze.core.selection import to_offer
+from holdgaze.core.settings import Settings
 from holdgaze.evaluate.answers import paths
 from holdgaze.evaluate.corpus import GivenPassages, index_corpus
 from holdgaze.evaluate.datasets import Dataset, Question
 from holdgaze.evaluate.evidence import evidence, with_indexed_paths
 from holdgaze.evaluate.metrics import contains
 from holdgaze.indexing.embedding import require_same_embedders
+from holdgaze.indexing.sync import sync
 from holdgaze.methods import Method
-from holdgaze.pictures import Picture
-from holdgaze.progress import Progress
-from holdgaze.records import Answer, Hit, Step, values_of
-from holdgaze.search.ranking import search
+from holdgaze.methods.swap import Swap
+from holdgaze.models.bundle import Models
 from holdgaze.search.signals import appraise
-from holdgaze.selection import to_offer
-from holdgaze.settings import Settings
 from holdgaze.store import Store
+from holdgaze.tools.evidence import Evidence, Scope
+from holdgaze.tools.passages import SEARCHED, find
 
 CONTEXTS = ("retrieved", "gold", "mixed", "noise")
-_SEARCHED = 30
-
-
-@dataclass(frozen=True)
-class Offer:
-    found: list[Hit]
-    hits: list[Hit]  # those of them that every method gets
-    steps: list[Step] = field(default_factory=list)
-    seconds: float = 0  # that the agent took
 
 
 class Contexts:
@@ -57,7 +51,10 @@ class Contexts:
         self.are_given = context != "retrieved"
         self.questions = dataset.questions
         self.index_digest = None  # of the user's own
-        if not dataset.corpus and (
+        if dataset.files:
+            files = [str(path) for path in dataset.files.rglob("*")]
+            self.questions = with_indexed_paths(dataset.questions, files)
+        elif not dataset.corpus and (
             manifest := (store := Store(settings.index, settings.adapter)).manifest()
         ):
             require_same_embedders(manifest, settings)
@@ -66,27 +63,65 @@ class Contexts:
             held = sorted((file.path, file.digest) for file in self._files.values())
             built = replace(manifest, format=1)  # a run outlives an upgrade of the index
             self.index_digest = hashlib.sha256(ascii([built, held]).encode()).hexdigest()
-        self.has_passages = bool(dataset.corpus or (self._store and self._store.count()))
+        self.has_passages = bool(
+            dataset.corpus or dataset.files or (self._store and self._store.count())
+        )
 
     def prepare(self, folder: Path, progress: Progress) -> Store | None:
         """What is searched. The corpus is indexed in `folder`, if it is to be."""
         if self._context == "retrieved" and self._dataset.corpus and not self._store:
             self._store = index_corpus(self._dataset, folder, self._settings, progress)
+        elif self._dataset.files and not self._store:
+            self._store = Store(folder, self._settings.adapter)
+            sync(
+                self._store, [self._dataset.files], self._settings, rebuild=False, progress=progress
+            )
+        self._unbuilt = Store(folder)
         return self._store
 
-    def offer(self, question: Question, pictures: Sequence[Picture], *, scored: bool) -> Offer:
+    def gathered(
+        self,
+        question: Question,
+        methods: Sequence[Method],
+        settings: Settings,
+        *,
+        scored: bool,
+        counts_tracks: bool,
+    ) -> tuple[Pipeline, Plan, Evidence]:
+        """The first two stages of `ask`, unless the passages are given or only search is scored."""
+        pictures = load_pictures(question.image or None)
+        history = [Turn(*each) for each in question.history]
+        query = Query(question.question, pictures, history, question.choices)
+        scope = self._scope([question.under] if question.under else [], settings)
+        counts_tracks &= bool(methods) and not self.are_given
+        # Whatever the methods are, the run records what search finds.
+        pipeline = Pipeline(scope, [*methods, Swap()], counts_tracks=counts_tracks)
+        searches_alone = not (methods or settings.agent)
+        plan = (
+            Plan(query, query.question) if searches_alone and not history else pipeline.plan(query)
+        )
+        if self.has_passages and not (self.are_given or searches_alone):
+            return pipeline, plan, pipeline.gather(plan)
+        offer = self.offer(replace(question, question=plan.question), pictures, scored=scored)
+        if scored and methods and offer.hits:
+            manifest = self._store.required_manifest() if self._store else self._given.manifest
+            models = manifest.picture_embedder, scope.models.reranker
+            offer = replace(offer, hits=appraise(offer.hits, plan.question, pictures, *models))
+        return pipeline, replace(plan, intent="search"), offer
+
+    def offer(self, question: Question, pictures: Sequence[Picture], *, scored: bool) -> Evidence:
         """Given passages are scored only if `scored`, since that takes three models."""
         if not self.has_passages:
-            return Offer([], [])
+            return Evidence()
         if self._context == "retrieved":
             found = self._search(question, pictures)
-            return Offer(found, to_offer(found, self._settings.k))
+            return Evidence(to_offer(found, self._settings.k), found)
         given = question.given(self._context)
         if scored and not self._store:
             hits = self._given.scored(given, question.question, pictures)
         else:
             hits = self._given_hits(question, given, pictures)
-        return Offer(hits, hits)
+        return Evidence(hits, hits, is_fixed=True)
 
     def evidence(self, question: Question) -> list[Hit]:
         """A passage of each gold item or file: one that holds the answer, if any does."""
@@ -94,7 +129,7 @@ class Contexts:
             return self._given.unscored(question.gold)
         answers, hits = question.answers or [], []
         for path in question.gold:
-            scores = self._store.match(" ".join([question.question, *answers]), _SEARCHED, [path])
+            scores = self._store.match(" ".join([question.question, *answers]), SEARCHED, [path])
             passages = [each.passage for each in self._store.entries(scores)] or [
                 each.passage for _, own in self._store.contents([path]) for each in own
             ]
@@ -118,38 +153,18 @@ class Contexts:
         best = {hit.path: hit for hit in reversed(found)}
         return [best[path] for path in files if path in best]
 
-    def agents_offer(
-        self, question: Question, pictures: Sequence[Picture], method: Method
-    ) -> Offer:
-        if not self._store:
-            return Offer([], [])
-        started = time.perf_counter()
-        agent = Agent(self._store, self._settings, (), question.question, pictures, method)
-        steps = list(agent.steps())
-        return Offer(agent.found, agent.read, steps, time.perf_counter() - started)
-
-    def counted(self, question: Question) -> Answer | None:
-        """What `ask` would answer from the tracks of the user's videos."""
-        if self._dataset.corpus or self.are_given or question.image or not self._store:
-            return None
-        answer = from_tracks(self._store, question.question, self._settings)
-        return answer if answer and not answer.abstained else None
-
-    def appraised(
-        self, hits: Sequence[Hit], question: Question, pictures: Sequence[Picture]
-    ) -> list[Hit]:
-        manifest = self._store.required_manifest() if self._store else self._given.manifest
-        models = manifest.picture_embedder, self._settings.reranker
-        return appraise(hits, question.question, pictures, *models)
-
-    def row(self, question: Question, offer: Offer) -> dict[str, Any]:
+    def row(self, question: Question, plan: Plan, offer: Evidence) -> dict[str, Any]:
         """For retrieved.jsonl."""
         known = self._dataset.corpus or self._files
         whole_items = bool(self._dataset.corpus)
         indexed, marks = evidence(question, offer.hits, known, self._store, whole_items=whole_items)
+        found = offer.found
+        if len(found) >= SEARCHED and len(paths(found)) < 10 and not offer.steps:
+            found = self._search(replace(question, question=plan.question), plan.query.pictures)
         return {
             "id": question.id,
-            "passages": paths(offer.found),
+            "searched": plan.question,
+            "passages": paths(found),
             "indexed": indexed,
             "offered": [
                 {"id": hit.path, "text": hit.text, "gold": gold}
@@ -165,21 +180,19 @@ class Contexts:
         self, question: Question, pictures: Sequence[Picture], under: Sequence[str] = ()
     ) -> list[Hit]:
         """Deep enough to rank ten different items, though a long one can fill many places."""
-        assert self._store
-        depth = max(self._settings.k or 0, _SEARCHED)
+        under = under or ([question.under] if question.under else [])
+        depth = max(self._settings.k or 0, SEARCHED)
         while True:
-            found = search(
-                self._store,
-                question.question,
-                pictures,
-                depth,
-                self._settings.reranker,
-                under,
-                graph=self._settings.graph,
-            )
+            found = find(self._scope(under, self._settings), question.question, pictures, depth)
             if len(found) < depth or len(paths(found)) >= min(len(under) or 10, 10):
                 return found
             depth *= 4
+
+    def _scope(self, under: Sequence[str], settings: Settings) -> Scope:
+        store = self._store or self._unbuilt
+        manifest = store.manifest()
+        models = Models(settings, indexed_with=manifest.passage_encoder if manifest else None)
+        return Scope(store, models, under)
 
     @cached_property
     def _files(self) -> dict[str, Any]:

@@ -4,17 +4,18 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
+from holdgaze.core.pictures import Picture, load_picture
+from holdgaze.core.progress import Progress
+from holdgaze.core.records import Block, BlockKind, Document, Hit, Passage, values_of
+from holdgaze.core.settings import OFF, Settings, override
 from holdgaze.evaluate.datasets import CorpusItem, Dataset
 from holdgaze.indexing.chunking import Chunker
 from holdgaze.indexing.embedding import new_manifest
 from holdgaze.indexing.writer import Writer
 from holdgaze.models import catalogue
-from holdgaze.pictures import Picture, load_picture
-from holdgaze.progress import Progress
+from holdgaze.models.bundle import Models
 from holdgaze.readers.blocks import stored_picture
-from holdgaze.records import Block, BlockKind, Document, Hit, Passage, values_of
 from holdgaze.search.given import Scorer
-from holdgaze.settings import OFF, Settings, override
 from holdgaze.store import Entry, FileRecord, Manifest, Store
 
 
@@ -37,7 +38,7 @@ class GivenPassages:
     @cached_property
     def _scorer(self) -> Scorer:
         texts = map(_text, self._dataset.corpus.values())
-        return Scorer(texts, self.manifest, self._settings.reranker)
+        return Scorer(texts, self.manifest, Models(self._settings).reranker)
 
     def _passages(self, ids: Sequence[str]) -> list[Passage]:
         corpus = self._dataset.corpus

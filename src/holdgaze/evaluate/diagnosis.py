@@ -5,36 +5,36 @@ from typing import Any
 
 import numpy as np
 
-from holdgaze.answer.inquiry import Inquiry
+from holdgaze.answer.generate import Generation
+from holdgaze.core.records import Hit
 from holdgaze.evaluate.gaze import can_watch, heat_maps, watch
 from holdgaze.evaluate.intervals import interval, resampled
 from holdgaze.evaluate.summary import Row, Scores
 from holdgaze.methods import METHODS, Method
 from holdgaze.methods.mad import Mad
-from holdgaze.records import Hit
 
 ALPHAS = (0.0, 0.25, 0.5, 0.75, 1.0)
 COUNTS = (1, 2, 3, 5)
 _COMPARED = ("rag", "swap", "mad")
 
 
-def diagnose(inquiry: Inquiry, found: Sequence[Hit]) -> dict[str, Any]:
+def diagnose(generation: Generation, found: Sequence[Hit]) -> dict[str, Any]:
     """A question's row of diagnosis.jsonl. Each part is there if the generator allows it."""
 
-    def answer(asked: Inquiry, method: Method) -> str:
+    def answer(asked: Generation, method: Method) -> str:
         return "".join(asked.reply(asked.fit(method)))
 
-    access = inquiry.reading.generator.access
+    access = generation.generator.access
     methods = [METHODS[name] for name in _COMPARED if METHODS[name].needs <= access]
     row: dict[str, Any] = {"found": len(found), "alpha": {}, "attention": {}}
     if Mad.needs <= access:
-        row["alpha"] = {str(alpha): answer(inquiry, Mad(alpha=alpha)) for alpha in ALPHAS}
-    if inquiry.task.pictures and can_watch(inquiry):
+        row["alpha"] = {str(alpha): answer(generation, Mad(alpha=alpha)) for alpha in ALPHAS}
+    if generation.task.pictures and can_watch(generation):
         gazes = {
-            method.name: watch(inquiry, inquiry.fit(method))
+            method.name: watch(generation, generation.fit(method))
             for method in (METHODS["closed"], *methods)
         }
-        maps = heat_maps(inquiry)
+        maps = heat_maps(generation)
         row["attention"] = {
             name: {
                 "by_layer": gaze.picture_by_layer.round(5).tolist(),
@@ -43,10 +43,10 @@ def diagnose(inquiry: Inquiry, found: Sequence[Hit]) -> dict[str, Any]:
             for name, gaze in gazes.items()
         }
     ranked = sorted(found, key=lambda hit: -hit.score)
-    closed = answer(inquiry, METHODS["closed"])
+    closed = answer(generation, METHODS["closed"])
     row["passages"] = {
         method.name: {"0": closed}
-        | {str(count): answer(inquiry.offering(ranked[:count]), method) for count in COUNTS}
+        | {str(count): answer(generation.offering(ranked[:count]), method) for count in COUNTS}
         for method in methods
     }
     return row

@@ -3,12 +3,12 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from holdgaze.errors import InputError
+from holdgaze.core.errors import InputError
+from holdgaze.core.records import Hit
+from holdgaze.core.words import fold
 from holdgaze.evaluate.datasets import Question
 from holdgaze.evaluate.metrics import contains, exact_match
-from holdgaze.records import Hit
 from holdgaze.store import Store
-from holdgaze.words import fold
 
 _SEARCHED = 30
 
@@ -66,6 +66,7 @@ def with_indexed_paths(questions: Sequence[Question], paths: Collection[str]) ->
             each,
             gold=[indexed(name, each) for name in each.gold],
             distractors=[indexed(name, each) for name in each.distractors],
+            under=each.under and indexed(each.under, each),
         )
         for each in questions
     ]

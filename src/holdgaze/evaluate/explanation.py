@@ -4,15 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from holdgaze.answer.inquiry import Inquiry
-from holdgaze.answer.quotes import say_the_same
+from holdgaze.answer.generate import Generation
+from holdgaze.answer.pipeline import Pipeline
+from holdgaze.answer.query import Query
+from holdgaze.answer.similarity import say_the_same
+from holdgaze.core.pictures import Picture, data_url
+from holdgaze.core.progress import Progress
+from holdgaze.core.records import Hit
 from holdgaze.evaluate.answers import answer_row
 from holdgaze.evaluate.gaze import Floats, can_watch, heat_maps, watch
 from holdgaze.evaluate.pages import heat_map, render
-from holdgaze.methods import METHODS, Method
-from holdgaze.pictures import Picture, data_url
-from holdgaze.progress import Progress
-from holdgaze.records import Hit
+from holdgaze.methods import METHODS, Method, usable_methods
 
 _PICTURE_SIDE = 520
 _LONGEST_QUOTED = 80
@@ -59,50 +61,53 @@ class Explanation:
         return render("explanation.html", **self.to_dict(), pictures=pictures, maps=maps)
 
 
-def explain(
-    inquiry: Inquiry,
-    hits: Sequence[Hit],
-    chosen: Method,
-    methods: Sequence[Method],
-    progress: Progress,
-) -> Explanation:
+def explain(pipeline: Pipeline, query: Query, progress: Progress, *, with_all: bool) -> Explanation:
+    """The pipeline's first method is the user's, and its last only makes sure of passages."""
+    plan = pipeline.plan(query)
+    evidence = pipeline.gather(plan)
+    generation, (chosen, *methods, _) = pipeline.pack(plan, evidence), pipeline.methods
+    hits = [source.hit for source in generation.task.sources if source.hit]
+    if with_all:
+        methods = usable_methods(generation.generator, pictures=bool(query.pictures))
     answers = {}
     compared = dict.fromkeys([METHODS["closed"], METHODS["rag"], *methods, chosen])
     for done, method in enumerate(compared):
         progress("Answering", done, len(compared))
-        row = answer_row(inquiry, method)
-        read = {hit.id for hit in inquiry.fit(method).passages}
+        row = answer_row(generation, method)
+        read = {hit.id for hit in generation.fit(method).passages}
         answers[str(method)] = {
             name: row[name] for name in ("method", "ran", "answer", "seconds")
         } | {"passages": [n for n, hit in enumerate(hits, 1) if hit.id in read]}
-    attention, maps = _attention(inquiry, hits, chosen) if can_watch(inquiry) else ([], [])
+    attention, maps = _attention(generation, hits, chosen) if can_watch(generation) else ([], [])
     return Explanation(
-        question=inquiry.question,
-        summary=_summary(inquiry.question, answers, str(chosen), attention),
+        question=generation.plan.question,
+        summary=_summary(generation.plan.question, answers, str(chosen), attention),
         method=str(chosen),
-        model=inquiry.model,
+        model=generation.generator.name,
         answers=list(answers.values()),
         attention=attention,
         passages=list(hits),
-        _pictures=inquiry.task.pictures,
+        _pictures=generation.task.pictures,
         _maps=maps,
     )
 
 
 def _attention(
-    inquiry: Inquiry, hits: Sequence[Hit], chosen: Method
+    generation: Generation, hits: Sequence[Hit], chosen: Method
 ) -> tuple[list[dict[str, Any]], list[list[Floats]]]:
-    third = chosen if inquiry.fit(chosen).method.name in _WATCHABLE else METHODS["mad"]
-    fitted = {str(each): inquiry.fit(each) for each in (METHODS["closed"], METHODS["rag"], third)}
-    gazes = {name: watch(inquiry, own) for name, own in fitted.items()}
-    maps = heat_maps(inquiry)
+    third = chosen if generation.fit(chosen).method.name in _WATCHABLE else METHODS["mad"]
+    fitted = {
+        str(each): generation.fit(each) for each in (METHODS["closed"], METHODS["rag"], third)
+    }
+    gazes = {name: watch(generation, own) for name, own in fitted.items()}
+    maps = heat_maps(generation)
     rows = []
     for name, gaze in gazes.items():
         read = dict(zip((hit.id for hit in fitted[name].passages), gaze.passages, strict=True))
         rows.append(
             {
                 "method": name,
-                "answer": "".join(inquiry.reply(fitted[name])),
+                "answer": "".join(generation.reply(fitted[name])),
                 "picture_share": gaze.picture_share if gaze.pictures else None,
                 "picture_share_by_layer": gaze.picture_by_layer.tolist() if gaze.pictures else None,
                 "drift": maps.drift(gazes["closed"], gaze) if maps else None,

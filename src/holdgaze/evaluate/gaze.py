@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, TypeAlias, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from holdgaze.answer.inquiry import Fitted, Inquiry
+from holdgaze.answer.generate import Fitted, Generation
+from holdgaze.core.prompt import Kind
 from holdgaze.methods.closed import closed_prompt
 from holdgaze.models.generator import Access
-from holdgaze.prompt import Kind
 
 if TYPE_CHECKING:
     from holdgaze.models.decoder import DecoderReading
@@ -42,13 +42,13 @@ class Gaze:
         return float(self.picture_by_layer.mean())
 
 
-def can_watch(inquiry: Inquiry) -> bool:
-    return inquiry.reading.generator.access >= Access.ATTENTION_SCORES
+def can_watch(generation: Generation) -> bool:
+    return generation.generator.access >= Access.ATTENTION_SCORES
 
 
-def watch(inquiry: Inquiry, fitted: Fitted) -> Gaze:
+def watch(generation: Generation, fitted: Fitted) -> Gaze:
     """For a method that decodes its one prompt greedily. After its reply this needs no pass."""
-    reading, task = cast("DecoderReading", inquiry.reading), fitted.task
+    reading, task = cast("DecoderReading", generation.reading), fitted.task
     prompt = fitted.method.prompts(task)[0]
     tokens = list(reading.greedy_tokens(prompt, task.max_new_tokens))
     producers = list(reading.branches([prompt]))
@@ -100,9 +100,9 @@ class HeatMaps:
         return float(np.sqrt(max(bits, 0)))
 
 
-def heat_maps(inquiry: Inquiry) -> HeatMaps | None:
+def heat_maps(generation: Generation) -> HeatMaps | None:
     """None with no picture, or where it is not known how the model's tokens lie on one."""
-    reading, task = cast("DecoderReading", inquiry.reading), inquiry.task
+    reading, task = cast("DecoderReading", generation.reading), generation.task
     patches = [layout for picture in task.pictures if (layout := reading.patches(picture))]
     if not patches or len(patches) < len(task.pictures):
         return None

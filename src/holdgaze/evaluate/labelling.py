@@ -12,25 +12,33 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from holdgaze.answer.inquiry import Inquiry, candidates
-from holdgaze.answer.quotes import stems
-from holdgaze.answer.spelling import Respelling
-from holdgaze.answer.verdict import Verdict
-from holdgaze.errors import HoldgazeError, InputError
+from holdgaze.answer.generate import Generation
+from holdgaze.answer.query import Plan
+from holdgaze.answer.response import Response
+from holdgaze.answer.similarity import stems
+from holdgaze.core.errors import HoldgazeError, InputError
+from holdgaze.core.progress import Progress
+from holdgaze.core.prompt import Kind, Segment
+from holdgaze.core.records import Hit, Passage, values_of
+from holdgaze.core.sentences import sentences
+from holdgaze.core.settings import DEFAULT_THRESHOLD, Settings, override
+from holdgaze.core.words import terms
 from holdgaze.evaluate.metrics import contains
 from holdgaze.methods import METHODS
-from holdgaze.progress import Progress
-from holdgaze.prompt import Kind, Segment
-from holdgaze.records import Hit, Passage, values_of
-from holdgaze.settings import DEFAULT_THRESHOLD, Settings, override
+from holdgaze.models.bundle import Models
+from holdgaze.models.generator import Skill
 from holdgaze.store import Store
-from holdgaze.words import SENTENCE, terms
+from holdgaze.tools.evidence import Evidence
 
 _MOST_PASSAGES = 2000  # the set's corpus is embedded again by each run
 _UNANSWERABLE = 0.2
 _TRIES = 4  # sentences for each question that is wanted
 _LONGEST_ANSWER = 10  # words
 _ASK = "Generate a question about the following passage.\n\n{}"
+_ASK_AN_LLM = (
+    "{}\n\nWrite one question that this answers in a few words, in its language. The question "
+    "must name its subject, and make sense without the text. Reply with the question alone."
+)
 _ABOUT_THE_TEXT = re.compile(r"\b(passage|text|article|sentence|author|following|this)\b", re.I)
 
 
@@ -102,7 +110,7 @@ def _sentences(passages: Sequence[Passage]) -> Iterator[tuple[Passage, str]]:
     seeded = random.Random(0)
     each_own = []
     for passage in passages:
-        usable = [each for each in SENTENCE.findall(_body(passage)) if 6 <= len(terms(each)) <= 80]
+        usable = [each for each in sentences(_body(passage)) if 6 <= len(terms(each)) <= 80]
         each_own.append([(passage, each) for each in seeded.sample(usable, len(usable))])
     return (pair for one_of_each in zip_longest(*each_own) for pair in one_of_each if pair)
 
@@ -110,25 +118,23 @@ def _sentences(passages: Sequence[Passage]) -> Iterator[tuple[Passage, str]]:
 def _label(passage: Passage, sentence: str, settings: Settings) -> tuple[str, str, str] | None:
     """A question, its answer and their model, if the passage verifiably gives that answer."""
     text = f"{passage.title}\n{sentence}".strip()
-    for generator in candidates(settings, [], pictures=False):
-        if not (spelling := Respelling(text, generator.unknown_characters(text))).lost:
-            break
-    prompt = [Segment(Kind.INSTRUCTION, _ASK.format(spelling.apply(text)))]
-    question = "".join(spelling.restore(generator.reading(settings.picture_size).reply(prompt, 48)))
+    models = Models(settings)
+    asking = _ASK_AN_LLM if models.llm.skill is Skill.INSTRUCTIONS else _ASK
+    prompt = [Segment(Kind.INSTRUCTION, asking.format(text))]
+    question = models.llm.reading(settings.picture_size).whole_reply(prompt, 48).strip('"“”')
     # One that shares no word with its source, or speaks of "the text", can't be searched for.
     if not re.fullmatch(r".+[?？؟]", question) or not stems(question) & stems(text):
         return None
     if _ABOUT_THE_TEXT.search(question):
         return None
 
-    swap = METHODS["swap"]
-    inquiry = Inquiry(question, [], [Hit(**values_of(passage), score=0.0)], [swap], settings)
-    fitted = inquiry.fit(swap)
-    answer = "".join(inquiry.reply(fitted)).rstrip(".")
+    swap, hits = METHODS["swap"], [Hit(**values_of(passage), score=0.0)]
+    generation = Generation(Plan.as_asked(question), hits, [swap], models, is_fixed=True)
+    response = Response(generation, swap, Evidence(hits), DEFAULT_THRESHOLD)
+    answer = "".join(response.pieces()).rstrip(".")
     if len(terms(answer)) > _LONGEST_ANSWER or contains(question, [answer]):
         return None
-    verdict = Verdict.on(inquiry, fitted, answer, DEFAULT_THRESHOLD)
-    return (question, answer, inquiry.model) if verdict.passes else None
+    return (question, answer, generation.generator.name) if response.passes else None
 
 
 def _body(passage: Passage) -> str:

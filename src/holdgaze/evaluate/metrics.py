@@ -3,13 +3,17 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
 from string import ascii_uppercase, punctuation
 
 import regex
 from rapidfuzz.distance import Levenshtein
 
+from holdgaze.core.language import language_of
+from holdgaze.core.quantities import quantities
+from holdgaze.core.sentences import is_row
+from holdgaze.core.words import DIGITS
 from holdgaze.evaluate.datasets import Question
-from holdgaze.words import DIGITS
 
 _PUNCTUATION = regex.compile(rf"[\p{{P}}{regex.escape(punctuation)}]")
 _DECIMAL_POINT = regex.compile(r"(?<=\d)\.(?=\d)")
@@ -19,6 +23,8 @@ _PARTS = regex.compile(r"&&|[,;&]|\band\b")
 _LETTER = regex.compile(
     r"(?:(?i:the answer is|answer:?))?\W*(?:([A-Z])\b|([a-z])(?:[.):]|\W*$))", regex.MULTILINE
 )
+_BARE_NUMBER = regex.compile(r"-?\d+(?:,\d{3})*(?:\.\d+)?")
+_MOST_ROWS, _MOST_NUMBERS = 4, 20  # an answer with more lists the table
 _WORD = regex.compile(r"\p{Han}|[^\s\p{Han}]+")
 
 
@@ -120,6 +126,35 @@ def right_choice(answer: str, choices: Sequence[str], letter: str) -> float:
     return float(bool(match) and (match[1] or match[2]).upper() == letter)
 
 
+def rouge(answer: str, references: Sequence[str], kind: str = "rougeL") -> float:
+    """The F measure against the best reference, from Google's `rouge-score`."""
+    from rouge_score.rouge_scorer import RougeScorer
+
+    return float(RougeScorer([kind]).score_multi(references, answer)[kind].fmeasure)
+
+
+def holds_value(answer: str, references: Sequence[str]) -> float:
+    """A whole number exactly, another within 0.5%, or a text. Listing a table doesn't count."""
+    given = [each.value for each in quantities(answer, language_of(answer))]
+
+    def holds(reference: str) -> bool:
+        if not _BARE_NUMBER.fullmatch(reference):
+            return bool(contains(answer, [reference]))
+        wanted = float(reference.replace(",", ""))
+        tolerance = 0 if wanted.is_integer() else 0.005
+        return any(math.isclose(each, wanted, rel_tol=tolerance) for each in given)
+
+    rows = sum(map(is_row, answer.splitlines()))
+    return float(rows <= _MOST_ROWS and len(given) <= _MOST_NUMBERS and any(map(holds, references)))
+
+
+def holds_facts(answer: str, facts: Sequence[str]) -> float:
+    """Whether it holds every fact. Bars part the spellings of one."""
+    return float(all(contains(answer, fact.split("|")) for fact in facts))
+
+
+# These score an answer as `ask` gives it. The others score a phrase, whether or not it is withheld.
+OF_PROSE = ("rouge-l", "rouge-1", "value", "facts")
 _BY_REFERENCES: dict[str, Callable[[str, Sequence[str]], float]] = {
     "vqa": vqa_accuracy,
     "contains": contains,
@@ -129,6 +164,10 @@ _BY_REFERENCES: dict[str, Callable[[str, Sequence[str]], float]] = {
     "anls": anls,
     "evqa": evqa_match,
     "infoseek": exact_match,
+    "rouge-l": rouge,
+    "rouge-1": partial(rouge, kind="rouge1"),
+    "value": holds_value,
+    "facts": holds_facts,
 }
 
 
@@ -136,6 +175,8 @@ def score(metric: str, question: Question, answer: str, *, abstained: bool = Fal
     """Where there is no answer, only an abstention is right."""
     if not question.answers:
         return float(abstained)
+    if abstained and metric in OF_PROSE:
+        return 0.0
     if question.choices:
         return right_choice(answer, question.choices, question.answers[0])
     if question.bounds:

@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from holdgaze.core.pictures import data_url, load_picture
 from holdgaze.evaluate.causes import CAUSES
 from holdgaze.evaluate.datasets import Question
 from holdgaze.evaluate.pages import render
 from holdgaze.evaluate.run_folder import RunFolder
-from holdgaze.evaluate.summary import RIGHT, Scores
-from holdgaze.pictures import data_url, load_picture
+from holdgaze.evaluate.summary import Scores
 
 _MOST_CASES = 300  # each brings its picture into the file
 _THUMBNAIL = 280
@@ -42,7 +42,7 @@ def report(
 
 
 def _scored_case(scores: Scores, at: int, focus: str | None) -> dict[str, Any]:
-    right = {method: bool(own[at] >= RIGHT) for method, own in scores.of.items()}
+    right = {method: bool(own[at] >= scores.least) for method, own in scores.of.items()}
     hurt = right.get("closed") and right.get("rag") is False
     tags = {
         "hurt": hurt,

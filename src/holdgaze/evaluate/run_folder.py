@@ -8,8 +8,9 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from holdgaze.errors import InputError
-from holdgaze.writing import write_whole
+from holdgaze.core.errors import InputError
+from holdgaze.core.settings import Settings, override
+from holdgaze.core.writing import write_whole
 
 FORMAT = 1
 # In a run from before there was such a setting.
@@ -54,10 +55,18 @@ class RunFolder:
         write_whole(self._folder / "report.html", report)
 
 
-def predates_graph(folder: Path) -> bool:
-    """Such a run goes on without it, or its rows would be of two kinds."""
+def resumed(folder: Path, settings: Settings) -> Settings:
+    """An older release's run goes on with the defaults of its day, or its rows would be mixed."""
     file = folder / "run.json"
-    return file.is_file() and "graph" not in json.loads(file.read_text("utf-8"))
+    recorded = json.loads(file.read_text("utf-8")) if file.is_file() else {"style": None}
+    if "style" in recorded:
+        return settings
+    then = {
+        name: recorded.get(name)
+        for name in ("verifier", "max_new_tokens", "threshold")
+        if name not in settings.model_fields_set
+    }
+    return override(settings, **then, style="phrase", graph=settings.graph and "graph" in recorded)
 
 
 @contextmanager

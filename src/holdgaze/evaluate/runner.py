@@ -2,38 +2,39 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from holdgaze.adapters import WEIGHTS
-from holdgaze.answer.inquiry import Inquiry, candidates, with_adapters_count
+from holdgaze.answer.generate import candidates
 from holdgaze.answer.threshold import threshold
-from holdgaze.errors import InputError
-from holdgaze.evaluate import diagnosis
+from holdgaze.core.adapters import WEIGHTS, with_adapters_count
+from holdgaze.core.errors import InputError
+from holdgaze.core.progress import Progress
+from holdgaze.core.settings import DEFAULT_THRESHOLD, Settings, override, precision
+from holdgaze.evaluate import diagnosis, metrics
 from holdgaze.evaluate.advice import recommend
 from holdgaze.evaluate.answers import answer_row, counted_row
-from holdgaze.evaluate.contexts import Contexts, Offer
+from holdgaze.evaluate.contexts import Contexts
 from holdgaze.evaluate.datasets import Dataset, Question
 from holdgaze.evaluate.report import report
-from holdgaze.evaluate.run_folder import RunFolder, open_run, predates_graph
+from holdgaze.evaluate.run_folder import RunFolder, open_run, resumed
 from holdgaze.evaluate.summary import Scores, retrieval_summary
-from holdgaze.evaluate.trust import verdict_fields
+from holdgaze.evaluate.trust import verified_row
 from holdgaze.indexing.changes import digest
 from holdgaze.methods import Method, find_method, require_picture, usable_methods
 from holdgaze.models import catalogue
+from holdgaze.models.bundle import Models
+from holdgaze.models.generator import Skill
 from holdgaze.models.lockstep import in_lockstep
-from holdgaze.pictures import load_pictures
-from holdgaze.progress import Progress
-from holdgaze.prompt import LETTER_ANSWER
-from holdgaze.settings import DEFAULT_THRESHOLD, Settings, override, precision
 
 _USUAL_METHODS = ("closed", "rag", "swap", "dual", "mad", "auto")
 _SHORT_ANSWER_TOKENS = 32
 _DECISIVE_SETTINGS = {
     "embedder", "picture_embedder", "reranker", "model", "base_url",
     "alpha", "k", "attach", "picture_size", "max_new_tokens", "verifier", "threshold",
-    "span_reader", "graph", "agent", "agent_steps", "trim",
+    "span_reader", "graph", "agent", "agent_steps", "trim", "style", "instructions", "context_tokens",
 }  # fmt: skip
 
 
@@ -52,16 +53,20 @@ def evaluate(
 
     `method_names` is None for the usual ones, and empty for search alone. It may hold `all`.
     """
-    settings = override(
-        with_adapters_count(settings),
-        style="phrase",
-        graph=settings.graph and not predates_graph(out),
-        max_new_tokens=min(settings.max_new_tokens, _SHORT_ANSWER_TOKENS),
-        # A calibration is of the user's index, and says nothing of a data set's own corpus.
-        threshold=DEFAULT_THRESHOLD
-        if dataset.corpus and settings.threshold is None
-        else threshold(settings)[0],
-    )
+    settings = resumed(out, with_adapters_count(settings))
+    if (
+        settings.style == "auto"
+        and dataset.names_its_metric
+        and dataset.metric not in metrics.OF_PROSE
+    ):
+        settings = override(settings, style="phrase")
+    if settings.style == "phrase":
+        longest = min(settings.max_new_tokens, _SHORT_ANSWER_TOKENS)
+        settings = override(settings, max_new_tokens=longest)
+    # A calibration is of the user's index, and says nothing of a data set's own corpus.
+    is_calibrated = settings.threshold is not None or not (dataset.corpus or dataset.files)
+    least = threshold(Models(settings))[0] if is_calibrated else DEFAULT_THRESHOLD
+    settings = override(settings, threshold=least)
     contexts = Contexts(dataset, context, settings)
     questions = contexts.questions
     if method_names is None and all(each.answers is None and each.gold for each in questions):
@@ -71,7 +76,15 @@ def evaluate(
             f"{dataset.name} has no passages of its own, and the index at {settings.index} has "
             "none either. Index your files, or give --index, --corpus or --methods closed."
         )
-    methods = _methods(method_names, settings, questions)
+    earlier = (
+        next(iter(RunFolder(out).models.values()), None) if (out / "run.json").exists() else None
+    )
+    is_text = not any(question.image for question in questions)
+    methods, writes_prose = _methods(
+        method_names, override(settings, model=earlier if is_text else None), questions
+    )
+    if writes_prose and not dataset.names_its_metric:
+        dataset = replace(dataset, metric="value")
     diagnose = diagnose and bool(methods)
     setup = {
         "dataset": dataset.digest,
@@ -110,18 +123,23 @@ def evaluate(
 
 def _methods(
     names: Sequence[str] | None, settings: Settings, questions: Sequence[Question]
-) -> list[Method]:
+) -> tuple[list[Method], bool]:
+    """And whether their generator answers in sentences."""
     if names is not None and not names:
-        return []
+        return [], False
     pictures = [bool(question.image) for question in questions]
     named = [find_method(name) for name in names or () if name.lower() != "all"]
     for method in named:
         require_picture(method, pictures=all(pictures))
-    generator = next(candidates(settings, named, pictures=any(pictures)))
+    generator = next(candidates(Models(settings), named, pictures=any(pictures)))
     usable = usable_methods(generator, pictures=all(pictures))
+    is_brief = (
+        settings.style == "phrase" or generator.skill is Skill.PHRASES or generator.reply_format
+    )
     if names is None:
-        return [method for method in usable if method.name in _USUAL_METHODS]
-    return list(dict.fromkeys(named if len(named) == len(names) else [*usable, *named]))
+        return [method for method in usable if method.name in _USUAL_METHODS], not is_brief
+    chosen = named if len(named) == len(names) else [*usable, *named]
+    return list(dict.fromkeys(chosen)), not is_brief
 
 
 def _ask(
@@ -135,48 +153,34 @@ def _ask(
     diagnose: bool,
     verify: bool,
 ) -> None:
-    pictures = load_pictures(question.image or None)
-    appraised = bool(verify and due and pictures) or any(method.needs_appraisal for method in due)
-    scored = diagnose or appraised or any(method.weighs_passages for method in due)
-    if counted := due and not diagnose and contexts.counted(question):
-        offer = Offer(counted.passages, counted.passages)
-    elif settings.agent:
-        offer = contexts.agents_offer(question, pictures, next(iter(methods), find_method("swap")))
-        settings = override(settings, k=len(offer.hits) or None)  # it has chosen them
-    else:
-        offer = contexts.offer(question, pictures, scored=scored)
-    if question.id not in run.retrieved:
-        run.add_retrieved(contexts.row(question, offer))
-    if counted:
-        for method in due:
-            run.add_answer({"id": question.id} | counted_row(counted, method, verify=verify))
-    if counted or not (due or diagnose):
-        return
-
     started = time.perf_counter()
-    hits = offer.hits
-    if appraised:
-        hits = contexts.appraised(hits, question, pictures)
-    appraisal = time.perf_counter() - started
-    inquiry = Inquiry(
-        question.question,
-        pictures,
-        hits,
+    weighs = any(method.weighs_passages for method in due)
+    pipeline, plan, evidence = contexts.gathered(
+        question,
         methods,
         # Methods are compared on one generator: that of the question's earlier rows.
         override(settings, model=run.models.get(question.id)),
-        instruction=LETTER_ANSWER if question.choices else None,
-        needs_all=contexts.are_given,
+        scored=diagnose or weighs or bool(verify and due and question.image),
+        counts_tracks=not diagnose,
     )
+    counted = evidence.counted if evidence.counted and not evidence.counted.abstained else None
+    if counted:
+        evidence = replace(evidence, hits=counted.passages, found=counted.passages)
+    generation = pipeline.pack(plan, evidence) if (due or diagnose) and not counted else None
+    gathering = time.perf_counter() - started
+    if question.id not in run.retrieved:
+        run.add_retrieved(contexts.row(question, plan, evidence))
     for method in due:
-        extra = appraisal * method.needs_appraisal + offer.seconds * method.reads_passages
-        row = answer_row(inquiry, method, extra)
-        if verify and method.reads_passages:
-            fitted, least = inquiry.fit(method), settings.threshold or 0
-            row |= verdict_fields(inquiry, fitted, question, row["answer"], least)
+        if counted:
+            row = counted_row(counted, method, verify=verify)
+        elif generation and verify and method.reads_passages:
+            least = settings.threshold or 0
+            row = verified_row(generation, method, evidence, question, least, gathering)
+        elif generation:
+            row = answer_row(generation, method, gathering * method.reads_passages)
         run.add_answer({"id": question.id} | row)
-    if diagnose:
-        run.add_diagnosis({"id": question.id} | diagnosis.diagnose(inquiry, offer.found))
+    if generation and diagnose:
+        run.add_diagnosis({"id": question.id} | diagnosis.diagnose(generation, evidence.found))
 
 
 def _conclude(

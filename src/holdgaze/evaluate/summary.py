@@ -18,6 +18,11 @@ Row: TypeAlias = Mapping[str, Any]
 # `swap` is among them because much of any gain over `rag` comes from putting the question last.
 BASELINES = ("closed", "rag", "swap")
 RIGHT = 0.5  # the score from which an answer counts as right
+_RIGHT_BY_ROUGE = 0.25  # two people's right answers rarely reach a half
+
+
+def right_from(metric: str) -> float:
+    return _RIGHT_BY_ROUGE if metric == "rouge-l" else RIGHT
 
 
 def retrieval_summary(
@@ -54,7 +59,8 @@ class Scores:
         """`answers` has each method's rows, in the order of `questions`."""
         self.questions, self.answers, self.metric = questions, answers, metric
         self.of = {method: self.scored(rows, metric) for method, rows in answers.items()}
-        self._right = {method: own >= RIGHT for method, own in self.of.items()}
+        self.least = right_from(metric)
+        self._right = {method: own >= self.least for method, own in self.of.items()}
         closed = self._right.get("closed", np.zeros(len(questions), bool))
         # None where the answer is right. `closed` reads nothing that could be at fault.
         self.causes = {
@@ -80,6 +86,24 @@ class Scores:
     def resample(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
         return resampled(scores, [question.split for question in self.questions])
 
+    def _of_long_answers(self, method: str) -> dict[str, Any]:
+        """On the answerable questions alone. Copying a passage scores well, so length is given."""
+        rows = self.answers[method]
+        answerable = np.array([bool(question.answers) for question in self.questions])
+        lengths = [
+            (len(row["answer"].split()), np.mean([len(each.split()) for each in question.answers]))
+            for question, row in zip(self.questions, rows, strict=True)
+            if question.answers and not row["abstained"]
+        ]
+        own, theirs = np.mean(lengths, axis=0).round(1).tolist() if lengths else (0, 0)
+        parts = {
+            "rouge-l": self.of[method][answerable],
+            "rouge-1": self.scored(rows, "rouge-1")[answerable],
+            "rightly_abstained": self.of[method][~answerable],
+        }
+        estimates = {name: estimate(each) for name, each in parts.items() if len(each)}
+        return estimates | {"words": own, "reference_words": theirs}
+
     def summary(self, method: str) -> dict[str, Any]:
         rows, right, means = self.answers[method], self._right, self.resampled
         summary: dict[str, Any] = {
@@ -93,6 +117,8 @@ class Scores:
         }
         if self.metric in ("f1", "hotpotqa"):
             summary["exact_match"] = estimate(self.scored(rows, "exact_match"))
+        if self.metric == "rouge-l":
+            summary |= self._of_long_answers(method)
         if method == "closed":
             return summary
         if all("confidence" in row for row in rows):

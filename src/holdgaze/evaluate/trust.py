@@ -7,69 +7,74 @@ import numpy as np
 from numpy.typing import NDArray
 
 from holdgaze.answer.claims import Statement
-from holdgaze.answer.inquiry import Fitted, Inquiry
-from holdgaze.answer.quotes import Quote
-from holdgaze.answer.verdict import Verdict
-from holdgaze.answer.verification import SUPPORTED, Checker
+from holdgaze.answer.generate import Generation
+from holdgaze.answer.quotes import quotes_in
+from holdgaze.answer.response import Response
+from holdgaze.answer.verify import SUPPORTED, Checker
+from holdgaze.core.records import Citation, Claim
+from holdgaze.evaluate.answers import paths
 from holdgaze.evaluate.datasets import Question
 from holdgaze.evaluate.intervals import estimate, interval, resampled
-from holdgaze.records import Claim
+from holdgaze.methods import Method
+from holdgaze.tools.evidence import Evidence
 
 _CURVE_POINTS = 20
+_LONGEST_REFERENCE = 12  # words, for it to be checked as one claim
 
 
-def verdict_fields(
-    inquiry: Inquiry,
-    fitted: Fitted,
+def verified_row(
+    generation: Generation,
+    method: Method,
+    evidence: Evidence,
     question: Question,
-    answer: str,
     threshold: float,
+    extra_seconds: float,
 ) -> dict[str, Any]:
-    """For a row of answers.jsonl."""
-    verdict = Verdict.on(inquiry, fitted, _spelled_out(question, answer), threshold)
+    """A row of answers.jsonl. `shown` is what `ask` prints, and `answer` what the model wrote."""
+    generation.reading.start_clock()
+    response = Response(generation, method, evidence, threshold)
+    answer = response.finish("".join(response.pieces()), started=0)
+    seconds = generation.reading.seconds() + extra_seconds
     reference = max(question.answers or [""], key=(question.answers or [""]).count)
     recalled = None
-    if reference and not question.bounds:
-        claim = verdict.checker.check(Statement(_spelled_out(question, reference), is_phrase=True))
-        recalled = bool(claim.citations)
+    if 0 < len(reference.split()) <= _LONGEST_REFERENCE and not question.bounds:
+        meant = generation.plan.query.spelled_out(reference.partition("|")[0])
+        recalled = bool(response.checker.check(Statement(meant, is_phrase=True)).citations)
     return {
-        "abstained": not verdict.passes,
-        "basis": verdict.basis if verdict.passes else "none",
-        "confidence": round(verdict.confidence, 4),
-        "claims": [_claim_fields(verdict.checker, claim) for claim in verdict.claims],
+        "method": answer.method,
+        "ran": answer.ran,
+        "answer": response.draft,
+        "shown": answer.answer,
+        "abstained": answer.abstained,
+        "passages": paths(response.read),
+        "seconds": round(seconds, 3),
+        "model": answer.model,
+        "notes": answer.notes,
+        "basis": answer.basis,
+        "confidence": answer.confidence,
+        "claims": [_claim_fields(response.checker, claim) for claim in answer.claims],
         "reference_supported": recalled,
     }
 
 
-def _spelled_out(question: Question, answer: str) -> str:
-    """A choice's letter claims what the choice says."""
-    letter = answer.strip(" .()")
-    at = ord(letter) - ord("A") if len(letter) == 1 else -1
-    return question.choices[at] if 0 <= at < len(question.choices) else answer
-
-
 def _claim_fields(checker: Checker, claim: Claim) -> dict[str, Any]:
-    """A claim passes on a whole passage. As in ALCE, its citations are judged on their quotes."""
-    quotes = [Quote.of(citation) for citation in claim.citations]
+    """As in ALCE, a citation is needed if it is enough alone, or the others aren't without it."""
 
-    def entail(some: Sequence[Quote]) -> bool:
-        evidence = "\n".join(quote.under_its_heading for quote in some)
-        statement = Statement(claim.text, is_phrase=True)
-        return bool(some) and checker.support(statement, evidence, some) >= SUPPORTED
+    def are_enough(citations: Sequence[Citation]) -> bool:
+        quotes = [quote for each in citations for quote in quotes_in(each)]
+        return bool(quotes) and checker.support(Statement(claim.text), quotes) >= SUPPORTED
 
-    entailed = entail(quotes)
+    def is_needed(citation: Citation) -> bool:
+        others = [each for each in claim.citations if each is not citation]
+        return not are_enough(others) or are_enough([citation])
+
     return {
         "text": claim.text,
         "support": round(claim.support, 4),
-        "entailed": entailed,
+        "entailed": bool(claim.citations),
         "citations": [
-            {
-                "id": quote.hit.path,
-                "quote": quote.text,
-                "needed": entailed
-                and (entail([quote]) or not entail([each for each in quotes if each is not quote])),
-            }
-            for quote in quotes
+            {"id": each.path, "quote": each.quote, "needed": is_needed(each)}
+            for each in claim.citations
         ],
     }
 

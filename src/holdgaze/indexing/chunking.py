@@ -11,7 +11,7 @@ from itertools import pairwise
 
 from semantic_text_splitter import TextSplitter
 
-from holdgaze.records import TITLE_SEPARATOR, Block, BlockKind, Document, Passage, Region
+from holdgaze.core.records import TITLE_SEPARATOR, Block, BlockKind, Document, Passage, Region
 
 # Small enough to leave room for the question in a generator with a 512-token window.
 PASSAGE_TOKENS = 256

@@ -10,12 +10,12 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from holdgaze.errors import HoldgazeError, InputError, first_line, how_to_add
+from holdgaze.core.errors import HoldgazeError, InputError, first_line, how_to_add
+from holdgaze.core.records import Unread
+from holdgaze.core.settings import Settings
 from holdgaze.indexing.embedding import embed_each
 from holdgaze.indexing.preparing import Prepared, prepare
 from holdgaze.readers import is_all_text
-from holdgaze.records import Unread
-from holdgaze.settings import Settings
 from holdgaze.store import FileRecord, Manifest
 
 Files: TypeAlias = Sequence[tuple[Path, FileRecord]]

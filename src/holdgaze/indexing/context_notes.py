@@ -5,10 +5,10 @@ A note is embedded and indexed with its passage. It is never shown, quoted or gi
 
 from collections.abc import Sequence
 
-from holdgaze.models import catalogue
-from holdgaze.prompt import Kind, Segment
-from holdgaze.records import Passage
-from holdgaze.settings import Settings
+from holdgaze.core.prompt import Kind, Segment
+from holdgaze.core.records import Passage
+from holdgaze.core.settings import Settings
+from holdgaze.models.bundle import Models
 
 NOTE_TOKENS = 40
 _OPENING_CHARACTERS = 600
@@ -21,7 +21,7 @@ _INSTRUCTION = (
 def context_notes(passages: Sequence[Passage], settings: Settings) -> list[str]:
     if len(passages) < 2:  # a passage that is its whole document needs no placing
         return [""] * len(passages)
-    generator = catalogue.generators(settings, pictures=False)[-1]()
+    generator = Models(settings).llm
     reading = generator.reading(settings.picture_size)
     opening = passages[0].text[:_OPENING_CHARACTERS]
     notes = []
@@ -37,6 +37,6 @@ def context_notes(passages: Sequence[Passage], settings: Settings) -> list[str]:
             and not generator.unknown_characters(opening + passage.text)
             and reading.fits(prompt, NOTE_TOKENS)
         )
-        notes.append("".join(reading.reply(prompt, NOTE_TOKENS)) if usable else "")
+        notes.append(reading.whole_reply(prompt, NOTE_TOKENS) if usable else "")
         reading.forget_replies()
     return notes

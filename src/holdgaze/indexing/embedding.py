@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 
-from holdgaze.errors import InputError
+from holdgaze.core.errors import InputError
+from holdgaze.core.pictures import load_picture
+from holdgaze.core.records import TITLE_SEPARATOR, Passage
+from holdgaze.core.settings import DEFAULT_EMBEDDER, DEFAULT_PICTURE_EMBEDDER, OFF, Settings
 from holdgaze.models import catalogue
 from holdgaze.models.hub import lasting_name
-from holdgaze.pictures import load_picture
-from holdgaze.records import TITLE_SEPARATOR, Passage
-from holdgaze.settings import DEFAULT_EMBEDDER, DEFAULT_PICTURE_EMBEDDER, OFF, Settings
 from holdgaze.store import Entry, Manifest, Vector, VectorKind
 
 _PICTURES_IN_MEMORY = 16

@@ -7,13 +7,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from holdgaze.core.records import Document, Unread
+from holdgaze.core.settings import Settings
 from holdgaze.indexing import semantic
 from holdgaze.indexing.chunking import PASSAGE_TOKENS, Chunker
 from holdgaze.indexing.context_notes import NOTE_TOKENS, context_notes
 from holdgaze.indexing.reading import read_all
 from holdgaze.models import catalogue
-from holdgaze.records import Document, Unread
-from holdgaze.settings import Settings
 from holdgaze.store import Entry, FileRecord, Manifest
 
 

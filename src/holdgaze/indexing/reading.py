@@ -19,8 +19,8 @@ from threading import Lock
 from typing import Any
 
 from holdgaze import readers
+from holdgaze.core.records import Document, Unread
 from holdgaze.indexing import worker
-from holdgaze.records import Document, Unread
 
 # Each may hold the OCR models or the Office libraries, about 1 GB.
 _MOST_WORKERS = 4

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from holdgaze import readers
-from holdgaze.settings import Settings, uploads_folder
+from holdgaze.core.settings import Settings, uploads_folder
 from holdgaze.store import FileRecord, Manifest
 
 # Raise it when a reader or the chunker is mended, and the next sync reads the files again.

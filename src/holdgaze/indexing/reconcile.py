@@ -6,17 +6,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from holdgaze import readers
+from holdgaze.core.progress import Progress
+from holdgaze.core.records import Document, FileReport, Unread
+from holdgaze.core.settings import Settings
+from holdgaze.core.tracks import Track
 from holdgaze.indexing import changes
 from holdgaze.indexing.cluster import prepare_on_cluster
 from holdgaze.indexing.preparing import prepare
 from holdgaze.indexing.recipe import Recipes
 from holdgaze.indexing.walk import Found, is_under, path_text, walk
 from holdgaze.indexing.writer import Writer
-from holdgaze.progress import Progress
-from holdgaze.records import Document, FileReport, Unread
-from holdgaze.settings import Settings
 from holdgaze.store import Entry, FileRecord, Manifest, Store
-from holdgaze.tracks import Track
 
 _TWINS_AT_ONCE = 200
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from holdgaze.core.sentences import sentence_spans
 from holdgaze.models import catalogue
-from holdgaze.words import SENTENCE
 
 # A shift is a gap among the widest fifth of those in the section.
 _PERCENTILE = 80
@@ -13,7 +13,7 @@ _WINDOW = 2
 
 def shifts(text: str, embedder: str) -> list[int]:
     """The offsets of the sentences that start a new topic."""
-    spans = [sentence.span() for sentence in SENTENCE.finditer(text)]
+    spans = sentence_spans(text)
     gaps = range(_WINDOW, len(spans) - _WINDOW + 1)
     if len(gaps) < 2:
         return []

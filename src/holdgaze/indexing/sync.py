@@ -4,13 +4,13 @@ import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from holdgaze.errors import InputError
+from holdgaze.core.errors import InputError
+from holdgaze.core.progress import Progress
+from holdgaze.core.records import FileReport
+from holdgaze.core.settings import Settings
 from holdgaze.indexing.embedding import new_manifest, require_same_embedders
 from holdgaze.indexing.reconcile import Reconciler
 from holdgaze.indexing.walk import absolute, is_under, path_text
-from holdgaze.progress import Progress
-from holdgaze.records import FileReport
-from holdgaze.settings import Settings
 from holdgaze.store import FileRecord, Store
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from holdgaze.errors import InputError, first_line
+from holdgaze.core.errors import InputError, first_line
 from holdgaze.readers.text import decode
 
 IGNORE_FILE = ".holdgazeignore"

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from holdgaze import readers
-from holdgaze.errors import HoldgazeError, TooLargeError, first_line
+from holdgaze.core.errors import HoldgazeError, TooLargeError, first_line
+from holdgaze.core.records import Document, Unread
 from holdgaze.models.hub import silence_telemetry
-from holdgaze.records import Document, Unread
 
 TIMED_OUT = 1  # faulthandler's exit status
 _CRASHED = 70

@@ -3,9 +3,9 @@
 import time
 from collections.abc import Sequence
 
+from holdgaze.core.tracks import Track
 from holdgaze.indexing.embedding import embed_each
 from holdgaze.store import Content, Entry, FileRecord, Manifest, Store
-from holdgaze.tracks import Track
 
 _BATCH_PASSAGES = 1024
 _BATCH_PICTURES = 64

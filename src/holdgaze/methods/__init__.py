@@ -2,7 +2,7 @@
 
 from pydantic import ValidationError
 
-from holdgaze.errors import InputError
+from holdgaze.core.errors import InputError
 from holdgaze.methods.adacad import AdaCad
 from holdgaze.methods.alfar import Alfar
 from holdgaze.methods.auto import Auto
@@ -79,8 +79,9 @@ def require_support(method: Method, generator: Generator, *, pictures: bool) -> 
         needed = method.needs.name.lower().replace("_", " ")
         if generator.access is Access.TEXT:
             raise InputError(
-                f"The method {method.name} works on a model's {needed}, so it needs local weights: "
-                f"a server gives only text. Leave out the base URL, or choose one of {usable}."
+                f"The method {method.name} works on a model's {needed}, so it needs local weights "
+                f"in safetensors, and {generator.name} gives only text. Leave out the base URL "
+                f"and the model, or choose one of {usable}."
             )
         raise InputError(
             f"The method {method.name} needs a decoder's {needed}, which {generator.name} can't "

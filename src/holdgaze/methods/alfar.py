@@ -14,13 +14,13 @@ from typing import TYPE_CHECKING, cast
 
 from pydantic import Field
 
+from holdgaze.core.prompt import Kind, Prompt, Task
 from holdgaze.methods.closed import closed_prompt
 from holdgaze.methods.logits import plausible
 from holdgaze.methods.method import Method
 from holdgaze.methods.rag import rag_prompt
 from holdgaze.models.generator import Access
 from holdgaze.models.local import LocalReading
-from holdgaze.prompt import Kind, Prompt, Task
 
 if TYPE_CHECKING:
     from torch import Tensor

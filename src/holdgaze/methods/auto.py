@@ -10,14 +10,14 @@ from collections.abc import Sequence
 
 from pydantic import Field
 
+from holdgaze.core.prompt import Task
+from holdgaze.core.records import Hit
+from holdgaze.core.selection import probability, worth_reading
 from holdgaze.methods.closed import Closed
 from holdgaze.methods.mad import Mad
 from holdgaze.methods.method import Method
 from holdgaze.methods.swap import Swap
 from holdgaze.models.generator import Access, Generator
-from holdgaze.prompt import Task
-from holdgaze.records import Hit
-from holdgaze.selection import probability, worth_reading
 
 # In log odds that the best passage is about the photo.
 _TRUSTED = 1.0

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 
 from pydantic import Field
 
+from holdgaze.core.prompt import Prompt, Task
 from holdgaze.methods.closed import closed_prompt
 from holdgaze.methods.logits import contrast
 from holdgaze.methods.method import Method
 from holdgaze.methods.rag import rag_prompt
 from holdgaze.models.generator import Access
 from holdgaze.models.local import LocalReading
-from holdgaze.prompt import Prompt, Task
 
 
 class Cad(Method):

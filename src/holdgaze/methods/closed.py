@@ -1,8 +1,8 @@
 """Closed book: the picture and the question, with no passages."""
 
+from holdgaze.core.prompt import Prompt, Task
 from holdgaze.methods.method import Method
 from holdgaze.methods.rag import rag_prompt
-from holdgaze.prompt import Prompt, Task
 
 
 def closed_prompt(task: Task) -> Prompt:

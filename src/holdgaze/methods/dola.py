@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, cast
 
 from pydantic import Field
 
+from holdgaze.core.prompt import Task
 from holdgaze.methods.logits import divergence, plausible
 from holdgaze.methods.rag import Rag, rag_prompt
 from holdgaze.models.generator import Access
 from holdgaze.models.local import LocalReading
-from holdgaze.prompt import Task
 
 if TYPE_CHECKING:
     from torch import Tensor

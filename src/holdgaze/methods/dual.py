@@ -1,12 +1,12 @@
 """The question on both sides of the passages: MAD-RAG's prompt, without its mixing."""
 
+from holdgaze.core.prompt import Mix, Prompt, Task
 from holdgaze.methods.method import Method
-from holdgaze.prompt import Mix, Prompt, Task
 
 
 def dual_prompt(task: Task, mix: Mix | None = None) -> Prompt:
     return [
-        *task.picture_segments(),
+        *task.opening_segments(),
         *task.question_segments(),
         *task.context_segments(),
         *task.question_segments(mix),

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 
 from pydantic import Field
 
+from holdgaze.core.prompt import Prompt, Task
 from holdgaze.methods.method import Method
 from holdgaze.methods.rag import rag_prompt
 from holdgaze.models.generator import Access
-from holdgaze.prompt import Prompt, Task
 
 if TYPE_CHECKING:
     from torch import Tensor

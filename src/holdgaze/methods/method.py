@@ -5,9 +5,9 @@ from typing import ClassVar, cast
 
 from pydantic import BaseModel, ConfigDict
 
+from holdgaze.core.prompt import Prompt, Task
 from holdgaze.models.generator import Access, Generator, Reading
 from holdgaze.models.local import LocalReading
-from holdgaze.prompt import Prompt, Task
 
 
 class Method(BaseModel):

@@ -15,10 +15,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
+from holdgaze.core.prompt import Kind, Task
 from holdgaze.methods.rag import Rag, rag_prompt
 from holdgaze.models.generator import Access
 from holdgaze.models.local import LocalReading
-from holdgaze.prompt import Kind, Task
 
 if TYPE_CHECKING:
     from holdgaze.models.decoder import DecoderReading

@@ -1,12 +1,12 @@
 """Plain RAG as the MAD-RAG paper lays it out: picture, question, passages."""
 
+from holdgaze.core.prompt import Prompt, Task
 from holdgaze.methods.method import Method
-from holdgaze.prompt import Prompt, Task
 
 
 def rag_prompt(task: Task, noise: int = 0) -> Prompt:
     return [
-        *task.picture_segments(noise),
+        *task.opening_segments(noise),
         *task.question_segments(),
         *task.context_segments(),
         *task.instruction_segments(),

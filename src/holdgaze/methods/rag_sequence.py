@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from pydantic import Field
 
+from holdgaze.core.prompt import Task
 from holdgaze.methods.logits import log_probabilities
 from holdgaze.methods.marginal import Marginal
 from holdgaze.models.local import Branch, LocalReading
-from holdgaze.prompt import Task
 
 if TYPE_CHECKING:
     from torch import Tensor

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from holdgaze.core.prompt import Task
 from holdgaze.methods.logits import log_probabilities
 from holdgaze.methods.marginal import Marginal
 from holdgaze.models.local import LocalReading
-from holdgaze.prompt import Task
 
 if TYPE_CHECKING:
     from torch import Tensor

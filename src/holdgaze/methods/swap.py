@@ -1,7 +1,7 @@
 """The question after the passages, as most RAG frameworks have it."""
 
+from holdgaze.core.prompt import Prompt, Task
 from holdgaze.methods.method import Method
-from holdgaze.prompt import Prompt, Task
 
 
 class Swap(Method):
@@ -10,7 +10,7 @@ class Swap(Method):
     def prompts(self, task: Task) -> list[Prompt]:
         return [
             [
-                *task.picture_segments(),
+                *task.opening_segments(),
                 *task.context_segments(),
                 *task.question_segments(),
                 *task.instruction_segments(),

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 
 from pydantic import Field
 
+from holdgaze.core.prompt import Prompt, Task
 from holdgaze.methods.logits import contrast, plausible
 from holdgaze.methods.method import Method
 from holdgaze.methods.rag import rag_prompt
 from holdgaze.models.generator import Access
 from holdgaze.models.local import Branch, LocalReading
-from holdgaze.prompt import Prompt, Task
 
 if TYPE_CHECKING:
     from torch import Tensor

@@ -11,8 +11,8 @@ from typing import Any, TypeAlias
 
 from torch import Tensor, nn
 
-from holdgaze.errors import InputError
-from holdgaze.settings import DEFAULT_ALPHA
+from holdgaze.core.errors import InputError
+from holdgaze.core.settings import DEFAULT_ALPHA
 
 Span: TypeAlias = tuple[int, int]
 # (layer, outputs of shape (batch, tokens, hidden)) -> the outputs to go on with

@@ -3,32 +3,32 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from threading import Condition
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from cachetools import LRUCache, cached
 
-from holdgaze.adapters import Card, require_extra
-from holdgaze.errors import InputError
+from holdgaze.core.adapters import Card, require_extra
+from holdgaze.core.errors import InputError, first_line
 from holdgaze.models.generator import Generator
-from holdgaze.models.hub import lasting_name, loading, silence_telemetry
-from holdgaze.settings import Settings
+from holdgaze.models.hub import loading, silence_telemetry
+from holdgaze.models.protocols import Embedder, Reranker, Verifier
 
 if TYPE_CHECKING:
     from holdgaze.models.detector import Detector
-    from holdgaze.models.encoders import PictureEmbedder, Reranker, TextEmbedder
-    from holdgaze.models.span_reader import SpanReader
+    from holdgaze.models.encoders import PictureEmbedder
     from holdgaze.models.transcriber import Transcriber
-    from holdgaze.models.verifier import Verifier
 
 _GPU_GENERATOR = "Qwen/Qwen3-VL-4B-Instruct"
 _GPU_GENERATOR_GIB = 14
 _GPU_QUESTIONS = 4
 _PICTURE_GENERATOR = "HuggingFaceTB/SmolVLM-500M-Instruct"
-# The first reads best, but has a small alphabet and window. The second takes the rest.
-_TEXT_GENERATORS = ("google/flan-t5-base", "ibm-granite/granite-4.0-350m")
+DEFAULT_LLM = "ibm-granite/granite-3.3-2b-instruct"
+# The LLM runs on llama.cpp, which gives only text. For the methods that need more, Flan-T5 reads
+# best, but has a small alphabet and window; the last takes the rest.
+_TEXT_GENERATORS = (DEFAULT_LLM, "google/flan-t5-base", "ibm-granite/granite-4.0-350m")
 _TEXT_TRAINEE = "HuggingFaceTB/SmolLM2-360M-Instruct"
 _Arguments = ParamSpec("_Arguments")
 _Model = TypeVar("_Model")
@@ -59,45 +59,35 @@ def questions_at_once() -> int:
 
 def default_trainee(*, pictures: bool) -> str:
     """TRL trains only decoders."""
-    default = default_generators(pictures=pictures)
-    return _TEXT_TRAINEE if default == _TEXT_GENERATORS else default[0]
-
-
-def generators(settings: Settings, *, pictures: bool) -> list[Callable[[], Generator]]:
-    """What loads each generator that the settings allow, in order of preference."""
-    if settings.adapter:
-        base = Card.read(settings.adapter).base_model
-        if settings.base_url or lasting_name(settings.model or base) != base:
-            raise InputError(
-                f"The adapter {settings.adapter} is for {base}, on this machine. "
-                "Leave out --model and --base-url."
-            )
-        return [partial(adapted, settings.adapter.expanduser().resolve())]
-    if url := settings.base_url:
-        key = settings.remote_key.get_secret_value() if settings.remote_key else None
-        limits = settings.remote_timeout, settings.remote_window
-        return [partial(_remote, url, settings.model, key, *limits)]
-    names = (settings.model,) if settings.model else default_generators(pictures=pictures)
-    return [partial(generator, name) for name in names]
-
-
-def surely_sees_pictures(settings: Settings) -> bool:
-    """A default can be had that does. Of a server's model nothing is known."""
-    if settings.base_url:
-        return False
-    is_chosen = settings.model or settings.adapter
-    return not is_chosen or generators(settings, pictures=False)[0]().sees_pictures
+    default = default_generators(pictures=pictures)[0]
+    return default if pictures or default == _GPU_GENERATOR else _TEXT_TRAINEE
 
 
 @_once
-def _remote(url: str, model: str | None, key: str | None, timeout: float, window: int) -> Generator:
+def remote(url: str, model: str | None, key: str | None, timeout: float, window: int) -> Generator:
     from holdgaze.models.remote import Remote
 
     return Remote(url, model, key, timeout, window)
 
 
 @_once
+def quantised(name: str) -> Generator:
+    """On llama.cpp."""
+    from holdgaze.models.gguf_files import gguf_file
+    from holdgaze.models.llama_cpp import LlamaCpp
+
+    file = gguf_file(name)
+    try:
+        return LlamaCpp(name, file)
+    except RuntimeError as error:
+        raise InputError(
+            f"llama.cpp can't load {file} ({first_line(error)}). If it is damaged, delete it."
+        ) from error
+
+
+@_once
 def generator(name: str) -> Generator:
+    """On transformers."""
     return _generator(name)
 
 
@@ -122,9 +112,10 @@ def _generator(name: str, adapter: Path | None = None) -> Generator:
         def weights(auto_class: Any) -> Any:
             model = auto_class.from_pretrained(folder, dtype=precision.dtype_for(folder))
             if adapter:
-                from holdgaze.models.tuning import merged
+                from peft import PeftModel
 
-                model = merged(model, adapter)
+                # Added into the weights, so that every method runs as on any model.
+                model = PeftModel.from_pretrained(model, adapter).merge_and_unload()
             remember_pictures(model, name)
             if not config.is_encoder_decoder:  # whose halves share one table
                 precision.halve_embeddings(model)
@@ -149,18 +140,30 @@ def verifier(name: str) -> Verifier:
         from transformers import AutoConfig
 
         from holdgaze.models.encoder_decoder import EncoderDecoder
-        from holdgaze.models.verifier import Classifier, Reader
+        from holdgaze.models.verifier import CrossEncoder, FlanT5
 
         if AutoConfig.from_pretrained(folder).architectures[0].endswith("Classification"):
-            return Classifier(name, folder)
+            return CrossEncoder(folder)
         # It is often the generator too, and then its weights are loaded once.
         if not isinstance(reader := generator(name), EncoderDecoder):
             raise ValueError("it is neither an NLI cross-encoder nor a Flan-T5 model")
-        return Reader(reader)
+        return FlanT5(reader)
+
+
+_users_embedders: dict[str, Embedder] = {}
+
+
+def add_embedder(embedder: Embedder) -> None:
+    """An index knows its embedder by name, so the user's own is found by that too."""
+    _users_embedders[embedder.name] = embedder
+
+
+def text_embedder(name: str) -> Embedder:
+    return _users_embedders.get(name) or _text_embedder(name)
 
 
 @_once
-def text_embedder(name: str) -> TextEmbedder:
+def _text_embedder(name: str) -> Embedder:
     with loading(name, "a text embedder") as folder:
         from holdgaze.models.encoders import TextEmbedder
 
@@ -178,9 +181,9 @@ def picture_embedder(name: str) -> PictureEmbedder:
 @_once
 def reranker(name: str) -> Reranker:
     with loading(name, "a reranker") as folder:
-        from holdgaze.models.encoders import Reranker
+        from holdgaze.models.encoders import CrossEncoderReranker
 
-        return Reranker(folder)
+        return CrossEncoderReranker(folder)
 
 
 @_once
@@ -197,11 +200,3 @@ def transcriber(name: str) -> Transcriber:
         from holdgaze.models.transcriber import Transcriber
 
         return Transcriber(folder)
-
-
-@_once
-def span_reader(name: str) -> SpanReader:
-    with loading(name, "an extractive reader") as folder:
-        from holdgaze.models.span_reader import SpanReader
-
-        return SpanReader(folder)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import accumulate, groupby
 from typing import Any
 
-from holdgaze.prompt import Kind, Prompt, Segment
+from holdgaze.core.prompt import Kind, Prompt, Segment
 
 # Stands for our text while the template is rendered. Templates trim white space, so it isn't any.
 _SLOT = "\ue000"

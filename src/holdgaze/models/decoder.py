@@ -20,7 +20,9 @@ import torch
 from cachetools import LRUCache
 from torch import Tensor
 
-from holdgaze.errors import InputError
+from holdgaze.core.errors import InputError
+from holdgaze.core.pictures import Picture
+from holdgaze.core.prompt import Kind, Prompt, Segment
 from holdgaze.models import vision
 from holdgaze.models.chat import Chat, Piece
 from holdgaze.models.features import digest, forget_features
@@ -29,8 +31,6 @@ from holdgaze.models.local import LocalGenerator, LocalReading
 from holdgaze.models.lockstep import together
 from holdgaze.models.passes import Extension, Mixing, Passes
 from holdgaze.models.prefix import Prefix
-from holdgaze.pictures import Picture
-from holdgaze.prompt import Kind, Prompt, Segment
 
 _PER_TOKEN_INPUTS = ("input_ids", "attention_mask", "mm_token_type_ids", "token_type_ids")
 # Past this many new tokens, a pass gains nothing from company and its mask grows costly.
@@ -40,8 +40,6 @@ _REPLY = Segment(Kind.REPLY)
 
 
 class Decoder(LocalGenerator):
-    writes_sentences = True
-
     def __init__(self, name: str, model: Any, processor: Any) -> None:
         self.processor = processor
         self.chat = Chat(processor)

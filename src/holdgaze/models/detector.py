@@ -3,9 +3,9 @@
 import torch
 from transformers import AutoImageProcessor, AutoModelForObjectDetection
 
+from holdgaze.core.pictures import Picture
+from holdgaze.core.tracks import Detection
 from holdgaze.models.hardware import device
-from holdgaze.pictures import Picture
-from holdgaze.tracks import Detection
 
 # DETR was trained on 480 to 800 px. The least takes a third of the time, and misses small things.
 _SHORT_SIDE = {"cpu": 480, "cuda": 800}

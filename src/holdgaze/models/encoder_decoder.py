@@ -8,20 +8,20 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from holdgaze.core.prompt import Prompt
+from holdgaze.core.stopping import stop_if_asked
 from holdgaze.models.chat import Chat
-from holdgaze.models.generator import Access
+from holdgaze.models.generator import Access, Skill
 from holdgaze.models.local import LocalGenerator, LocalReading
-from holdgaze.prompt import Prompt
-from holdgaze.stopping import stop_if_asked
 
 
 class EncoderDecoder(LocalGenerator):
     access = Access.LOGITS
     sees_pictures = False
-    writes_sentences = False  # asked for one, Flan-T5 rambles
 
     def __init__(self, name: str, model: Any, tokenizer: Any) -> None:
         super().__init__(name, model, tokenizer)
+        self.skill = Skill.PHRASES  # asked for a sentence, Flan-T5 rambles
         self._chat = Chat(tokenizer)
         # T5's positions are relative: only its tokenizer says how much it was trained to read.
         self.window: int = getattr(
@@ -50,6 +50,9 @@ class EncoderDecoderReading(LocalReading):
 
     def fits(self, prompt: Prompt, max_new_tokens: int) -> bool:
         return self.length(prompt) <= self.generator.window
+
+    def room(self, prompt: Prompt, max_new_tokens: int) -> int:
+        return max_new_tokens
 
     @torch.no_grad()
     def branches(self, prompts: Sequence[Prompt]) -> list[EncoderDecoderBranch]:

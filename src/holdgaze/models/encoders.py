@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from sentence_transformers import CrossEncoder, SentenceTransformer
 from transformers import AutoModel, AutoProcessor
 
+from holdgaze.core.pictures import Picture, fingerprint
 from holdgaze.models.hardware import device
 from holdgaze.models.precision import dtype_for, halve_embeddings, multiply_on_onednn
-from holdgaze.pictures import Picture, fingerprint
 
 _BATCH = 16
 _PASSAGES_A_BATCH = 4  # on a CPU, more only add padding and spill its cache
@@ -32,7 +32,7 @@ class TextEmbedder:
             halve_embeddings(transformer)  # a multilingual table is most of the model
             if len(model) > 1 and getattr(model[1], "pooling_mode", None) == "cls":
                 _finish_only_the_first_token(transformer)
-        self._model = model
+        self.name, self._model = name, model
         prompts = model.prompts
         if not any(prompts.values()) and re.search(r"\be5-(small|base|large)\b(?!-instruct)", name):
             # E5 names its prefixes only on its model card.
@@ -132,7 +132,7 @@ class PictureEmbedder:
         return torch.nn.functional.normalize(torch.cat(batches).float(), dim=-1).cpu().numpy()
 
 
-class Reranker:
+class CrossEncoderReranker:
     def __init__(self, folder: str) -> None:
         options = {"dtype": dtype_for(folder)}
         self._model = CrossEncoder(

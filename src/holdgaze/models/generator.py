@@ -6,10 +6,11 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from enum import IntEnum
+from typing import Any
 
-from holdgaze.adapters import ReplyFormat
-from holdgaze.prompt import Prompt
-from holdgaze.records import Usage
+from holdgaze.core.adapters import ReplyFormat
+from holdgaze.core.prompt import Prompt
+from holdgaze.core.records import Usage
 
 
 class Access(IntEnum):
@@ -22,6 +23,14 @@ class Access(IntEnum):
     ATTENTION_SCORES = 4
 
 
+class Skill(IntEnum):
+    """What a generator can be trusted to write."""
+
+    PHRASES = 0  # it copies out the words that answer
+    SENTENCES = 1
+    INSTRUCTIONS = 2  # an LLM: it can refuse, compare, summarise and rewrite a question
+
+
 class Generator(ABC):
     """A loaded model. What belongs to one question is kept by a `Reading`."""
 
@@ -29,8 +38,10 @@ class Generator(ABC):
     access: Access
     window: int  # in tokens
     sees_pictures: bool
-    writes_sentences: bool  # rather than copying out the words that answer
-    follows_instructions: bool  # well enough to cite, to refuse and to rewrite a question
+    skill: Skill
+    is_on_cpu = False  # where prefill takes most of an answer's time
+    gives_probabilities = False  # through `Reading.probability_of_yes`
+    opens_reasoning: bool | None = False  # with no `<think>` to say so. None: it isn't known yet
     reply_format: ReplyFormat | None = None  # that an adapter taught it
 
     @abstractmethod
@@ -51,6 +62,7 @@ class Reading(ABC):
     def __init__(self, generator: Generator) -> None:
         self.generator = generator
         self.was_cut = False  # whether the last reply ran into `max_new_tokens`
+        self.was_filtered = False  # whether a server's content filter ended it
         # Whether a reply may open with a text. Only a local generator can be held to it.
         self.allows: Callable[[str], bool] | None = None
         self.start_clock()
@@ -60,8 +72,13 @@ class Reading(ABC):
         """In tokens."""
 
     def fits(self, prompt: Prompt, max_new_tokens: int) -> bool:
-        """Whether the prompt and its reply fit the model's window."""
-        return self.length(prompt) + max_new_tokens <= self.generator.window
+        """Whether the prompt fits the window, with room for its reply or a quarter to spare."""
+        window = self.generator.window
+        return self.length(prompt) + min(max_new_tokens, window // 4) <= window
+
+    def room(self, prompt: Prompt, max_new_tokens: int) -> int:
+        """How long the reply can be."""
+        return min(max_new_tokens, self.generator.window - self.length(prompt))
 
     def usage(self, prompt: Prompt, reply: str) -> Usage:
         """Of the last reply."""
@@ -71,9 +88,20 @@ class Reading(ABC):
     def reply(self, prompt: Prompt, max_new_tokens: int) -> Iterator[str]:
         """The greedy reply, piece by piece, with no white space at either end."""
 
+    def whole_reply(self, prompt: Prompt, max_new_tokens: int) -> str:
+        return "".join(self.reply(prompt, max_new_tokens))
+
+    def json_reply(self, prompt: Prompt, fields: dict[str, Any], max_new_tokens: int) -> str:
+        """Held to an object with these fields' JSON schemas, if the engine can do that."""
+        return self.whole_reply(prompt, max_new_tokens)
+
+    def probability_of_yes(self, prompt: Prompt) -> float | None:
+        """That the reply starts with "yes" rather than "no"."""
+        return None
+
     def weighed_reply(self, prompt: Prompt, max_new_tokens: int) -> tuple[str, float]:
         """The greedy reply and its probability. A server gives none, and is believed."""
-        return "".join(self.reply(prompt, max_new_tokens)), 1.0
+        return self.whole_reply(prompt, max_new_tokens), 1.0
 
     @abstractmethod
     def choose(self, prompt: Prompt, options: Sequence[str]) -> int:

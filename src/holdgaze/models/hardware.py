@@ -4,7 +4,7 @@ import os
 
 import torch
 
-from holdgaze.settings import precision
+from holdgaze.core.settings import precision
 
 
 def device() -> str:

@@ -7,8 +7,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import RLock
 
-from holdgaze.errors import InputError, first_line
-from holdgaze.settings import OFF
+from holdgaze.core.errors import InputError, first_line
+from holdgaze.core.settings import OFF
 
 # Safetensors only: pickled weights can run code, and many repositories hold both.
 _WANTED = ["*.json", "*.txt", "*.model", "*.jinja", "model*.safetensors", "*/model.safetensors"]

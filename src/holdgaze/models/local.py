@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol
 
-from holdgaze.models.generator import Generator, Reading
-from holdgaze.prompt import Prompt
+from holdgaze.core.prompt import Prompt
+from holdgaze.models.generator import Generator, Reading, Skill
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -28,7 +28,9 @@ class LocalGenerator(Generator):
         self.name = name
         self.model = model
         self.tokenizer = tokenizer
-        self.follows_instructions = self.writes_sentences and model.num_parameters() > _LARGE
+        self.is_on_cpu = model.device.type == "cpu"
+        self.gives_probabilities = model.num_parameters() > _LARGE
+        self.skill = Skill.INSTRUCTIONS if self.gives_probabilities else Skill.SENTENCES
 
     @cached_property
     def stop_tokens(self) -> frozenset[int]:
@@ -103,6 +105,22 @@ class LocalReading(Reading):
 
         tokens = list(self.decode(self.branches([prompt]), noting, max_new_tokens))
         return "".join(self.text(tokens)), math.prod(likeliest[: len(tokens)])
+
+    def probability_of_yes(self, prompt: Prompt) -> float:
+        yes, no = (
+            sum(self.probability_of_opening(prompt, each) for each in (word, word.title()))
+            for word in ("yes", "no")
+        )
+        return yes / ((yes + no) or 1)
+
+    def probability_of_opening(self, prompt: Prompt, text: str) -> float:
+        """That the reply starts with this text."""
+        branches, probability = self.branches([prompt]), 1.0
+        *tokens, last = self.generator.tokenizer.encode(text, add_special_tokens=False)
+        for token in tokens:
+            probability *= float(branches[0].logits.softmax(-1)[token])
+            branches = self.step(branches, [token])
+        return probability * float(branches[0].logits.softmax(-1)[last])
 
     def samples(self, prompt: Prompt, count: int, max_new_tokens: int, seeded: Any) -> list[str]:
         """Replies drawn at temperature 1, side by side on one reading of the prompt."""

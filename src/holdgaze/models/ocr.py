@@ -4,9 +4,9 @@ import threading
 from functools import cache
 from typing import Any, NamedTuple
 
+from holdgaze.core.pictures import Picture, shrink
+from holdgaze.core.tracks import Box
 from holdgaze.models.hub import silence_telemetry
-from holdgaze.pictures import Picture, shrink
-from holdgaze.tracks import Box
 
 # Less sure than this, a line is more often a texture than text.
 _MIN_CONFIDENCE = 0.7

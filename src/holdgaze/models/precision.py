@@ -94,14 +94,14 @@ def _is_on_x86() -> bool:
 
 
 def halve_embeddings(model: Any) -> None:
-    """Keep a token table that was trained in bfloat16 in that form. No result changes."""
+    """Keep a token table that was trained in half precision in that form. No result changes."""
     table, head = model.get_input_embeddings(), model.get_output_embeddings()
     weights = table.weight
     if type(table) is not torch.nn.Embedding or (head is not None and head.weight is weights):
         return
-    if weights.dtype == torch.float32 and all(
-        torch.equal(rows.bfloat16().float(), rows) for rows in weights.data.split(4096)
-    ):
-        table.register_forward_hook(lambda _module, _ids, rows: rows.float())
-        del table.weight  # as a parameter, it would pass for the whole model's precision
-        table.register_buffer("weight", weights.data.bfloat16())
+    for half in (torch.bfloat16, torch.float16) if weights.dtype == torch.float32 else ():
+        if all(torch.equal(rows.to(half).float(), rows) for rows in weights.data.split(4096)):
+            table.register_forward_hook(lambda _module, _ids, rows: rows.float())
+            del table.weight  # as a parameter, it would pass for the whole model's precision
+            table.register_buffer("weight", weights.data.to(half))
+            return

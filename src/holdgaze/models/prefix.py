@@ -9,8 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from holdgaze.core.prompt import Kind
 from holdgaze.models.chat import Piece
-from holdgaze.prompt import Kind
 
 
 @dataclass(eq=False, frozen=True)

@@ -1,38 +1,33 @@
 """A model behind an OpenAI-compatible server: Ollama, vLLM or llama.cpp."""
 
-import json
-import math
-import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from itertools import groupby
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 from urllib.parse import urlsplit
 
 import openai
-from rapidfuzz import fuzz
 
-from holdgaze.errors import HoldgazeError, InputError, first_line
-from holdgaze.models.generator import Access, Generator, Reading
-from holdgaze.pictures import data_url
-from holdgaze.prompt import Prompt
-from holdgaze.stopping import stop_if_asked
+from holdgaze.core.errors import HoldgazeError, InputError, first_line
+from holdgaze.core.prompt import Prompt
+from holdgaze.models.messages import (
+    END_OF_REASONING,
+    REASONING,
+    ChatGenerator,
+    ChatReading,
+    messages,
+    object_schema,
+    without_reasoning,
+)
 
 _RETRIES = 3
-_CHOICE_TOKENS = 64
-# The server's tokenizer is not known. These are low enough for any script, and for Qwen's pictures.
-_BYTES_A_TOKEN = 3
-_PIXELS_A_TOKEN = 28 * 28
-# Servers read control tokens in a message, so whatever could be one is broken up.
-_CONTROL = re.compile(r"<(?=[^\s<>]{1,40}>)|\[(?=/?[A-Z_]{3,}\])")
-_THINKING = re.compile(r"\A\s*<think>.*?(</think>|\Z)", re.DOTALL)
+_REASONING_TOKENS = 4096  # on top of the answer's own
 
 
-class Remote(Generator):
-    access = Access.TEXT
+class Remote(ChatGenerator):
+    """Servers differ in what they accept, and models in whether they reason. It learns both."""
+
     sees_pictures = True  # only the server can say otherwise
-    writes_sentences = True
-    follows_instructions = True
+    opens_reasoning = None
 
     def __init__(
         self, base_url: str, model: str | None, key: str | None, timeout: float, window: int
@@ -49,13 +44,14 @@ class Remote(Generator):
         self.client = openai.OpenAI(
             base_url=self._url, api_key=key or "none", timeout=timeout, max_retries=_RETRIES
         )
+        if address.hostname != "api.openai.com":  # it reads these from the environment
+            self.client.organization = self.client.project = None
+        self.reasons = False
+        self.refused: set[str] = set()  # fields of a request
         self.name = model or self._only_model()
 
     def reading(self, picture_size: int) -> "RemoteReading":
         return RemoteReading(self, picture_size)
-
-    def count_tokens(self, text: str) -> int:
-        return math.ceil(len(text.encode()) / _BYTES_A_TOKEN)
 
     def _only_model(self) -> str:
         with self.asking():
@@ -96,73 +92,72 @@ class Remote(Generator):
             ) from error
 
 
-class RemoteReading(Reading):
+class RemoteReading(ChatReading):
     generator: Remote
 
-    def __init__(self, generator: Remote, picture_size: int) -> None:
-        super().__init__(generator)
-        self._picture_size = picture_size
+    def json_reply(self, prompt: Prompt, fields: dict[str, Any], max_new_tokens: int) -> str:
+        schema = {"name": "reply", "strict": True, "schema": object_schema(fields)}
+        form = {"type": "json_schema", "json_schema": schema}
+        reply = "".join(self.reply(prompt, max_new_tokens, response_format=form))
+        return reply.rpartition(END_OF_REASONING)[2].strip()
 
-    def length(self, prompt: Prompt) -> int:
-        """An estimate. It matters because Ollama cuts a long prompt without a word."""
-        text = self.generator.count_tokens("".join(segment.text for segment in prompt))
-        pictures = sum(bool(each.picture) for each in prompt) * self._picture_size**2
-        return text + math.ceil(pictures / _PIXELS_A_TOKEN)
+    def reply(self, prompt: Prompt, max_new_tokens: int, **fields: Any) -> Iterator[str]:
+        remote, is_empty = self.generator, True
+        had_budget = remote.reasons
+        pieces = self._pieces(prompt, max_new_tokens, fields)
+        for piece in without_reasoning(pieces, opens_reasoning=bool(remote.opens_reasoning)):
+            is_empty = False
+            yield piece
+        if is_empty and remote.reasons and self.was_cut:
+            if had_budget:
+                raise HoldgazeError(
+                    f"{remote.name} spent all its tokens on reasoning. Raise the max_new_tokens "
+                    "setting, or switch its reasoning off on the server."
+                )
+            yield from self.reply(prompt, max_new_tokens, **fields)
 
-    def choose(self, prompt: Prompt, options: Sequence[str]) -> int:
-        """A schema holds the server to the options. Where it can't, the nearest one is taken."""
-        choice = {"type": "string", "enum": list(options)}
-        schema = {"type": "object", "properties": {"choice": choice}, "required": ["choice"]}
-        strict = {
-            "name": "choice",
-            "strict": True,
-            "schema": schema | {"additionalProperties": False},
-        }
-        try:
-            form = {"type": "json_schema", "json_schema": strict}
-            reply = "".join(self.reply(prompt, _CHOICE_TOKENS, response_format=form))
-        except InputError:  # it refuses schemas
-            reply = "".join(self.reply(prompt, _CHOICE_TOKENS))
-        with suppress(ValueError, LookupError, TypeError):
-            reply = str(json.loads(reply)["choice"])
-        named = (re.search(rf"(?i)(?<!\w){re.escape(each)}(?!\w)", reply) for each in options)
-        if places := [(each.start(), -each.end(), at) for at, each in enumerate(named) if each]:
-            return min(places)[-1]
-        likeness = [fuzz.WRatio(reply.lower(), option.lower()) for option in options]
-        return likeness.index(max(likeness))
-
-    def reply(self, prompt: Prompt, max_new_tokens: int, **request: Any) -> Iterator[str]:
-        received, sent, finish = "", 0, None
-        with (
-            self.generator.asking(),
-            self.generator.client.chat.completions.create(
-                model=self.generator.name,
-                messages=[{"role": "user", "content": self._content(prompt)}],
-                max_tokens=max_new_tokens,
-                temperature=0,
-                stream=True,
-                **request,
-            ) as chunks,
-        ):
+    def _pieces(self, prompt: Prompt, max_new_tokens: int, fields: dict[str, Any]) -> Iterator[str]:
+        remote, received, finish = self.generator, "", None
+        with remote.asking(), self._stream(prompt, max_new_tokens, fields) as chunks:
             for choice in (chunk.choices[0] for chunk in chunks if chunk.choices):
-                stop_if_asked()
-                received += choice.delta.content or ""
+                extra = choice.delta.model_extra or {}
+                remote.reasons |= bool(extra.get("reasoning") or extra.get("reasoning_content"))
                 finish = choice.finish_reason or finish
-                text = _THINKING.sub("", received).strip()
-                if len(text) > sent and not "<think>".startswith(text):
-                    yield text[sent:]
-                    sent = len(text)
+                received += choice.delta.content or ""
+                yield choice.delta.content or ""
             if not finish:
                 raise ConnectionError("it ended with no finish reason")
-        self.was_cut = finish == "length"
+        self.was_cut, self.was_filtered = finish == "length", finish == "content_filter"
+        opens, closes = received.lstrip().startswith(REASONING), END_OF_REASONING in received
+        # OpenAI's models hide their reasoning: all that shows is a reply cut before it began.
+        remote.reasons |= opens or closes or (self.was_cut and not received)
+        if closes or not self.was_cut:
+            remote.opens_reasoning = closes and not opens
 
-    def _content(self, prompt: Prompt) -> Any:
-        parts: list[dict[str, Any]] = []
-        for is_text, run in groupby(prompt, lambda segment: segment.picture is None):
-            if is_text:
-                text = _CONTROL.sub(r"\g<0> ", "".join(segment.text for segment in run))
-                parts.append({"type": "text", "text": text})
-            else:
-                urls = (data_url(each.picture, self._picture_size) for each in run if each.picture)
-                parts += [{"type": "image_url", "image_url": {"url": url}} for url in urls]
-        return parts if len(parts) > 1 else parts[0]["text"]
+    def _stream(self, prompt: Prompt, max_new_tokens: int, fields: dict[str, Any]) -> Any:
+        """A field that the server refuses is left out, now and from then on."""
+        remote = self.generator
+        # Ollama knows only the older name, and OpenAI's reasoning models only the newer.
+        limit = "max_completion_tokens" if "max_tokens" in remote.refused else "max_tokens"
+        wanted = max_new_tokens + _REASONING_TOKENS * remote.reasons
+        request = {limit: wanted, "temperature": 0, **fields}
+        if remote.reasons:
+            request["reasoning_effort"] = "low"
+        if "length" in remote.refused:  # vLLM wants prompt and reply to fit its window
+            request[limit] = self.room(prompt, wanted)
+        request = {name: value for name, value in request.items() if name not in remote.refused}
+        try:
+            said: Any = messages(
+                prompt, self.picture_size, has_system="system" not in remote.refused
+            )
+            return remote.client.chat.completions.create(
+                model=remote.name, messages=said, stream=True, **request
+            )
+        except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
+            complaint = str(error).lower()
+            named = [name for name in ("length", *request, "system") if name in complaint]
+            untried = [name for name in (*named, *fields) if name not in remote.refused]
+            if not untried:
+                raise
+            remote.refused.add(untried[0])
+            return self._stream(prompt, max_new_tokens, fields)

@@ -6,7 +6,7 @@ from typing import Any
 from torch import Tensor
 from transformers import LogitsProcessorList
 
-from holdgaze.adapters import ReplyFormat
+from holdgaze.core.adapters import ReplyFormat
 
 
 def sample_in_format(model: Any, tokenizer: Any, reply_format: ReplyFormat) -> None:

@@ -9,13 +9,13 @@ import transformers as hf
 from sentence_transformers import SentenceTransformer
 from torch import Tensor
 
-from holdgaze.errors import InputError
+from holdgaze.core.errors import InputError
+from holdgaze.core.prompt import Kind, Prompt
 from holdgaze.models import catalogue, hardware
 from holdgaze.models.chat import Chat
 from holdgaze.models.features import remember_pictures
 from holdgaze.models.hub import fetch, loading
 from holdgaze.models.precision import dtype_for
-from holdgaze.prompt import Kind, Prompt
 
 _RANK = 16
 
@@ -73,7 +73,8 @@ class TunableEncoder:
         self.model: Any = SentenceTransformer(
             fetch(name), device=hardware.device(), model_kwargs=options
         )
-        self._prefix = self.model.prompts["query"] = catalogue.text_embedder(name).query_prefix
+        prefix = getattr(catalogue.text_embedder(name), "query_prefix", "")
+        self._prefix = self.model.prompts["query"] = prefix
         layers: Any = self.model.eval()[0]
         layers.auto_model.get_input_embeddings().requires_grad_(False)
 
@@ -99,11 +100,6 @@ def user_text(chat: Chat, prompt: Prompt) -> str:
     """The text of the message that `chat` makes of a prompt whose pictures come first."""
     pictures = sum(segment.kind is Kind.PICTURE for segment in prompt)
     return "".join(segment.text for segment in chat.render(prompt)[1 + 2 * pictures : -1])
-
-
-def merged(model: Any, adapter: Path) -> Any:
-    """With the adapter added into its weights, so that every method runs as on any model."""
-    return peft.PeftModel.from_pretrained(model, adapter).merge_and_unload()
 
 
 def _lora(model: Any) -> Any:

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from holdgaze.pictures import Picture, shrink
+from holdgaze.core.pictures import Picture, shrink
 
 
 def process(

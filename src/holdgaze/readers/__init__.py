@@ -10,11 +10,11 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from holdgaze.errors import how_to_add
+from holdgaze.core.errors import how_to_add
+from holdgaze.core.records import Document
+from holdgaze.core.words import LONE_SURROGATE, valid_unicode
 from holdgaze.readers import limits
 from holdgaze.readers.limits import MIB
-from holdgaze.records import Document
-from holdgaze.words import LONE_SURROGATE, valid_unicode
 
 _SUFFIXES = {
     "text": ".txt .text .log .rst .tex",

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from urllib.parse import unquote
 
-from holdgaze.errors import InputError
-from holdgaze.pictures import Picture, load_picture, to_jpeg
-from holdgaze.records import Block, BlockKind
+from holdgaze.core.errors import InputError
+from holdgaze.core.pictures import Picture, load_picture, to_jpeg
+from holdgaze.core.records import Block, BlockKind
 
 # Enough for the generator's default picture budget.
 STORED_SIDE = 768

@@ -8,11 +8,11 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
-from holdgaze.errors import InputError
+from holdgaze.core.errors import InputError
+from holdgaze.core.records import Block, Document
 from holdgaze.readers import limits
 from holdgaze.readers.grid import tables
 from holdgaze.readers.text import decode
-from holdgaze.records import Block, Document
 
 _SEPARATORS = "\t;,|"
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\n', re.IGNORECASE)

@@ -10,12 +10,12 @@ from zipfile import ZipFile
 from docling.datamodel.base_models import InputFormat
 from docling.datamodel.document import InputDocument
 
-from holdgaze.errors import InputError
-from holdgaze.pictures import load_picture
+from holdgaze.core.errors import InputError
+from holdgaze.core.pictures import load_picture
+from holdgaze.core.records import Block, BlockKind, Region
 from holdgaze.readers import limits
 from holdgaze.readers.blocks import stored_picture, table_block
 from holdgaze.readers.scan import scanned_text
-from holdgaze.records import Block, BlockKind, Region
 
 _SMALLEST_FIGURE = 48  # pixels; below this it is an icon or a spacer
 _MAY_HOLD_TEXT = 600  # pixels; a pasted scan or screenshot

@@ -6,9 +6,9 @@ from docling.backend.epub_backend import EpubDocumentBackend
 from docling.datamodel.backend_options import EpubBackendOptions
 from docling.datamodel.base_models import InputFormat
 
+from holdgaze.core.records import Document
 from holdgaze.readers import limits
 from holdgaze.readers.docling_tree import convert, count_pages
-from holdgaze.records import Document
 
 __all__ = ["count_pages", "read"]
 

@@ -7,8 +7,8 @@ from itertools import accumulate, chain, groupby, islice, zip_longest
 from operator import itemgetter
 from statistics import median_high
 
+from holdgaze.core.records import Block, BlockKind
 from holdgaze.readers.blocks import is_number, table_row
-from holdgaze.records import Block, BlockKind
 
 _SAMPLE_ROWS = 30
 

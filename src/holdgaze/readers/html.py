@@ -10,9 +10,9 @@ from docling.backend.html_backend import HTMLDocumentBackend
 from docling.datamodel.backend_options import HTMLBackendOptions
 from docling.datamodel.base_models import InputFormat
 
+from holdgaze.core.records import Block, Document
 from holdgaze.readers.blocks import LinkedPictures
 from holdgaze.readers.docling_tree import convert
-from holdgaze.records import Block, Document
 
 
 def read(path: Path, *, confined: bool = False) -> Document:

@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from holdgaze.errors import InputError, TooLargeError
+from holdgaze.core.errors import InputError, TooLargeError
+from holdgaze.core.records import Block, Document
 from holdgaze.readers import limits
 from holdgaze.readers.text import decode
-from holdgaze.records import Block, Document
 
 
 def read(path: Path) -> Document:

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from itertools import groupby, pairwise
 from statistics import median
 
-from holdgaze.records import Block
-from holdgaze.tracks import Box
+from holdgaze.core.records import Block
+from holdgaze.core.tracks import Box
 
 # In heights of the text.
 _GUTTER = 0.6

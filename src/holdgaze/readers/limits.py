@@ -3,7 +3,7 @@
 from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
-from holdgaze.errors import InputError, TooLargeError
+from holdgaze.core.errors import InputError, TooLargeError
 
 MIB = 1024**2
 FILE_BYTES = 1024 * MIB

@@ -7,9 +7,9 @@ from pathlib import Path
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
+from holdgaze.core.records import Block, BlockKind, Document
 from holdgaze.readers.blocks import LinkedPictures, table_block
 from holdgaze.readers.text import decode
-from holdgaze.records import Block, BlockKind, Document
 
 _FRONT_MATTER = re.compile(r"---\n\w[\w-]*:.*?\n---\n", re.DOTALL)
 

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from holdgaze.core.records import Block, BlockKind, Region
 from holdgaze.readers.layout import Frame, Run
-from holdgaze.records import Block, BlockKind, Region
 
 _LIST_ITEM = re.compile(r"[•◦▪●■*–-]\s|\(?\d{1,2}[.)]\s")
 _WORD = re.compile(r"[^\W\d_]+(?:-[^\W\d_]+)*")

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from holdgaze.pictures import Picture, load_pages
+from holdgaze.core.pictures import Picture, load_pages
+from holdgaze.core.records import Block, BlockKind, Document
 from holdgaze.readers.blocks import stored_picture
 from holdgaze.readers.paragraphs import blocks
 from holdgaze.readers.scan import scanned_page
-from holdgaze.records import Block, BlockKind, Document
 
 
 def count_pages(path: Path) -> int:

@@ -1,7 +1,7 @@
 """A picture of text, as a page of lines."""
 
+from holdgaze.core.pictures import Picture
 from holdgaze.models import ocr
-from holdgaze.pictures import Picture
 from holdgaze.readers.layout import Frame, Run, lines_in_order
 from holdgaze.readers.paragraphs import Page, blocks
 

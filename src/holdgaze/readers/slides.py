@@ -6,9 +6,9 @@ from pathlib import Path
 from docling.backend.mspowerpoint_backend import MsPowerpointDocumentBackend
 from docling.datamodel.base_models import InputFormat
 
+from holdgaze.core.records import Block, BlockKind, Document
 from holdgaze.readers import limits
 from holdgaze.readers.docling_tree import convert, count_pages
-from holdgaze.records import Block, BlockKind, Document
 
 __all__ = ["count_pages", "read"]
 

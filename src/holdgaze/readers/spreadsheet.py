@@ -9,9 +9,9 @@ from typing import Any
 
 from openpyxl import load_workbook
 
+from holdgaze.core.records import Block, BlockKind, Document
 from holdgaze.readers import limits
 from holdgaze.readers.grid import tables
-from holdgaze.records import Block, BlockKind, Document
 
 # In a number format: [$€-407], a quoted label, or a bare currency sign.
 _UNIT = re.compile(r'\[\$([^\]-]+)|" *([^" -][^"]*)"|(?<!\[)([$€£¥₹%])')

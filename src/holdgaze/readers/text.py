@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from bs4.dammit import UnicodeDammit
 
-from holdgaze.errors import InputError
-from holdgaze.records import Block, Document
+from holdgaze.core.errors import InputError
+from holdgaze.core.records import Block, Document
 
 
 class Decoded(NamedTuple):

@@ -8,9 +8,9 @@ from docling.backend.msword_backend import MsWordDocumentBackend
 from docling.datamodel.base_models import InputFormat
 from docx.oxml.ns import qn
 
+from holdgaze.core.records import Document
 from holdgaze.readers import limits
 from holdgaze.readers.docling_tree import convert, count_pages
-from holdgaze.records import Document
 
 __all__ = ["count_pages", "read"]
 

@@ -9,20 +9,22 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import partial
 
+from holdgaze.core.pictures import Picture
+from holdgaze.core.records import Hit, Passage
+from holdgaze.core.words import terms
 from holdgaze.indexing.embedding import embed
-from holdgaze.pictures import Picture
-from holdgaze.records import Hit, Passage
+from holdgaze.models.protocols import Reranker
 from holdgaze.search.ranking import fuse, rerank
 from holdgaze.search.signals import make_probes, unscored_hits, word_matches
-from holdgaze.settings import OFF
 from holdgaze.store import Entry, Manifest
-from holdgaze.words import terms
 
 _K1, _B = 1.2, 0.75  # as in the store
 
 
 class Scorer:
-    def __init__(self, corpus: Iterable[str], manifest: Manifest, reranker: str) -> None:
+    def __init__(
+        self, corpus: Iterable[str], manifest: Manifest, reranker: Reranker | None
+    ) -> None:
         self._manifest, self._reranker = manifest, reranker
         self._passages_with: Counter[str] = Counter()
         lengths = []
@@ -46,7 +48,7 @@ class Scorer:
                 word_matches(partial(self._bm25, passages), self._count, query, pictures),
             )
         )
-        if self._reranker != OFF:
+        if self._reranker:
             hits = rerank(hits, query, self._reranker)
         by_id = {hit.id: hit for hit in hits}
         return [by_id[passage.id] for passage in passages]

@@ -10,8 +10,8 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from holdgaze import entities
-from holdgaze.records import Hit, Link
+from holdgaze.core import entities
+from holdgaze.core.records import Hit, Link
 from holdgaze.store import Mentions, Store
 
 _SEEDS = 5

@@ -11,15 +11,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from heapq import nlargest
 
-from holdgaze.models import catalogue
-from holdgaze.pictures import Picture
-from holdgaze.records import Hit
+from holdgaze.core.pictures import Picture
+from holdgaze.core.records import Hit
+from holdgaze.core.selection import probability
+from holdgaze.core.words import terms
+from holdgaze.models.protocols import Reranker
 from holdgaze.search.graph import walk
+from holdgaze.search.origins import with_origins
 from holdgaze.search.signals import gather, unscored_hits
-from holdgaze.selection import probability
-from holdgaze.settings import OFF
 from holdgaze.store import Store
-from holdgaze.words import terms
 
 DEPTH = 50
 _TEXT_WEIGHTS = {"keyword": 0.35, "dense": 0.35}
@@ -27,6 +27,8 @@ _TEXT_WEIGHTS = {"keyword": 0.35, "dense": 0.35}
 _USUAL_SPREAD = 0.1
 _RERANKER_WEIGHT = 0.3
 _MOST_RERANKED = 10
+_LABELLED = 30  # hits whose documents are looked up
+_NAMED_WEIGHT = 0.3
 _GRAPH_WEIGHT = 0.6
 _WELL_LINKED = 0.2  # the PageRank that earns all of that weight
 _COMPLETING = 6  # times more, for a passage with all that the best hit lacks of the question
@@ -46,7 +48,7 @@ def search(
     query: str,
     pictures: Sequence[Picture],
     k: int,
-    reranker: str,
+    reranker: Reranker | None,
     under: Sequence[str] = (),
     *,
     graph: bool = True,
@@ -54,14 +56,15 @@ def search(
     query = query.strip()
     depth = max(k, DEPTH)
     hits = fuse(gather(store, query, pictures, depth, under))
-    if query and reranker != OFF:
+    hits = _with_named_documents([*with_origins(store, hits[:_LABELLED]), *hits[_LABELLED:]], query)
+    if query and reranker:
         hits = rerank(hits, query, reranker)
         if pictures:
             hits = _with_the_section_asked_about(hits, query, reranker)
     # With a photo, the question's words don't say what is meant, so nor do the names near them.
     if graph and hits and query and not pictures:
         hits = with_linked(store, query, hits, under)
-    return hits[:k]
+    return with_origins(store, hits[:k])
 
 
 def fuse(hits: Sequence[Hit]) -> list[Hit]:
@@ -86,6 +89,23 @@ def fuse(hits: Sequence[Hit]) -> list[Hit]:
         return relevance + _photo_score(signals)
 
     return _best_first(replace(hit, score=score(hit.signals)) for hit in _with_rivalry(hits))
+
+
+def _with_named_documents(hits: list[Hit], query: str) -> list[Hit]:
+    """Raise the passages of a document that the query names, where they don't name it too.
+
+    A word counts as far as it tells one document from the others that were found.
+    """
+    asked = set(terms(query))
+    labels = {hit.path: hit.origin.terms & asked for hit in hits if hit.origin.name}
+    holders = Counter(word for words in labels.values() for word in words)
+
+    def raised(hit: Hit) -> Hit:
+        lacking = labels.get(hit.path, set()).difference(terms(hit.text))
+        share = min(sum(1 / holders[word] for word in lacking), 1)
+        return replace(hit, score=hit.score + _NAMED_WEIGHT * share)
+
+    return _best_first(map(raised, hits)) if holders else hits
 
 
 def _photo_score(signals: Mapping[str, float]) -> float:
@@ -124,10 +144,10 @@ def _with_rivalry(hits: Sequence[Hit]) -> Sequence[Hit]:
     ]
 
 
-def rerank(hits: Sequence[Hit], query: str, model: str) -> list[Hit]:
+def rerank(hits: Sequence[Hit], query: str, reranker: Reranker) -> list[Hit]:
     """Only hits that the reranker could lift to first place are worth its time."""
     rivals = [hit for hit in hits[:_MOST_RERANKED] if hit.score >= hits[0].score - _RERANKER_WEIGHT]
-    odds = catalogue.reranker(model).log_odds(query, [hit.text for hit in rivals])
+    odds = reranker.log_odds(query, [hit.with_origin for hit in rivals])
     reranked = (
         replace(
             hit,
@@ -170,18 +190,14 @@ def with_linked(store: Store, query: str, hits: Sequence[Hit], under: Sequence[s
     return [best, *_best_first(map(raised, others))]
 
 
-def _with_the_section_asked_about(hits: list[Hit], query: str, model: str) -> list[Hit]:
+def _with_the_section_asked_about(hits: list[Hit], query: str, reranker: Reranker) -> list[Hit]:
     """A photo may only say which manual is meant, and the question which part of it.
 
     If another passage of the best hit's file clearly answers the question, it comes a close second.
     """
     same_file = [hit for hit in hits if hit.path == hits[0].path]
     asked = max(same_file, key=lambda hit: hit.signals.get("dense", 0), default=None)
-    if (
-        asked is None
-        or asked is hits[0]
-        or catalogue.reranker(model).log_odds(query, [asked.text])[0] < 0
-    ):
+    if asked is None or asked is hits[0] or reranker.log_odds(query, [asked.with_origin])[0] < 0:
         return hits
     second = replace(asked, score=max(asked.score, hits[0].score - 0.01))
     return _best_first(second if hit is asked else hit for hit in hits)

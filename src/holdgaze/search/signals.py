@@ -23,10 +23,11 @@ from typing import TypeAlias
 import numpy as np
 from cachetools import LRUCache, cached
 
+from holdgaze.core.pictures import Picture, fingerprint
+from holdgaze.core.records import Hit, values_of
+from holdgaze.core.settings import OFF
 from holdgaze.models import catalogue, ocr
-from holdgaze.pictures import Picture, fingerprint
-from holdgaze.records import Hit, values_of
-from holdgaze.settings import OFF
+from holdgaze.models.protocols import Reranker
 from holdgaze.store import Entry, Manifest, Store, Vector, VectorKind
 
 # Enough for a label or a display that the photo is of; small print costs too much time.
@@ -114,7 +115,11 @@ def unscored_hits(entries: Iterable[Entry], probes: Probes, matches: Matches) ->
 
 
 def appraise(
-    hits: Sequence[Hit], query: str, pictures: Sequence[Picture], embedder: str, reranker: str
+    hits: Sequence[Hit],
+    query: str,
+    pictures: Sequence[Picture],
+    embedder: str,
+    reranker: Reranker | None,
 ) -> list[Hit]:
     """The hits with `depicted`, `asked` and `reranker` among their signals. Their scores stay."""
     if not (hits and pictures) or embedder == OFF:
@@ -127,8 +132,8 @@ def appraise(
         for hit, own in zip(hits, depicted, strict=True)
     ]
     unranked = [at for at, hit in enumerate(hits) if "reranker" not in hit.signals]
-    if unranked and reranker != OFF:
-        odds = catalogue.reranker(reranker).log_odds(query, [hits[at].text for at in unranked])
+    if unranked and reranker:
+        odds = reranker.log_odds(query, [hits[at].with_origin for at in unranked])
         for at, own in zip(unranked, odds, strict=True):
             signals[at]["reranker"] = own
     return [replace(hit, signals=own) for hit, own in zip(hits, signals, strict=True)]

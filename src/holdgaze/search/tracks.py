@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from holdgaze.tracks import Box, Sighting, Track, area
+from holdgaze.core.tracks import Box, Sighting, Track, area
 
 Polygon: TypeAlias = Sequence[tuple[float, float]]
 _FLICKER = 1.0  # seconds. A box that jitters over a zone's edge for less hasn't left it

@@ -10,13 +10,13 @@ from fastapi import FastAPI, Request, Response
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 
-from holdgaze.errors import InputError
+from holdgaze.core.errors import InputError
+from holdgaze.core.settings import Settings
 from holdgaze.server import files, openai_api, questions
 from holdgaze.server.failures import handle_failures
 from holdgaze.server.guard import Guard, cookie_name, is_loopback
 from holdgaze.server.service import Service
 from holdgaze.server.shapes import Failure
-from holdgaze.settings import Settings
 
 _PAGE = Path(__file__).with_name("page")
 _CONNECTIONS_GRACE = 2  # seconds after Ctrl-C

@@ -9,10 +9,9 @@ from urllib.parse import urlencode
 
 from pydantic import BaseModel, Field
 
-from holdgaze.answer.draft import ABSTENTION
-from holdgaze.answer.follow_up import refers_back
-from holdgaze.errors import InputError, TooLargeError
-from holdgaze.records import Answer, Citation
+from holdgaze.core.errors import InputError, TooLargeError
+from holdgaze.core.language import REFUSALS
+from holdgaze.core.records import Answer, Citation
 from holdgaze.server.shapes import QUESTION_CHARACTERS
 
 _CHORE = "### Task:"  # Open WebUI's prompts for a title, tags and follow-ups start so
@@ -22,6 +21,12 @@ _ITS_OWN_CONTEXT = re.compile(
     rf"\A{_CHORE}\s+Respond to the user query.*</(context|user_query)>", re.S
 )
 _ABOUT_A_PICTURE = "What is this?"
+_ABSTENTIONS = tuple(REFUSALS.values())
+# Only of English can it be said, without a model, that a question has left a photo behind.
+_NEW_QUESTION = re.compile(
+    r"(?is)(?!.*\b(?:its?|they|them|their|this|that|these|those|here|shown|photo|picture|image)\b)"
+    r"(?:wh\w+|how|is|are|was|were|do|does|did|can|could|should|tell|give|list|please)(?: \S+){3}"
+)
 _CAUTION = "\n\nNote: "
 
 
@@ -71,7 +76,9 @@ class Conversation:
             if message.role == "user":
                 asked.append(message)
                 replies.append("")
-            elif message.role == "assistant" and asked and not message.text.startswith(ABSTENTION):
+            elif (
+                message.role == "assistant" and asked and not message.text.startswith(_ABSTENTIONS)
+            ):
                 replies[-1] = message.text.partition(_CAUTION)[0]
         if not asked:
             raise InputError("No message has the role `user`. Give one.")
@@ -83,7 +90,11 @@ class Conversation:
         if len(question) > limit:
             raise TooLargeError(f"The message is over {limit:,} characters. Shorten it.")
         # An old photo would take over the search for a question on something else.
-        shown = [each.urls for each in earlier if each.urls] if refers_back(question) else []
+        shown = (
+            [each.urls for each in earlier if each.urls]
+            if not _NEW_QUESTION.match(question)
+            else []
+        )
         history = [
             (each.text[:QUESTION_CHARACTERS], reply[:QUESTION_CHARACTERS])
             for each, reply in zip(earlier, replies, strict=False)
@@ -106,7 +117,7 @@ def caution(answer: Answer) -> str:
         return f"{_CAUTION}your files disagree: {'; '.join(versions)}."
     if answer.basis == "picture":
         return f"{_CAUTION}this comes from the picture alone, not from your files."
-    if answer.basis == "none" and not answer.abstained:
+    if answer.basis == "none" and answer.claims and not answer.abstained:
         return f"{_CAUTION}no passage supports this answer."
     return ""
 

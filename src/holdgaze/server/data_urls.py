@@ -5,8 +5,8 @@ import binascii
 from collections.abc import Sequence
 from urllib.parse import unquote
 
-from holdgaze.errors import InputError
-from holdgaze.pictures import Picture, load_picture, shrink
+from holdgaze.core.errors import InputError
+from holdgaze.core.pictures import Picture, load_picture, shrink
 
 MOST_PICTURES = 8
 _PICTURE_SIDE = 4096  # a few kilobytes can hold a hundred million pixels

@@ -10,7 +10,7 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from holdgaze.errors import HoldgazeError, InputError, NotFoundError, TooLargeError
+from holdgaze.core.errors import HoldgazeError, InputError, NotFoundError, TooLargeError
 from holdgaze.server.lanes import BusyError, StoppedError
 from holdgaze.server.library import ConflictError
 

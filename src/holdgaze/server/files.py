@@ -9,9 +9,9 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import FileResponse
 
 from holdgaze import readers
-from holdgaze.errors import InputError, NotFoundError
-from holdgaze.pictures import to_jpeg
-from holdgaze.records import values_of
+from holdgaze.core.errors import InputError, NotFoundError
+from holdgaze.core.pictures import to_jpeg
+from holdgaze.core.records import values_of
 from holdgaze.server import shapes
 from holdgaze.server.service import Served
 

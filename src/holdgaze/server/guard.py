@@ -11,9 +11,9 @@ from starlette.requests import HTTPConnection
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from holdgaze.core.settings import Settings
 from holdgaze.readers.limits import MIB
 from holdgaze.server.failures import refusal
-from holdgaze.settings import Settings
 
 REQUEST_MIB = 32  # of any body but an upload's
 _HEADERS = {

@@ -10,8 +10,8 @@ from contextlib import contextmanager, suppress
 from threading import BoundedSemaphore, Event
 from typing import Any, Generic, TypeAlias, TypeVar
 
-from holdgaze.errors import HoldgazeError
-from holdgaze.stopping import Stopped, stop_on
+from holdgaze.core.errors import HoldgazeError
+from holdgaze.core.stopping import Stopped, stop_on
 
 Emit: TypeAlias = Callable[[Any], None]
 _Result = TypeVar("_Result")

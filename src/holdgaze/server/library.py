@@ -10,11 +10,11 @@ from tempfile import TemporaryDirectory
 
 from holdgaze import readers
 from holdgaze.api import Index
-from holdgaze.errors import HoldgazeError, InputError, NotFoundError
+from holdgaze.core.errors import HoldgazeError, InputError, NotFoundError
+from holdgaze.core.records import FileReport
+from holdgaze.core.settings import uploads_folder
+from holdgaze.core.stopping import stop_if_asked
 from holdgaze.indexing.walk import path_text
-from holdgaze.records import FileReport
-from holdgaze.settings import uploads_folder
-from holdgaze.stopping import stop_if_asked
 
 _NAME_BYTES = 255
 _UNFIT = re.compile(r"[\x00-\x1f\x7f/\\]|^[.\s]")

@@ -9,13 +9,13 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
-from holdgaze.errors import HoldgazeError
-from holdgaze.pictures import Picture
+from holdgaze.core.errors import HoldgazeError
+from holdgaze.core.pictures import Picture
+from holdgaze.core.settings import Settings
 from holdgaze.server.data_urls import pictures_in
 from holdgaze.server.lanes import Lane
 from holdgaze.server.service import Service
 from holdgaze.server.shapes import Count, Place, Text
-from holdgaze.settings import Settings
 
 _INSTRUCTIONS = (
     "The user's own documents, photos and video. Use `search` to find evidence and `read` to see "

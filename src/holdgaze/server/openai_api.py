@@ -9,16 +9,16 @@ from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
 
 from holdgaze.answer.plain import plain_reply
-from holdgaze.errors import InputError, NotFoundError
+from holdgaze.core.errors import InputError, NotFoundError
+from holdgaze.core.records import Usage
+from holdgaze.core.settings import DEFAULT_EMBEDDER
+from holdgaze.core.words import valid_unicode
 from holdgaze.models import catalogue
-from holdgaze.records import Usage
 from holdgaze.server.chat import Conversation, Message, annotations, caution
 from holdgaze.server.data_urls import pictures_in
 from holdgaze.server.lanes import Emit
 from holdgaze.server.service import Served, Service
 from holdgaze.server.streams import server_sent
-from holdgaze.settings import DEFAULT_EMBEDDER
-from holdgaze.words import valid_unicode
 
 router = APIRouter(prefix="/v1", tags=["OpenAI"])
 MODEL = "holdgaze"
@@ -81,7 +81,9 @@ async def chat(body: ChatRequest, request: Request, service: Served) -> Any:
             emit(chunk | {"choices": [{"index": 0, "delta": delta, "finish_reason": finish}]})
 
         if conversation.is_chore:
-            text, usage = plain_reply(valid_unicode(conversation.question), assistant.settings)
+            text, usage = plain_reply(
+                valid_unicode(conversation.question), assistant._models(assistant.settings)
+            )
             send(role="assistant", content=text)
             cited = []
         else:

@@ -39,6 +39,7 @@ async def ask(body: shapes.AskRequest, request: Request, service: Served) -> Any
         stream = service.assistant.stream(
             **body.arguments(),
             history=[(turn.question, turn.answer) for turn in body.history],
+            instructions=body.instructions,
             on_step=lambda step: emit({"step": step.to_dict()}),
         )
         emit({"searched": stream.question})

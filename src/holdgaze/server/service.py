@@ -8,10 +8,10 @@ from typing import Annotated, TypeVar
 from fastapi import Depends, Request
 
 from holdgaze.api import Assistant, Index
+from holdgaze.api.sources import Sources
+from holdgaze.core.settings import Settings, override
 from holdgaze.server.lanes import Emit, Job, Lanes
 from holdgaze.server.library import Library
-from holdgaze.settings import Settings, override
-from holdgaze.sources import Sources
 
 _Result = TypeVar("_Result")
 

@@ -4,9 +4,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from holdgaze.records import FileReport, Link, Match, Usage
+from holdgaze.core.records import FileReport, Link, Match, Usage
+from holdgaze.core.tracks import Box
 from holdgaze.server.data_urls import MOST_PICTURES, pictures_in
-from holdgaze.tracks import Box
 
 QUESTION_CHARACTERS = 8000
 
@@ -48,6 +48,7 @@ class Turn(BaseModel):
 
 
 class AskRequest(_Question):
+    instructions: Text | None = Field(None, description="In place of that setting.")
     history: list[Turn] = Field([], max_length=100)
     stream: bool = Field(False, description="Reply with events, one JSON object a line.")
 

@@ -15,11 +15,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from holdgaze import entities
-from holdgaze.errors import InputError
-from holdgaze.records import Passage, Region, values_of
-from holdgaze.tracks import Recording, Sighting, Track
-from holdgaze.words import terms
+from holdgaze.core import entities
+from holdgaze.core.errors import InputError
+from holdgaze.core.records import Passage, Region, values_of
+from holdgaze.core.tracks import Recording, Sighting, Track
+from holdgaze.core.words import terms
 
 FORMAT = 2
 _PRIMARY_KEY = {"lance-schema:unenforced-primary-key": "true"}

@@ -10,9 +10,9 @@ from typing import Any
 
 from filelock import FileLock
 
-from holdgaze.errors import InputError, first_line
+from holdgaze.core.errors import InputError, first_line
+from holdgaze.core.writing import write_whole
 from holdgaze.store.lance import lancedb
-from holdgaze.writing import write_whole
 
 _ALWAYS_FRESH = timedelta(0)  # every read sees the latest commit, whoever made it
 # LanceDB buries S3's own code, or the network's, in a long message.

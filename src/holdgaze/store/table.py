@@ -10,8 +10,10 @@ from typing import Any, Literal
 
 import pyarrow as pa
 
-from holdgaze.adapters import QUERY_ENCODER, Card
-from holdgaze.errors import HoldgazeError, InputError, first_line
+from holdgaze.core.adapters import QUERY_ENCODER, Card
+from holdgaze.core.errors import HoldgazeError, InputError, first_line
+from holdgaze.core.tracks import Track
+from holdgaze.core.words import terms
 from holdgaze.store import indexes, layout
 from holdgaze.store.lance import lancedb
 from holdgaze.store.layout import (
@@ -26,8 +28,6 @@ from holdgaze.store.layout import (
 )
 from holdgaze.store.location import locate
 from holdgaze.store.migrations import upgraded
-from holdgaze.tracks import Track
-from holdgaze.words import terms
 
 _TABLE = "passages"
 _PASSAGES = "text IS NOT NULL"
@@ -101,7 +101,10 @@ class Store:
         return {each.path: each for each in self._records("file IS NOT NULL")}
 
     def file(self, path: str) -> FileRecord | None:
-        return next(iter(self._records(_one_of("id", [file_id(path)]))), None)
+        return next(iter(self.files_at([path])), None)
+
+    def files_at(self, paths: Collection[str]) -> list[FileRecord]:
+        return self._records(_one_of("id", map(file_id, paths))) if paths else []
 
     def recordings(self) -> list[FileRecord]:
         """The videos whose tracks are stored."""

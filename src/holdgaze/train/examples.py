@@ -7,9 +7,14 @@ from functools import cached_property
 from textwrap import shorten
 from typing import Any
 
-from holdgaze.adapters import REASONING_CHARACTERS, Reply, ReplyFormat
-from holdgaze.answer.inquiry import Inquiry
-from holdgaze.answer.quotes import best_quotes
+from holdgaze.answer.generate import Generation
+from holdgaze.answer.query import Plan
+from holdgaze.answer.quotes import best_quote
+from holdgaze.core.adapters import REASONING_CHARACTERS, Reply, ReplyFormat
+from holdgaze.core.pictures import load_pictures
+from holdgaze.core.records import Hit
+from holdgaze.core.selection import probability
+from holdgaze.core.settings import OFF, Settings
 from holdgaze.evaluate import metrics
 from holdgaze.evaluate.contexts import Contexts
 from holdgaze.evaluate.datasets import Question
@@ -17,10 +22,7 @@ from holdgaze.methods import Method
 from holdgaze.methods.dual import Dual
 from holdgaze.methods.swap import Swap
 from holdgaze.models import catalogue
-from holdgaze.pictures import load_pictures
-from holdgaze.records import Hit
-from holdgaze.selection import probability
-from holdgaze.settings import OFF, Settings
+from holdgaze.models.bundle import Models
 
 _GOLD, _BEST_OTHER = 9, 7
 _SHUFFLED = 0.25  # of the contexts: search's order is a good hint, but must not be the only one
@@ -49,19 +51,19 @@ class Example:
         """Whose prompt `auto` uses. With a photo that is MAD-RAG's, so mixing can be added."""
         return Dual() if self.question.image else Swap()
 
-    def inquiry(self, settings: Settings, reply_format: ReplyFormat | None = None) -> Inquiry:
+    def generation(self, settings: Settings, reply_format: ReplyFormat | None = None) -> Generation:
         """The very code that `ask` builds its prompts with."""
         pictures = load_pictures(self.question.image or None)
-        asked = self.question.question
-        return Inquiry(
-            asked, pictures, self.hits, [self.method], settings, reply_format=reply_format
+        plan, models = Plan.as_asked(self.question.question, pictures), Models(settings)
+        return Generation(
+            plan, self.hits, [self.method], models, is_fixed=True, reply_format=reply_format
         )
 
     def fitted(self, settings: Settings, reply_format: ReplyFormat) -> "Example":
         """Without its least relevant distractors, if it is too long. No text is ever cut."""
         example = self
         while True:
-            fitted = example.inquiry(settings, reply_format).fit(self.method)
+            fitted = example.generation(settings, reply_format).fit(self.method)
             others = [each for each in example.passages if not each["gold"]]
             if len(fitted.passages) == len(example.passages) or not others:
                 return replace(example, passages=example.passages[: len(fitted.passages)])
@@ -82,7 +84,8 @@ class Example:
             references,
             key=lambda each: (metrics.contains(evidence, [each]), references.count(each)),
         )
-        quotes = best_quotes(answer, self.question.question, gold)[::-1]
+        found = filter(None, (best_quote(answer, self.question.question, hit) for hit in gold))
+        quotes = sorted(found, key=lambda quote: metrics.contains(quote.text, [answer]))
         # All of it must fit the room that a reply has before its answer.
         room = REASONING_CHARACTERS // max(len(quotes), 1)
         reasoning = " ".join(shorten(each.text, room, placeholder="…") for each in quotes)

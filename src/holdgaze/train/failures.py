@@ -1,6 +1,6 @@
 """Hit-RAG's three ways to answer wrongly with the evidence at hand."""
 
-from holdgaze.answer.quotes import news, stems
+from holdgaze.answer.similarity import news, stems
 from holdgaze.train.examples import Example
 
 FAILURES = ("neglect", "fragility", "collapse")

@@ -9,12 +9,12 @@ from typing import Any, TypeVar
 
 from filelock import FileLock
 
-from holdgaze.adapters import CARD, QUERY_ENCODER, WEIGHTS, Card
-from holdgaze.errors import InputError
+from holdgaze.core.adapters import CARD, QUERY_ENCODER, WEIGHTS, Card
+from holdgaze.core.errors import InputError
+from holdgaze.core.progress import Progress
+from holdgaze.core.writing import write_whole
 from holdgaze.evaluate.run_folder import append_row, keep_setup, read_rows, sole_writer
-from holdgaze.progress import Progress
 from holdgaze.train.plan import rank
-from holdgaze.writing import write_whole
 
 FORMAT = 1
 _Item = TypeVar("_Item")

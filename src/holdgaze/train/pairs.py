@@ -11,9 +11,9 @@ from typing import Any, cast
 
 import torch
 
-from holdgaze.adapters import Reply, ReplyFormat
+from holdgaze.core.adapters import Reply, ReplyFormat
+from holdgaze.core.settings import Settings
 from holdgaze.models.local import LocalReading
-from holdgaze.settings import Settings
 from holdgaze.train import rewards
 from holdgaze.train.examples import Example
 
@@ -34,11 +34,11 @@ def samples(
     rows = []
     seeded = torch.Generator().manual_seed(zlib.crc32(example.question.id.encode()))
     for context in (example, example.without_gold()):
-        inquiry = context.inquiry(settings, reply_format)
-        fitted = inquiry.fit(context.method)
+        generation = context.generation(settings, reply_format)
+        fitted = generation.fit(context.method)
         prompt = context.method.prompts(fitted.task)[0]
-        inquiry.keep_to_format(fitted.task)
-        reading = cast(LocalReading, inquiry.reading)
+        generation.keep_to_format(fitted.task)
+        reading = cast(LocalReading, generation.reading)
         for text in reading.samples(prompt, count, fitted.task.max_new_tokens, seeded):
             right = rewards.is_right(Reply.parse(text, len(fitted.passages)), context, metric)
             rows.append({"type": _TYPES[context is example, right], "reply": text})

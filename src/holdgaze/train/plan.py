@@ -4,7 +4,7 @@ import os
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from holdgaze.errors import InputError
+from holdgaze.core.errors import InputError
 
 HIT_RAG = ("sft", "dpo", "grpo")
 CONTROL = "control"  # SFT alone, for as long as all the others

@@ -8,22 +8,22 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from holdgaze.adapters import Card, Reply, ReplyFormat
+from holdgaze.core.adapters import Card, Reply, ReplyFormat
+from holdgaze.core.progress import Progress
+from holdgaze.core.settings import Settings, override
+from holdgaze.core.writing import write_whole
 from holdgaze.evaluate import metrics
 from holdgaze.evaluate.contexts import Contexts
 from holdgaze.evaluate.datasets import Question
 from holdgaze.models import catalogue
 from holdgaze.models.sampling import sample_in_format
 from holdgaze.models.tuning import Tunable, user_text
-from holdgaze.progress import Progress
-from holdgaze.settings import Settings, override
 from holdgaze.train import pairs, rewards
 from holdgaze.train.examples import Example, gather
 from holdgaze.train.failures import failure
 from holdgaze.train.folder import TrainingFolder
 from holdgaze.train.plan import CONTROL, HIT_RAG, Plan
 from holdgaze.train.trainers import BATCH, Stage, rows_a_step, steps_a_pass
-from holdgaze.writing import write_whole
 
 Row = dict[str, Any]
 LOG = "log.json"
@@ -160,9 +160,9 @@ class ReaderTraining:
         return rows, counts | {f"{each} pairs": kinds[each] for each in ("standard", "adversarial")}
 
     def _row(self, example: Example, **fields: Any) -> Row:
-        inquiry = example.inquiry(self._settings, self._format)
-        prompt = example.method.prompts(inquiry.fit(example.method).task)[0]
-        text = user_text(inquiry.reading.generator.chat, prompt)  # type: ignore[attr-defined]
+        generation = example.generation(self._settings, self._format)
+        prompt = example.method.prompts(generation.fit(example.method).task)[0]
+        text = user_text(generation.generator.chat, prompt)  # type: ignore[attr-defined]
         return {
             "id": example.question.id,
             **fields,
@@ -196,11 +196,11 @@ class ReaderTraining:
         """The base is asked plainly for a short answer, which is its best chance."""
 
         def answer(example: Example) -> Row:
-            inquiry = example.inquiry(self._now())
-            fitted = inquiry.fit(example.method)
-            text = "".join(inquiry.reply(fitted))
+            generation = example.generation(self._now())
+            fitted = generation.fit(example.method)
+            text = "".join(generation.reply(fitted))
             reply, read = (
-                inquiry.scored or Reply(text),
+                generation.scored or Reply(text),
                 Example(example.question, example.passages[: len(fitted.passages)]),
             )
             is_fault = read.has_gold and not rewards.is_right(reply, read, self._metric)

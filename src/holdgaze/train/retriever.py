@@ -14,23 +14,23 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from holdgaze.adapters import QUERY_ENCODER, Card
+from holdgaze.core.adapters import QUERY_ENCODER, Card
+from holdgaze.core.progress import Progress
+from holdgaze.core.prompt import Source, Task
+from holdgaze.core.settings import Settings
+from holdgaze.core.writing import write_whole
 from holdgaze.evaluate import metrics
 from holdgaze.evaluate.datasets import Question
 from holdgaze.methods.rag_sequence import sequence_loss
 from holdgaze.methods.swap import Swap
 from holdgaze.models import catalogue, hardware
 from holdgaze.models.tuning import Tunable, TunableEncoder
-from holdgaze.progress import Progress
-from holdgaze.prompt import Source, Task
 from holdgaze.search.ranking import search
-from holdgaze.settings import Settings
 from holdgaze.store import Store
 from holdgaze.train.folder import TrainingFolder
 from holdgaze.train.plan import RETRIEVER
 from holdgaze.train.reader import LOG
 from holdgaze.train.trainers import BATCH
-from holdgaze.writing import write_whole
 
 _SCALE = 20  # from cosines to logits. At 50 only the worst cases have a gradient, and recall stays
 _ENCODER_RATE, _GENERATOR_RATE = 1e-5, 3e-4

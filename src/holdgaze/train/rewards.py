@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from scipy.stats import spearmanr
 
-from holdgaze.adapters import Reply
+from holdgaze.core.adapters import Reply
 from holdgaze.evaluate import metrics
 from holdgaze.evaluate.summary import RIGHT
 from holdgaze.train.examples import Example

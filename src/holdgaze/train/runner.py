@@ -5,21 +5,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from holdgaze.adapters import ReplyFormat, require_extra
-from holdgaze.answer.inquiry import candidates
-from holdgaze.errors import InputError
+from holdgaze.core.adapters import ReplyFormat, require_extra
+from holdgaze.core.errors import InputError
+from holdgaze.core.progress import Progress
+from holdgaze.core.settings import Settings, override
+from holdgaze.core.writing import write_whole
 from holdgaze.evaluate.contexts import Contexts
 from holdgaze.evaluate.datasets import Dataset, Question
 from holdgaze.evaluate.pages import render
 from holdgaze.models import catalogue
 from holdgaze.models.hub import lasting_name, silence_telemetry
-from holdgaze.progress import Progress
-from holdgaze.settings import Settings, override
 from holdgaze.train.folder import TrainingFolder
 from holdgaze.train.plan import RETRIEVER, Plan, processes
 from holdgaze.train.split import split
 from holdgaze.train.summary import best_stage, cautions, stage_summaries
-from holdgaze.writing import write_whole
 
 _SATURATED, _MARGINALISED = 20, 5  # passages
 _ANSWER_TOKENS = 24
@@ -75,7 +74,10 @@ def train(
     from holdgaze.train.retriever import train_retriever
 
     use_own_gpu()
-    require_tunable(str(settings.model), next(candidates(settings, [], pictures=has_photos)))
+    trainee = catalogue.generator(str(settings.model))
+    if has_photos and not trainee.sees_pictures:
+        raise InputError(f"{trainee.name} reads only text. Choose a vision model.")
+    require_tunable(str(settings.model), trainee)
     setup = {
         "dataset": dataset.digest,
         "questions": len(dataset.questions),

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from scipy.cluster.hierarchy import DisjointSet
 
-from holdgaze.errors import InputError
+from holdgaze.core.errors import InputError
 from holdgaze.evaluate.datasets import Dataset, Question
 
 

@@ -11,10 +11,10 @@ import torch
 import transformers
 import trl.trainer.utils
 
+from holdgaze.core.pictures import load_picture, shrink, to_png
+from holdgaze.core.progress import Progress
 from holdgaze.models import hardware
 from holdgaze.models.tuning import Tunable
-from holdgaze.pictures import load_picture, shrink, to_png
-from holdgaze.progress import Progress
 from holdgaze.train import rewards
 from holdgaze.train.plan import processes
 

@@ -7,11 +7,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from holdgaze.errors import InputError
+from holdgaze.core.errors import InputError
 from holdgaze.evaluate.datasets import folder, page_sets, photo_sets, sheet, text_sets
 from holdgaze.evaluate.datasets.picture_files import PictureFiles
 from holdgaze.evaluate.datasets.rows import read_corpus, require_picture_file
 from holdgaze.evaluate.datasets.types import Contents, CorpusItem, Dataset, Question
+from holdgaze.indexing import changes
 from holdgaze.readers.text import decode
 
 __all__ = ["CorpusItem", "Dataset", "Question", "load_dataset"]
@@ -57,6 +58,8 @@ def load_dataset(
     for item in passages.values():
         digest.update(item.model_dump_json(exclude={"image"}).encode())
         digest.update(Path(item.image).read_bytes() if item.image else b"")
+    for file in sorted(contents.files.rglob("*")) if contents.files else ():
+        digest.update(f"{file.name} {file.is_file() and changes.digest(file)}".encode())
     pictures = PictureFiles(images or (path if path.is_dir() else path.parent))
     questions: dict[str, Question] = {}
     for number, (place, question) in enumerate(rows):
@@ -66,6 +69,8 @@ def load_dataset(
         if passages and missing and reader not in _MAY_LACK_GOLD:
             raise InputError(f"{place}: {missing[0]!r} is not an id in the corpus. Correct it.")
         digest.update(ascii(question).encode())
+        if question.history or question.under:
+            digest.update(ascii([question.history, question.under]).encode())
         if question.image and (limit is None or number < limit):
             question = replace(question, image=str(pictures.find(question.image, place)))
             require_picture_file(Path(question.image), place)
@@ -73,7 +78,14 @@ def load_dataset(
     asked = list(questions.values())[:limit]
     photos = any(question.image for question in questions.values())
     return Dataset(
-        path.resolve().name, passages, asked, contents.metric, digest.hexdigest(), photos
+        path.resolve().name,
+        passages,
+        asked,
+        contents.metric or "f1",
+        digest.hexdigest(),
+        photos,
+        None if passages else contents.files,
+        bool(contents.metric),
     )
 
 

@@ -1,12 +1,14 @@
-"""Our own layout: a folder with corpus.jsonl and questions.jsonl, or such questions alone."""
+"""Our own layout: a folder with questions.jsonl and corpus.jsonl or files/, or questions alone."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import AliasChoices, Field
+from pydantic import AliasChoices, Field, field_validator
 
-from holdgaze.errors import InputError
+from holdgaze.answer.query import turns
+from holdgaze.core.errors import InputError
 from holdgaze.evaluate.datasets.rows import json_file, json_lines, read_corpus
 from holdgaze.evaluate.datasets.types import Contents, Question, Row, Strings, Words
 
@@ -18,21 +20,32 @@ class _Question(Row):
     image: str = ""
     gold: Strings = []
     distractors: Strings = []
+    history: list[tuple[str, str]] = []
+    under: str = ""
+
+    @field_validator("history", mode="before")
+    @classmethod
+    def _pairs_or_messages(cls, history: Any) -> Any:
+        with suppress(InputError, TypeError):  # pydantic then names the fault and its line
+            return turns(history)
+        return history
 
 
 class _Description(Row):
-    metric: Literal["vqa", "contains", "f1", "anls"] = "f1"
+    metric: Literal["", "vqa", "contains", "f1", "anls", "rouge-l", "value", "facts"] = ""
 
 
 def read(folder: Path) -> Contents:
     about = folder / "dataset.json"
     description = json_file(about, _Description) if about.is_file() else _Description()
-    corpus = read_corpus(folder / "corpus.jsonl")
-    return Contents(_questions(folder / "questions.jsonl"), corpus, description.metric)
+    questions, corpus = _questions(folder / "questions.jsonl"), folder / "corpus.jsonl"
+    if (folder / "files").is_dir() and not corpus.exists():
+        return Contents(questions, {}, description.metric, (folder / "files").resolve())
+    return Contents(questions, read_corpus(corpus), description.metric)
 
 
 def read_questions(file: Path) -> Contents:
-    return Contents(_questions(file), {}, "f1")
+    return Contents(_questions(file), {}, "")
 
 
 def _questions(file: Path) -> Iterator[tuple[str, Question]]:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, ValidationError
 
-from holdgaze.errors import InputError
+from holdgaze.core.errors import InputError
 from holdgaze.evaluate.datasets.rows import json_file, json_lines, refusal
 from holdgaze.evaluate.datasets.types import Contents, CorpusItem, Question, Row, Words
 from holdgaze.readers.delimited import numbered_rows

@@ -6,7 +6,7 @@ from collections import defaultdict
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
-from holdgaze.errors import InputError
+from holdgaze.core.errors import InputError
 from holdgaze.evaluate.datasets.rows import json_file
 from holdgaze.evaluate.datasets.types import Row
 

@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
-from holdgaze.errors import InputError
+from holdgaze.core.errors import InputError
+from holdgaze.core.pictures import load_pages
 from holdgaze.evaluate.datasets.types import CorpusItem
-from holdgaze.pictures import load_pages
 from holdgaze.readers.text import decode
 
 T = TypeVar("T")

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from holdgaze.errors import InputError
+from holdgaze.core.errors import InputError
+from holdgaze.core.words import fold
 from holdgaze.evaluate.datasets.picture_files import SUFFIXES
 from holdgaze.evaluate.datasets.types import Contents, Question
 from holdgaze.readers.delimited import numbered_rows
-from holdgaze.words import fold
 
 # What a column may be called. A number may follow, as in "Answer 2".
 _HEADINGS = {
@@ -22,7 +22,7 @@ _HEADINGS = {
 
 
 def read(file: Path) -> Contents:
-    return Contents(_questions(file), {}, "f1")
+    return Contents(_questions(file), {}, "")
 
 
 def _questions(file: Path) -> Iterator[tuple[str, Question]]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from holdgaze.errors import InputError
+from holdgaze.core.errors import InputError
 from holdgaze.evaluate.datasets.rows import json_file, json_lines, read_corpus
 from holdgaze.evaluate.datasets.types import Contents, CorpusItem, Question, Row, Words
 from holdgaze.readers.text import decode

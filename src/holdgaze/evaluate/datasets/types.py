@@ -3,6 +3,7 @@
 import random
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import (
@@ -57,6 +58,9 @@ class Question:
     choices: list[str] = field(default_factory=list)
     bounds: tuple[float, float] | None = None  # of a right number
     split: str = ""  # splits are scored apart, and joined by their harmonic mean
+    # A run's digest is of a question's repr, so later fields stay out of that.
+    history: list[tuple[str, str]] = field(default_factory=list, repr=False)
+    under: str = field(default="", repr=False)  # the file that it is asked of
 
     def given(self, context: str) -> list[str]:
         """Its passages in the context `gold`, `noise` or `mixed`."""
@@ -72,7 +76,8 @@ class Contents(NamedTuple):
 
     questions: Iterator[tuple[str, Question]]
     corpus: dict[str, CorpusItem]
-    metric: str
+    metric: str  # empty if the set names none
+    files: Path | None = None  # a folder to index, in place of a corpus
 
 
 @dataclass(frozen=True)
@@ -85,3 +90,5 @@ class Dataset:
     metric: str
     digest: str
     has_photos: bool  # in any question, also past the limit
+    files: Path | None = None
+    names_its_metric: bool = True

@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from numpy.typing import NDArray
 from PIL import Image, ImageFilter, ImageOps
 
-from holdgaze.pictures import Picture, shrink
+from holdgaze.core.pictures import Picture, shrink
 
 
 def render(template: str, **values: Any) -> str:

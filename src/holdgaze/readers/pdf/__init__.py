@@ -11,8 +11,10 @@ from pathlib import Path
 
 import pypdfium2 as pdfium
 
-from holdgaze.errors import InputError, NotFoundError
-from holdgaze.pictures import Picture
+from holdgaze.core.errors import InputError, NotFoundError
+from holdgaze.core.pictures import Picture
+from holdgaze.core.records import Block, Document, Region
+from holdgaze.core.tracks import Box
 from holdgaze.readers.layout import Run, lines_in_order
 from holdgaze.readers.paragraphs import Page, blocks
 from holdgaze.readers.pdf.characters import Characters
@@ -20,8 +22,6 @@ from holdgaze.readers.pdf.drawing import Drawing
 from holdgaze.readers.pdf.tables import with_continued_headers, with_tables
 from holdgaze.readers.pdf.text_layer import TextLayer, text_layers
 from holdgaze.readers.scan import SCAN_SIDE, scanned_page, scanned_text
-from holdgaze.records import Block, Document, Region
-from holdgaze.tracks import Box
 
 # Fewer characters than this over a drawing may be a watermark or a stamp on a scan.
 _SPARSE = 300

@@ -7,9 +7,9 @@ from typing import Any
 
 import pypdfium2 as pdfium
 
+from holdgaze.core.tracks import Box
+from holdgaze.core.words import LONE_SURROGATE
 from holdgaze.readers.layout import Run, holds
-from holdgaze.tracks import Box
-from holdgaze.words import LONE_SURROGATE
 
 # PDFium may put a line break where the baseline moves.
 _NUMERATOR = re.compile(r"(\d+)\s*⁄")

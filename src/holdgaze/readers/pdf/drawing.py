@@ -7,12 +7,12 @@ from typing import Any
 
 import pypdfium2 as pdfium
 
-from holdgaze.pictures import Picture
+from holdgaze.core.pictures import Picture
+from holdgaze.core.records import Block, BlockKind, Region
+from holdgaze.core.tracks import Box
 from holdgaze.readers.blocks import STORED_SIDE, stored_picture
 from holdgaze.readers.layout import Run, holds, union
 from holdgaze.readers.pdf.text_layer import TextLayer
-from holdgaze.records import Block, BlockKind, Region
-from holdgaze.tracks import Box
 
 _CAPTION = re.compile(
     r"(fig(ure|ura)?|abb(ildung)?|illustration|рис(унок)?|图|図|그림)\.?\s*\d[\d.–-]*(?!\d)(?!,|\s[a-z])",

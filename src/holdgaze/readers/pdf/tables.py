@@ -7,11 +7,11 @@ from itertools import zip_longest
 from statistics import mean, mode
 from typing import Any
 
+from holdgaze.core.records import Block, BlockKind, Region
+from holdgaze.core.tracks import Box
 from holdgaze.readers.blocks import is_number, table_row
 from holdgaze.readers.layout import Run, holds, lines, union
 from holdgaze.readers.pdf.text_layer import TextLayer, box_of
-from holdgaze.records import Block, BlockKind, Region
-from holdgaze.tracks import Box
 
 # liteparse sometimes takes columns of prose for a table. Their "cells" are far longer than this.
 _MOST_WORDS_A_CELL = 80

@@ -9,8 +9,8 @@ from typing import Any
 
 from liteparse import LiteParse
 
+from holdgaze.core.tracks import Box
 from holdgaze.readers.layout import Frame, Run
-from holdgaze.tracks import Box
 
 _PAGES_AT_ONCE = 50
 _BOLD_FONT = re.compile(r"bold|black|heavy|demi|[A-Z]BX", re.IGNORECASE)

@@ -2,7 +2,10 @@
 
 from pathlib import Path
 
-from holdgaze.errors import InputError, TooLargeError
+from holdgaze.core.errors import InputError, TooLargeError
+from holdgaze.core.records import Document
+from holdgaze.core.settings import OFF
+from holdgaze.core.tracks import Recording, Track
 from holdgaze.models import catalogue
 from holdgaze.readers import TRACK_FILE_SUFFIXES, limits
 from holdgaze.readers.recording.media import Media
@@ -11,9 +14,6 @@ from holdgaze.readers.recording.naming import name
 from holdgaze.readers.recording.speech import speech
 from holdgaze.readers.recording.tracker import Tracker
 from holdgaze.readers.recording.watching import KeyFrames, Lookout
-from holdgaze.records import Document
-from holdgaze.settings import OFF
-from holdgaze.tracks import Recording, Track
 
 
 def count_seconds(path: Path) -> float:

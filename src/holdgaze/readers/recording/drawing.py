@@ -5,11 +5,11 @@ from pathlib import Path
 
 from PIL import ImageDraw
 
-from holdgaze.errors import InputError
-from holdgaze.pictures import Picture
+from holdgaze.core.errors import InputError
+from holdgaze.core.pictures import Picture
+from holdgaze.core.tracks import Sighting
 from holdgaze.readers.blocks import stored_picture
 from holdgaze.readers.recording.media import Media
-from holdgaze.tracks import Sighting
 
 
 def frame_at(path: Path, seconds: float) -> Picture | None:

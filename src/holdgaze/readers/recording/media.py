@@ -10,8 +10,8 @@ import av
 import numpy as np
 from numpy.typing import NDArray
 
-from holdgaze.errors import InputError
-from holdgaze.pictures import Picture
+from holdgaze.core.errors import InputError
+from holdgaze.core.pictures import Picture
 
 SAMPLE_RATE = 16_000
 # FFmpeg goes by a file's content, and would follow a playlist to other files or to the network.

@@ -11,9 +11,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from holdgaze.errors import InputError
+from holdgaze.core.errors import InputError
+from holdgaze.core.tracks import Sighting, Track, extend
 from holdgaze.readers.delimited import numbered_rows
-from holdgaze.tracks import Sighting, Track, extend
 
 UNCLASSED = "-1"
 _GONE = 5  # seconds unseen, after which a track is not drawn across the gap

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from holdgaze.core.settings import OFF
+from holdgaze.core.tracks import has_moved
 from holdgaze.models import catalogue
 from holdgaze.readers.recording.tracker import Trail
-from holdgaze.settings import OFF
-from holdgaze.tracks import has_moved
 
 _MOVERS = ("person", "car", "truck", "bus", "motorcycle", "bicycle")
 _UNANIMOUS = 0.9

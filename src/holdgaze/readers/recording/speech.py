@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from holdgaze.core.records import Block
 from holdgaze.models import catalogue
 from holdgaze.readers.recording.media import SAMPLE_RATE, Media
-from holdgaze.records import Block
 
 _WINDOW = 30 * SAMPLE_RATE  # all that Whisper hears at once
 _MOMENT = SAMPLE_RATE // 5

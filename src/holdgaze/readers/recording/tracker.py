@@ -12,8 +12,8 @@ from heapq import nlargest
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from holdgaze.pictures import Picture, shrink
-from holdgaze.tracks import (
+from holdgaze.core.pictures import Picture, shrink
+from holdgaze.core.tracks import (
     Box,
     Detection,
     Sighting,

@@ -3,11 +3,11 @@
 import numpy as np
 from PIL import Image
 
+from holdgaze.core.pictures import Picture
+from holdgaze.core.records import Block, BlockKind
+from holdgaze.core.tracks import Detection
 from holdgaze.models import catalogue
-from holdgaze.pictures import Picture
 from holdgaze.readers.blocks import stored_picture
-from holdgaze.records import Block, BlockKind
-from holdgaze.tracks import Detection
 
 MOST_KEY_FRAMES = 300
 _KEY_FRAME_GAP = 2  # seconds, at least

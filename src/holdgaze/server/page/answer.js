@@ -16,7 +16,7 @@ export function answerParts(answer, images) {
   const others = answer.passages.flatMap((hit, at) => (cited.has(at + 1) ? [] : { ...hit, n: at + 1 }));
   return [
     element("p.answer", { dir: "auto" }, text(answer)),
-    !answer.abstained && answer.basis in BASES && notice(BASES[answer.basis]),
+    !answer.abstained && answer.claims.length > 0 && answer.basis in BASES && notice(BASES[answer.basis]),
     disputed.size > 0 && notice("Your files disagree."),
     ...answer.disagreement.map(({ answer, citation, date }) =>
       source(citation, `${answer.replace(/\.$/, "")} · file last changed on ${date}`),
@@ -31,23 +31,29 @@ export function answerParts(answer, images) {
   ].filter(Boolean);
 }
 
-/** Each claim that was checked against the files is followed by its citations, or marked. */
+/** The text as written, with each mark after a claim made a button or a badge. */
 function text(answer) {
   if (answer.abstained || answer.basis !== "documents" || answer.method === "tracks") {
     return answer.answer;
   }
-  return answer.claims.flatMap((claim, at) => {
-    const words = (at ? " " : "") + claim.text;
+  let rest = answer.answer;
+  const parts = answer.claims.flatMap((claim, at) => {
+    const words = claim.text.replace(/ *\|$/, ""); // a row's mark is inside its last cell
+    const start = rest.indexOf(words);
+    if (start < 0) return [];
+    const before = rest.slice(0, start);
+    rest = rest.slice(start + words.length).replace(/^( \[(\d+|unsupported)\])+/, "");
     if (!claim.citations.length) {
-      return [element("span.unsupported", words), element("span.badge.warn", "unsupported")];
+      return [before, element("span.unsupported", words), element("span.badge.warn", "unsupported")];
     }
-    const own = claim.citations.map((n) => {
+    const own = [...new Set(claim.citations)].map((n) => {
       const same = answer.citations.filter((citation) => citation.n === n);
-      const earlier = answer.claims.slice(0, at).filter((each) => each.citations.includes(n));
+      const earlier = answer.claims.slice(0, at).flatMap((each) => each.citations.filter((other) => other === n));
       return same[earlier.length] ?? same[0];
     });
-    return [words, ...own.map(marker)];
+    return [before, words, ...own.map(marker)];
   });
+  return [...parts, rest];
 }
 
 function marker(citation) {

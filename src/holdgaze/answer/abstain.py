@@ -1,0 +1,119 @@
+"""How far an answer can be trusted, and on what basis."""
+
+from dataclasses import replace
+from typing import Literal, cast
+
+from holdgaze.answer.generate import Fitted, Generation
+from holdgaze.answer.prompts import IS_ANSWERABLE, REFUSAL
+from holdgaze.answer.similarity import say_the_same
+from holdgaze.answer.verify import SUPPORTED
+from holdgaze.core.records import Claim, Hit, Match
+from holdgaze.core.selection import probability, with_odds_times
+from holdgaze.methods.auto import photo_odds
+from holdgaze.methods.closed import Closed
+from holdgaze.methods.swap import Swap
+from holdgaze.models.generator import Skill
+from holdgaze.models.local import LocalReading
+
+# Where the files have nothing on a photo, the picture's own answer is given from a probability of
+# 0.2. Below that it is nearly always wrong. This factor on its odds puts 0.2 at a half.
+_ON_ITS_OWN = 4
+# Where a passage answers the question otherwise, the picture's answer is often from memory.
+_AGAINST_A_PASSAGE = 1 / 4
+# Flan-T5 is too ready to find a question answerable. This puts its 0.75 at a half.
+_WARY = 1 / 3
+
+
+def answerable(generation: Generation, fitted: Fitted) -> float:
+    """The probability that the passages answer the question, and don't just say something true.
+
+    A small LLM's refusals keep to no format, so it is asked outright, on the answer's KV cache.
+    """
+    task, generator, reading = fitted.task, generation.generator, generation.reading
+    if generation.plan.intent != "search" or task.pictures or not task.sources:
+        return 1.0
+    if generator.gives_probabilities:
+        (prompt,) = Swap().prompts(replace(task, instruction=IS_ANSWERABLE))
+        yes = reading.probability_of_yes(prompt)
+        return 1.0 if yes is None else yes
+    if REFUSAL in task.instruction and generator.skill is Skill.PHRASES:
+        (prompt,) = Swap().prompts(task)
+        refusal = cast(LocalReading, reading).probability_of_opening(prompt, REFUSAL)
+        return with_odds_times(1 - refusal, _WARY)
+    return 1.0
+
+
+class Verdict:
+    """Add each checked claim to `claims`, then call `conclude`."""
+
+    def __init__(self, generation: Generation, passages: list[Hit], answerable: float) -> None:
+        self._generation, self._passages, self.answerable = generation, passages, answerable
+        self._matches = _matches(passages)
+        self.claims: list[Claim] = []
+        self._glance = ""
+        self._by_picture: float | None = None
+
+    @property
+    def basis(self) -> Literal["documents", "picture", "none"]:
+        if self._by_picture is not None:
+            return "picture"
+        return "documents" if any(claim.citations for claim in self.claims) else "none"
+
+    @property
+    def confidence(self) -> float:
+        """The best claim's strength, drawn down towards a half by each claim that isn't cited."""
+        if self._by_picture is not None:
+            return self._by_picture
+        strength = min(max(map(self._strength, self.claims), default=0), self.answerable)
+        if strength <= SUPPORTED:
+            return strength
+        cited = sum(bool(claim.citations) for claim in self.claims) / len(self.claims)
+        return SUPPORTED + (strength - SUPPORTED) * cited
+
+    @property
+    def matched(self) -> Match | None:
+        """The passage that the photo was taken for: the one cited, or else the likeliest."""
+        cited = [each.n for claim in self.claims for each in claim.citations]
+        if not (numbers := [n for n in cited or self._matches if n in self._matches]):
+            return None
+        n = max(numbers, key=lambda n: self._matches[n])
+        hit = self._passages[n - 1]
+        return Match(n, hit.path, hit.title, round(self._matches[n], 3))
+
+    def conclude(self) -> None:
+        """If the passages don't carry the answer, the picture may."""
+        if self.confidence >= SUPPORTED or not self._generation.task.pictures:
+            return
+        self._glance, belief = self._generation.glance(Closed())
+        confidence = with_odds_times(belief, self._trust_in_picture())
+        if any(map(self.picture_gives, self.claims)) and confidence >= self.confidence:
+            self._by_picture = confidence
+            self.claims = [replace(claim, citations=[]) for claim in self.claims]
+
+    def picture_gives(self, claim: Claim) -> bool:
+        question = self._generation.plan.question
+        return not self._passages or say_the_same(question, self._glance, claim.text)
+
+    def _trust_in_picture(self) -> float:
+        """A factor on the odds of the picture's own answer."""
+        if self._passages and self._passages[0].signals.get("reranker", -1) >= 0:
+            return _AGAINST_A_PASSAGE
+        return _ON_ITS_OWN if max(self._matches.values(), default=0) < 0.5 else 1
+
+    def _strength(self, claim: Claim) -> float:
+        """An NLI model would accept the wrong animal's passage, so a photo's match counts too."""
+        if not self._matches:
+            return claim.support
+        if not claim.citations:
+            return claim.support * max(self._matches.values())
+        return min(claim.support, max(self._matches.get(each.n, 0) for each in claim.citations))
+
+
+def _matches(hits: list[Hit]) -> dict[int, float]:
+    """For each passage, by number, the probability that it and no rival is about the photo."""
+    if not all("depicted" in hit.signals for hit in hits):
+        return {}
+    return {
+        n: probability(odds) * hit.signals.get("unrivalled", 1)
+        for n, (hit, odds) in enumerate(zip(hits, photo_odds(hits), strict=True), 1)
+    }

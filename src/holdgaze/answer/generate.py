@@ -1,0 +1,194 @@
+"""Generate: one question put to a generator, under any number of methods that share its KV cache."""
+
+import copy
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from holdgaze.answer import prompts
+from holdgaze.answer.attachments import attachments
+from holdgaze.answer.pack import pack, sources
+from holdgaze.answer.query import Plan
+from holdgaze.answer.similarity import Similarity
+from holdgaze.core.adapters import Reply, ReplyFormat
+from holdgaze.core.errors import InputError
+from holdgaze.core.prompt import LETTER_ANSWER, SHORT_ANSWER, Source, Task
+from holdgaze.core.records import Hit
+from holdgaze.methods import Method, require_support
+from holdgaze.models.bundle import Models
+from holdgaze.models.generator import Access, Generator, Skill
+
+_GLANCE_TOKENS = 12
+_CONTEXT_TOKENS_ON_CPU, _CONTEXT_TOKENS = 400, 3000
+_MOST_UNKNOWN = 0.1  # of a question's characters, that its model may have no tokens for
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """What will run: a method, never `auto`, and a task that fits the model's window."""
+
+    method: Method
+    task: Task
+    notes: list[str]
+
+    @property
+    def passages(self) -> list[Hit]:
+        return [source.hit for source in self.task.sources if source.hit]
+
+
+def candidates(models: Models, methods: Sequence[Method], *, pictures: bool) -> Iterator[Generator]:
+    """The generators that can run these methods, best first."""
+    needs = max((method.needs for method in methods), default=Access.TEXT)
+    for generator in models.generators(pictures=pictures, needs=needs):
+        if pictures and not generator.sees_pictures:
+            raise InputError(
+                f"{generator.name} reads only text. Leave out the picture, or choose a vision model."
+            )
+        for method in methods:
+            require_support(method, generator, pictures=pictures)
+        yield generator
+
+
+class Generation:
+    def __init__(
+        self,
+        plan: Plan,
+        hits: Sequence[Hit],
+        methods: Sequence[Method],
+        models: Models,
+        *,
+        is_fixed: bool = False,
+        reply_format: ReplyFormat | None = None,
+    ) -> None:
+        """`is_fixed` hits are read whole and all, as far as the window allows.
+
+        `reply_format` is for a model that has yet to learn it. An adapter brings its own.
+        """
+        self.plan, self.models, settings = plan, models, models.settings
+        self.scored: Reply | None = None  # the last reply, if it was in such a format
+        self.similarity = Similarity(models)
+        self._is_fixed, pictures = is_fixed, plan.query.pictures
+        attached = attachments(hits, settings, has_photo=bool(pictures))
+        if settings.attach == "auto" and any(attached) and not models.surely_sees_pictures:
+            attached = []
+        self._attached = {hit.id: each for hit, each in zip(hits, attached, strict=False) if each}
+        text = "\n".join([plan.question, *(hit.text for hit in hits)])
+        # The first that can spell the text and hold the passages; failing that, the last.
+        for generator in candidates(models, methods, pictures=bool(pictures or self._attached)):
+            self.generator, self.reading = generator, generator.reading(settings.picture_size)
+            self._format = reply_format or generator.reply_format
+            self.task = self._task(len(hits)).keeping(self._sources(hits))
+            self._lost = generator.unknown_characters(text)
+            if not any(map(str.isalpha, self._lost)) and all(
+                self._fits(method, task, len(task.sources) if is_fixed else 1)
+                for method, task in map(self._settle, methods)
+            ):
+                break
+        if sum(each in self._lost for each in plan.question) > _MOST_UNKNOWN * len(plan.question):
+            raise InputError(
+                f"{generator.name} can't read the question's script. Choose a multilingual model."
+            )
+
+    @property
+    def wants_phrase(self) -> bool:
+        asked = self.plan.query.choices or self.models.settings.style == "phrase"
+        return bool(asked or self._format or self.generator.skill is Skill.PHRASES)
+
+    def offering(self, hits: Sequence[Hit], instruction: str | None = None) -> "Generation":
+        """The same question with these hits, whole, on the same generator and its KV cache."""
+        other = copy.copy(self)
+        other._is_fixed = True
+        task = replace(self.task, instruction=instruction or self.task.instruction)
+        other.task = task.keeping(other._sources(hits))
+        return other
+
+    def fit(self, method: Method) -> Fitted:
+        """Drop whole passages, the last first, until the prompt fits. The question is never cut."""
+        method, task = self._settle(method)
+        offered, name = len(task.sources), self.generator.name
+        kept = bisect_left(range(offered + 1), True, key=lambda n: not self._fits(method, task, n))
+        if (kept := kept - 1) < 0:
+            raise InputError(
+                f"The question alone is too long for {name}. Shorten it, or choose another model."
+            )
+        notes = []
+        if lost := " ".join(sorted(self._lost)[:8]):
+            notes.append(f"{name} has no tokens for {lost}; it read the text without them.")
+        if kept < offered:
+            notes.append(
+                f"Left out {offered - kept} of {offered} passages to fit the model's window."
+            )
+        task = task.keeping(task.sources[:kept])
+        room = min(self.reading.room(each, task.max_new_tokens) for each in method.prompts(task))
+        return Fitted(method, replace(task, max_new_tokens=room), notes)
+
+    def keep_to_format(self, task: Task) -> None:
+        """From now on, a list of scores ends with this task's last passage."""
+        if self._format:
+            self.reading.allows = partial(self._format.allows, len(task.sources))
+
+    def reply(self, fitted: Fitted) -> Iterator[str]:
+        self.keep_to_format(fitted.task)
+        pieces = fitted.method.reply(self.reading, fitted.task)
+        if not self._format:
+            return pieces
+        self.scored = Reply.parse("".join(pieces), len(fitted.task.sources))
+        return iter([self.scored.answer])
+
+    def glance(self, method: Method) -> tuple[str, float]:
+        """The short answer that the method's prompt gets, and its probability."""
+        task = self.fit(method).task
+        if self._format:
+            self.keep_to_format(task)
+            text, belief = self.reading.weighed_reply(method.prompts(task)[0], task.max_new_tokens)
+            return Reply.parse(text, len(task.sources)).answer, belief
+        if self.generator.skill is not Skill.PHRASES:
+            task = replace(task, instruction=SHORT_ANSWER, closed_instruction=None)
+        return self.reading.weighed_reply(method.prompts(task)[0], _GLANCE_TOKENS)
+
+    def _task(self, passages: int) -> Task:
+        settings = self.models.settings
+        task = prompts.task_for(
+            self.plan,
+            self.generator,
+            settings.instructions,
+            settings.max_new_tokens,
+            as_phrase=self.wants_phrase,
+        )
+        if self._format:
+            task = replace(
+                task,
+                instruction=self._format.instruction,
+                closed_instruction=LETTER_ANSWER if self.plan.query.choices else SHORT_ANSWER,
+                max_new_tokens=task.max_new_tokens + self._format.tokens_before_answer(passages),
+                numbered=True,
+            )
+        return replace(task, alpha=settings.alpha)
+
+    @property
+    def _is_packed(self) -> bool:
+        """Small models get few passages and read them whole, as they were measured and trained."""
+        is_free = self.generator.skill is Skill.INSTRUCTIONS and not self._is_fixed
+        has_pictures = self.plan.query.pictures or self._attached
+        return self.models.settings.trim or (is_free and not has_pictures)
+
+    def _sources(self, hits: Sequence[Hit]) -> list[Source]:
+        if hits and self._is_packed and self.plan.intent != "summary":
+            usual = _CONTEXT_TOKENS_ON_CPU if self.generator.is_on_cpu else _CONTEXT_TOKENS
+            budget = self.models.settings.context_tokens or min(usual, self.generator.window // 2)
+            own = pack(
+                self.plan.question, hits, budget, self.generator.count_tokens, self.similarity
+            )
+        else:
+            own = sources(hits, [hit.text for hit in hits])
+        return [replace(each, picture=each.hit and self._attached.get(each.hit.id)) for each in own]
+
+    def _settle(self, method: Method) -> tuple[Method, Task]:
+        is_packed_for_llm = self._is_packed and self.generator.skill is Skill.INSTRUCTIONS
+        may_drop = not (self._is_fixed or is_packed_for_llm)
+        return method.settle(self.generator, self.task, may_drop=may_drop)
+
+    def _fits(self, method: Method, task: Task, passages: int) -> bool:
+        own = method.prompts(task.keeping(task.sources[:passages]))
+        return all(self.reading.fits(each, task.max_new_tokens) for each in own)

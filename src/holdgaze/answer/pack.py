@@ -1,0 +1,112 @@
+"""Pack: fit the evidence to a budget of tokens, since prefill is most of an answer's time."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from itertools import groupby
+
+from holdgaze.answer.quotes import Quote, merged, quotes_of
+from holdgaze.answer.similarity import Similarity, stems
+from holdgaze.core.prompt import Source
+from holdgaze.core.records import Hit
+from holdgaze.core.sentences import BULLET
+from holdgaze.core.words import terms
+
+# A sentence's worth is its cosine with the question, and so much for each of these.
+_SEARCH_SCORE, _QUESTIONS_WORDS = 0.4, 0.2
+_AS_A_NEIGHBOUR = 0.04  # less than the sentence beside it, whose "it" it may explain
+_OVERRUN = 3  # times the budget, to keep the best list or procedure whole
+
+
+def sources(hits: Sequence[Hit], texts: Sequence[str]) -> list[Source]:
+    """With each document's label. Its date is given where another file looks like an edition."""
+    editions = {hit.path: (_edition(hit), hit.origin.date) for hit in hits}
+    dates = Counter(edition for edition, _ in set(editions.values()))
+    opened = {hit.path for hit, text in zip(hits, texts, strict=True) if hit.origin.subject in text}
+
+    def label(hit: Hit) -> str:
+        origin = hit.origin
+        date = f" (last changed on {origin.date})" if dates[_edition(hit)] > 1 else ""
+        subject = "" if hit.path in opened else origin.subject
+        return f"File: {origin.name}{date}\n{subject}".strip() if origin.name else ""
+
+    return [Source(text, hit, label=label(hit)) for hit, text in zip(hits, texts, strict=True)]
+
+
+def pack(
+    question: str,
+    hits: Sequence[Hit],
+    budget: int,
+    count_tokens: Callable[[str], int],
+    similarity: Similarity,
+) -> list[Source]:
+    """The sentences that are worth most, under their headings, a document's passages together."""
+    blocks = [block for hit in hits for block in _blocks(hit)]
+    kept: list[Quote] = []
+    paid: set[str] = set()
+    spent = 0
+    for block in _best_first(question, blocks, similarity):
+        first = block[0]
+        # A label, a heading and a table's header are paid for once.
+        shared = {str(first.hit.origin), first.hit.title, first.header} - paid
+        cost = count_tokens("\n".join([*shared, *(quote.text for quote in block)]))
+        if spent + cost <= budget * (_OVERRUN if not kept else 1) or not kept:
+            kept += block
+            paid |= shared
+            spent += cost
+        elif spent > 0.85 * budget:
+            break
+    files = [hit.path for hit in hits]
+    read = [hit for hit in hits if any(quote.hit is hit for quote in kept)]
+    read.sort(key=lambda hit: (files.index(hit.path), len(hit.id), hit.id))
+    return sources(read, [_excerpt(hit, [q for q in kept if q.hit is hit]) for hit in read])
+
+
+def _blocks(hit: Hit) -> list[list[Quote]]:
+    """What is kept or dropped as one: a list with its lead-in, or else a sentence or a row."""
+    quotes = quotes_of(hit)
+    headers = {quote.header for quote in quotes}
+
+    def is_listed(quote: Quote) -> bool:
+        line = hit.text[hit.text.rfind("\n", 0, quote.start) + 1 :]
+        return bool(BULLET.match(line)) or quote.text.endswith((":", "："))
+
+    runs = groupby((each for each in quotes if each.text not in headers), is_listed)
+    return [
+        block for listed, run in runs for block in ([list(run)] if listed else [[q] for q in run])
+    ]
+
+
+def _best_first(
+    question: str, blocks: Sequence[list[Quote]], similarity: Similarity
+) -> list[list[Quote]]:
+    quotes = [quote for block in blocks for quote in block]
+    asked = stems(question)
+    holders = Counter(word for quote in quotes for word in asked & quote.stems)
+    cosines = similarity(question, [f"{each.hit.title}\n{each.prose}".strip() for each in quotes])
+    worth = {
+        quote: cosine
+        + _SEARCH_SCORE * quote.hit.score
+        + _QUESTIONS_WORDS
+        * sum(1 / holders[word] for word in asked & quote.stems)
+        / (len(holders) or 1)
+        for quote, cosine in zip(quotes, cosines, strict=True)
+    }
+    own = [max(worth[quote] for quote in block) for block in blocks]
+
+    def with_neighbours(at: int) -> float:
+        beside = (n for n in (at - 1, at + 1) if 0 <= n < len(blocks))
+        near = (own[n] - _AS_A_NEIGHBOUR for n in beside if blocks[n][0].hit is blocks[at][0].hit)
+        return max([own[at], *near])
+
+    return [blocks[at] for at in sorted(range(len(blocks)), key=with_neighbours, reverse=True)]
+
+
+def _excerpt(hit: Hit, quotes: Sequence[Quote]) -> str:
+    lines = [hit.title] if hit.text != hit.title else []
+    for quote in merged(quotes):
+        lines += [quote.header, quote.text] if quote.header not in lines else [quote.text]
+    return "\n".join(filter(None, lines))
+
+
+def _edition(hit: Hit) -> str:
+    return " ".join(word for word in terms(hit.title or hit.origin.name) if word.isalpha())

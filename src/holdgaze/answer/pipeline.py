@@ -1,0 +1,111 @@
+"""The one path from a question to its answer: plan, gather, pack, generate, verify.
+
+`ask`, the server and MCP call `answer`. `explain` and `eval` call its stages, to run several
+methods on the same evidence.
+"""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from holdgaze.answer.agent import Agent
+from holdgaze.answer.claims import without_marks
+from holdgaze.answer.generate import Generation, candidates
+from holdgaze.answer.plan import plan
+from holdgaze.answer.query import Plan, Query
+from holdgaze.answer.response import Response
+from holdgaze.answer.stream import AnswerStream
+from holdgaze.answer.threshold import threshold
+from holdgaze.core.progress import Progress, no_progress
+from holdgaze.core.records import Answer, Step
+from holdgaze.methods import Method
+from holdgaze.models.generator import Generator, Skill
+from holdgaze.tools.documents import documents
+from holdgaze.tools.evidence import Evidence, Scope
+from holdgaze.tools.passages import find, passages
+from holdgaze.tools.tracks import from_tracks
+
+_REWORKED_FROM = 8  # passages for the earlier question, and as many for its answer
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    scope: Scope
+    methods: Sequence[Method]
+    on_step: Callable[[Step], None] | None = None
+    counts_tracks: bool = True  # off where the generator's own answer is what is studied
+
+    def answer(self, query: Query, progress: Progress = no_progress) -> AnswerStream:
+        started = time.perf_counter()
+        planned = self.plan(query)
+        evidence = self.gather(planned)
+        if (counted := evidence.counted) and not counted.abstained:
+            return AnswerStream(planned.question, [counted.answer], lambda _: counted)
+        generation = self.pack(planned, evidence)
+        least, notes = threshold(self.scope.models, generation.generator.name)
+        evidence = replace(evidence, notes=[*notes, *evidence.notes])
+        response = Response(generation, self.methods[0], evidence, least, progress)
+        return AnswerStream(
+            planned.question, response.pieces(), lambda text: response.finish(text, started)
+        )
+
+    def plan(self, query: Query) -> Plan:
+        models = self.scope.models
+        # A count from a video's tracks needs no LLM.
+        if not query.history and self._counted(query.question, query):
+            return Plan(query, query.question)
+        writes_prose = self._is_llm(query) and models.settings.style != "phrase"
+        if not (query.history or writes_prose) or query.choices:
+            return Plan(query, query.question)
+        if models.llm.skill is Skill.INSTRUCTIONS:
+            planned = plan(query, models.llm, models.embedder)
+            is_kept = writes_prose and (planned.intent != "summary" or self._reads_passages)
+            return planned if is_kept else replace(planned, intent="search")
+        # A small model can't rewrite. A question that finds no answer alone is joined to the last.
+        best = (
+            find(self.scope, query.question, query.pictures)[:1] if self.scope.store.count() else []
+        )
+        if any(hit.signals.get("reranker", -1) >= 0 for hit in best):
+            return Plan(query, query.question)
+        return Plan(query, f"{query.history[-1].question} {query.question}")
+
+    def gather(self, planned: Plan) -> Evidence:
+        scope, query, question = self.scope, planned.query, planned.question
+        counted = self._counted(question, query, with_reason=True)
+        if (counted and not counted.abstained) or not self._reads_passages:
+            return Evidence(counted=counted)
+        if planned.intent == "chat":
+            return Evidence()
+        if planned.intent == "rework":
+            texts = question, without_marks(query.history[-1].answer)
+            found = (hit for text in texts for hit in find(scope, text)[:_REWORKED_FROM])
+            return Evidence(found=list({hit.id: hit for hit in found}.values()))
+        if planned.intent == "summary":
+            return documents(scope, question, self._generator(query))
+        if scope.models.settings.agent:
+            evidence = Agent(scope, planned, self.methods[0]).gather(self.on_step)
+        else:
+            evidence = passages(scope, question, query.pictures, for_an_llm=self._is_llm(query))
+        return replace(evidence, counted=counted)
+
+    def pack(self, planned: Plan, evidence: Evidence) -> Generation:
+        hits = evidence.parts[0] if evidence.parts else evidence.hits
+        models = self.scope.models
+        return Generation(planned, hits, self.methods, models, is_fixed=evidence.is_fixed)
+
+    def _counted(self, question: str, query: Query, *, with_reason: bool = False) -> Answer | None:
+        scope = self.scope
+        if query.pictures or not self.counts_tracks:
+            return None
+        counted = from_tracks(scope.store, question, scope.models.settings, scope.under)
+        return counted if with_reason or not (counted and counted.abstained) else None
+
+    @property
+    def _reads_passages(self) -> bool:
+        return any(method.reads_passages for method in self.methods)
+
+    def _generator(self, query: Query) -> Generator:
+        return next(candidates(self.scope.models, self.methods, pictures=bool(query.pictures)))
+
+    def _is_llm(self, query: Query) -> bool:
+        return self._generator(query).skill is Skill.INSTRUCTIONS

@@ -1,0 +1,201 @@
+"""From a generator's reply, through verification, to the text that is shown and its record."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+
+from holdgaze.answer import prompts
+from holdgaze.answer.abstain import Verdict, answerable
+from holdgaze.answer.claims import UNSUPPORTED, Statement, statements
+from holdgaze.answer.disagreement import contradictions
+from holdgaze.answer.generate import Fitted, Generation
+from holdgaze.answer.verify import SUPPORTED, Checker
+from holdgaze.core.language import refusal
+from holdgaze.core.progress import Progress, no_progress
+from holdgaze.core.records import Answer, Citation, Claim, Usage, Version
+from holdgaze.core.words import terms
+from holdgaze.methods import Method
+from holdgaze.models.messages import END_OF_REASONING
+from holdgaze.tools.evidence import Evidence
+
+_NEAREST = 3
+_HOPELESS = 0.1  # that the passages answer it. Below that, nothing is generated
+
+
+class Response:
+    """Go through `pieces`, then call `finish` with their text."""
+
+    def __init__(
+        self,
+        generation: Generation,
+        method: Method,
+        evidence: Evidence,
+        threshold: float,
+        progress: Progress = no_progress,
+    ) -> None:
+        self._generation, self._method, self._evidence = generation, method, evidence
+        self._progress, plan = progress, generation.plan
+        # Whoever asks for no passages has no use for "not in your files".
+        self._threshold = threshold if method.reads_passages else 0
+        own = generation.models.settings.instructions
+        asked = prompts.summary_instruction(plan, len(evidence.parts), own)
+        self._is_summary = bool(evidence.parts) and method.reads_passages
+        parts = [generation.offering(hits, asked) for hits in evidence.parts]
+        parts = parts if self._is_summary else [generation]
+        self._parts = [part.fit(method) for part in parts]
+        self.read = [hit for part in self._parts for hit in part.passages]
+        self.draft = ""  # as the model wrote it, also if it is withheld
+        self._usage = Usage()
+        self._verdict = Verdict(generation, self.read, 1.0)
+        verifier = generation.models.verifier if plan.intent != "chat" else None
+        self.checker = Checker(
+            plan.question, self.read, verifier, generation.similarity, plan.query.language
+        )
+
+    @property
+    def passes(self) -> bool:
+        if self._generation.plan.intent == "chat":
+            return True
+        return bool(self._verdict.claims) and self._verdict.confidence >= self._threshold
+
+    def pieces(self) -> Iterator[str]:
+        """Text can't be taken back, so it is held until the answer is sure to pass."""
+        verdict = self._verdict
+        held: list[tuple[Statement, Claim | None]] = []
+        for statement, claim in self._checked():
+            held.append((statement, claim))
+            is_sure = verdict.basis == "documents" and verdict.confidence >= SUPPORTED
+            if is_sure and self._threshold <= SUPPORTED:
+                yield from (self._shown(*each) for each in held)
+                held.clear()
+        verdict.conclude()
+        if self.passes:
+            yield from (self._shown(*each) for each in held)
+        else:  # if the passages can't answer it either, the tracks' reason is the one that helps
+            reason = f" {self._evidence.counted}" if self._evidence.counted else ""
+            yield refusal(self._generation.plan.query.language) + reason
+
+    def finish(self, text: str, started: float) -> Answer:
+        verdict, generation, passages = self._verdict, self._generation, self.checker.passages
+        claims, scored = verdict.claims, generation.scored
+        if not self.passes:
+            claims = [replace(claim, citations=[]) for claim in claims]
+            read = {hit.id for hit in self.read}
+            nearest = [hit for hit in self._evidence.found if hit.id not in read]
+            passages = [*self.read, *nearest][: max(len(self.read), _NEAREST)]
+        citations = [citation for claim in claims for citation in claim.citations]
+        versions = self._versions(citations)
+        citations += [version.citation for version in versions]
+        citations += [
+            replace(track, n=each.n)
+            for each in citations
+            for track in self._evidence.tracks.get(each.id, ())
+        ]
+        notes = [*self._evidence.notes, *(note for part in self._parts for note in part.notes)]
+        if self._usage.was_cut:
+            notes.append("The answer was cut short. Raise the max_new_tokens setting for more.")
+        if generation.reading.was_filtered:
+            notes.append("The server's content filter ended the reply, so the answer is partial.")
+        if scored and not scored.scores and self.read:
+            notes.append("The adapter didn't score each passage. It may need more training.")
+        return Answer(
+            question=generation.plan.question,
+            answer=text,
+            abstained=not self.passes,
+            basis=verdict.basis if self.passes else "none",
+            confidence=round(verdict.confidence, 3),
+            claims=claims,
+            citations=list({(q.n, q.quote, q.frame_s): q for q in citations}.values()),
+            disagreement=versions,
+            matched=verdict.matched,
+            passages=passages,
+            method=str(self._method),
+            ran=str(self._parts[0].method),
+            model=generation.generator.name,
+            seconds=round(time.perf_counter() - started, 2),
+            notes=list(dict.fromkeys(notes)),
+            steps=list(self._evidence.steps),
+            relevance=scored.scores if scored else None,
+            reasoning=scored.reasoning if scored else None,
+            usage=self._usage,
+        )
+
+    def _checked(self) -> Iterator[tuple[Statement, Claim | None]]:
+        """Each sentence as it ends, and its claim if it makes one."""
+        generation, verdict = self._generation, self._verdict
+        plan = generation.plan
+        verdict.answerable = answerable(generation, self._parts[0])
+        if verdict.answerable < min(self._threshold, _HOPELESS):
+            return
+        if plan.intent == "rework":
+            self.checker.look_in(self._evidence.found)
+        for done, part in enumerate(self._parts):
+            if self._is_summary:
+                self._progress("Summarising", done, len(self._parts))
+                self.checker.look_in(part.passages)
+                if opening := self._opening_of(done):
+                    self.draft += opening
+                    yield Statement(opening, is_claim=False), None
+            pieces = self._reply(part)
+            phrase = generation.wants_phrase
+            for statement in statements(pieces, plan.query.language, is_one_phrase=phrase):
+                self.draft += statement.written
+                if terms(statement.text) == [prompts.REFUSAL]:
+                    continue
+                meant = replace(statement, written=plan.query.spelled_out(statement.written))
+                is_checked = statement.is_claim and plan.intent != "chat"
+                claim = self.checker.check(meant) if is_checked else None
+                if claim and not claim.citations and self.checker.says_what_is_missing(statement):
+                    claim = None
+                verdict.claims += [claim] if claim else []
+                yield statement, claim
+
+    def _opening_of(self, part: int) -> str:
+        """A paragraph for each part, and in a folder's summary each file's name."""
+        paths = [each[0].path for each in self._evidence.parts]
+        is_new_file = len(set(paths)) > 1 and paths[part] not in paths[:part]
+        name = f"{self._evidence.parts[part][0].origin.name}:\n" if is_new_file else ""
+        return "\n\n" * bool(part) + name
+
+    def _reply(self, part: Fitted) -> Iterator[str]:
+        generation, reply = self._generation, ""
+        pieces = generation.reply(part)
+        if generation.generator.opens_reasoning is None:  # only its end will show what it was
+            pieces = iter(["".join(pieces).rpartition(END_OF_REASONING)[2].strip()])
+        for piece in pieces:
+            reply += piece
+            yield piece
+        prompt = part.method.prompts(part.task)[0]
+        own = generation.reading.usage(prompt, str(generation.scored or reply))
+        self._usage = Usage(
+            self._usage.prompt_tokens + own.prompt_tokens,
+            self._usage.reply_tokens + own.reply_tokens,
+            self._usage.was_cut or own.was_cut,
+        )
+
+    def _shown(self, statement: Statement, claim: Claim | None) -> str:
+        verdict = self._verdict
+        if claim is None:
+            return statement.written
+        if verdict.basis != "documents":  # a mark then says that the picture doesn't give it
+            is_stray = verdict.basis == "picture" and not verdict.picture_gives(claim)
+            return statement.marked(UNSUPPORTED * is_stray)
+        if self._generation.wants_phrase:
+            return statement.written
+        numbers = dict.fromkeys(citation.n for citation in claim.citations)
+        return statement.marked("".join(f" [{n}]" for n in numbers) or UNSUPPORTED)
+
+    def _versions(self, cited: list[Citation]) -> list[Version]:
+        """Empty, or the answer's own version of a fact and those of the files that disagree."""
+        generation = self._generation
+        if not cited or generation.plan.intent != "search":
+            return []
+        found, verifier = self._evidence.found, generation.models.verifier
+        others = [
+            Version(
+                each.prose, each.citation(self.checker.number(each.hit), 1), each.hit.origin.date
+            )
+            for each in contradictions(generation.plan.question, cited, found, verifier)
+        ]
+        own = next(claim.text for claim in self._verdict.claims if claim.citations)
+        return [Version(own, cited[0], cited[0].origin.date), *others] if others else []

@@ -1,0 +1,153 @@
+"""Verify: check a claim against the evidence with an NLI model. Only one that passes is cited."""
+
+import math
+from collections.abc import Sequence
+from itertools import combinations, groupby
+
+import regex
+
+from holdgaze.answer.cite import Quotable, figures_in
+from holdgaze.answer.claims import Statement
+from holdgaze.answer.quotes import Quote, merged
+from holdgaze.answer.similarity import Similarity, news, stems
+from holdgaze.core.language import ENGLISH, language_of
+from holdgaze.core.quantities import Quantity, quantities
+from holdgaze.core.records import Claim, Hit, values_of
+from holdgaze.core.selection import with_odds_times
+from holdgaze.core.sentences import BULLET
+from holdgaze.core.words import terms
+from holdgaze.models.protocols import Verifier
+
+SUPPORTED = 0.5
+_LEAST_OVERLAP = 0.6  # of a claim's words, where there is no NLI model
+_NAME = regex.compile(r"(?<=[\p{L}\p{N},] )\p{Lu}\p{Ll}{2,}")
+_UNKNOWN_NAME = 0.02  # a factor on the odds: NLI models overlook a changed name
+_GAP, _SURELY = "Something is not mentioned.", 0.8
+
+
+class Checker:
+    """For the claims of one answer. `passages` grows by any other passage that gets cited."""
+
+    def __init__(
+        self,
+        question: str,
+        passages: Sequence[Hit],
+        verifier: Verifier | None,
+        similarity: Similarity | None = None,
+        language: str = ENGLISH,
+    ) -> None:
+        self.passages = list(passages)
+        self._question, self._verifier, self._language = question, verifier, language
+        self._similarity = similarity
+        self.look_in(passages)
+
+    def look_in(self, hits: Sequence[Hit]) -> None:
+        """From now on. A document's opening can be cited too, since its label is read with it."""
+        openings = (
+            Hit(**values_of(hit.origin.opening), score=0, origin=hit.origin)
+            for hit in hits
+            if hit.origin.opening and hit.origin.subject
+        )
+        unread = {each.id: each for each in openings if all(each.id != hit.id for hit in hits)}
+        self._quotable = Quotable([*hits, *unread.values()], self._similarity)
+
+    def check(self, statement: Statement) -> Claim:
+        claim, best = statement.hypothesis, 0.0
+        searched = f"{self._question} {claim}" if terms(claim) in (["yes"], ["no"]) else claim
+        tried: list[set[Quote]] = []
+        for quotes in self._quotable.attempts(searched, self._figures(claim), self._question):
+            if set(quotes) not in tried:
+                tried.append(set(quotes))
+                if (support := self.support(statement, quotes)) >= SUPPORTED:
+                    cited = [q.citation(self.number(q.hit), support) for q in merged(quotes)]
+                    return Claim(statement.text, support, cited)
+                best = max(best, support)
+        return Claim(statement.text, best, [])
+
+    def support(self, statement: Statement, quotes: Sequence[Quote]) -> float:
+        """The probability that the quotes, under their documents' names, entail the statement."""
+        claim, premise = statement.hypothesis, _premise(quotes)
+        if (arithmetic := self._arithmetic(claim, quotes)) is None:
+            return 0.0
+        if any(terms(BULLET.sub("", each.prose, count=1)) == terms(claim) for each in quotes):
+            return 1.0
+        about = stems(" ".join(each.hit.with_origin for each in quotes))
+        said = news(claim, self._question)
+        overlap = len(said & stems(premise)) / (len(said) or 1)
+        if not self._verifier:
+            is_named = stems(" ".join(_NAME.findall(claim))) <= about
+            return overlap if overlap >= _LEAST_OVERLAP and is_named else 0.0
+        if statement.is_phrase:
+            if terms(claim) in (["yes"], ["no"]):  # Flan-T5's, to an English question
+                return self._verifier.infer(premise, self._question)[terms(claim) == ["no"]]
+            entailed, contradicted = self._verifier.infer(premise, f"{self._question} {claim}")
+            # A question and a phrase make a poor hypothesis, so copied words stand unless denied.
+            return 1 - contradicted if overlap == 1 else with_odds_times(entailed, _UNKNOWN_NAME)
+        entailed, _ = self._verifier.infer(" ".join([premise, *arithmetic]), claim)
+        language = language_of(claim, self._language)
+        # German's nouns all have capitals, and another language spells names its own way.
+        if language != "de" and language == language_of(quotes[0].hit.text, language):
+            entailed = with_odds_times(
+                entailed, _UNKNOWN_NAME ** len(stems(" ".join(_NAME.findall(claim))) - about)
+            )
+        return entailed
+
+    def says_what_is_missing(self, statement: Statement) -> bool:
+        """As in "The contract gives no notice period", which is no claim about the world."""
+        verifier = None if statement.is_phrase else self._verifier
+        return bool(verifier and verifier.infer(statement.text, _GAP)[0] >= _SURELY)
+
+    def number(self, hit: Hit) -> int:
+        """Of its passage, from 1."""
+        for n, passage in enumerate(self.passages, 1):
+            if (passage.id, passage.text) == (hit.id, hit.text):
+                return n
+        self.passages.append(hit)
+        return len(self.passages)
+
+    def _figures(self, claim: str) -> list[Quantity]:
+        """A number in words is one only with a unit, and "one" is too often an article."""
+        found = quantities(claim, language_of(claim, self._language))
+        return [each for each in found if not each.is_word or (each.units and each.value != 1)]
+
+    def _arithmetic(self, claim: str, quotes: Sequence[Quote]) -> list[str] | None:
+        """The sums and differences that give the claim's figures. None if one has no source.
+
+        NLI models overlook a changed number or unit, and can't add.
+        """
+        quoted = [figure for quote in quotes for figure in figures_in(quote)]
+        labels = " ".join(f"{each.hit.origin} {each.hit.title}" for each in quotes)
+        labelled = quantities(labels, language_of(quotes[0].hit.text))
+        worked = []
+        for figure in self._figures(claim):
+            if any(
+                map(
+                    figure.matches,
+                    [*quoted, *(labelled if figure.value > 31 or not figure.units else ())],
+                )
+            ):
+                continue
+            alike = [each.value for each in quoted if each.units & figure.units]
+            for high, low in combinations(sorted(alike, reverse=True), 2):
+                if math.isclose(high + low, figure.value):
+                    worked.append(f"{high:g} and {low:g} make a total of {figure.value:g}.")
+                    break
+                if math.isclose(high - low, figure.value):
+                    worked.append(f"{high:g} is {figure.value:g} more than {low:g}.")
+                    break
+            else:
+                return None
+        return worked
+
+
+def _premise(quotes: Sequence[Quote]) -> str:
+    """Each passage's quotes, after its document's label and its headings."""
+    parts = []
+    for _, run in groupby(merged(quotes), lambda quote: id(quote.hit)):
+        own = list(run)
+        hit, text = own[0].hit, " ".join(each.prose for each in own)
+        name = regex.sub(r"[-_]", " ", hit.origin.name.rpartition(".")[0])
+        subject = "" if hit.origin.subject in text else hit.origin.subject
+        heading = ", ".join(filter(None, [name, hit.title.replace(" > ", ", ")]))
+        parts.append(" ".join(filter(None, [subject, heading and f"{heading}:", text])))
+    return "\n".join(parts)

@@ -1,0 +1,170 @@
+"""An assistant that answers from an index."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from holdgaze.answer.generate import candidates
+from holdgaze.answer.pipeline import Pipeline
+from holdgaze.answer.query import History, Query, turns
+from holdgaze.answer.stream import AnswerStream
+from holdgaze.api.index import Index, PathLike, Places
+from holdgaze.core.adapters import with_adapters_count
+from holdgaze.core.errors import InputError
+from holdgaze.core.pictures import Picture, PictureSources, load_pictures
+from holdgaze.core.progress import Progress, no_progress
+from holdgaze.core.records import Answer, Step
+from holdgaze.core.settings import Settings, override
+from holdgaze.core.words import valid_unicode
+from holdgaze.evaluate.explanation import Explanation, explain
+from holdgaze.methods import Method, find_method, require_picture
+from holdgaze.models.bundle import Models
+from holdgaze.models.protocols import LLM, Verifier, require_protocol
+from holdgaze.tools.evidence import Scope
+
+
+class Assistant:
+    """Answers questions from an index.
+
+    `model` is the generator and `verifier` the NLI model: a Hugging Face name, a path or an object.
+    """
+
+    def __init__(
+        self,
+        index: Index,
+        *,
+        model: PathLike | LLM | None = None,
+        verifier: PathLike | Verifier | None = None,
+    ) -> None:
+        self.index = index
+        self._llm = None if isinstance(model, str | os.PathLike) else model
+        self._verifier = None if isinstance(verifier, str | os.PathLike) else verifier
+        require_protocol(self._llm, LLM)
+        require_protocol(self._verifier, Verifier)
+        named = override(
+            index.settings,
+            model=None if self._llm else model,
+            verifier=None if self._verifier else verifier,
+        )
+        self.settings = with_adapters_count(named)
+
+    def ask(
+        self,
+        question: str,
+        *,
+        image: PictureSources = None,
+        k: int | None = None,
+        method: str | None = None,
+        alpha: float | None = None,
+        under: Places = None,
+        history: History = (),
+        agent: bool | None = None,
+        on_step: Callable[[Step], None] | None = None,
+        instructions: str | None = None,
+        progress: Progress = no_progress,
+    ) -> Answer:
+        """Answer with citations. An argument that is named as a setting overrides it.
+
+        `history` is the conversation so far: `Answer`s, (question, answer) pairs, or chat messages.
+        `on_step` is called after each of the agent's searches, and `progress` during a summary.
+        """
+        return self.stream(
+            question,
+            image=image,
+            k=k,
+            method=method,
+            alpha=alpha,
+            under=under,
+            history=history,
+            agent=agent,
+            on_step=on_step,
+            instructions=instructions,
+            progress=progress,
+        ).answer
+
+    def stream(
+        self,
+        question: str,
+        *,
+        image: PictureSources = None,
+        k: int | None = None,
+        method: str | None = None,
+        alpha: float | None = None,
+        under: Places = None,
+        history: History = (),
+        agent: bool | None = None,
+        on_step: Callable[[Step], None] | None = None,
+        instructions: str | None = None,
+        progress: Progress = no_progress,
+    ) -> AnswerStream:
+        """As `ask`, but the text comes as it is written."""
+        query = Query(valid_unicode(question), load_pictures(image), turns(history))
+        changes = {"k": k, "method": method, "alpha": alpha, "agent": agent}
+        settings = override(self.settings, **changes, instructions=instructions)
+        return self._pipeline(query, settings, under, on_step=on_step).answer(query, progress)
+
+    def explain(
+        self,
+        question: str,
+        *,
+        image: PictureSources = None,
+        k: int | None = None,
+        method: str | None = None,
+        alpha: float | None = None,
+        under: Places = None,
+        agent: bool | None = None,
+        methods: Sequence[str] | None = None,
+        progress: Progress = no_progress,
+    ) -> Explanation:
+        """What retrieval did to the answer that `ask` gives with the same arguments.
+
+        It is compared with `closed`, `rag` and `methods`: by default, all that the model can run.
+        """
+        query = Query(valid_unicode(question), load_pictures(image))
+        settings = override(self.settings, k=k, method=method, alpha=alpha, agent=agent)
+        pipeline = self._pipeline(query, settings, under, [*(methods or ()), "auto"])
+        return explain(
+            replace(pipeline, counts_tracks=False), query, progress, with_all=methods is None
+        )
+
+    def _models(self, settings: Settings) -> Models:
+        manifest = self.index._store.manifest()
+        embedder = manifest.passage_encoder if manifest else None
+        return Models(settings, self._llm, self.index._reranker, self._verifier, embedder)
+
+    def _pipeline(
+        self,
+        query: Query,
+        settings: Settings,
+        under: Places,
+        more_methods: Sequence[str] = (),
+        on_step: Callable[[Step], None] | None = None,
+    ) -> Pipeline:
+        names = (settings.method, *more_methods)
+        methods = [_method_for(query.question, query.pictures, name) for name in names]
+        store = self.index._store
+        if any(method.reads_passages for method in methods) and not store.recordings():
+            self.index._require_passages()  # before a download of gigabytes
+        scope = Scope(store, self._models(settings), self.index._places(under))
+        return Pipeline(scope, methods, on_step)
+
+
+def check_request(
+    question: str, pictures: Sequence[Picture], sources: Sequence[Path], settings: Settings
+) -> None:
+    """Raise what `ask` would for a bad question, method or model, before `sources` are indexed."""
+    method, models = _method_for(question, pictures, settings.method), Models(settings)
+    for source in sources:
+        if not source.expanduser().exists():  # now, rather than after the models' download
+            raise InputError(f"{source} does not exist. Check the path.")
+    next(candidates(models, [method], pictures=bool(pictures)))
+    _ = method.reads_passages and models.reranker, models.verifier
+
+
+def _method_for(question: str, pictures: Sequence[Picture], name: str) -> Method:
+    if not question.strip():
+        raise InputError("The question is empty. Give one.")
+    method = find_method(name)
+    require_picture(method, pictures=bool(pictures))
+    return method

@@ -1,0 +1,116 @@
+"""An index of files."""
+
+import os
+from collections.abc import Sequence
+from typing import TypeAlias
+
+from holdgaze.core.errors import InputError
+from holdgaze.core.pictures import PictureSources, load_pictures
+from holdgaze.core.progress import Progress, no_progress
+from holdgaze.core.records import FileReport, Hit, IndexStatus
+from holdgaze.core.settings import Settings, override
+from holdgaze.core.words import valid_unicode
+from holdgaze.indexing import reconcile, sync
+from holdgaze.indexing.embedding import require_same_embedders
+from holdgaze.models import catalogue
+from holdgaze.models.bundle import Models
+from holdgaze.models.protocols import Embedder, Reranker, require_protocol
+from holdgaze.search.ranking import search
+from holdgaze.store import Store
+
+PathLike: TypeAlias = str | os.PathLike[str]
+Places: TypeAlias = PathLike | Sequence[PathLike] | None
+
+
+class Index:
+    """A searchable copy of your files, in a folder or at an `s3://` URL. `sync` creates it.
+
+    `embedder` and `reranker` are objects of your own, in place of the settings' models.
+    """
+
+    def __init__(
+        self,
+        path: PathLike | None = None,
+        *,
+        settings: Settings | None = None,
+        embedder: Embedder | None = None,
+        reranker: Reranker | None = None,
+    ) -> None:
+        require_protocol(embedder, Embedder)
+        require_protocol(reranker, Reranker)
+        if embedder:
+            catalogue.add_embedder(embedder)
+        name = embedder.name if embedder else None
+        self.settings = override(settings or Settings(), index=path, embedder=name)
+        self._reranker = reranker
+        self._store = Store(self.settings.index, self.settings.adapter)
+
+    def sync(
+        self, *paths: PathLike, rebuild: bool = False, progress: Progress = no_progress
+    ) -> list[FileReport]:
+        """Make the index match these files and folders, and say what became of each file.
+
+        With no paths, it syncs those of all earlier calls.
+        `rebuild` reads and embeds everything again, the folders of earlier calls included.
+        `progress` is called with what is being done, how many files are done, and their number.
+        """
+        return sync.sync(self._store, paths, self.settings, rebuild=rebuild, progress=progress)
+
+    def remove(self, *paths: PathLike) -> list[FileReport]:
+        """Take files or folders out of the index. The files themselves are not touched."""
+        self._store.required_manifest()
+        return sync.remove(self._store, paths)
+
+    def search(
+        self,
+        query: str = "",
+        *,
+        image: PictureSources = None,
+        k: int = 5,
+        under: Places = None,
+    ) -> list[Hit]:
+        """The `k` best passages for a query, one or more pictures, or both."""
+        pictures = load_pictures(image)
+        if not (query.strip() or pictures):
+            raise InputError("There is nothing to search for. Give a query or a picture.")
+        if k < 1:
+            raise InputError(f"k is {k}. Ask for at least 1 passage.")
+        self._require_passages()
+        settings, places = self.settings, self._places(under)
+        return search(
+            self._store,
+            valid_unicode(query),
+            pictures,
+            k,
+            Models(settings, own_reranker=self._reranker).reranker,
+            places,
+            graph=settings.graph,
+        )
+
+    def status(self) -> IndexStatus:
+        """What the index holds, and which files were not read."""
+        manifest = self._store.required_manifest()
+        files = [reconcile.report(record, None) for record in self._store.files().values()]
+        return IndexStatus(
+            index=str(self._store.location),
+            format=manifest.format,
+            embedder=manifest.passage_encoder,
+            picture_embedder=manifest.picture_embedder,
+            passages=sum(file.passages for file in files),
+            files=files,
+        )
+
+    def _places(self, under: Places) -> list[str]:
+        if under is None:
+            return []
+        paths = [under] if isinstance(under, str | os.PathLike) else under
+        if not (paths and all(os.fspath(path).strip() for path in paths)):
+            raise InputError("`under` is empty. Name a file or folder, or leave it out.")
+        return [sync.indexed_place(self._store.files(), path) for path in paths]
+
+    def _require_passages(self) -> None:
+        require_same_embedders(self._store.required_manifest(), self.settings)
+        if not self._store.count():
+            raise InputError(
+                f"The index at {self.settings.index} is empty. Add files with: holdgaze index PATH"
+            )

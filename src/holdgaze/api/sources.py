@@ -1,0 +1,58 @@
+"""The user's own files, as a citation shows them. Only what is indexed is ever opened."""
+
+from itertools import islice
+from pathlib import Path
+
+from holdgaze import readers
+from holdgaze.core.errors import NotFoundError
+from holdgaze.core.pictures import Picture, load_pages
+from holdgaze.core.records import Passage
+from holdgaze.indexing import changes
+from holdgaze.store import Store, neighbour_id
+
+_PAGE_SIDE = 1600
+
+
+class Sources:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def around(self, id: str, reach: int = 0) -> list[Passage]:
+        """A passage, with so many of its file's passages on each side, in order."""
+        ids = [neighbour_id(id, step) for step in range(-reach, reach + 1)]
+        entries = self._store.entries(filter(None, ids)) if self._store.manifest() else []
+        found = {each.passage.id: each.passage for each in entries}
+        if id not in found:
+            raise NotFoundError("The index has no such passage. Search again.")
+        return [found[each] for each in ids if each in found]
+
+    def file(self, path: str) -> Path:
+        """As it was indexed, or a citation's boxes and times would point at something else."""
+        record = self._store.file(path) if self._store.manifest() else None
+        if not (record and record.passages):
+            raise NotFoundError("That file is not in the index.")
+        file = Path(path).resolve()
+        if not file.is_relative_to(Path(record.root).resolve()):
+            raise NotFoundError("That is a link to a file outside the indexed folders.")
+        is_untouched = changes.stamp(Path(path), record.attachments) == record.stamp
+        if not (is_untouched or (file.is_file() and changes.digest(file) == record.digest)):
+            raise NotFoundError("The file has changed or gone since it was indexed. Sync it.")
+        return file
+
+    def picture(self, path: str, page: int = 1, seconds: float = 0) -> Picture:
+        """A PDF's page, a picture file, or a video's frame."""
+        file, drawn = self.file(path), None
+        match readers.reader_for(Path(path)):
+            case "pdf":
+                from holdgaze.readers.pdf import draw_page
+
+                drawn = draw_page(file, page, _PAGE_SIDE)
+            case "picture":
+                drawn = next(islice(load_pages(file)[1], page - 1, None), None)
+            case "recording" if readers.can_read_recordings():
+                from holdgaze.readers.recording.drawing import frame_at
+
+                drawn = frame_at(file, seconds)
+        if drawn is None:
+            raise NotFoundError("That file has nothing to draw there.")
+        return drawn

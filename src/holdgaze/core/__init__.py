@@ -1,0 +1,1 @@
+"""The records, settings, errors and text helpers that every other package uses."""

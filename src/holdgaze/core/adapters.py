@@ -1,0 +1,110 @@
+"""What `train` leaves: a PEFT adapter, and a card that says how to use it."""
+
+import json
+import re
+from dataclasses import asdict, dataclass
+from importlib.util import find_spec
+from pathlib import Path
+
+from holdgaze.core.errors import InputError, how_to_add
+from holdgaze.core.settings import Settings, override
+from holdgaze.core.writing import write_whole
+
+CARD = "holdgaze.json"
+WEIGHTS = "adapter_model.safetensors"
+QUERY_ENCODER = "query_encoder"  # a folder beside the card
+FORMAT = 1
+REASONING_CHARACTERS, _REASONING_TOKENS = 300, 128
+_REPLY = re.compile(
+    r"\s*Scores:(?P<scores>.*?)(?:Reasoning:(?P<reasoning>.*?))?(?:\sAnswer:(?P<answer>.*))?",
+    re.DOTALL,
+)
+
+
+@dataclass(frozen=True)
+class Reply:
+    """Hit-RAG's reply. `scores` has each passage's relevance, from 0 to 9."""
+
+    answer: str
+    scores: list[int] | None = None
+    reasoning: str | None = None
+
+    @classmethod
+    def parse(cls, text: str, passages: int) -> "Reply":
+        """A text in no format is all answer. Scores that aren't one for each passage are None."""
+        if not (found := _REPLY.fullmatch(text)):
+            return cls(text.strip())
+        digits = found["scores"].strip()
+        is_whole = re.fullmatch(f"[0-9]{{{passages}}}", digits)
+        return cls(
+            (found["answer"] or "").strip(),
+            [*map(int, digits)] if is_whole else None,
+            (found["reasoning"] or "").strip() or None,
+        )
+
+    def __str__(self) -> str:
+        reasoning = f"Reasoning: {self.reasoning}\n" if self.reasoning else ""
+        return f"Scores: {''.join(map(str, self.scores or ()))}\n{reasoning}Answer: {self.answer}"
+
+
+@dataclass(frozen=True)
+class ReplyFormat:
+    passages: int  # how many it was trained to read
+    reasons: bool
+
+    @property
+    def instruction(self) -> str:
+        reasoning = "give your reasoning, " if self.reasons else ""
+        return f"Score each passage from 0 to 9, {reasoning}then answer in a word or phrase."
+
+    @staticmethod
+    def allows(passages: int, opening: str) -> bool:
+        """A small model loses count in a long run of zeros, and would never reach its answer."""
+        return not re.match(rf"\s*Scores: *[0-9]{{{passages + 1}}}", opening)
+
+    def tokens_before_answer(self, passages: int) -> int:
+        return passages + 12 + _REASONING_TOKENS * self.reasons
+
+
+@dataclass(frozen=True)
+class Card:
+    base_model: str
+    stage: str
+    reply_format: ReplyFormat | None  # None: it answers as its base does
+    passage_encoder: str | None = None  # whose vectors its query encoder, if any, was tuned to
+    format: int = FORMAT
+
+    @classmethod
+    def read(cls, folder: Path) -> "Card":
+        file = folder.expanduser() / CARD
+        try:
+            values = json.loads(file.read_text("utf-8"))
+            if values["format"] > FORMAT:
+                raise InputError(f"The adapter {folder} has a newer format. Upgrade holdgaze.")
+            reply_format = values["reply_format"] and ReplyFormat(**values["reply_format"])
+            return cls(**values | {"reply_format": reply_format})
+        except OSError as error:
+            raise InputError(
+                f"{folder} has no {CARD}, so it is no adapter. Give a finished `train`'s --out."
+            ) from error
+        except (ValueError, LookupError, TypeError) as error:
+            raise InputError(f"{file} is damaged. Restore it, or train again.") from error
+
+    def write(self, folder: Path) -> None:
+        """Last, and at once: a folder that has a card is whole."""
+        write_whole(folder / CARD, json.dumps(asdict(self), indent=2))
+
+
+def with_adapters_count(settings: Settings) -> Settings:
+    """An adapter reads as many passages as it was trained on, unless `k` says otherwise."""
+    reply_format = settings.adapter and Card.read(settings.adapter).reply_format
+    return (
+        override(settings, k=reply_format.passages) if reply_format and not settings.k else settings
+    )
+
+
+def require_extra(*packages: str) -> None:
+    if not all(map(find_spec, packages)):
+        raise InputError(
+            f"Training and adapters need the extra holdgaze[train]. {how_to_add('train')}"
+        )

@@ -1,0 +1,270 @@
+"""The data that flows through holdgaze.
+
+files ─read→ Document ─chunk→ Passage ─search→ Hit ─answer→ Citation, Answer
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from enum import Enum, auto
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from holdgaze.core.tracks import Box, Recording, Track
+
+TITLE_SEPARATOR = " > "  # between the headings above a passage
+FileStatus: TypeAlias = Literal[
+    "added", "updated", "unchanged", "removed", "partial", "skipped", "failed"
+]
+
+
+class Region(NamedTuple):
+    """Where characters `start` to `end` of a text are drawn."""
+
+    start: int
+    end: int
+    box: Box
+
+
+class BlockKind(Enum):
+    TEXT = auto()
+    HEADING = auto()
+    TABLE = auto()
+    FIGURE = auto()
+
+
+@dataclass(frozen=True)
+class Block:
+    """A paragraph, a heading, a table (a row a line, the header first) or a figure (no text)."""
+
+    text: str
+    kind: BlockKind = BlockKind.TEXT
+    level: int = 0  # of a heading, from 1
+    page: int | None = None
+    regions: tuple[Region, ...] = ()
+    offset: int | None = None  # of `text` in a text file
+    picture: bytes | None = None  # JPEG
+    seconds: tuple[float, float] | None = None  # its start and end in a recording
+
+
+@dataclass(frozen=True)
+class Document:
+    blocks: list[Block]
+    unread: str | None = None  # what the reader had to leave out, and why
+    remark: str | None = None  # a doubt about what it did read
+    attachments: tuple[str, ...] = ()  # other files that it read, relative to its folder
+    recording: Recording | None = None
+    tracks: tuple[Track, ...] = ()
+
+
+@dataclass(frozen=True)
+class Unread:
+    """Why a file gave no document."""
+
+    status: Literal["skipped", "failed"]
+    reason: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Passage:
+    """A piece of a file and its location. `text` starts with `title`, the headings above it."""
+
+    id: str = ""
+    path: str = ""
+    text: str
+    title: str = ""
+    page: int | None = None
+    span: tuple[int, int] | None = None  # characters of a text file, with "\n" as the line end
+    regions: tuple[Region, ...] = field(default=(), repr=False)
+    start_s: float | None = None
+    end_s: float | None = None
+    picture: bytes | None = field(default=None, repr=False)  # JPEG
+
+    @property
+    def boxes(self) -> list[Box] | None:
+        return [region.box for region in self.regions] or None
+
+
+@dataclass(frozen=True)
+class Link:
+    """A step through the graph: from a passage, or the question, by an entity that it names."""
+
+    entity: str
+    id: str | None = None  # these three are the passage's
+    path: str | None = None
+    title: str = ""
+
+    def to_dict(self) -> dict[str, Any]:
+        return values_of(self)
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Which document a passage is from, as the reranker, the generator and the verifier see it."""
+
+    name: str = ""  # of its file
+    opening: Passage | None = None  # its first passage
+    subject: str = ""  # the sentence of that which says what or whom the document is about
+    date: str | None = None  # on which the file was last changed
+    terms: frozenset[str] = frozenset()  # of its file's name, and of the names in its subject
+
+    def __str__(self) -> str:
+        return f"{self.name}: {self.subject}" if self.subject else self.name
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hit(Passage):
+    """A passage that search found. `signals` holds the raw scores that `score` was made from."""
+
+    score: float
+    signals: Mapping[str, float] = field(default_factory=dict)
+    chain: tuple[Link, ...] = ()  # that led to it, if the graph raised its score
+    origin: Origin = field(default=Origin(), repr=False, compare=False)
+
+    @property
+    def with_origin(self) -> str:
+        return f"{self.origin}\n{self.text}".lstrip()
+
+    def to_dict(self) -> dict[str, Any]:
+        names = ("id", "text", "score", "path", "page", "boxes", "start_s", "end_s")
+        chain = [link.to_dict() for link in self.chain]
+        return {name: getattr(self, name) for name in names} | {"chain": chain}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Citation(Hit):
+    """A quote that backs an answer, from passage `n`, counted from 1. Its boxes are the quote's."""
+
+    n: int
+    quote: str
+    support: float
+    frame_s: float | None = None  # for a track: the moment that its box and `picture` show
+
+    def to_dict(self) -> dict[str, Any]:
+        names = ("n", "quote", "support", "frame_s")
+        return super().to_dict() | {name: getattr(self, name) for name in names}
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A sentence of the model's reply, or a short answer. It is supported if it has citations."""
+
+    text: str
+    support: float
+    citations: list[Citation]
+
+    def to_dict(self) -> dict[str, Any]:
+        numbers = [citation.n for citation in self.citations]
+        return {"text": self.text, "support": round(self.support, 3), "citations": numbers}
+
+
+@dataclass(frozen=True)
+class Match:
+    """The passage that a photo was taken to be about, and the probability that it is."""
+
+    n: int
+    path: str
+    title: str
+    strength: float
+
+    def to_dict(self) -> dict[str, Any]:
+        return values_of(self)
+
+
+@dataclass(frozen=True)
+class Version:
+    """One file's answer, where files disagree. `date` is the day on which it was last changed."""
+
+    answer: str
+    citation: Citation
+    date: str | None
+
+    def to_dict(self) -> dict[str, Any]:
+        return values_of(self) | {"citation": self.citation.to_dict()}
+
+
+@dataclass(frozen=True)
+class Step:
+    """One search by the agent, or one document opened for a summary, and what was read of it."""
+
+    where: Literal["text", "pictures", "graph", "video", "document"]
+    query: str
+    found: list[Hit]
+
+    def to_dict(self) -> dict[str, Any]:
+        return values_of(self) | {"found": [hit.to_dict() for hit in self.found]}
+
+
+@dataclass(frozen=True)
+class Usage:
+    """The generator's work on an answer, without that of checking it."""
+
+    prompt_tokens: int = 0
+    reply_tokens: int = 0
+    was_cut: bool = False  # by `max_new_tokens`
+
+
+@dataclass(frozen=True, kw_only=True)
+class Answer:
+    question: str  # as it was searched for: a follow-up is made to stand alone
+    answer: str
+    abstained: bool
+    basis: Literal["documents", "picture", "none"]
+    confidence: float
+    claims: list[Claim]
+    citations: list[Citation]
+    disagreement: list[Version]
+    matched: Match | None
+    passages: list[Hit]  # those that the model read, in the prompt's order, then any others shown
+    method: str
+    ran: str  # the same, or what `auto` chose
+    model: str
+    seconds: float
+    notes: list[str]  # what was left out on the way, such as passages that didn't fit
+    steps: list[Step] = field(default_factory=list)
+    relevance: list[int] | None = None  # an adapter's own score for each passage, from 0 to 9
+    reasoning: str | None = None
+    usage: Usage = Usage()
+
+    def __str__(self) -> str:
+        return self.answer
+
+    def to_dict(self) -> dict[str, Any]:
+        return values_of(self) | {
+            "claims": [claim.to_dict() for claim in self.claims],
+            "citations": [citation.to_dict() for citation in self.citations],
+            "disagreement": [version.to_dict() for version in self.disagreement],
+            "matched": self.matched and self.matched.to_dict(),
+            "passages": [passage.to_dict() for passage in self.passages],
+            "steps": [step.to_dict() for step in self.steps],
+            "usage": values_of(self.usage),
+        }
+
+
+@dataclass(frozen=True)
+class FileReport:
+    """What became of one file. `reason` says why it, or part of it, was not read, or a doubt."""
+
+    path: str
+    status: FileStatus
+    passages: int = 0
+    reason: str | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        return values_of(self)
+
+
+@dataclass(frozen=True, kw_only=True)
+class IndexStatus:
+    index: str
+    format: int
+    embedder: str
+    picture_embedder: str
+    passages: int
+    files: list[FileReport]
+
+    def to_dict(self) -> dict[str, Any]:
+        return values_of(self) | {"files": [file.to_dict() for file in self.files]}
+
+
+def values_of(record: Any) -> dict[str, Any]:
+    """A dataclass's fields by name. Unlike `asdict`, it leaves the values as they are."""
+    return {each.name: getattr(record, each.name) for each in fields(record)}

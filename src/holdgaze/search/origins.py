@@ -1,0 +1,41 @@
+"""Which document a hit is from. A contract's clause rarely names its parties; its file does."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date
+from pathlib import PurePosixPath
+from textwrap import shorten
+
+from holdgaze.core import entities
+from holdgaze.core.records import TITLE_SEPARATOR, Hit, Origin, Passage
+from holdgaze.core.sentences import is_row, sentences
+from holdgaze.core.words import terms
+from holdgaze.store import FileRecord, Store, file_id
+
+_SUBJECT_CHARACTERS = 200
+
+
+def with_origins(store: Store, hits: Sequence[Hit]) -> list[Hit]:
+    """A data set's items are no files, and have no origin but their titles."""
+    paths = {hit.path for hit in hits if not hit.origin.name}
+    records = [record for record in store.files_at(paths) if record.root]
+    firsts = store.entries(f"{file_id(each.path)}-0" for each in records) if records else []
+    openings = {entry.passage.path: entry.passage for entry in firsts}
+    origins = {each.path: _origin(each, openings.get(each.path)) for each in records}
+    return [replace(hit, origin=origins.get(hit.path, hit.origin)) for hit in hits]
+
+
+def _origin(record: FileRecord, opening: Passage | None) -> Origin:
+    changed = date.fromtimestamp(record.modified).isoformat() if record.modified else None
+    file, subject = PurePosixPath(record.path), _subject(opening)
+    names = " ".join([file.stem, *map(entities.key, entities.names(subject))]).replace("_", " ")
+    return Origin(file.name, opening, subject, changed, frozenset(terms(names)))
+
+
+def _subject(opening: Passage | None) -> str:
+    """The first sentence that names anything, of two. Under a sub-heading it is about less."""
+    if not opening or TITLE_SEPARATOR in opening.title:
+        return ""
+    first = sentences(opening.text.removeprefix(opening.title))[:2]
+    naming = (each for each in first if not is_row(each) and any(entities.names(each)))
+    return shorten(next(naming, ""), _SUBJECT_CHARACTERS, placeholder="…")

@@ -1,0 +1,1 @@
+"""The sources of evidence: passages, whole documents and the tracks in videos."""

@@ -1,0 +1,84 @@
+"""Everything that a user's program can call or read, as lines of text.
+
+Run this at a release, to add what is new to `data/released.txt`. No line ever leaves that file.
+"""
+
+import dataclasses
+import inspect
+from pathlib import Path
+
+import anyio
+import typer
+
+import holdgaze
+from holdgaze.cli import app
+from holdgaze.methods import METHODS
+from holdgaze.server.app import _app
+from holdgaze.server.mcp_tools import mcp_server
+
+RELEASED = Path(__file__).with_name("data") / "released.txt"
+
+
+def surface():
+    settings = holdgaze.Settings()
+    return {*_library(), *_commands(), *_routes(settings), *_mcp_tools(settings)}
+
+
+def _library():
+    yield from (f"setting {name}" for name in holdgaze.Settings.model_fields)
+    for method in METHODS.values():
+        yield f"method {method.name}"
+        yield from (f"method {method.name}:{option}" for option in type(method).model_fields)
+    for name in holdgaze.__all__:
+        value = getattr(holdgaze, name)
+        yield f"name {name}"
+        if inspect.isfunction(value):
+            yield from _parameters(name, value)
+        elif name != "Settings":
+            if dataclasses.is_dataclass(value):
+                fields = (each.name for each in dataclasses.fields(value))
+                yield from (f"member {name}.{each}" for each in fields if each[0] != "_")
+            for member in {*dir(value), "__init__"} - {*dir(Exception)} | {"__init__"}:
+                if member[0] != "_" or (member == "__init__" and name != "Explanation"):
+                    yield f"member {name}.{member}"
+                    if inspect.isfunction(function := getattr(value, member)):
+                        yield from _parameters(f"{name}.{member}", function)
+
+
+def _parameters(name, function):
+    """A positional one keeps its place, and an optional one stays optional."""
+    parameters = inspect.signature(function).parameters.values()
+    required = [each.name for each in parameters if each.default is each.empty]
+    yield f"requires {name}({', '.join(required)})"
+    for at, each in enumerate(parameters):
+        yield f"parameter {name}({each.name})"
+        if each.kind is not each.KEYWORD_ONLY:
+            yield f"parameter {name}({each.name}) at {at}"
+
+
+def _commands():
+    for name, command in typer.main.get_command(app).commands.items():
+        for parameter in command.params:
+            yield from (f"flag {name} {flag}" for flag in parameter.opts + parameter.secondary_opts)
+
+
+def _routes(settings):
+    """REST's replies are also what the commands print with `--json`."""
+    spec = _app(settings, "127.0.0.1").openapi()
+    for path, operations in spec["paths"].items():
+        for verb, operation in operations.items():
+            yield f"route {verb} {path}"
+            parameters = operation.get("parameters", [])
+            yield from (f"route {verb} {path} {each['name']}" for each in parameters)
+    for name, schema in spec["components"]["schemas"].items():
+        yield from (f"json {name}.{field}" for field in schema.get("properties", ()))
+
+
+def _mcp_tools(settings):
+    for tool in anyio.run(mcp_server(settings).list_tools):
+        yield from (f"mcp {tool.name}({name})" for name in tool.input_schema["properties"])
+
+
+if __name__ == "__main__":
+    earlier = RELEASED.read_text().splitlines() if RELEASED.exists() else []
+    RELEASED.write_text("\n".join(sorted({*earlier, *surface()})) + "\n")
