@@ -22,7 +22,7 @@ WAYS = {"one search": {}, "one search, -k 2": {"k": 2}, "agent": {"agent": True}
 
 if __name__ == "__main__":
     dataset, run = load_dataset(Path(sys.argv[1]), limit=int(sys.argv[3])), Path(sys.argv[2])
-    assistant = Assistant(Index(run / "index", settings=Settings(style="phrase")))
+    assistant = Assistant(Index(run / "index", settings=Settings(model="google/flan-t5-base")))
     (file := run / "agent.jsonl").touch()
     rows = {(row["id"], row["way"]): row for row in map(json.loads, file.read_text().splitlines())}
     assistant.ask("Are the models loaded?")

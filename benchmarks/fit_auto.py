@@ -15,6 +15,7 @@ from holdgaze.core.pictures import load_pictures
 from holdgaze.core.settings import DEFAULT_PICTURE_EMBEDDER
 from holdgaze.evaluate.corpus import GivenPassages
 from holdgaze.evaluate.datasets import load_dataset
+from holdgaze.models.bundle import Models
 from holdgaze.search.signals import appraise
 
 FIRST = {"aokvqa": 100, "entities": 167}
@@ -23,7 +24,7 @@ SCALES = {"depicted": 100, "asked": 100, "reranker": 1}
 
 if __name__ == "__main__":
     signals, labels = [], []
-    models = DEFAULT_PICTURE_EMBEDDER, Settings().reranker
+    models = DEFAULT_PICTURE_EMBEDDER, Models(Settings()).reranker
     for name, first in FIRST.items():
         dataset = load_dataset(Path(sys.argv[1]) / name)
         given = GivenPassages(dataset, Settings())

@@ -15,9 +15,9 @@ from pathlib import Path
 import numpy as np
 
 from holdgaze import Settings
-from holdgaze.answer.inquiry import Inquiry
+from holdgaze.answer.generate import Generation
+from holdgaze.answer.query import Plan
 from holdgaze.core.pictures import load_pictures
-from holdgaze.core.prompt import SHORT_ANSWER
 from holdgaze.evaluate.answers import answer_row
 from holdgaze.evaluate.corpus import GivenPassages
 from holdgaze.evaluate.datasets import load_dataset
@@ -25,6 +25,7 @@ from holdgaze.evaluate.gaze import watch
 from holdgaze.evaluate.intervals import interval, resampled
 from holdgaze.evaluate.metrics import score
 from holdgaze.methods import METHODS, find_method
+from holdgaze.models.bundle import Models
 from holdgaze.search.signals import appraise
 
 QUESTIONS = 100  # `auto` was fitted on later ones
@@ -47,10 +48,13 @@ def answer(data: Path, out: Path, shard: int = 0, shards: int = 1) -> None:
                 file.write_text(json.dumps(rows))
 
 
-def answer_together(inquiry, methods):
+MODELS = Models(SETTINGS).using(style="phrase")
+
+
+def answer_together(generation, methods):
     """Fill the cache with the greedy answers in shared passes: quicker, but it spoils the times."""
-    fitted = map(inquiry.fit, methods)
-    reading = inquiry.reading
+    fitted = map(generation.fit, methods)
+    reading = generation.reading
     live = reading.branches([own for each in fitted for own in each.method.prompts(each.task)])
     for _ in range(SETTINGS.max_new_tokens):
         tokens = {branch: int(branch.logits.argmax()) for branch in live}
@@ -65,25 +69,23 @@ def rows_of(number, question, given, conditions):
     for part in ("gold", "noise"):
         started = time.perf_counter()
         own = [hit for hit in scored if hit.id in question.given(part)]
-        models = given.manifest.picture_embedder, SETTINGS.reranker
+        models = given.manifest.picture_embedder, MODELS.reranker
         hits |= {hit.id: hit for hit in appraise(own, question.question, pictures, *models)}
         seconds[part] = time.perf_counter() - started
     seconds["mixed"] = sum(seconds.values())
-    whole = Inquiry(
-        question.question, pictures, list(hits.values()), [], SETTINGS, instruction=SHORT_ANSWER
-    )
+    whole = Generation(Plan.as_asked(question.question, pictures), list(hits.values()), [], MODELS)
     rows = {"signals": {id: dict(hit.signals) for id, hit in hits.items()}}
     for condition in conditions:
-        inquiry = whole.offering([hits[id] for id in question.given(condition)])
+        generation = whole.offering([hits[id] for id in question.given(condition)])
         names = [*FIXED, *AUTOS, *(METHODS if condition == "mixed" else ())]
         methods = {name: find_method(name) for name in names}
         if number >= TIMED[condition]:
-            answer_together(inquiry, methods.values())
+            answer_together(generation, methods.values())
         rows[condition] = {}
         for name, method in methods.items():
-            row = answer_row(inquiry, method, seconds[condition] * (name in AUTOS))
+            row = answer_row(generation, method, seconds[condition] * (name in AUTOS))
             if name in WATCHED:
-                row["picture_share"] = watch(inquiry, inquiry.fit(method)).picture_share
+                row["picture_share"] = watch(generation, generation.fit(method)).picture_share
             rows[condition][name] = row
     return rows
 

@@ -15,6 +15,7 @@ from shared import interval
 from holdgaze import Settings
 from holdgaze.evaluate import metrics
 from holdgaze.evaluate.datasets import load_dataset
+from holdgaze.models.bundle import Models
 from holdgaze.search.ranking import DEPTH, fuse, rerank, with_linked
 from holdgaze.search.signals import gather
 from holdgaze.store import Store
@@ -31,7 +32,7 @@ if __name__ == "__main__":
             )
             rankings[signal].append([path for _, path in scored])
         stages = {"fused": fuse(hits)}
-        stages["reranked"] = rerank(stages["fused"], question.question, Settings().reranker)
+        stages["reranked"] = rerank(stages["fused"], question.question, Models(Settings()).reranker)
         stages["graph"] = with_linked(store, question.question, stages["reranked"], ())
         for name, own in stages.items():
             rankings[name].append([hit.path for hit in own])

@@ -14,9 +14,9 @@ import numpy as np
 from scipy.stats import bootstrap
 
 from holdgaze import Assistant, Index
-from holdgaze.answer.draft import Draft
-from holdgaze.answer.verdict import Verdict
-from holdgaze.answer.verification import Checker
+from holdgaze.answer.abstain import Verdict
+from holdgaze.answer.response import Response
+from holdgaze.answer.verify import Checker
 from holdgaze.evaluate.datasets import load_dataset
 
 spent, depth = 0.0, 0
@@ -35,8 +35,8 @@ def timed(function):
 
 
 if __name__ == "__main__":
-    Checker.check, Checker.answerable = timed(Checker.check), timed(Checker.answerable)
-    Verdict.conclude, Draft.finish = timed(Verdict.conclude), timed(Draft.finish)
+    Checker.check = timed(Checker.check)
+    Verdict.conclude, Response.finish = timed(Verdict.conclude), timed(Response.finish)
     assistant = Assistant(Index(Path(sys.argv[2]) / "index"))
     rows = []
     for question in load_dataset(Path(sys.argv[1]), limit=int(sys.argv[3]) + 1).questions:

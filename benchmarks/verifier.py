@@ -13,8 +13,8 @@ from pathlib import Path
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from holdgaze.answer.quotes import stems
-from holdgaze.answer.verification import SUPPORTED
+from holdgaze.answer.similarity import stems
+from holdgaze.answer.verify import SUPPORTED
 from holdgaze.evaluate.intervals import estimate
 from holdgaze.models import catalogue
 
@@ -43,7 +43,7 @@ if __name__ == "__main__":
     for name in sys.argv[2:]:
         verifier = catalogue.verifier(name)
         started = time.process_time()
-        support = np.array([verifier.entails(*pair) for pair in pairs])
+        support = np.array([verifier.infer(*pair)[0] for pair in pairs])
         seconds = (time.process_time() - started) / len(pairs)
         accuracy = "{mean:.1f} [{low:.1f}, {high:.1f}]".format(
             **estimate((support >= SUPPORTED) == labels)

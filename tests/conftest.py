@@ -14,13 +14,18 @@ if "PYTEST_XDIST_WORKER" in os.environ:  # the processes share the cores
 
 import holdgaze
 from holdgaze import readers
+from holdgaze.answer.generate import Generation
+from holdgaze.answer.query import Plan
 from holdgaze.cli import main
 from holdgaze.indexing.chunking import Chunker
+from holdgaze.models import catalogue
+from holdgaze.models.bundle import Models
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
 
 ROOT = Path(__file__).parent.parent
+_REAL_DEFAULTS = catalogue.default_generators
 
 
 @pytest.fixture(autouse=True)
@@ -28,6 +33,30 @@ def _clean_surroundings(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in [name for name in os.environ if name.startswith("HOLDGAZE_")]:
         monkeypatch.delenv(name)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _small_defaults():
+    """For fixtures of any scope, and the servers that they start."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(catalogue, "default_generators", _without_the_llm)
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _real_defaults(request, monkeypatch):
+    if request.node.get_closest_marker("default_llm"):
+        monkeypatch.setattr(catalogue, "default_generators", _REAL_DEFAULTS)
+
+
+def _without_the_llm(*, pictures):
+    names = _REAL_DEFAULTS(pictures=pictures)
+    return tuple(name for name in names if name != catalogue.DEFAULT_LLM)
+
+
+def generation(question, pictures, hits, methods, settings, **options):
+    plan = Plan.as_asked(question, pictures)
+    return Generation(plan, hits, methods, Models(settings), **options)
 
 
 @pytest.fixture(scope="session")

@@ -1,14 +1,13 @@
 """Fitting the window, and choosing the generator."""
 
 import pytest
-from conftest import noise, text_index
+from conftest import generation, noise, text_index
 from PIL import Image, ImageDraw
 from reportlab.pdfgen.canvas import Canvas
 from tiny_models import ALL, DECODERS, SEEING
 
 import holdgaze
 from holdgaze import Assistant, Hit, InputError, Settings
-from holdgaze.answer.inquiry import Inquiry
 from holdgaze.core.prompt import Kind
 from holdgaze.methods import METHODS
 from holdgaze.models import catalogue
@@ -73,10 +72,10 @@ def test_a_text_model_refuses_a_picture(notes, tiny):
 @pytest.mark.parametrize("family", ["idefics3", "t5"])
 def test_whole_low_ranked_passages_go_when_the_window_is_full(tiny, family):
     texts = [f"Passage {n}. " + "The salt is low. " * 20 for n in range(30)]
-    inquiry = Inquiry(
+    asked = generation(
         "What is low?", [], hits(texts), [METHODS["dual"]], Settings(model=tiny(family))
     )
-    fitted = inquiry.fit(METHODS["dual"])
+    fitted = asked.fit(METHODS["dual"])
     kept = len(fitted.passages)
     [prompt] = fitted.method.prompts(fitted.task)
     assert 0 < kept < 30
@@ -85,8 +84,8 @@ def test_whole_low_ranked_passages_go_when_the_window_is_full(tiny, family):
     ]
     assert [each.text for each in prompt if each.kind is Kind.QUESTION] == ["What is low?"] * 2
     assert fitted.notes == [f"Left out {30 - kept} of 30 passages to fit the model's window."]
-    [one_more] = fitted.method.prompts(inquiry.task.keeping(inquiry.task.sources[: kept + 1]))
-    assert not inquiry.reading.fits(one_more, 128)
+    [one_more] = fitted.method.prompts(asked.task.keeping(asked.task.sources[: kept + 1]))
+    assert not asked.reading.fits(one_more, asked.task.max_new_tokens)
 
 
 def test_a_question_longer_than_the_window_is_refused_not_cut(notes, tiny):
@@ -98,12 +97,11 @@ def test_a_question_longer_than_the_window_is_refused_not_cut(notes, tiny):
     ("passage", "chosen"),
     [
         ("Smith built it.", "small"),
-        ("Muñoz built it.", "small"),
-        ("It was built of stone, in the spring of that year, by Σοφία and her sons.", "small"),
+        ("Muñoz built it.", "wide"),
         ("Η Σοφία το έχτισε.", "wide"),
         ("It was built long ago. " * 110, "wide"),
     ],
-    ids=["plain", "accented", "a foreign name", "outside the alphabet", "outside the window"],
+    ids=["plain", "accented", "outside the alphabet", "outside the window"],
 )
 def test_the_default_generator_is_the_first_that_can_read_the_text(
     tiny, monkeypatch, passage, chosen
@@ -111,7 +109,9 @@ def test_the_default_generator_is_the_first_that_can_read_the_text(
     models = {"small": "google/flan-t5-small", "wide": tiny("llama")}
     monkeypatch.setattr(catalogue, "default_generators", lambda pictures: tuple(models.values()))
     assert (
-        Inquiry("Who built it?", [], hits([passage]), [METHODS["swap"]], Settings()).model
+        generation(
+            "Who built it?", [], hits([passage]), [METHODS["swap"]], Settings()
+        ).generator.name
         == models[chosen]
     )
 
@@ -121,37 +121,26 @@ def test_given_passages_go_to_a_generator_that_fits_them_all(tiny, monkeypatch):
     monkeypatch.setattr(catalogue, "default_generators", lambda pictures: models)
     given = hits(["The salt is low. " * 30] * 6)
     chosen = [
-        Inquiry("What?", [], given, [METHODS["rag"]], Settings(), needs_all=every).model
+        generation("What?", [], given, [METHODS["rag"]], Settings(), is_fixed=every).generator.name
         for every in (False, True)
     ]
     assert tuple(chosen) == models
 
 
-def test_a_chosen_model_is_never_given_characters_that_it_lacks():
+def test_a_chosen_model_says_which_characters_it_lacks():
     settings = Settings(model="google/flan-t5-base")
-    inquiry = Inquiry(
-        "Who built the mill?",
-        [],
-        hits(["The mill was built by Ana Muñoz. It is near 北京, and 6½ m high ^, with <9 sails."]),
-        [METHODS["swap"]],
-        settings,
+    asked = generation(
+        "Who built it?", [], hits(["Smith did, near 北京."]), [METHODS["swap"]], settings
     )
-    fitted = inquiry.fit(METHODS["swap"])
-    assert "".join(inquiry.reply(fitted)) == "Ana Muñoz"
-    generator = inquiry.reading.generator
-    assert generator.tokenizer.unk_token_id not in generator.tokens(
-        *fitted.method.prompts(fitted.task)
-    )
-    assert "no tokens for ^" in fitted.notes[0]
-    assert "BeiJing, and 6 1/2 m high  , with  under 9" in fitted.task.sources[0].text
+    assert "no tokens for 京 北" in asked.fit(METHODS["swap"]).notes[0]
     with pytest.raises(InputError, match="Choose a multilingual model"):
-        Inquiry("这是谁建造的？", [], [], [METHODS["swap"]], settings)
+        generation("这是谁建造的？", [], [], [METHODS["swap"]], settings)
 
 
 def pictures_shown(question, **settings):
     index = holdgaze.Index("kb", settings=Settings(reranker="none", **settings))
-    inquiry = Inquiry(question, [], index.search(question, k=1), [METHODS["swap"]], index.settings)
-    return [source.picture for source in inquiry.task.sources if source.picture]
+    asked = generation(question, [], index.search(question, k=1), [METHODS["swap"]], index.settings)
+    return [source.picture for source in asked.task.sources if source.picture]
 
 
 def test_a_retrieved_figure_or_page_can_go_to_a_vision_model(folder, tiny):

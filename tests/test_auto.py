@@ -9,6 +9,7 @@ from holdgaze.core.prompt import Source, Task
 from holdgaze.core.settings import DEFAULT_PICTURE_EMBEDDER
 from holdgaze.methods import find_method
 from holdgaze.methods.auto import log_odds
+from holdgaze.models import catalogue
 from holdgaze.models.generator import Access
 from holdgaze.search.signals import appraise
 
@@ -91,6 +92,6 @@ def test_the_real_models_tell_the_passage_about_a_photo_from_others():
         "What does this mean?",
         load_pictures(ROOT / "examples" / "panel.jpg"),
         DEFAULT_PICTURE_EMBEDDER,
-        Settings().reranker,
+        catalogue.reranker(Settings().reranker),
     )
     assert log_odds(hits[0]) < 0 < log_odds(hits[1])

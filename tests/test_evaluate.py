@@ -6,6 +6,7 @@ from bs4 import BeautifulSoup
 from conftest import noise
 
 import holdgaze
+from holdgaze import Assistant, Index
 from holdgaze.core.progress import no_progress
 from holdgaze.evaluate.advice import recommend
 from holdgaze.evaluate.causes import cause
@@ -314,3 +315,26 @@ def test_a_run_from_before_the_graph_resumes_without_it(cli, tmp_path, tiny, mon
     monkeypatch.delattr("holdgaze.search.ranking.walk")
     assert cli("eval", "set", "--out", "run")[0] == 0
     assert "agent = False" in cli("eval", "set", "--out", "run", "--agent")[2]
+
+
+def test_a_set_of_files_is_asked_as_ask_would_with_history_and_under(cli, monkeypatch):
+    monkeypatch.setenv("HOLDGAZE_PICTURE_EMBEDDER", "none")
+    monkeypatch.setenv("HOLDGAZE_RERANKER", "none")
+    Path("mine/files").mkdir(parents=True)
+    for name, colour in (("old", "red"), ("new", "blue")):
+        Path(f"mine/files/{name}.txt").write_text(f"The kettle is {colour}. It holds 2 litres.")
+    asked = {"question": "What colour is it?", "history": [["What does the kettle hold?", "2 l"]]}
+    rows = [
+        asked | {"answers": [colour], "under": f"{name}.txt", "gold": [f"{name}.txt"]}
+        for name, colour in (("old", "red"), ("new", "blue"))
+    ]
+    Path("mine/questions.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    Path("mine/dataset.json").write_text('{"metric": "rouge-l"}')
+    summary = json.loads(cli("eval", "mine", "--methods", "auto", "--out", "run", "--json")[1])
+    scores = summary["methods"]["auto"]
+    assert (scores["rouge-l"]["mean"], scores["rouge-1"]["mean"], scores["words"]) == (100, 100, 1)
+    assert summary["retrieval"]["recall@1"]["mean"] == 100
+    answer = Assistant(Index("run/index")).ask(**asked, under="new.txt")
+    assert (
+        json.loads(Path("run/answers.jsonl").read_text().splitlines()[1])["shown"] == answer.answer
+    )

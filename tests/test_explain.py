@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 from bs4 import BeautifulSoup
-from conftest import noise, text_index
+from conftest import generation, noise, text_index
 from PIL import Image
 from scipy.spatial.distance import jensenshannon
 from test_generators import PASSAGES, QUESTION, SIZE
@@ -13,8 +13,7 @@ from test_methods import Case
 from tiny_models import SEEING
 
 from holdgaze import Assistant, Hit, Settings
-from holdgaze.answer.inquiry import Inquiry
-from holdgaze.core.prompt import SHORT_ANSWER
+from holdgaze.core.settings import override
 from holdgaze.evaluate.gaze import heat_maps, paint, sinks, watch
 from holdgaze.methods import METHODS
 from holdgaze.models import catalogue, vision
@@ -23,7 +22,7 @@ from holdgaze.models import catalogue, vision
 def inquiry_for(folder, pictures):
     hits = [Hit(id=text, text=text, score=1) for text in PASSAGES]
     settings = Settings(model=folder, picture_size=SIZE, max_new_tokens=4)
-    return Inquiry(QUESTION, pictures, hits, [], settings, instruction=SHORT_ANSWER)
+    return generation(QUESTION, pictures, hits, [], override(settings, style="phrase"))
 
 
 def test_shares_equal_those_of_the_whole_attention_matrices(tiny):

@@ -91,7 +91,7 @@ def test_an_index_of_format_1_gains_its_graph_with_nothing_embedded_again(monkey
     assert after.sort_by("id").to_pylist() == before.sort_by("id").to_pylist()
 
 
-def test_the_default_generator_follows_a_link_and_its_answer_is_verified(plant, cli, monkeypatch):
+def test_flan_t5_follows_a_link_and_its_answer_is_verified(plant, cli, monkeypatch):
     monkeypatch.setenv("HOLDGAZE_RERANKER", "none")
     monkeypatch.setenv("HOLDGAZE_INDEX", "kb")
     answer = json.loads(cli("ask", QUESTION, "--agent", "--json")[1])

@@ -4,6 +4,7 @@ from scipy.stats import hmean
 from sklearn.metrics import ndcg_score
 
 from holdgaze.evaluate import metrics
+from holdgaze.evaluate.datasets import Question
 from holdgaze.evaluate.intervals import estimate, interval, resampled
 
 
@@ -108,3 +109,22 @@ def test_the_interval_agrees_with_the_normal_approximation():
 def test_splits_are_joined_by_their_harmonic_mean():
     score = interval(resampled([1, 1, 1, 0, 1, 0], list("aaaabb")))
     assert score["mean"] == pytest.approx(100 * hmean([0.75, 0.5]), abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("metric", "answer", "references", "expected"),
+    [
+        ("rouge-l", "the cat sat down", ["a dog", "the black cat sat"], 0.75),
+        ("value", "We spent €15,050 in March.", ["15050"], 1),
+        ("value", "We spent 15,051.", ["15050"], 0),
+        ("value", "About 33.4%.", ["33.33"], 1),
+        ("value", "It was the Acme company.", ["ACME"], 1),
+        ("value", "\n".join(f"Acme | {n}" for n in range(9)), ["Acme"], 0),
+        ("facts", "Six months, or 30 days.", ["6 months|six months", "30 days"], 1),
+        ("facts", "Six months.", ["6 months|six months", "30 days"], 0),
+    ],
+)
+def test_metrics_of_prose_count_an_abstention_as_nothing(metric, answer, references, expected):
+    question = Question(id="1", question="?", answers=references)
+    assert metrics.score(metric, question, answer) == pytest.approx(expected)
+    assert metrics.score(metric, question, answer, abstained=True) == 0

@@ -12,7 +12,7 @@ from reportlab.platypus import SimpleDocTemplate, Table
 
 from holdgaze import InputError, readers
 from holdgaze.answer.claims import Statement
-from holdgaze.answer.verification import Checker
+from holdgaze.answer.verify import Checker
 from holdgaze.core.pictures import load_picture
 from holdgaze.core.records import Hit, values_of
 from holdgaze.readers import limits
@@ -93,7 +93,7 @@ def test_a_citations_box_covers_the_quote_on_a_rotated_and_cropped_page(
     pdf.save(folder / "b.pdf")
 
     [passage] = passages_of(folder / "b.pdf")
-    checker = Checker("What does it cost?", [Hit(**values_of(passage), score=1)], "none")
+    checker = Checker("What does it cost?", [Hit(**values_of(passage), score=1)], None)
     [citation] = checker.check(Statement("nine euros", is_phrase=True)).citations
     assert citation.quote == "The seal costs nine euros."
     red = ink_box(draw_page(folder / "b.pdf", 1, 1200), lambda rgb: rgb[..., 0] - rgb[..., 1] > 100)

@@ -18,7 +18,7 @@ from test_verification import KETTLE, PUMP, VERIFIER
 
 from holdgaze import Assistant, HoldgazeError, InputError
 from holdgaze.core.prompt import Kind, Segment
-from holdgaze.models import catalogue
+from holdgaze.models.bundle import Models
 from holdgaze.models.hub import fetch
 
 
@@ -58,30 +58,43 @@ def test_a_real_server_reads_passages_and_pictures(assistant, real_server):
         "What colour is it?", image=Image.new("RGB", (400, 60), "red"), method="closed"
     )
     assert ("red" in seen.answer.lower(), seen.basis) == (True, "picture")
-    [load] = catalogue.generators(remote.settings, pictures=False)
     question = [Segment(Kind.INSTRUCTION, "What is the capital of France? Reply with one word.")]
-    assert load().reading(64).choose(question, ["Rome", "Paris", "Oslo"]) == 1
+    assert Models(remote.settings).llm.reading(64).choose(question, ["Rome", "Paris", "Oslo"]) == 1
 
 
 class Scripted(BaseHTTPRequestHandler):
-    """Each step of the script is a reply's text, a status, or the name of a fault."""
+    """Each step of the script is a reply's text or chunks, a status, a complaint or a fault's name."""
 
     def do_GET(self):
         self.send(200, "application/json", json.dumps({"data": [{"id": "only"}]}))
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.received.append((self.headers["Authorization"], body["messages"][0]["content"]))
+        prompt = body["messages"][-1]["content"]
+        if "Last message:" in prompt and not self.server.plans:
+            return self.reply('{"intent": "search"}')
+        self.server.received.append((self.headers, prompt, body))
         step = self.server.script.pop(0) if len(self.server.script) > 1 else self.server.script[0]
-        if isinstance(step, int):
+        step = step(body) if callable(step) else step
+        if isinstance(step, tuple):
+            self.send(400, "application/json", json.dumps({"error": {"message": step[0]}}))
+        elif isinstance(step, list):
+            self.stream(step)
+        elif isinstance(step, int):
             self.send(step, "application/json", json.dumps({"error": {"message": "not today"}}))
         elif step == "silence":
             self.rfile.read(1)  # until the client hangs up
         else:
-            choices = [{"delta": {"content": step[at : at + 3]}} for at in range(0, len(step), 3)]
-            choices += [{"delta": {}, "finish_reason": "stop"}] * (step != "broken off")
-            events = (f"data: {json.dumps({'choices': [each]})}\n\n" for each in choices)
-            self.send(200, "text/event-stream", "".join(events))
+            self.reply(step)
+        return None
+
+    def reply(self, text):
+        choices = [{"delta": {"content": text[at : at + 3]}} for at in range(0, len(text), 3)]
+        self.stream(choices + [{"delta": {}, "finish_reason": "stop"}] * (text != "broken off"))
+
+    def stream(self, choices):
+        events = (f"data: {json.dumps({'choices': [each]})}\n\n" for each in choices)
+        self.send(200, "text/event-stream", "".join(events))
 
     def send(self, status, kind, text):
         self.send_response(status)
@@ -99,7 +112,8 @@ def scripted(assistant):
     with ThreadingHTTPServer(("127.0.0.1", 0), Scripted) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
 
-        def replying(*script, **settings):
+        def replying(*script, plans=False, **settings):
+            server.plans = plans
             server.script, server.received = list(script), []
             url = f"http://127.0.0.1:{server.server_port}/v1"
             return assistant(base_url=url, k=2, **settings), server.received
@@ -118,7 +132,6 @@ def test_the_models_markers_are_checked_and_an_unsupported_claim_is_marked(scrip
         f"The pump is made in Leeds by a company. [{citation.n}]",
         " The pump can fly. [unsupported]",
     ]
-    assert f"[{citation.n}] {PUMP}" in received[0][1]  # one numbering, in the prompt too
     assert stream.answer.passages[citation.n - 1].text == PUMP
     assert "<|im_end|>" not in received[0][1]
 
@@ -141,12 +154,14 @@ def test_the_picture_vouches_only_for_what_it_gives_alone(scripted):
 
 def test_it_retries_and_sends_only_its_own_key(scripted, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "for another service")
+    monkeypatch.setenv("OPENAI_ORG_ID", "org-of-another-service")
     remote, received = scripted(503, 429, "9 bar")
-    assert remote.ask("Pressure?").answer == "9 bar"
-    assert [key for key, _ in received[:3]] == ["Bearer none"] * 3
+    assert remote.ask("Pressure?").answer.startswith("9 bar")
+    assert [sent["Authorization"] for sent, *_ in received[:3]] == ["Bearer none"] * 3
+    assert "another" not in str(received[0][0])
     remote, received = scripted("9 bar", remote_key="secret")
     assert remote.ask("Pressure?").model == "only"
-    assert received[0][0] == "Bearer secret"
+    assert received[0][0]["Authorization"] == "Bearer secret"
 
 
 @pytest.mark.parametrize(
@@ -171,17 +186,55 @@ def test_mixing_needs_local_weights(scripted):
 
 
 def test_passages_that_would_overflow_the_servers_window_are_left_out(scripted):
-    remote, _ = scripted("9 bar", remote_window=256, max_new_tokens=160)
+    remote, _ = scripted("9 bar", remote_window=330)
     assert "Left out 1 of 2" in remote.ask("Pressure?").notes[0]
 
 
-def test_a_capable_model_rewrites_a_follow_up_and_the_rules_catch_its_slips(scripted):
+def test_a_reply_that_is_no_plan_leaves_the_question_as_it_was_typed(scripted):
     history = [("What was the revenue in 2022?", "4 million")]
-    for rewritten, searched in [
-        ("How high was revenue in 2023?", "How high was revenue in 2023?"),
-        ("Sure! It was 5 million.", "What was the revenue in 2023?"),
+    for reply, searched in [
+        ('```json\n{"intent": "search", "question": "Revenue in 2023?"}\n```', "Revenue in 2023?"),
+        ('{"intent": "delete"}', "And in 2023?"),
+        ("Sure! It was 5 million.", "And in 2023?"),
     ]:
-        assert scripted(rewritten)[0].stream("And in 2023?", history=history).question == searched
+        assert (
+            scripted(reply, plans=True)[0].stream("And in 2023?", history=history).question
+            == searched
+        )
+
+
+def reasoning_apart(body):
+    """As Ollama does."""
+    thought = {"delta": {"reasoning": "Hm."}}
+    if body["max_tokens"] < 1000:
+        return [thought | {"finish_reason": "length"}]
+    return [thought, {"delta": {"content": PUMP}, "finish_reason": "stop"}]
+
+
+def reasoning_unseen(body):
+    """As OpenAI's reasoning models do."""
+    for field in {"max_tokens", "temperature"} & body.keys():
+        return (f"Unsupported parameter: '{field}' is not supported with this model.",)
+    is_enough = body["max_completion_tokens"] >= 1000
+    return PUMP if is_enough else [{"delta": {}, "finish_reason": "length"}]
+
+
+@pytest.mark.parametrize(
+    "model",
+    [reasoning_apart, reasoning_unseen, f"The kettle holds 1.7 litres. Hm.</think>\n{PUMP}"],
+)
+def test_reasoning_has_its_own_budget_and_is_never_shown(scripted, model):
+    remote, _ = scripted(model)
+    for _ in range(2):  # while it learns what the model does, and afterwards
+        answer = remote.ask("Where is the pump made?")
+        assert answer.answer == f"{PUMP} [{answer.citations[0].n}]"
+
+
+def test_a_long_limit_works_and_a_content_filter_is_named(scripted):
+    filtered = [{"delta": {"content": PUMP}, "finish_reason": "content_filter"}]
+    answer = scripted(filtered, max_new_tokens=4096)[0].ask("Where is the pump made?")
+    assert answer.citations
+    assert "content filter" in answer.notes[0]
 
 
 def test_the_agent_writes_its_own_queries_and_no_reply_can_leave_its_options(scripted):

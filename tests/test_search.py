@@ -192,8 +192,8 @@ def test_the_reranker_cannot_undo_a_clear_match_with_the_photo():
     worded = Hit(
         id="b", text="This animal lives in Peru.", score=0, signals={"title": 0.05} | signals
     )
-    query, model = "Where does this animal live?", holdgaze.Settings().reranker
-    assert np.argmax(catalogue.reranker(model).log_odds(query, [shown.text, worded.text])) == 1
+    query, model = "Where does this animal live?", catalogue.reranker(holdgaze.Settings().reranker)
+    assert np.argmax(model.log_odds(query, [shown.text, worded.text])) == 1
     assert rerank(fuse([worded, shown]), query, model)[0].id == "a"
 
 

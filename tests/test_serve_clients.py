@@ -13,7 +13,7 @@ import pytest
 from conftest import noise, text_index
 from serving import DESCALE, serving
 
-from holdgaze.answer.draft import ABSTENTION
+from holdgaze.core.language import REFUSALS
 from holdgaze.core.pictures import data_url
 from holdgaze.core.settings import override
 from holdgaze.models import catalogue
@@ -90,7 +90,7 @@ def test_follow_ups_chain_and_an_unverified_answer_is_never_sent(client):
     assert "55" in streamed(
         "What was the revenue in 2021?", "", "And in 2022?", "40", "And in 2023?"
     )
-    assert streamed("What does the kettle cost?") == ABSTENTION
+    assert streamed("What does the kettle cost?") == REFUSALS["en"]
 
 
 def test_a_picture_is_read_and_a_clients_chore_needs_no_index(kb, tiny):

@@ -11,7 +11,6 @@ from transformers import (
     AutoTokenizer,
 )
 
-from holdgaze.answer.trimming import trimmed
 from holdgaze.core.prompt import Task
 from holdgaze.core.settings import DEFAULT_EMBEDDER
 from holdgaze.methods import find_method
@@ -21,31 +20,6 @@ from holdgaze.models.features import forget_features, remember_pictures
 from holdgaze.models.hub import fetch
 
 on_x86 = pytest.mark.skipif(not precision._is_on_x86(), reason="the 8-bit kernel is for x86 CPUs")
-MANUAL = (
-    "Kettle\nIt holds two litres. The lid comes off. Descale the kettle every six weeks. "
-    "The cord is short. Wipe the base with a cloth. Keep the box."
-)
-
-
-@pytest.mark.parametrize("title", ["Kettle", "1. Kettle", "Kettle | Acme"])
-def test_trimming_keeps_the_heading_the_best_sentence_and_its_neighbours(title):
-    text = MANUAL.replace("Kettle", title)
-    assert trimmed(text, title, "Do I wipe the base of the kettle?") == (
-        f"{title}\nThe cord is short. Wipe the base with a cloth. Keep the box."
-    )
-
-
-@pytest.mark.parametrize(
-    ("text", "question"),
-    [
-        (MANUAL, "What should I do about this kettle?"),
-        ("Kettle\npart | price\nlid | 3\ncord | 4\nspare base | 9", "How much is a spare base?"),
-        ("Kettle\nTo wipe the base:\n1. Unplug it.\n2. Wait.\n3. Rub.", "Do I wipe the base?"),
-        ("Kettle", "Do I wipe the base?"),
-    ],
-)
-def test_a_table_a_list_or_a_passage_that_the_question_says_little_of_stays_whole(text, question):
-    assert trimmed(text, "Kettle", question) == text
 
 
 @on_x86

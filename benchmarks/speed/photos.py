@@ -14,7 +14,8 @@ from stock import Stock
 from timing import VISION_MODEL, cells, row, seconds, speed_up
 
 from holdgaze import Assistant, Hit, Index, Settings
-from holdgaze.answer.inquiry import Inquiry
+from holdgaze.answer.generate import Generation
+from holdgaze.answer.query import Plan
 from holdgaze.core.pictures import load_picture
 from holdgaze.core.settings import override
 from holdgaze.evaluate.corpus import GivenPassages
@@ -22,6 +23,7 @@ from holdgaze.evaluate.datasets import Question, load_dataset
 from holdgaze.evaluate.metrics import contains
 from holdgaze.methods import find_method
 from holdgaze.models import catalogue
+from holdgaze.models.bundle import Models
 from holdgaze.models.tuning import user_text
 
 QUESTIONS = 6
@@ -29,14 +31,19 @@ ANOTHER = "What is it called?"
 FOUR = ("closed", "rag", "dual", "mad")
 
 
-def afresh(question: Question, hits: list[Hit], settings: Settings, *names: str) -> Inquiry:
+def afresh(question: Question, hits: list[Hit], settings: Settings, *names: str) -> Generation:
     """Answer by these methods."""
     catalogue.generator(VISION_MODEL).forget_pictures()
     methods = [*map(find_method, names)]
-    inquiry = Inquiry(question.question, [load_picture(question.image)], hits, methods, settings)
+    generation = Generation(
+        Plan.as_asked(question.question, [load_picture(question.image)]),
+        hits,
+        methods,
+        Models(settings),
+    )
     for method in methods:
-        "".join(inquiry.reply(inquiry.fit(method)))
-    return inquiry
+        "".join(generation.reply(generation.fit(method)))
+    return generation
 
 
 def against_stock(question: Question, assistant: Assistant, stock: Stock) -> dict[str, float]:
@@ -52,12 +59,17 @@ def against_stock(question: Question, assistant: Assistant, stock: Stock) -> dic
 
     swap, replies = find_method("swap"), []
     figures["swap"] = seconds(afresh, question, hits, settings, "swap")
-    inquiry = Inquiry(question.question, [photo], hits, [swap], settings)
-    (prompt,) = swap.prompts(inquiry.fit(swap).task)
-    text, limit = user_text(inquiry.reading.generator.chat, prompt), settings.max_new_tokens
-    written = list(inquiry.reading.greedy_tokens(prompt, limit))
+    generation = Generation(
+        Plan.as_asked(question.question, [photo]), hits, [swap], Models(settings)
+    )
+    (prompt,) = swap.prompts(generation.fit(swap).task)
+    text, limit = (
+        user_text(generation.reading.generator.chat, prompt),
+        generation.task.max_new_tokens,
+    )
+    written = list(generation.reading.greedy_tokens(prompt, limit))
     one_tile = {"do_image_splitting": False, "size": {"longest_edge": max(photo.size)}}
-    assert stock.inputs(text, photo, **one_tile).input_ids.shape[1] == inquiry.reading.length(
+    assert stock.inputs(text, photo, **one_tile).input_ids.shape[1] == generation.reading.length(
         prompt
     )
     tokens = min(len(written) + 1, limit)  # its end is a token too
@@ -68,7 +80,7 @@ def against_stock(question: Question, assistant: Assistant, stock: Stock) -> dic
         lambda: replies.append(stock.reply(stock.inputs(text, photo), limit))
     )
     figures["stock's score"] = contains(replies[0], question.answers)
-    figures["score"] = contains("".join(inquiry.reading.text(written)), question.answers)
+    figures["score"] = contains("".join(generation.reading.text(written)), question.answers)
     return figures
 
 

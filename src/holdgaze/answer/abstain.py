@@ -1,10 +1,11 @@
 """How far an answer can be trusted, and on what basis."""
 
+import re
 from dataclasses import replace
 from typing import Literal, cast
 
 from holdgaze.answer.generate import Fitted, Generation
-from holdgaze.answer.prompts import IS_ANSWERABLE, REFUSAL
+from holdgaze.answer.prompts import IS_ANSWERABLE, OR_REFUSE, REFUSAL
 from holdgaze.answer.similarity import say_the_same
 from holdgaze.answer.verify import SUPPORTED
 from holdgaze.core.records import Claim, Hit, Match
@@ -22,20 +23,29 @@ _ON_ITS_OWN = 4
 _AGAINST_A_PASSAGE = 1 / 4
 # Flan-T5 is too ready to find a question answerable. This puts its 0.75 at a half.
 _WARY = 1 / 3
+# What follows "the documents don't say" is mostly true, and beside the point.
+_OPENS_WITH_A_GAP = 0.4
+_ANSWERED_AFTER_ALL = 0.7
+_YES_OR_NO = re.compile(r"[^\W\d]{1,4}[,，、.]")  # in any language, one short word and a stop
 
 
 def answerable(generation: Generation, fitted: Fitted) -> float:
     """The probability that the passages answer the question, and don't just say something true.
 
-    A small LLM's refusals keep to no format, so it is asked outright, on the answer's KV cache.
+    A small LLM's refusals keep to no format, so two probabilities are read on the answer's KV
+    cache. Asked outright it is too strict, and left to refuse too lax, so their mean is taken.
     """
     task, generator, reading = fitted.task, generation.generator, generation.reading
     if generation.plan.intent != "search" or task.pictures or not task.sources:
         return 1.0
     if generator.gives_probabilities:
-        (prompt,) = Swap().prompts(replace(task, instruction=IS_ANSWERABLE))
-        yes = reading.probability_of_yes(prompt)
-        return 1.0 if yes is None else yes
+        outright, free = (
+            Swap().prompts(replace(task, instruction=each))[0]
+            for each in (IS_ANSWERABLE, OR_REFUSE)
+        )
+        yes, no = reading.probabilities(outright, ["yes", "no"])
+        (refusal,) = reading.probabilities(free, [REFUSAL])
+        return (yes / (yes + no or 1) + 1 - refusal) / 2
     if REFUSAL in task.instruction and generator.skill is Skill.PHRASES:
         (prompt,) = Swap().prompts(task)
         refusal = cast(LocalReading, reading).probability_of_opening(prompt, REFUSAL)
@@ -44,7 +54,7 @@ def answerable(generation: Generation, fitted: Fitted) -> float:
 
 
 class Verdict:
-    """Add each checked claim to `claims`, then call `conclude`."""
+    """`add` each checked sentence, then call `conclude`."""
 
     def __init__(self, generation: Generation, passages: list[Hit], answerable: float) -> None:
         self._generation, self._passages, self.answerable = generation, passages, answerable
@@ -79,6 +89,18 @@ class Verdict:
         n = max(numbers, key=lambda n: self._matches[n])
         hit = self._passages[n - 1]
         return Match(n, hit.path, hit.title, round(self._matches[n], 3))
+
+    def add(self, claim: Claim | None, *, is_gap: bool) -> None:
+        """`is_gap` if the sentence says that something is missing: part of the question, or all."""
+        opens_with_no = (
+            not self.claims and claim and claim.citations and _YES_OR_NO.match(claim.text)
+        )
+        self.claims += [claim] if claim else []
+        # Asked if a question is answered, an LLM says no where the answer is no, or only a part.
+        if opens_with_no or (is_gap and self.basis == "documents"):
+            self.answerable = max(self.answerable, _ANSWERED_AFTER_ALL)
+        elif is_gap:
+            self.answerable *= _OPENS_WITH_A_GAP
 
     def conclude(self) -> None:
         """If the passages don't carry the answer, the picture may."""

@@ -82,6 +82,7 @@ class Quotable:
                 break
             cover.append(gainer)
         yield [best]
+        yield [each for each in cover if each is best or held(each) - held(best)]
         yield cover
         for second in others[:1]:
             yield [second] if len(cover) > 1 else [best, second]

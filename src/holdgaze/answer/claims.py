@@ -1,4 +1,4 @@
-"""Cutting a reply into sentences as it is written, and telling claims from headings and lead-ins."""
+"""Cutting a reply into sentences as it is written, and telling claims from headings."""
 
 import re
 from collections.abc import Iterable, Iterator

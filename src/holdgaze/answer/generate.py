@@ -1,4 +1,4 @@
-"""Generate: one question put to a generator, under any number of methods that share its KV cache."""
+"""Generate: one question put to a generator, under methods that share its KV cache."""
 
 import copy
 from bisect import bisect_left
@@ -43,7 +43,7 @@ def candidates(models: Models, methods: Sequence[Method], *, pictures: bool) -> 
     for generator in models.generators(pictures=pictures, needs=needs):
         if pictures and not generator.sees_pictures:
             raise InputError(
-                f"{generator.name} reads only text. Leave out the picture, or choose a vision model."
+                f"{generator.name} reads only text. Leave out the picture, or use a vision model."
             )
         for method in methods:
             require_support(method, generator, pictures=pictures)

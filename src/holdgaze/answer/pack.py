@@ -1,33 +1,45 @@
 """Pack: fit the evidence to a budget of tokens, since prefill is most of an answer's time."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import groupby
 
+from holdgaze.answer.cite import names
 from holdgaze.answer.quotes import Quote, merged, quotes_of
 from holdgaze.answer.similarity import Similarity, stems
+from holdgaze.core.language import language_of
 from holdgaze.core.prompt import Source
-from holdgaze.core.records import Hit
+from holdgaze.core.quantities import quantities
+from holdgaze.core.records import TITLE_SEPARATOR, Hit
 from holdgaze.core.sentences import BULLET
 from holdgaze.core.words import terms
 
 # A sentence's worth is its cosine with the question, and so much for each of these.
 _SEARCH_SCORE, _QUESTIONS_WORDS = 0.4, 0.2
 _AS_A_NEIGHBOUR = 0.04  # less than the sentence beside it, whose "it" it may explain
+_FAR_BELOW = 0.25  # the best sentence: not worth its tokens, though the budget has room
+_NEWEST, _OLDER = " (the newest edition)", " (an older edition)"
 _OVERRUN = 3  # times the budget, to keep the best list or procedure whole
 
 
 def sources(hits: Sequence[Hit], texts: Sequence[str]) -> list[Source]:
-    """With each document's label. Its date is given where another file looks like an edition."""
-    editions = {hit.path: (_edition(hit), hit.origin.date) for hit in hits}
-    dates = Counter(edition for edition, _ in set(editions.values()))
+    """With each document's label, which says so where it is an edition of another."""
+    editions = {hit.path: (_title(hit), _age(hit)) for hit in hits}
     opened = {hit.path for hit, text in zip(hits, texts, strict=True) if hit.origin.subject in text}
 
     def label(hit: Hit) -> str:
         origin = hit.origin
-        date = f" (last changed on {origin.date})" if dates[_edition(hit)] > 1 else ""
+        ages = [age for title, age in editions.values() if title == editions[hit.path][0]]
+        edition = (
+            ""
+            if min(ages) == max(ages)
+            else _NEWEST
+            if editions[hit.path][1] == max(ages)
+            else _OLDER
+        )
         subject = "" if hit.path in opened else origin.subject
-        return f"File: {origin.name}{date}\n{subject}".strip() if origin.name else ""
+        return f"File: {origin.name}{edition}\n{subject}".strip() if origin.name else ""
 
     return [Source(text, hit, label=label(hit)) for hit, text in zip(hits, texts, strict=True)]
 
@@ -55,7 +67,10 @@ def pack(
             spent += cost
         elif spent > 0.85 * budget:
             break
-    files = [hit.path for hit in hits]
+    # Files keep the order of their best hits, but a newer edition goes before an older.
+    titles = [_title(hit) for hit in hits]
+    newest_first = sorted(hits, key=_age, reverse=True)
+    files = [hit.path for hit in sorted(newest_first, key=lambda hit: titles.index(_title(hit)))]
     read = [hit for hit in hits if any(quote.hit is hit for quote in kept)]
     read.sort(key=lambda hit: (files.index(hit.path), len(hit.id), hit.id))
     return sources(read, [_excerpt(hit, [q for q in kept if q.hit is hit]) for hit in read])
@@ -98,7 +113,8 @@ def _best_first(
         near = (own[n] - _AS_A_NEIGHBOUR for n in beside if blocks[n][0].hit is blocks[at][0].hit)
         return max([own[at], *near])
 
-    return [blocks[at] for at in sorted(range(len(blocks)), key=with_neighbours, reverse=True)]
+    order = sorted(range(len(blocks)), key=with_neighbours, reverse=True)
+    return [blocks[at] for at in order if with_neighbours(at) >= max(own) - _FAR_BELOW]
 
 
 def _excerpt(hit: Hit, quotes: Sequence[Quote]) -> str:
@@ -108,5 +124,18 @@ def _excerpt(hit: Hit, quotes: Sequence[Quote]) -> str:
     return "\n".join(filter(None, lines))
 
 
-def _edition(hit: Hit) -> str:
-    return " ".join(word for word in terms(hit.title or hit.origin.name) if word.isalpha())
+def _title(hit: Hit) -> str:
+    """Editions differ in nothing but numbers. Two suppliers' contracts differ in their subjects."""
+    if not hit.origin.name:
+        return hit.path
+    title = hit.title.partition(TITLE_SEPARATOR)[0] or hit.origin.name
+    named = (
+        word for word in names(hit.origin.subject) if not quantities(word, language_of(hit.text))
+    )
+    return " ".join(sorted({word for word in (*terms(title), *named) if word.isalpha()}))
+
+
+def _age(hit: Hit) -> tuple[list[int], str]:
+    """Later for a newer edition: by the numbers in its name, then by its file's date."""
+    name = f"{hit.title.partition(TITLE_SEPARATOR)[0]} {hit.origin.name}"
+    return sorted(map(int, re.findall(r"\d{1,9}", name)), reverse=True), hit.origin.date or ""

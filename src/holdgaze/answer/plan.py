@@ -68,8 +68,11 @@ def plan(query: Query, llm: Generator, embedder: Embedder) -> Plan:
         return as_typed
     if intent not in intents:
         return as_typed
-    if intent == "rework":
-        return Plan(query, query.history[-1].question, intent)
+    # Asked for another form, a small LLM often just repeats the last question.
+    if intent == "rework" or (
+        last_answer and question == query.history[-1].question != query.question
+    ):
+        return Plan(query, query.history[-1].question, "rework")
     is_rewritten = query.history and question and intent != "chat"
     return Plan(query, question if is_rewritten else query.question, intent)
 

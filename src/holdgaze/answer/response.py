@@ -19,7 +19,8 @@ from holdgaze.models.messages import END_OF_REASONING
 from holdgaze.tools.evidence import Evidence
 
 _NEAREST = 3
-_HOPELESS = 0.1  # that the passages answer it. Below that, nothing is generated
+_PATIENCE = 3  # claims
+_HOPELESS = 0.25  # that the passages answer it. Below that, one sentence is generated
 
 
 class Response:
@@ -45,7 +46,7 @@ class Response:
         self._parts = [part.fit(method) for part in parts]
         self.read = [hit for part in self._parts for hit in part.passages]
         self.draft = ""  # as the model wrote it, also if it is withheld
-        self._usage = Usage()
+        self._usage, self._notes = Usage(), [*evidence.notes]
         self._verdict = Verdict(generation, self.read, 1.0)
         verifier = generation.models.verifier if plan.intent != "chat" else None
         self.checker = Checker(
@@ -91,7 +92,7 @@ class Response:
             for each in citations
             for track in self._evidence.tracks.get(each.id, ())
         ]
-        notes = [*self._evidence.notes, *(note for part in self._parts for note in part.notes)]
+        notes = [*self._notes, *(note for part in self._parts for note in part.notes)]
         if self._usage.was_cut:
             notes.append("The answer was cut short. Raise the max_new_tokens setting for more.")
         if generation.reading.was_filtered:
@@ -125,8 +126,6 @@ class Response:
         generation, verdict = self._generation, self._verdict
         plan = generation.plan
         verdict.answerable = answerable(generation, self._parts[0])
-        if verdict.answerable < min(self._threshold, _HOPELESS):
-            return
         if plan.intent == "rework":
             self.checker.look_in(self._evidence.found)
         for done, part in enumerate(self._parts):
@@ -136,7 +135,8 @@ class Response:
                 if opening := self._opening_of(done):
                     self.draft += opening
                     yield Statement(opening, is_claim=False), None
-            pieces = self._reply(part)
+            received: list[str] = []
+            pieces = self._reply(part, received)
             phrase = generation.wants_phrase
             for statement in statements(pieces, plan.query.language, is_one_phrase=phrase):
                 self.draft += statement.written
@@ -144,11 +144,24 @@ class Response:
                     continue
                 meant = replace(statement, written=plan.query.spelled_out(statement.written))
                 is_checked = statement.is_claim and plan.intent != "chat"
-                claim = self.checker.check(meant) if is_checked else None
-                if claim and not claim.citations and self.checker.says_what_is_missing(statement):
-                    claim = None
-                verdict.claims += [claim] if claim else []
+                claim, is_gap = self.checker.check_or_gap(meant) if is_checked else (None, False)
+                verdict.add(claim, is_gap=is_gap)
                 yield statement, claim
+                if self._is_lost():
+                    break
+            self._count(part, "".join(received))
+
+    def _is_lost(self) -> bool:
+        """Whether to stop generating: the reply has left its evidence, or will be withheld."""
+        verdict = self._verdict
+        if verdict.answerable < min(self._threshold, _HOPELESS):
+            return True
+        if len(last := verdict.claims[-_PATIENCE:]) < _PATIENCE or self._is_summary:
+            return False
+        if self._threshold and not any(claim.citations for claim in last):
+            self._notes.append(f"The reply was stopped after {_PATIENCE} unsupported sentences.")
+            return True
+        return verdict.answerable < min(self._threshold, SUPPORTED)
 
     def _opening_of(self, part: int) -> str:
         """A paragraph for each part, and in a folder's summary each file's name."""
@@ -157,15 +170,16 @@ class Response:
         name = f"{self._evidence.parts[part][0].origin.name}:\n" if is_new_file else ""
         return "\n\n" * bool(part) + name
 
-    def _reply(self, part: Fitted) -> Iterator[str]:
-        generation, reply = self._generation, ""
-        pieces = generation.reply(part)
-        if generation.generator.opens_reasoning is None:  # only its end will show what it was
+    def _reply(self, part: Fitted, received: list[str]) -> Iterator[str]:
+        pieces = self._generation.reply(part)
+        if self._generation.generator.opens_reasoning is None:  # only its end shows what it was
             pieces = iter(["".join(pieces).rpartition(END_OF_REASONING)[2].strip()])
         for piece in pieces:
-            reply += piece
+            received.append(piece)
             yield piece
-        prompt = part.method.prompts(part.task)[0]
+
+    def _count(self, part: Fitted, reply: str) -> None:
+        prompt, generation = part.method.prompts(part.task)[0], self._generation
         own = generation.reading.usage(prompt, str(generation.scored or reply))
         self._usage = Usage(
             self._usage.prompt_tokens + own.prompt_tokens,

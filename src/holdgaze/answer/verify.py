@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
+from difflib import SequenceMatcher
 from itertools import combinations, groupby
 
 import regex
@@ -22,6 +24,11 @@ SUPPORTED = 0.5
 _LEAST_OVERLAP = 0.6  # of a claim's words, where there is no NLI model
 _NAME = regex.compile(r"(?<=[\p{L}\p{N},] )\p{Lu}\p{Ll}{2,}")
 _UNKNOWN_NAME = 0.02  # a factor on the odds: NLI models overlook a changed name
+# Without it, a claim that starts "According to the text" is about a text that nobody mentioned.
+_ATTRIBUTION = "According to the text of the provided documents:"
+_CLAUSE_END = regex.compile(r"[,;] |[，；]")
+_NEAR_COPY = 0.6  # of a quote's words, in the claim and in order
+_LEAST_DOUBT = 0.2
 _GAP, _SURELY = "Something is not mentioned.", 0.8
 
 
@@ -83,7 +90,15 @@ class Checker:
             entailed, contradicted = self._verifier.infer(premise, f"{self._question} {claim}")
             # A question and a phrase make a poor hypothesis, so copied words stand unless denied.
             return 1 - contradicted if overlap == 1 else with_odds_times(entailed, _UNKNOWN_NAME)
-        entailed, _ = self._verifier.infer(" ".join([premise, *arithmetic]), claim)
+        if _swaps_a_name(claim, quotes):
+            return 0.0
+        premise = " ".join([_ATTRIBUTION, premise, *arithmetic])
+        entailed, contradicted = self._verifier.infer(premise, claim)
+        # It calls much that is right "neutral", such as a claim from two quotes. That counts for
+        # less the more of the claim's words are in them.
+        unquoted = len(stems(claim) - stems(premise)) / len(stems(claim) or "_")
+        neutral = (1 - entailed - contradicted) * min(_LEAST_DOUBT + 2 * unquoted, 1)
+        entailed /= entailed + contradicted + neutral
         language = language_of(claim, self._language)
         # German's nouns all have capitals, and another language spells names its own way.
         if language != "de" and language == language_of(quotes[0].hit.text, language):
@@ -92,10 +107,25 @@ class Checker:
             )
         return entailed
 
-    def says_what_is_missing(self, statement: Statement) -> bool:
-        """As in "The contract gives no notice period", which is no claim about the world."""
-        verifier = None if statement.is_phrase else self._verifier
-        return bool(verifier and verifier.infer(statement.text, _GAP)[0] >= _SURELY)
+    def check_or_gap(self, statement: Statement) -> tuple[Claim | None, bool]:
+        """Its claim, and whether it says what the documents lack, which is no claim.
+
+        One sentence may do both: "The rent is $900, but no deposit is given."
+        """
+        claim = self.check(statement)
+        if claim.citations or statement.is_phrase or not self._is_gap(statement.text):
+            return claim, False
+        for comma in _CLAUSE_END.finditer(statement.text):
+            head, tail = statement.text[: comma.start()], statement.text[comma.end() :]
+            if len(terms(head)) > 4 and not self._is_gap(head) and self._is_gap(tail):
+                return replace(self.check(replace(statement, written=head)), text=claim.text), True
+        asked = quantities(self._question, self._language)
+        if any(not any(map(each.matches, asked)) for each in self._figures(statement.text)):
+            return claim, False
+        return None, True
+
+    def _is_gap(self, text: str) -> bool:
+        return bool(self._verifier and self._verifier.infer(text, _GAP)[0] >= _SURELY)
 
     def number(self, hit: Hit) -> int:
         """Of its passage, from 1."""
@@ -140,6 +170,29 @@ class Checker:
         return worked
 
 
+def _swaps_a_name(claim: str, quotes: Sequence[Quote]) -> bool:
+    """Whether it copies a quote but for one name, which NLI models overlook in a long sentence.
+
+    It may put the name in the document's label for "the Supplier".
+    """
+    said = regex.findall(r"\w+", claim)
+    for quote in quotes:
+        quoted, label = (
+            regex.findall(r"\w+", quote.text),
+            stems(f"{quote.hit.origin} {quote.hit.title}"),
+        )
+        alignment = SequenceMatcher(None, quoted, said, autojunk=False)
+        if sum(block.size for block in alignment.get_matching_blocks()) < _NEAR_COPY * len(quoted):
+            continue
+        for change, start, end, at, until in alignment.get_opcodes():
+            if change == "replace" and start and end - start == until - at == 1:
+                old, new = quoted[start], said[at]
+                is_name = old.istitle() and new.istitle() and stems(old) != stems(new)
+                if is_name and not (stems(new) <= label and stems(old) <= label):
+                    return True
+    return False
+
+
 def _premise(quotes: Sequence[Quote]) -> str:
     """Each passage's quotes, after its document's label and its headings."""
     parts = []
@@ -150,4 +203,4 @@ def _premise(quotes: Sequence[Quote]) -> str:
         subject = "" if hit.origin.subject in text else hit.origin.subject
         heading = ", ".join(filter(None, [name, hit.title.replace(" > ", ", ")]))
         parts.append(" ".join(filter(None, [subject, heading and f"{heading}:", text])))
-    return "\n".join(parts)
+    return "\n".join(part if part.endswith((".", "。")) else f"{part}." for part in parts)

@@ -142,7 +142,7 @@ def _typed_questions() -> Iterator[str]:
 
 
 def _show_progress(what: str, done: int, total: int) -> None:
-    """In lines, since a bar would draw over the answer. On a terminal the answer itself shows it."""
+    """In lines, since a bar would draw over the answer. On a terminal its text shows enough."""
     if total > 1 and not (done and sys.stdout.isatty()):
         warn(f"{what} part {done + 1} of {total}")
 

@@ -75,7 +75,10 @@ class Task:
 
     def opening_segments(self, noise: int = 0) -> Prompt:
         pictures = [Segment(Kind.PICTURE, picture=each, noise=noise) for each in self.pictures]
-        return [Segment(Kind.SYSTEM, f"{self.system}\n\n"), *pictures] if self.system else pictures
+        system = (
+            [Segment(Kind.SYSTEM, f"{self.system}\n\n")] if self.system and self.sources else []
+        )
+        return [*system, *pictures]
 
     def question_segments(self, mix: Mix | None = None) -> Prompt:
         question = [Segment(Kind.QUESTION, self.question.strip(), mix=mix), NEWLINE]

@@ -23,6 +23,7 @@ _PARTS = regex.compile(r"&&|[,;&]|\band\b")
 _LETTER = regex.compile(
     r"(?:(?i:the answer is|answer:?))?\W*(?:([A-Z])\b|([a-z])(?:[.):]|\W*$))", regex.MULTILINE
 )
+_CURRENCY = regex.compile(r"\p{Sc}")
 _BARE_NUMBER = regex.compile(r"-?\d+(?:,\d{3})*(?:\.\d+)?")
 _MOST_ROWS, _MOST_NUMBERS = 4, 20  # an answer with more lists the table
 _WORD = regex.compile(r"\p{Han}|[^\s\p{Han}]+")
@@ -139,7 +140,7 @@ def holds_value(answer: str, references: Sequence[str]) -> float:
 
     def holds(reference: str) -> bool:
         if not _BARE_NUMBER.fullmatch(reference):
-            return bool(contains(answer, [reference]))
+            return bool(holds_facts(answer, [reference.replace("|", " ")]))
         wanted = float(reference.replace(",", ""))
         tolerance = 0 if wanted.is_integer() else 0.005
         return any(math.isclose(each, wanted, rel_tol=tolerance) for each in given)
@@ -150,7 +151,8 @@ def holds_value(answer: str, references: Sequence[str]) -> float:
 
 def holds_facts(answer: str, facts: Sequence[str]) -> float:
     """Whether it holds every fact. Bars part the spellings of one."""
-    return float(all(contains(answer, fact.split("|")) for fact in facts))
+    answer = _CURRENCY.sub(" ", answer)
+    return float(all(contains(answer, _CURRENCY.sub(" ", fact).split("|")) for fact in facts))
 
 
 # These score an answer as `ask` gives it. The others score a phrase, whether or not it is withheld.

@@ -12,6 +12,8 @@ from holdgaze.core.adapters import ReplyFormat
 from holdgaze.core.prompt import Prompt
 from holdgaze.core.records import Usage
 
+LIKELIEST = 20  # first tokens
+
 
 class Access(IntEnum):
     """How far into a generator a method reaches. Each level includes those before it."""
@@ -40,7 +42,9 @@ class Generator(ABC):
     sees_pictures: bool
     skill: Skill
     is_on_cpu = False  # where prefill takes most of an answer's time
-    gives_probabilities = False  # through `Reading.probability_of_yes`
+    gives_probabilities = (
+        False  # through `Reading.probabilities`, and large enough for them to mean much
+    )
     opens_reasoning: bool | None = False  # with no `<think>` to say so. None: it isn't known yet
     reply_format: ReplyFormat | None = None  # that an adapter taught it
 
@@ -95,9 +99,17 @@ class Reading(ABC):
         """Held to an object with these fields' JSON schemas, if the engine can do that."""
         return self.whole_reply(prompt, max_new_tokens)
 
-    def probability_of_yes(self, prompt: Prompt) -> float | None:
-        """That the reply starts with "yes" rather than "no"."""
-        return None
+    def probabilities(self, prompt: Prompt, words: Sequence[str]) -> list[float]:
+        """That the reply starts with each of these lower-case words, by its first token."""
+        likeliest = [(token.strip().lower(), own) for token, own in self.first_tokens(prompt)]
+        return [
+            sum(own for token, own in likeliest if len(token) > 1 and word.startswith(token))
+            for word in words
+        ]
+
+    def first_tokens(self, prompt: Prompt) -> list[tuple[str, float]]:
+        """The likeliest, with their probabilities. None come from a server."""
+        return []
 
     def weighed_reply(self, prompt: Prompt, max_new_tokens: int) -> tuple[str, float]:
         """The greedy reply and its probability. A server gives none, and is believed."""

@@ -5,11 +5,12 @@ knows. It is asked for a few tokens at a time, and its KV cache makes going on f
 while a sentence is verified: on a CPU, its threads crawl if they must share the cores.
 """
 
+import ctypes
 import json
 import math
 import secrets
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ import xllamacpp
 from holdgaze.core.errors import HoldgazeError
 from holdgaze.core.prompt import Prompt
 from holdgaze.core.stopping import stop_if_asked
+from holdgaze.models.generator import LIKELIEST
 from holdgaze.models.messages import (
     ChatGenerator,
     ChatReading,
@@ -33,7 +35,7 @@ _DECODE_STEP = 16  # tokens between two chances to stop
 _SAVED_CACHES_MIB = 256  # of earlier prompts, such as the planner's
 # An answer often copies its passage: after so many matching tokens, so many more are drafted.
 _MATCHED, _DRAFTED = 3, 3
-_LIKELIEST = 20
+_SOFT_PAUSE = 1
 
 
 class LlamaCpp(ChatGenerator):
@@ -91,6 +93,15 @@ def _threads() -> int:
     return int(torch.get_num_threads())  # one for each core, or as OMP_NUM_THREADS says
 
 
+def _release_openmp_threads() -> None:
+    """GNU OpenMP stops spinning while it has more threads than cores, torch's idle ones included.
+
+    That costs decoding a third of its speed. torch starts them again when it needs them.
+    """
+    with suppress(OSError, AttributeError):  # another OpenMP, or none
+        ctypes.CDLL("libgomp.so.1").omp_pause_resource_all(_SOFT_PAUSE)
+
+
 class LlamaCppReading(ChatReading):
     generator: LlamaCpp
 
@@ -104,13 +115,10 @@ class LlamaCppReading(ChatReading):
         tokens, schema = self._tokens(prompt), object_schema(fields)
         return str(self._complete(tokens, max_new_tokens, json_schema=schema)["content"])
 
-    def probability_of_yes(self, prompt: Prompt) -> float | None:
-        reply = self._complete(self._tokens(prompt), 1, n_probs=_LIKELIEST)
-        odds = {"yes": 0.0, "no": 0.0}
-        for each in reply["completion_probabilities"][0]["top_logprobs"]:
-            if (word := each["token"].strip().lower()) in odds:
-                odds[word] += math.exp(each["logprob"])
-        return odds["yes"] / total if (total := sum(odds.values())) else None
+    def first_tokens(self, prompt: Prompt) -> list[tuple[str, float]]:
+        reply = self._complete(self._tokens(prompt), 1, n_probs=LIKELIEST)
+        likeliest = reply["completion_probabilities"][0]["top_logprobs"]
+        return [(each["token"], math.exp(each["logprob"])) for each in likeliest]
 
     def _tokens(self, prompt: Prompt) -> list[int]:
         request = self.generator.request
@@ -136,7 +144,8 @@ class LlamaCppReading(ChatReading):
                 return
         self.was_cut = True
 
-    def _complete(self, tokens: list[int], count: int, **options: Any) -> Any:
+    def _complete(self, tokens: list[int] | str, count: int, **options: Any) -> Any:
+        _release_openmp_threads()
         return self.generator.request(
             "completion", prompt=tokens, n_predict=count, temperature=0, **options
         )

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol
 
 from holdgaze.core.prompt import Prompt
-from holdgaze.models.generator import Generator, Reading, Skill
+from holdgaze.models.generator import LIKELIEST, Generator, Reading, Skill
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -106,12 +106,10 @@ class LocalReading(Reading):
         tokens = list(self.decode(self.branches([prompt]), noting, max_new_tokens))
         return "".join(self.text(tokens)), math.prod(likeliest[: len(tokens)])
 
-    def probability_of_yes(self, prompt: Prompt) -> float:
-        yes, no = (
-            sum(self.probability_of_opening(prompt, each) for each in (word, word.title()))
-            for word in ("yes", "no")
-        )
-        return yes / ((yes + no) or 1)
+    def first_tokens(self, prompt: Prompt) -> list[tuple[str, float]]:
+        probabilities, tokens = self.branches([prompt])[0].logits.softmax(-1).topk(LIKELIEST)
+        texts = (self.generator.tokenizer.decode([token]) for token in tokens.tolist())
+        return list(zip(texts, probabilities.tolist(), strict=True))
 
     def probability_of_opening(self, prompt: Prompt, text: str) -> float:
         """That the reply starts with this text."""

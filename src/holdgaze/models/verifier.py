@@ -1,17 +1,20 @@
 """NLI models, which judge whether evidence entails a claim."""
 
+from collections.abc import Callable
 from functools import lru_cache
+from typing import Any
 
 import torch
+from torch import Tensor
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from holdgaze.core.prompt import Kind, Segment
 from holdgaze.models.chat import Chat
 from holdgaze.models.encoder_decoder import EncoderDecoder
 from holdgaze.models.hardware import device
-from holdgaze.models.precision import halve_embeddings
+from holdgaze.models.precision import halve_embeddings, multiply_on_onednn
 
-_WINDOW = 512  # tokens
+_WINDOW = 500  # tokens: fewer than DeBERTa has relative positions, so the two are told apart
 _KEPT_JUDGEMENTS = 256  # methods that are compared often give the same sentence
 _CONCLUDE = (
     '{}\n\nBased on the paragraph above can we conclude that "{}"?\n\n'
@@ -25,6 +28,8 @@ class CrossEncoder:
     def __init__(self, folder: str) -> None:
         model = AutoModelForSequenceClassification.from_pretrained(folder, dtype=torch.float32)
         halve_embeddings(model)
+        multiply_on_onednn(model)
+        _remember_positions(model)
         self._model = model.to(device())
         self._tokenizer = AutoTokenizer.from_pretrained(folder)
         self._chat = Chat(self._tokenizer)
@@ -43,6 +48,27 @@ class CrossEncoder:
         inputs = self._tokenizer(*pair, truncation=True, max_length=_WINDOW, return_tensors="pt")
         probabilities = self._model(**inputs.to(device())).logits[0].softmax(-1)
         return dict(zip(self._labels, probabilities.tolist(), strict=True))
+
+
+def _remember_positions(model: Any) -> None:
+    """DeBERTa projects the same 512 position embeddings in each pass: half a short one's work."""
+
+    def remembering(project: Callable[[Tensor], Tensor], positions: int) -> Callable[..., Tensor]:
+        kept: list[Tensor] = []
+
+        def forward(rows: Tensor) -> Tensor:  # (1, tokens or positions, width)
+            if rows.shape[1] != positions:
+                return project(rows)
+            kept[:] = kept or [project(rows)]
+            return kept[0]
+
+        return forward
+
+    for attention in model.modules():
+        positions = 2 * getattr(attention, "pos_ebd_size", 0)
+        if getattr(attention, "share_att_key", False) and positions > _WINDOW:
+            for layer in (attention.query_proj, attention.key_proj):
+                layer.forward = remembering(layer.forward, positions)
 
 
 class FlanT5:

@@ -127,13 +127,21 @@ def appraise(
     model = catalogue.picture_embedder(embedder)
     texts = model.texts([query, *(hit.text for hit in hits)])
     asked, *depicted = (model.photos(pictures) @ texts.T).max(axis=0).tolist()
-    signals = [
-        {**hit.signals, "depicted": own, "asked": asked}
-        for hit, own in zip(hits, depicted, strict=True)
+    return [
+        replace(hit, signals={**hit.signals, "depicted": own, "asked": asked})
+        for hit, own in zip(with_reranker_odds(hits, query, reranker), depicted, strict=True)
     ]
-    unranked = [at for at, hit in enumerate(hits) if "reranker" not in hit.signals]
-    if unranked and reranker:
-        odds = reranker.log_odds(query, [hits[at].with_origin for at in unranked])
-        for at, own in zip(unranked, odds, strict=True):
-            signals[at]["reranker"] = own
-    return [replace(hit, signals=own) for hit, own in zip(hits, signals, strict=True)]
+
+
+def with_reranker_odds(hits: Sequence[Hit], query: str, reranker: Reranker | None) -> list[Hit]:
+    """For those that search did not rerank."""
+    texts = [hit.with_origin for hit in hits if "reranker" not in hit.signals]
+    if not (texts and reranker):
+        return list(hits)
+    odds = iter(reranker.log_odds(query, texts))
+    return [
+        hit
+        if "reranker" in hit.signals
+        else replace(hit, signals={**hit.signals, "reranker": next(odds)})
+        for hit in hits
+    ]

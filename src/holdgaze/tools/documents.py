@@ -47,7 +47,7 @@ def documents(scope: Scope, request: str, generator: Generator) -> Evidence:
 
 
 def _meant(scope: Scope, request: str) -> list[str]:
-    """The files that the request names; else those in scope, if it is narrowed; else the nearest."""
+    """The files that the request names; else those of a narrowed scope; else the nearest."""
     files = {
         path: record
         for path, record in scope.store.files().items()

@@ -1,0 +1,74 @@
+"""Quantising a model, running it on llama.cpp, and a few answers from the real default."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from conftest import ROOT, text_index
+from gguf import GGMLQuantizationType
+
+from holdgaze import Assistant, InputError
+from holdgaze.core.prompt import Kind, Segment
+from holdgaze.core.settings import DEFAULT_VERIFIER
+from holdgaze.models import catalogue
+from holdgaze.models.hub import fetch
+from holdgaze.models.quantise import convert
+
+SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+@pytest.fixture(scope="module")
+def small(tmp_path_factory):
+    file = tmp_path_factory.mktemp("gguf") / "small.gguf"
+    convert(Path(fetch(SMALL)), file, GGMLQuantizationType.Q8_0)
+    return catalogue.quantised(str(file))
+
+
+def test_a_converted_model_reads_and_writes_as_transformers_does(small):
+    original = catalogue.generator(SMALL)
+    text = "Größe: 1,234.50 € <tag> 水泵\n\n  it's"
+    assert small.count_tokens(text) == original.count_tokens(text)
+    prompt = [Segment(Kind.INSTRUCTION, "Count from 1 to 30, like this: 1, 2, 3, 4, 5")]
+    ours, theirs = small.reading(0), original.reading(0)
+    assert ours.length(prompt) == theirs.length(prompt)
+    assert ours.whole_reply(prompt, 8) == theirs.whole_reply(prompt, 8)
+    assert ours.was_cut
+
+
+def test_decoding_in_steps_gives_what_one_request_does(small):
+    reading = small.reading(0)
+    prompt = [Segment(Kind.INSTRUCTION, "Repeat this three times: Grüße aus Köln, 你好世界!")]
+    at_once = reading._complete(reading._tokens(prompt), 40)["content"]
+    assert reading.whole_reply(prompt, 40) == at_once.strip()
+
+
+def test_a_schema_holds_a_reply_to_its_options(small):
+    prompt = [Segment(Kind.INSTRUCTION, "Write a poem.")]
+    reply = small.reading(0).json_reply(prompt, {"n": {"enum": ["a", "b"]}}, 32)
+    assert json.loads(reply)["n"] in ("a", "b")
+
+
+def test_a_damaged_file_is_named(folder):
+    (folder / "a.txt").write_text("The pump hums.")
+    (index := text_index("kb")).sync(folder)
+    Path("bad.gguf").write_text("no")
+    with pytest.raises(InputError, match=r"can't load bad\.gguf"):
+        Assistant(index, model="bad.gguf").ask("Why?")
+
+
+@pytest.mark.default_llm
+def test_the_default_llm_answers_follows_up_and_refuses(cli):
+    shutil.copytree(ROOT / "examples/company/files", "files")
+    index = text_index(".holdgaze", verifier=DEFAULT_VERIFIER)
+    index.sync("files")
+    assistant = Assistant(index)
+    first = assistant.ask("When do we have to pay Brightpack's invoices?")
+    assert (first.model, "30 days" in first.answer) == (catalogue.DEFAULT_LLM, True)
+    second = assistant.ask("Und bei Cordillera?", history=[first])
+    assert "45" in second.answer
+    assert {Path(each.path).name for each in second.citations} == {"cordillera-green-coffee.md"}
+    assert assistant.ask(
+        "How many weeks of parental leave do I get?", under="files/policies"
+    ).abstained
+    assert assistant.ask("Who is the supplier?", method="cad").model == "google/flan-t5-base"
