@@ -99,9 +99,8 @@ def report(name, questions, rows, metric):
         print(f"  length, to the references': {np.divide(*np.sum(words, axis=0)):.2f}")
     else:
         show("right, all", scores(metric, pairs))
-        show("answered and not right", [
-            not (r["abstained"] or score) for (_, r), score in zip(pairs, scores(metric, pairs), strict=True)
-        ])  # fmt: skip
+        wrong = scores(metric, given).count(0)
+        show("answered and not right", [at < wrong for at in range(len(pairs))])
 
 
 def main():

@@ -118,7 +118,7 @@ def test_the_cause_of_a_wrong_answer(answer, read, indexed, closed_book, expecte
 def test_given_passages_get_the_signals_that_search_gives_them(dataset):
     loaded, settings = load_dataset(Path(dataset)), holdgaze.Settings()
     store = index_corpus(loaded, Path("corpus"), settings, no_progress)
-    found = {hit.path: hit for hit in search(store, "Is E3 on?", [], 12, "none")}
+    found = {hit.path: hit for hit in search(store, "Is E3 on?", [], 12, None)}
     for hit in GivenPassages(loaded, settings).scored(["p9", "p3"], "Is E3 on?", []):
         assert hit.signals == pytest.approx(found[hit.path].signals, rel=0.01)
 
@@ -301,7 +301,7 @@ def test_a_bad_row_is_named_by_file_and_line(cli, dataset, row, cause):
     assert not Path("run").exists()
 
 
-def test_a_run_from_before_the_graph_resumes_without_it(cli, tmp_path, tiny, monkeypatch):
+def test_an_older_run_resumes_with_the_defaults_of_its_day(cli, tmp_path, tiny, monkeypatch):
     (tmp_path / "set").mkdir()
     (tmp_path / "set/corpus.jsonl").write_text('{"id": "a", "title": "A", "text": "Salt."}')
     (tmp_path / "set/questions.jsonl").write_text('{"id": "1", "question": "Salt?", "gold": ["a"]}')
@@ -309,7 +309,9 @@ def test_a_run_from_before_the_graph_resumes_without_it(cli, tmp_path, tiny, mon
     monkeypatch.setenv("HOLDGAZE_RERANKER", "none")
     assert cli("eval", "set", "--out", "run")[0] == 0
     setup = json.loads((tmp_path / "run/run.json").read_text())
-    older = {name: setup[name] for name in setup.keys() - {"graph", "agent", "agent_steps"}}
+    later = {"graph", "agent", "agent_steps", "style", "instructions", "context_tokens"}
+    older = {name: setup[name] for name in setup.keys() - later}
+    older |= {"verifier": "google/flan-t5-base", "max_new_tokens": 32}
     (tmp_path / "run/run.json").write_text(json.dumps(older))
     (tmp_path / "run/retrieved.jsonl").unlink()
     monkeypatch.delattr("holdgaze.search.ranking.walk")
@@ -319,11 +321,13 @@ def test_a_run_from_before_the_graph_resumes_without_it(cli, tmp_path, tiny, mon
 
 def test_a_set_of_files_is_asked_as_ask_would_with_history_and_under(cli, monkeypatch):
     monkeypatch.setenv("HOLDGAZE_PICTURE_EMBEDDER", "none")
-    monkeypatch.setenv("HOLDGAZE_RERANKER", "none")
     Path("mine/files").mkdir(parents=True)
     for name, colour in (("old", "red"), ("new", "blue")):
         Path(f"mine/files/{name}.txt").write_text(f"The kettle is {colour}. It holds 2 litres.")
-    asked = {"question": "What colour is it?", "history": [["What does the kettle hold?", "2 l"]]}
+    asked = {
+        "question": "What colour is the kettle?",
+        "history": [["What does the kettle hold?", "2 l"]],
+    }
     rows = [
         asked | {"answers": [colour], "under": f"{name}.txt", "gold": [f"{name}.txt"]}
         for name, colour in (("old", "red"), ("new", "blue"))

@@ -63,7 +63,7 @@ def test_a_real_server_reads_passages_and_pictures(assistant, real_server):
 
 
 class Scripted(BaseHTTPRequestHandler):
-    """Each step of the script is a reply's text or chunks, a status, a complaint or a fault's name."""
+    """A step of the script is a reply or its chunks, a status, a complaint or a fault's name."""
 
     def do_GET(self):
         self.send(200, "application/json", json.dumps({"data": [{"id": "only"}]}))
@@ -186,7 +186,7 @@ def test_mixing_needs_local_weights(scripted):
 
 
 def test_passages_that_would_overflow_the_servers_window_are_left_out(scripted):
-    remote, _ = scripted("9 bar", remote_window=330)
+    remote, _ = scripted("9 bar", remote_window=270)
     assert "Left out 1 of 2" in remote.ask("Pressure?").notes[0]
 
 

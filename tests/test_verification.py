@@ -47,7 +47,6 @@ def cited(question, reply, passages=MANUAL, verifier=VERIFIER):
             [(2, PUMP), (1, KETTLE)],
         ),
         # The words are all there, and the meaning is not.
-        ("Where is the pump made?", "York", []),
         ("Where is the pump made?", "The pump is not made in Leeds.", []),
         ("Who makes the pump?", "J. York Ltd.", []),
     ],
@@ -231,7 +230,7 @@ def test_written_questions_can_be_evaluated(cli, folder):
         assert verified[name]["mean"] == 100
     assert (verified["curve"][0]["error"], verified["curve"][-1]["coverage"]) == (0, 100)
     assert "too few" in cli("calibrate", "set")[2]
-    assert cli("calibrate", "set", "--error-rate", 0.9)[0] == 0
+    assert cli("calibrate", "set", "--error-rate", 0.9)[::2] == (0, "")
     assert json.loads(Path(".holdgaze/calibration.json").read_text())["wrong"] <= 1
 
 

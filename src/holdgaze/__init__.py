@@ -50,6 +50,7 @@ _MODULES = (
     "methods.mad",
     "answer.stream",
     "api",
+    "evaluate.explanation",
     "models.attention",
 )
 

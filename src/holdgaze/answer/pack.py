@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from itertools import groupby
 
 from holdgaze.answer.cite import names
 from holdgaze.answer.quotes import Quote, merged, quotes_of
@@ -20,7 +19,6 @@ _SEARCH_SCORE, _QUESTIONS_WORDS = 0.4, 0.2
 _AS_A_NEIGHBOUR = 0.04  # less than the sentence beside it, whose "it" it may explain
 _FAR_BELOW = 0.25  # the best sentence: not worth its tokens, though the budget has room
 _NEWEST, _OLDER = " (the newest edition)", " (an older edition)"
-_OVERRUN = 3  # times the budget, to keep the best list or procedure whole
 
 
 def sources(hits: Sequence[Hit], texts: Sequence[str]) -> list[Source]:
@@ -52,7 +50,7 @@ def pack(
     similarity: Similarity,
 ) -> list[Source]:
     """The sentences that are worth most, under their headings, a document's passages together."""
-    blocks = [block for hit in hits for block in _blocks(hit)]
+    blocks = _blocks(hits)
     kept: list[Quote] = []
     paid: set[str] = set()
     spent = 0
@@ -61,7 +59,7 @@ def pack(
         # A label, a heading and a table's header are paid for once.
         shared = {str(first.hit.origin), first.hit.title, first.header} - paid
         cost = count_tokens("\n".join([*shared, *(quote.text for quote in block)]))
-        if spent + cost <= budget * (_OVERRUN if not kept else 1) or not kept:
+        if spent + cost <= budget or not kept:  # the best list or procedure is whole at any cost
             kept += block
             paid |= shared
             spent += cost
@@ -76,19 +74,17 @@ def pack(
     return sources(read, [_excerpt(hit, [q for q in kept if q.hit is hit]) for hit in read])
 
 
-def _blocks(hit: Hit) -> list[list[Quote]]:
-    """What is kept or dropped as one: a list with its lead-in, or else a sentence or a row."""
-    quotes = quotes_of(hit)
-    headers = {quote.header for quote in quotes}
-
-    def is_listed(quote: Quote) -> bool:
-        line = hit.text[hit.text.rfind("\n", 0, quote.start) + 1 :]
-        return bool(BULLET.match(line)) or quote.text.endswith((":", "："))
-
-    runs = groupby((each for each in quotes if each.text not in headers), is_listed)
-    return [
-        block for listed, run in runs for block in ([list(run)] if listed else [[q] for q in run])
-    ]
+def _blocks(hits: Sequence[Hit]) -> list[list[Quote]]:
+    """What is kept or dropped as one: a section's list with its lead-in, a sentence or a row."""
+    blocks: dict[object, list[Quote]] = {}
+    for hit in hits:
+        quotes = quotes_of(hit)
+        headers = {quote.header for quote in quotes}
+        for quote in (each for each in quotes if each.text not in headers):
+            line = hit.text[hit.text.rfind("\n", 0, quote.start) + 1 :]
+            is_listed = BULLET.match(line) or quote.text.endswith((":", "："))
+            blocks.setdefault((hit.path, hit.title) if is_listed else quote, []).append(quote)
+    return list(blocks.values())
 
 
 def _best_first(

@@ -13,7 +13,7 @@ from holdgaze.answer.claims import Statement
 from holdgaze.answer.quotes import Quote, merged
 from holdgaze.answer.similarity import Similarity, news, stems
 from holdgaze.core.language import ENGLISH, language_of
-from holdgaze.core.quantities import Quantity, quantities
+from holdgaze.core.quantities import Quantity, quantities, with_digits
 from holdgaze.core.records import Claim, Hit, values_of
 from holdgaze.core.selection import with_odds_times
 from holdgaze.core.sentences import BULLET
@@ -23,6 +23,8 @@ from holdgaze.models.protocols import Verifier
 SUPPORTED = 0.5
 _LEAST_OVERLAP = 0.6  # of a claim's words, where there is no NLI model
 _NAME = regex.compile(r"(?<=[\p{L}\p{N},] )\p{Lu}\p{Ll}{2,}")
+_FIRST_NAME = regex.compile(r"^\p{Lu}\p{Ll}{3,}(?= \p{Lu})")
+_NOT_COPIED = 0.2
 _UNKNOWN_NAME = 0.02  # a factor on the odds: NLI models overlook a changed name
 # Without it, a claim that starts "According to the text" is about a text that nobody mentioned.
 _ATTRIBUTION = "According to the text of the provided documents:"
@@ -63,7 +65,7 @@ class Checker:
         searched = f"{self._question} {claim}" if terms(claim) in (["yes"], ["no"]) else claim
         tried: list[set[Quote]] = []
         for quotes in self._quotable.attempts(searched, self._figures(claim), self._question):
-            if set(quotes) not in tried:
+            if set(quotes) not in tried and not (statement.is_phrase and len(quotes) > 1):
                 tried.append(set(quotes))
                 if (support := self.support(statement, quotes)) >= SUPPORTED:
                     cited = [q.citation(self.number(q.hit), support) for q in merged(quotes)]
@@ -79,17 +81,13 @@ class Checker:
         if any(terms(BULLET.sub("", each.prose, count=1)) == terms(claim) for each in quotes):
             return 1.0
         about = stems(" ".join(each.hit.with_origin for each in quotes))
-        said = news(claim, self._question)
-        overlap = len(said & stems(premise)) / (len(said) or 1)
-        if not self._verifier:
-            is_named = stems(" ".join(_NAME.findall(claim))) <= about
-            return overlap if overlap >= _LEAST_OVERLAP and is_named else 0.0
         if statement.is_phrase:
-            if terms(claim) in (["yes"], ["no"]):  # Flan-T5's, to an English question
-                return self._verifier.infer(premise, self._question)[terms(claim) == ["no"]]
-            entailed, contradicted = self._verifier.infer(premise, f"{self._question} {claim}")
-            # A question and a phrase make a poor hypothesis, so copied words stand unless denied.
-            return 1 - contradicted if overlap == 1 else with_odds_times(entailed, _UNKNOWN_NAME)
+            return self._phrase_support(claim, premise)
+        if not self._verifier:
+            said = {word for word in news(claim, self._question) if word.isalpha()}
+            overlap = len(said & stems(premise)) / (len(said) or 1)
+            is_named = stems(" ".join(_NAME.findall(claim) + _FIRST_NAME.findall(claim))) <= about
+            return overlap if overlap >= _LEAST_OVERLAP and is_named else 0.0
         if _swaps_a_name(claim, quotes):
             return 0.0
         premise = " ".join([_ATTRIBUTION, premise, *arithmetic])
@@ -106,6 +104,25 @@ class Checker:
                 entailed, _UNKNOWN_NAME ** len(stems(" ".join(_NAME.findall(claim))) - about)
             )
         return entailed
+
+    def _phrase_support(self, phrase: str, premise: str) -> float:
+        """A question and a phrase make a poor hypothesis, so copied words stand unless denied."""
+        verifier, question = self._verifier, self._question
+        if terms(phrase) in (["yes"], ["no"]):  # Flan-T5's. "Is it red?" is checked as "it red."
+            hypothesis = question.strip(" ?").partition(" ")[2] + "."
+            if not verifier:
+                return len(stems(hypothesis) & stems(premise)) / len(stems(hypothesis) or "_")
+            return verifier.infer(premise, hypothesis)[terms(phrase) == ["no"]]
+        said, quoted = (
+            " ".join(word for word in terms(with_digits(each)) if word.isalpha())
+            for each in (phrase, premise)
+        )
+        is_figure = len(said.split()) <= 1 and self._figures(phrase)  # which was compared by value
+        is_copied = bool(is_figure) or f" {said} " in f" {quoted} "
+        if not verifier:
+            return float(is_copied)
+        entailed, contradicted = verifier.infer(premise, f'The answer to "{question}" is {phrase}.')
+        return 1 - contradicted if is_copied else with_odds_times(entailed, _NOT_COPIED)
 
     def check_or_gap(self, statement: Statement) -> tuple[Claim | None, bool]:
         """Its claim, and whether it says what the documents lack, which is no claim.
@@ -136,9 +153,9 @@ class Checker:
         return len(self.passages)
 
     def _figures(self, claim: str) -> list[Quantity]:
-        """A number in words is one only with a unit, and "one" is too often an article."""
+        """A number in words is one only with a unit."""
         found = quantities(claim, language_of(claim, self._language))
-        return [each for each in found if not each.is_word or (each.units and each.value != 1)]
+        return [each for each in found if each.units or not each.is_word]
 
     def _arithmetic(self, claim: str, quotes: Sequence[Quote]) -> list[str] | None:
         """The sums and differences that give the claim's figures. None if one has no source.
@@ -158,6 +175,8 @@ class Checker:
             ):
                 continue
             alike = [each.value for each in quoted if each.units & figure.units]
+            if figure.is_word and figure.value == 1 and not alike:
+                continue  # in most languages it is also "a"
             for high, low in combinations(sorted(alike, reverse=True), 2):
                 if math.isclose(high + low, figure.value):
                     worked.append(f"{high:g} and {low:g} make a total of {figure.value:g}.")

@@ -29,7 +29,8 @@ def _origin(record: FileRecord, opening: Passage | None) -> Origin:
     changed = date.fromtimestamp(record.modified).isoformat() if record.modified else None
     file, subject = PurePosixPath(record.path), _subject(opening)
     names = " ".join([file.stem, *map(entities.key, entities.names(subject))]).replace("_", " ")
-    return Origin(file.name, opening, subject, changed, frozenset(terms(names)))
+    telling = frozenset(each for each in terms(names) if len(each.encode()) > 2)  # not "a" or "of"
+    return Origin(file.name, opening, subject, changed, telling)
 
 
 def _subject(opening: Passage | None) -> str:

@@ -96,7 +96,8 @@ def _with_named_documents(hits: list[Hit], query: str) -> list[Hit]:
 
     A word counts as far as it tells one document from the others that were found.
     """
-    asked = set(terms(query))
+    held = Counter(word for hit in hits for word in set(terms(hit.text)))
+    asked = {word for word in terms(query) if held[word] <= max(len(hits) / 2, 2)}  # not "the"
     labels = {hit.path: hit.origin.terms & asked for hit in hits if hit.origin.name}
     holders = Counter(word for words in labels.values() for word in words)
 

@@ -18,6 +18,7 @@ from holdgaze.tools.passages import find
 # Each part takes a prompt, and gives a paragraph. Past these, the most central passages are read.
 _MOST_PARTS, _MOST_FILES = 6, 12
 _PART_TOKENS_ON_CPU = 1600
+_UNEVEN = 1.25  # parts end where passages do
 
 
 def documents(scope: Scope, request: str, generator: Generator) -> Evidence:
@@ -94,7 +95,7 @@ def _parts(
 ) -> list[list[Entry]]:
     """Runs of about equal length, each cut down to `room` tokens if it has more."""
     lengths = np.array([generator.count_tokens(entry.passage.text) for entry in entries])
-    count = min(math.ceil(1.1 * lengths.sum() / room), most)
+    count = min(math.ceil(lengths.sum() / room), most)
     owners = (np.cumsum(lengths) - lengths / 2) * count // (lengths.sum() or 1)
     runs = (np.flatnonzero(owners == part) for part in range(count))
     return [
@@ -106,7 +107,7 @@ def _central(
     entries: Sequence[Entry], run: np.ndarray, lengths: np.ndarray, room: int
 ) -> list[int]:
     """The first passage, then greedily those that best cover the rest (facility location)."""
-    if lengths[run].sum() <= room:
+    if lengths[run].sum() <= _UNEVEN * room:
         return list(run)
     vectors = np.array([entries[at].vectors["text"] for at in run])  # (passages, width)
     candidates = np.unique(np.linspace(0, len(run) - 1, 256).astype(int))
