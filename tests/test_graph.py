@@ -6,7 +6,8 @@ import tarfile
 import pytest
 from conftest import ROOT, text_index
 
-from holdgaze import Assistant, entities
+from holdgaze import Assistant
+from holdgaze.core import entities
 from holdgaze.models.encoders import TextEmbedder
 from holdgaze.store import FORMAT
 from holdgaze.store.lance import lancedb

@@ -12,6 +12,7 @@ from holdgaze import Assistant, InputError
 from holdgaze.core.prompt import Kind, Segment
 from holdgaze.core.settings import DEFAULT_VERIFIER
 from holdgaze.models import catalogue
+from holdgaze.models.gguf_files import download
 from holdgaze.models.hub import fetch
 from holdgaze.models.quantise import convert
 
@@ -72,3 +73,10 @@ def test_the_default_llm_answers_follows_up_and_refuses(cli):
         "How many weeks of parental leave do I get?", under="files/policies"
     ).abstained
     assert assistant.ask("Who is the supplier?", method="cad").model == "google/flan-t5-base"
+
+
+def test_a_download_goes_on_where_it_stopped(folder, monkeypatch):
+    whole = (Path(fetch(SMALL)) / "tokenizer.json").read_bytes()
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_: None)
+    (folder / f"tokenizer.json.{len(whole)}.part").write_bytes(b"x" * 1000)
+    assert download(SMALL, "tokenizer.json", folder).read_bytes() == b"x" * 1000 + whole[1000:]

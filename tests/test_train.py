@@ -128,9 +128,9 @@ def test_training_reads_the_tokens_that_ask_does_and_only_the_reply_has_loss(
         example("photo.png" if family == "idefics3" else ""),
         Settings(model=tiny(family), picture_size=64),
     )
-    inquiry = own.inquiry(settings, FORMAT)
-    prompt = own.method.prompts(inquiry.task)[0]
-    asked = [token for piece in inquiry.reading.pieces(prompt) for token in piece.ids]
+    generation = own.generation(settings, FORMAT)
+    prompt = own.method.prompts(generation.task)[0]
+    asked = [token for piece in generation.reading.pieces(prompt) for token in piece.ids]
 
     tunable = Tunable(tiny(family), None, 64)
     row = {"id": "1", "image": own.question.image, "prompt": user_text(tunable.chat, prompt)}
@@ -263,8 +263,8 @@ def test_a_reply_is_read_however_its_lines_are_parted(gap):
 
 
 def test_a_model_that_loses_count_is_stopped_at_the_last_passage(tiny):
-    inquiry = example().inquiry(Settings(model=tiny("llama")), FORMAT)
-    reading, tokenizer = inquiry.reading, inquiry.reading.generator.tokenizer
+    generation = example().generation(Settings(model=tiny("llama")), FORMAT)
+    reading, tokenizer = generation.reading, generation.reading.generator.tokenizer
     encode = partial(tokenizer.encode, add_special_tokens=False)
 
     def written():
@@ -275,11 +275,11 @@ def test_a_model_that_loses_count_is_stopped_at_the_last_passage(tiny):
             scores[encode("\n")[-1]], scores[next(opening, encode("0")[-1])] = 1, 2
             return scores
 
-        branches = reading.branches(example().method.prompts(inquiry.task))
+        branches = reading.branches(example().method.prompts(generation.task))
         return tokenizer.decode(list(reading.decode(branches, zeros_for_ever, 16)))
 
     assert written().startswith("Scores: 0000")
-    inquiry.keep_to_format(inquiry.task)
+    generation.keep_to_format(generation.task)
     assert written().startswith("Scores: 000\n")
 
 

@@ -1,12 +1,16 @@
 """From an LLM's name to its GGUF file: the publisher's, or else one quantised here, once."""
 
-from contextlib import suppress
+import json
+import shutil
 from pathlib import Path
 
 from filelock import FileLock
 
-from holdgaze.core.errors import HoldgazeError, InputError, first_line
-from holdgaze.models.hub import fetch, silence_telemetry
+from holdgaze.core.errors import InputError, first_line
+from holdgaze.models.hub import silence_telemetry
+
+_SHARDS = "model.safetensors.index.json"
+_BESIDE_WEIGHTS = ("config.json", "tokenizer.json", "tokenizer_config.json", _SHARDS)
 
 
 def is_gguf(name: str) -> bool:
@@ -15,43 +19,61 @@ def is_gguf(name: str) -> bool:
 
 def gguf_file(name: str) -> Path:
     """`name` is a GGUF file, one on the hub as `owner/repository/file.gguf`, or a model's name."""
+    if (file := Path(name).expanduser()).is_file():
+        return file
     silence_telemetry()
     from huggingface_hub import cached_assets_path
 
-    if is_gguf(name):
-        file = Path(name).expanduser()
-        return file if file.is_file() else _downloaded(name)
-    owner, model = name.split("/")
-    quantised = cached_assets_path("holdgaze", owner, model) / "Q4_0.gguf"
-    with FileLock(quantised.with_suffix(".lock")):
-        if not quantised.exists():
-            with suppress(InputError):  # a mirror may lack the publisher's file
-                return _downloaded(f"{name}-GGUF/{model}-Q4_K_M.gguf")
-            _quantise(name, quantised)
-    return quantised
-
-
-def _downloaded(name: str) -> Path:
-    from huggingface_hub import hf_hub_download
-
     try:
-        owner, repository, file = name.split("/", 2)
-        with suppress(FileNotFoundError):
-            return Path(hf_hub_download(f"{owner}/{repository}", file, local_files_only=True))
-        return Path(hf_hub_download(f"{owner}/{repository}", file))
+        owner, model, *rest = name.split("/", 2)
+        folder = cached_assets_path("holdgaze", owner, model)
+        with FileLock(folder / "lock"):
+            if is_gguf(name):
+                return download(f"{owner}/{model}", rest[0], folder)
+            return _prepared(name, folder)
     except Exception as error:  # the hub's errors share no base class
         raise InputError(
-            f"The model {name} is not a file and can't be downloaded from Hugging Face "
-            f"({first_line(error)}). Check its name and your connection."
+            f"The model {name} is not a file and can't be downloaded and prepared "
+            f"({first_line(error)}). Check its name, your connection and your free disk space."
         ) from error
 
 
-def _quantise(name: str, out: Path) -> None:
+def download(repository: str, name: str, folder: Path) -> Path:
+    """It goes on where an earlier process stopped, which the hub's own client doesn't."""
+    from huggingface_hub import get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
+    from huggingface_hub.file_download import http_get
+    from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
+
+    if (file := folder / Path(name).name).exists():
+        return file
+    if isinstance(cached := try_to_load_from_cache(repository, name), str):
+        return Path(cached)
+    about = get_hf_file_metadata(url := hf_hub_url(repository, name))
+    part = folder / f"{file.name}.{about.size}.part"
+    with part.open("ab") as out:
+        sizes = {"resume_size": out.tell(), "expected_size": about.size or 0}
+        http_get(url, out, headers=build_hf_headers(), displayed_filename=name, **sizes)  # type: ignore[arg-type]
+    return part.replace(file)
+
+
+def _prepared(name: str, folder: Path) -> Path:
+    from huggingface_hub.errors import HfHubHTTPError
+
     from holdgaze.models.quantise import convert
 
-    try:
-        convert(Path(fetch(name)), out)
-    except OSError as error:
-        raise HoldgazeError(
-            f"{out} can't be written ({first_line(error)}). Free some space, or set HF_HOME."
-        ) from error
+    if (quantised := folder / "Q4_0.gguf").exists():
+        return quantised
+    if not (weights := folder / "weights").exists():
+        try:
+            return download(f"{name}-GGUF", f"{name.partition('/')[2]}-Q4_K_M.gguf", folder)
+        except HfHubHTTPError:  # a mirror may lack the publisher's file
+            weights.mkdir()
+    files = {each: download(name, each, weights) for each in _BESIDE_WEIGHTS}
+    shards = json.loads(files[_SHARDS].read_text("utf-8"))["weight_map"].values()
+    files |= {each: download(name, each, weights) for each in sorted(set(shards))}
+    for each, file in files.items():
+        if file.parent != weights:  # it was in the hub's cache
+            (weights / each).symlink_to(file)
+    convert(weights, quantised)
+    shutil.rmtree(weights)
+    return quantised
