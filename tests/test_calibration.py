@@ -5,6 +5,7 @@ from holdgaze import HoldgazeError, Settings
 from holdgaze.answer.threshold import store_threshold, threshold
 from holdgaze.evaluate.calibration import DOUBT, fewest_answers, fit_threshold
 from holdgaze.evaluate.trust import error_by_coverage
+from holdgaze.models.bundle import Models
 
 
 def test_the_promised_error_rate_holds_as_often_as_is_promised():
@@ -29,10 +30,10 @@ def test_too_few_questions_are_told_from_too_many_errors():
 
 
 def test_a_calibration_holds_for_its_own_models_unless_a_setting_overrides_it(tmp_path):
-    store_threshold(Settings(index=tmp_path), {"threshold": 0.85})
-    assert threshold(Settings(index=tmp_path)) == (0.85, [])
-    assert threshold(Settings(index=tmp_path, threshold=0)) == (0, [])
-    default, [note] = threshold(Settings(index=tmp_path, model="another"))
+    store_threshold(Settings(index=tmp_path), {"threshold": 0.85}, [])
+    assert threshold(Models(Settings(index=tmp_path))) == (0.85, [])
+    assert threshold(Models(Settings(index=tmp_path, threshold=0))) == (0, [])
+    default, [note] = threshold(Models(Settings(index=tmp_path, model="another")))
     assert default == 0.5
     assert "`model`" in note
 

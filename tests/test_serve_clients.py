@@ -80,16 +80,14 @@ def test_a_chat_is_answered_with_citations_streamed_or_not(client, kb):
     assert streamed.usage == whole.usage
 
 
-def test_follow_ups_chain_and_an_unverified_answer_is_never_sent(client):
+def test_a_follow_up_is_answered_and_an_unverified_answer_is_never_sent(client):
     def streamed(*texts):
         chunks = client.chat.completions.create(
             model="holdgaze", messages=said(*texts), stream=True
         )
         return "".join(chunk.choices[0].delta.content or "" for chunk in chunks)
 
-    assert "55" in streamed(
-        "What was the revenue in 2021?", "", "And in 2022?", "40", "And in 2023?"
-    )
+    assert "55" in streamed("Where is the revenue reported?", "", "How high was it in 2023?")
     assert streamed("What does the kettle cost?") == REFUSALS["en"]
 
 

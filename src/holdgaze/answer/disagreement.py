@@ -41,13 +41,13 @@ def _own_score(hit: Hit) -> float:
 
 def _is_on_the_same_thing(question: str, one: Hit, other: Hit) -> bool:
     """Not if they name other parties or products, or if the question chose between them."""
-    subjects = [
-        {word for word in names(f"{each.title} {each.origin.subject}") if word.isalpha()}
-        for each in (one, other)
+    only_its_own = [
+        {word for word in names(f"{ours.title} {ours.origin.subject}") if word.isalpha()}
+        - set(terms(theirs.with_origin))
+        for ours, theirs in ((one, other), (other, one))
     ]
     chosen = (one.origin.terms - other.origin.terms).intersection(terms(question))
-    is_rival = subjects[0] - subjects[1] and subjects[1] - subjects[0]
-    return not (is_rival or chosen) and other.signals.get("unrivalled", 1) > 0.5
+    return not (all(only_its_own) or chosen) and other.signals.get("unrivalled", 1) > 0.5
 
 
 def _likeness(one: Quote, other: Quote) -> float:

@@ -182,7 +182,10 @@ class Generation:
             )
         else:
             own = sources(hits, [hit.text for hit in hits])
-        return [replace(each, picture=each.hit and self._attached.get(each.hit.id)) for each in own]
+        return [
+            replace(each, picture=self._attached.get(each.hit.id) if each.hit else None)
+            for each in own
+        ]
 
     def _settle(self, method: Method) -> tuple[Method, Task]:
         is_packed_for_llm = self._is_packed and self.generator.skill is Skill.INSTRUCTIONS

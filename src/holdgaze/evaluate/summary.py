@@ -95,7 +95,7 @@ class Scores:
             for question, row in zip(self.questions, rows, strict=True)
             if question.answers and not row["abstained"]
         ]
-        own, theirs = np.mean(lengths, axis=0).round(1).tolist() if lengths else (0, 0)
+        own, theirs = np.array(lengths).mean(axis=0).round(1).tolist() if lengths else (0, 0)
         parts = {
             "rouge-l": self.of[method][answerable],
             "rouge-1": self.scored(rows, "rouge-1")[answerable],

@@ -27,7 +27,7 @@ class Remote(ChatGenerator):
     """Servers differ in what they accept, and models in whether they reason. It learns both."""
 
     sees_pictures = True  # only the server can say otherwise
-    opens_reasoning = None
+    opens_reasoning: bool | None = None
 
     def __init__(
         self, base_url: str, model: str | None, key: str | None, timeout: float, window: int

@@ -102,7 +102,7 @@ def _with_named_documents(hits: list[Hit], query: str) -> list[Hit]:
     holders = Counter(word for words in labels.values() for word in words)
 
     def raised(hit: Hit) -> Hit:
-        lacking = labels.get(hit.path, set()).difference(terms(hit.text))
+        lacking = labels.get(hit.path, frozenset()).difference(terms(hit.text))
         share = min(sum(1 / holders[word] for word in lacking), 1)
         return replace(hit, score=hit.score + _NAMED_WEIGHT * share)
 

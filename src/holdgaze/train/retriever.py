@@ -24,6 +24,7 @@ from holdgaze.evaluate.datasets import Question
 from holdgaze.methods.rag_sequence import sequence_loss
 from holdgaze.methods.swap import Swap
 from holdgaze.models import catalogue, hardware
+from holdgaze.models.bundle import Models
 from holdgaze.models.tuning import Tunable, TunableEncoder
 from holdgaze.search.ranking import search
 from holdgaze.store import Store
@@ -65,7 +66,12 @@ def train_retriever(
     def validate(name: str, searched: Store) -> list[dict[str, Any]]:
         def recall(question: Question) -> dict[str, Any]:
             hits = search(
-                searched, question.question, (), _DEPTH, settings.reranker, graph=settings.graph
+                searched,
+                question.question,
+                (),
+                _DEPTH,
+                Models(settings).reranker,
+                graph=settings.graph,
             )
             embedder = catalogue.text_embedder(searched.required_manifest().query_encoder)
             nearest = searched.nearest("text", embedder.query(question.question), _DEPTH)
