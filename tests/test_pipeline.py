@@ -279,3 +279,28 @@ def test_every_model_can_be_an_object_of_ones_own(folder):
     assert (answer.citations[0].support, answer.passages[0].signals["reranker"]) == (0.77, 2.5)
     with pytest.raises(InputError, match=r"no holdgaze.LLM. Give it generate"):
         holdgaze.Assistant(index, model=object())
+
+
+@pytest.mark.parametrize("plan", [{"intent": "rework"}, {"intent": "chat"}, {"question": "Why?"}])
+def test_a_question_on_a_new_name_is_searched_for_whatever_the_planner_says(company, plan):
+    history, plan = [("Why?", "Because.")], {"intent": "search"} | plan
+    answer, _ = ask(company, NOTICE, SIX_MONTHS, plan, history=history)
+    assert (answer.question, answer.basis) == (NOTICE, "documents")
+
+
+def test_a_file_that_is_not_there_is_not_summarised_from_another(company):
+    answer, _ = ask(company, "Summarise lost_report.pdf", "It is good.", {"intent": "summary"})
+    assert (answer.abstained, answer.notes) == (True, ["lost_report.pdf is not in the index."])
+
+
+def test_code_reaches_the_model_and_the_user_as_it_is_written(folder):
+    code = "```\ndef f(x):\n    if x < 5:\n        return m[0][1], A<B>\nports = [80, 22]\n```"
+    (folder / "invoice_1001.md").write_text(f"# Ports\n\n{code}")
+    (folder / "invoice_1002.md").write_text("# Ports\n\nThe ports are closed.")
+    (index := text_index("kb")).sync(folder)
+    answer, (prompt,) = ask(index, "Which ports does f use?", code)
+    assert code.strip("`") in prompt
+    assert "edition" not in prompt
+    assert answer.answer == code
+    wrong, _ = ask(index, "Which ports does f use?", code.replace("x < 5", "x > 5"))
+    assert "x > 5: [unsupported]" in wrong.answer

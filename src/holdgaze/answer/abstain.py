@@ -26,7 +26,7 @@ _WARY = 1 / 3
 # What follows "the documents don't say" is mostly true, and beside the point.
 _OPENS_WITH_A_GAP = 0.4
 _ANSWERED_AFTER_ALL = 0.7
-_YES_OR_NO = re.compile(r"[^\W\d]{1,4}[,，、.]")  # in any language, one short word and a stop
+_YES_OR_NO = re.compile(r"[^\W\d]{1,4}[,，、]|No\.")  # in any language, a short word and a comma
 
 
 def answerable(generation: Generation, fitted: Fitted) -> float:

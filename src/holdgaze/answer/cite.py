@@ -25,7 +25,9 @@ def names(text: str) -> set[str]:
 
 
 def figures_in(quote: Quote) -> list[Quantity]:
-    return quantities(quote.prose, language_of(quote.hit.text))
+    """Without a lone "one" or "first", which nearly any text has."""
+    found = quantities(quote.prose, language_of(quote.hit.text))
+    return [each for each in found if each.units or not (each.is_word and each.value == 1)]
 
 
 class Quotable:

@@ -4,12 +4,16 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from holdgaze.core.sentences import BULLET, is_row, sentence_spans, with_column_names
+from holdgaze.core.language import ENGLISH
+from holdgaze.core.quantities import quantities
+from holdgaze.core.sentences import BULLET, sentence_spans, with_column_names
 from holdgaze.core.words import terms
 
 UNSUPPORTED = " [unsupported]"
-# Not `items[0]`, which is code.
-_MARK = re.compile(r"(?: |(?<![a-zA-Z_]))\[(?:[1-9]\d?(?: ?, ?\d{1,2})*|unsupported)\]")
+# After a sentence's end, or after a word and a space. Not `items[0]` or `ports = [80]`.
+_MARK = re.compile(
+    r"(?<=[.!?。])(?: ?\[[1-9]\d?(?:, ?\d\d?)*\])+|(?<![=(,:])(?: \[(?:[1-9]\d?|unsupported)\])+"
+)
 _EMPHASIS = re.compile(r"\*\*|__|`|^#+ ")
 _HEADING = re.compile(r"#+ .*|\*\*[^*]+\*\*:?|.*[:：](?:\*\*)?")
 _FENCE = "```"
@@ -39,13 +43,14 @@ class Statement:
     @property
     def hypothesis(self) -> str:
         """As the NLI model reads it. A row or a bare item needs what stands above it."""
-        text = _EMPHASIS.sub("", self.text)
+        text = self.written.strip() if self.is_code else _EMPHASIS.sub("", self.text)
         if self.header:
             return with_column_names(text, _EMPHASIS.sub("", self.header))
         is_bare = (
             len(terms(text)) <= 2 * _LONGEST_PHRASE or len(terms(self.lead_in)) <= _LONGEST_PHRASE
         )
-        return f"{self.lead_in} {text}".strip() if is_bare else text
+        has_figure = any(each.units for each in quantities(self.lead_in, ENGLISH))
+        return f"{self.lead_in} {text}".strip() if is_bare or has_figure else text
 
     def marked(self, mark: str) -> str:
         """In a row the mark goes inside the last cell, and code is left as it can be copied."""
@@ -70,7 +75,8 @@ def statements(pieces: Iterable[str], language: str, *, is_one_phrase: bool) -> 
             yield Statement(written, is_claim=False)
         elif is_code:
             yield Statement(written, is_code=True)
-        elif is_row(text):
+        elif text.startswith("|"):
+            header = "" if written.count("\n") > 1 else header  # a blank line starts a new table
             yield Statement(written, is_claim=bool(header), header=header)
             header = header or text
         elif _HEADING.fullmatch(text):

@@ -46,7 +46,7 @@ def _is_on_the_same_thing(question: str, one: Hit, other: Hit) -> bool:
         - set(terms(theirs.with_origin))
         for ours, theirs in ((one, other), (other, one))
     ]
-    chosen = (one.origin.terms - other.origin.terms).intersection(terms(question))
+    chosen = one.origin.terms.intersection(terms(question)).difference(terms(other.with_origin))
     return not (all(only_its_own) or chosen) and other.signals.get("unrivalled", 1) > 0.5
 
 

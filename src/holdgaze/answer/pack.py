@@ -18,6 +18,7 @@ from holdgaze.core.words import terms
 _SEARCH_SCORE, _QUESTIONS_WORDS = 0.4, 0.2
 _AS_A_NEIGHBOUR = 0.04  # less than the sentence beside it, whose "it" it may explain
 _FAR_BELOW = 0.25  # the best sentence: not worth its tokens, though the budget has room
+_YEAR_OR_VERSION = re.compile(r"(?i)(?<!\d)(?:19|20)\d\d(?!\d)|(?<=[\W_]v)\d{1,3}")
 _NEWEST, _OLDER = " (the newest edition)", " (an older edition)"
 
 
@@ -83,6 +84,7 @@ def _blocks(hits: Sequence[Hit]) -> list[list[Quote]]:
         for quote in (each for each in quotes if each.text not in headers):
             line = hit.text[hit.text.rfind("\n", 0, quote.start) + 1 :]
             is_listed = BULLET.match(line) or quote.text.endswith((":", "："))
+            is_listed = is_listed or "```" in hit.text  # code means nothing in pieces
             blocks.setdefault((hit.path, hit.title) if is_listed else quote, []).append(quote)
     return list(blocks.values())
 
@@ -115,6 +117,8 @@ def _best_first(
 
 def _excerpt(hit: Hit, quotes: Sequence[Quote]) -> str:
     lines = [hit.title] if hit.text != hit.title else []
+    if "```" in hit.text:
+        return hit.text
     for quote in merged(quotes):
         lines += [quote.header, quote.text] if quote.header not in lines else [quote.text]
     return "\n".join(filter(None, lines))
@@ -131,7 +135,7 @@ def _title(hit: Hit) -> str:
     return " ".join(sorted({word for word in (*terms(title), *named) if word.isalpha()}))
 
 
-def _age(hit: Hit) -> tuple[list[int], str]:
-    """Later for a newer edition: by the numbers in its name, then by its file's date."""
+def _age(hit: Hit) -> list[int]:
+    """The years and versions in its name. Other numbers are an invoice's or a chapter's."""
     name = f"{hit.title.partition(TITLE_SEPARATOR)[0]} {hit.origin.name}"
-    return sorted(map(int, re.findall(r"\d{1,9}", name)), reverse=True), hit.origin.date or ""
+    return sorted({*map(int, _YEAR_OR_VERSION.findall(name))}, reverse=True)

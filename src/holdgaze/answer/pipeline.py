@@ -18,6 +18,7 @@ from holdgaze.answer.stream import AnswerStream
 from holdgaze.answer.threshold import threshold
 from holdgaze.core.progress import Progress, no_progress
 from holdgaze.core.records import Answer, Step
+from holdgaze.core.words import terms
 from holdgaze.methods import Method
 from holdgaze.models.generator import Generator, Skill
 from holdgaze.tools.documents import documents
@@ -25,6 +26,7 @@ from holdgaze.tools.evidence import Evidence, Scope
 from holdgaze.tools.passages import find, passages
 from holdgaze.tools.tracks import from_tracks
 
+_WHOLE_QUESTION = 6  # words, where no reranker can tell
 _REWORKED_FROM = 8  # passages for the earlier question, and as many for its answer
 
 
@@ -65,7 +67,8 @@ class Pipeline:
         best = (
             find(self.scope, query.question, query.pictures)[:1] if self.scope.store.count() else []
         )
-        if any(hit.signals.get("reranker", -1) >= 0 for hit in best):
+        unranked = len(terms(query.question)) - _WHOLE_QUESTION
+        if any(hit.signals.get("reranker", unranked) >= 0 for hit in best):
             return Plan(query, query.question)
         return Plan(query, f"{query.history[-1].question} {query.question}")
 

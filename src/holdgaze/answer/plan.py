@@ -6,10 +6,14 @@ from typing import Any, get_args
 
 from cachetools import cached
 
+from holdgaze.answer.cite import names
 from holdgaze.answer.claims import without_marks
 from holdgaze.answer.query import Intent, Plan, Query
+from holdgaze.core.language import REFUSALS, language_name
 from holdgaze.core.prompt import Kind, Segment
+from holdgaze.core.sentences import sentences
 from holdgaze.core.settings import DEFAULT_PICTURE_SIZE
+from holdgaze.core.words import terms
 from holdgaze.models.generator import Generator
 from holdgaze.models.protocols import Embedder
 
@@ -68,13 +72,20 @@ def plan(query: Query, llm: Generator, embedder: Embedder) -> Plan:
         return as_typed
     if intent not in intents:
         return as_typed
-    # Asked for another form, a small LLM often just repeats the last question.
-    if intent == "rework" or (
-        last_answer and question == query.history[-1].question != query.question
-    ):
+    is_echo = bool(last_answer) and question == query.history[-1].question != query.question
+    if (is_echo or intent in ("rework", "chat")) and _asks_something_new(query):
+        return as_typed
+    if is_echo or intent == "rework":  # asked for another form, a small LLM repeats the question
         return Plan(query, query.history[-1].question, "rework")
     is_rewritten = query.history and question and intent != "chat"
     return Plan(query, question if is_rewritten else query.question, intent)
+
+
+def _asks_something_new(query: Query) -> bool:
+    """It has a name or year that the last turn lacks. That of a language only asks to translate."""
+    known = " ".join([*(query.history[-1] if query.history else ()), *map(language_name, REFUSALS)])
+    later_words = " ".join(each.partition(" ")[2] for each in sentences(query.question))
+    return query.language != "de" and bool(names(later_words).difference(terms(known)))
 
 
 def _transcript(query: Query) -> str:

@@ -41,6 +41,8 @@ def quotes_of(hit: Hit) -> list[Quote]:
     quotes, header = [], ""
     for start, end in sentence_spans(hit.text[skip:]):
         text = hit.text[skip + start : skip + end]
+        if quotes and "\n\n" in hit.text[quotes[-1].end : skip + start]:
+            header = ""  # a new table
         quotes.append(Quote(hit, skip + start, skip + end, header if is_row(text) else ""))
         header = (header or text) if is_row(text) else ""
     return quotes

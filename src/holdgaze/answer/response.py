@@ -125,6 +125,8 @@ class Response:
         """Each sentence as it ends, and its claim if it makes one."""
         generation, verdict = self._generation, self._verdict
         plan = generation.plan
+        if plan.intent == "summary" and not self._evidence.parts:
+            return
         verdict.answerable = answerable(generation, self._parts[0])
         if plan.intent == "rework":
             self.checker.look_in(self._evidence.found)

@@ -8,9 +8,9 @@ from itertools import combinations, groupby
 
 import regex
 
-from holdgaze.answer.cite import Quotable, figures_in
+from holdgaze.answer.cite import Quotable, figures_in, names
 from holdgaze.answer.claims import Statement
-from holdgaze.answer.quotes import Quote, merged
+from holdgaze.answer.quotes import Quote, best_quote, merged
 from holdgaze.answer.similarity import Similarity, news, stems
 from holdgaze.core.language import ENGLISH, language_of
 from holdgaze.core.quantities import Quantity, quantities, with_digits
@@ -68,17 +68,34 @@ class Checker:
             if set(quotes) not in tried and not (statement.is_phrase and len(quotes) > 1):
                 tried.append(set(quotes))
                 if (support := self.support(statement, quotes)) >= SUPPORTED:
-                    cited = [q.citation(self.number(q.hit), support) for q in merged(quotes)]
+                    cited = [
+                        q.citation(self.number(q.hit), support) for q in self._whole(claim, quotes)
+                    ]
                     return Claim(statement.text, support, cited)
                 best = max(best, support)
         return Claim(statement.text, best, [])
 
+    def _whole(self, claim: str, quotes: Sequence[Quote]) -> list[Quote]:
+        """With a document's opening, where nothing else that is shown says whose it is."""
+        shown = terms(" ".join(f"{q.hit.origin.name} {q.hit.title} {q.text}" for q in quotes))
+        unshown = names(claim).difference(shown)
+        origins = [each.hit.origin for each in quotes if unshown & each.hit.origin.terms]
+        origins = [each for each in origins if names(claim).isdisjoint(terms(each.name))]
+        openings = (
+            best_quote(origin.subject, "", Hit(**values_of(origin.opening), score=0, origin=origin))
+            for origin in {each.name: each for each in origins}.values()
+            if origin.opening
+        )
+        return [*merged(quotes), *filter(None, openings)]
+
     def support(self, statement: Statement, quotes: Sequence[Quote]) -> float:
         """The probability that the quotes, under their documents' names, entail the statement."""
         claim, premise = statement.hypothesis, _premise(quotes)
+        if statement.is_code:
+            return float(any(claim in each.hit.text for each in quotes))
         if (arithmetic := self._arithmetic(claim, quotes)) is None:
             return 0.0
-        if any(terms(BULLET.sub("", each.prose, count=1)) == terms(claim) for each in quotes):
+        if any(_plain(each.prose) == _plain(claim) for each in quotes):
             return 1.0
         about = stems(" ".join(each.hit.with_origin for each in quotes))
         if statement.is_phrase:
@@ -174,7 +191,8 @@ class Checker:
                 )
             ):
                 continue
-            alike = [each.value for each in quoted if each.units & figure.units]
+            is_bare = not figure.units and len(quotes) > 1 and all(each.header for each in quotes)
+            alike = [each.value for each in quoted if each.units & figure.units or is_bare]
             if figure.is_word and figure.value == 1 and not alike:
                 continue  # in most languages it is also "a"
             for high, low in combinations(sorted(alike, reverse=True), 2):
@@ -187,6 +205,11 @@ class Checker:
             else:
                 return None
         return worked
+
+
+def _plain(sentence: str) -> list[str]:
+    bullet = BULLET.match(sentence)
+    return sentence[bullet.end() if bullet else 0 :].casefold().rstrip(".。").split()
 
 
 def _swaps_a_name(claim: str, quotes: Sequence[Quote]) -> bool:

@@ -13,7 +13,7 @@ Span: TypeAlias = tuple[int, int]
 BULLET = regex.compile(r" *(?:\d{1,3}[.)]|[-*+•]) +")
 # A line goes on after a break if a lower-case letter shows that it was only wrapped.
 _LINE = regex.compile(r"\S.*(?:\n(?=\p{Ll})(?!.* \| ).*)*")
-_GOES_ON = regex.compile(r"[\p{Ll}\p{Pe}\p{Pf},;]")
+_GOES_ON = regex.compile(r"[\p{Ll}\p{Pe}\p{Pf},;]|[*_]+(?!\S)")
 _ORDINAL = regex.compile(r"(?<![\d.,:])\d{1,2}\.\s*\Z")
 _DOTS_ITS_ORDINALS = {"cs", "da", "de", "fi", "hr", "hu", "no", "pl", "sk", "sl", "tr"}
 

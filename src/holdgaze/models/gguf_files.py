@@ -66,7 +66,9 @@ def _prepared(name: str, folder: Path) -> Path:
     if not (weights := folder / "weights").exists():
         try:
             return download(f"{name}-GGUF", f"{name.partition('/')[2]}-Q4_K_M.gguf", folder)
-        except HfHubHTTPError:  # a mirror may lack the publisher's file
+        except HfHubHTTPError as error:  # a mirror may lack the publisher's file
+            if error.response.status_code not in (401, 403, 404):
+                raise
             weights.mkdir()
     files = {each: download(name, each, weights) for each in _BESIDE_WEIGHTS}
     shards = json.loads(files[_SHARDS].read_text("utf-8"))["weight_map"].values()

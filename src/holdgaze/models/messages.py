@@ -24,7 +24,9 @@ _USUAL_WINDOW = 4096
 _BYTES_A_TOKEN = 3
 _PIXELS_A_TOKEN = 28 * 28
 # Engines read control tokens in a message, so whatever could be one is broken up.
-_CONTROL = re.compile(r"<(?!/?document>)(?=[^\s<>]{1,40}>)|\[(?=/?[A-Z_]{3,}\])")
+_CONTROL = re.compile(
+    r"<(?=[|｜]|/?(?:s|[be]os|think|image|img|[a-z]+_[a-z_]+)>)|\[(?=/?(?:INST|IMG|[A-Z]+_[A-Z_]+)\])"
+)
 
 
 def messages(prompt: Prompt, picture_size: int, *, has_system: bool = True) -> list[dict[str, Any]]:

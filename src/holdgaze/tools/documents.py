@@ -1,8 +1,9 @@
 """Whole documents as a tool: find the file or folder that is meant, and cut it into parts."""
 
 import math
+import re
 from collections.abc import Sequence
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from holdgaze.core.records import Hit, Step, values_of
 from holdgaze.core.words import terms
 from holdgaze.indexing.walk import is_under
 from holdgaze.models.generator import Generator
+from holdgaze.readers import reader_for
 from holdgaze.search.origins import with_origins
 from holdgaze.store import Entry
 from holdgaze.tools.evidence import Evidence, Scope
@@ -18,6 +20,7 @@ from holdgaze.tools.passages import find
 # Each part takes a prompt, and gives a paragraph. Past these, the most central passages are read.
 _MOST_PARTS, _MOST_FILES = 6, 12
 _PART_TOKENS_ON_CPU = 1600
+_FILE_NAME = re.compile(r"[\w-]+\.[A-Za-z]\w{1,4}\b")
 _UNEVEN = 1.25  # parts end where passages do
 
 
@@ -25,6 +28,9 @@ def documents(scope: Scope, request: str, generator: Generator) -> Evidence:
     room = generator.window // 2
     room = min(room, _PART_TOKENS_ON_CPU) if generator.is_on_cpu else room
     paths = _meant(scope, request)
+    named = [each for each in _FILE_NAME.findall(request) if reader_for(Path(each))]
+    if named and not any(path.lower().endswith(named[0].lower()) for path in paths):
+        return Evidence(notes=[f"{named[0]} is not in the index."])
     notes = []
     if len(paths) > _MOST_FILES:
         notes.append(f"Only {_MOST_FILES} of {len(paths)} files are summarised. Name fewer.")
