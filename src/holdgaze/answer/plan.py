@@ -9,6 +9,7 @@ from cachetools import cached
 from holdgaze.answer.cite import names
 from holdgaze.answer.claims import without_marks
 from holdgaze.answer.query import Intent, Plan, Query
+from holdgaze.answer.similarity import stems
 from holdgaze.core.language import REFUSALS, language_name
 from holdgaze.core.prompt import Kind, Segment
 from holdgaze.core.sentences import sentences
@@ -17,8 +18,9 @@ from holdgaze.core.words import terms
 from holdgaze.models.generator import Generator
 from holdgaze.models.protocols import Embedder
 
-_TURNS, _QUESTION_CHARACTERS, _ANSWER_CHARACTERS = 3, 300, 240
+_TURNS, _QUESTION_CHARACTERS, _ANSWER_CHARACTERS = 2, 300, 200
 _REPLY_TOKENS = 96
+_WHOLE_QUESTION = 7  # words
 _SYSTEM = """You route the last message in a chat about the user's files. Reply in JSON.
 "intent" is one of:
 search: it asks for facts, steps, reasons, a list or a comparison. This is the usual case.
@@ -73,11 +75,15 @@ def plan(query: Query, llm: Generator, embedder: Embedder) -> Plan:
     if intent not in intents:
         return as_typed
     is_echo = bool(last_answer) and question == query.history[-1].question != query.question
+    is_echo &= len(terms(query.question)) < _WHOLE_QUESTION
     if (is_echo or intent in ("rework", "chat")) and _asks_something_new(query):
         return as_typed
     if is_echo or intent == "rework":  # asked for another form, a small LLM repeats the question
         return Plan(query, query.history[-1].question, "rework")
-    is_rewritten = query.history and question and intent != "chat"
+    # A small LLM sometimes gives an earlier question in place of a whole new one.
+    said = stems(query.question)
+    is_another = len(said) >= _WHOLE_QUESTION and 2 * len(said & stems(question)) < len(said)
+    is_rewritten = query.history and question and intent != "chat" and not is_another
     return Plan(query, question if is_rewritten else query.question, intent)
 
 
