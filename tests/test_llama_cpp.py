@@ -66,6 +66,8 @@ def test_the_default_llm_answers_follows_up_and_refuses(cli):
     assistant = Assistant(index)
     first = assistant.ask("When do we have to pay Brightpack's invoices?")
     assert (first.model, "30 days" in first.answer) == (catalogue.DEFAULT_LLM, True)
+    thanked = assistant.ask("Thanks", history=[first])
+    assert (thanked.abstained, thanked.passages) == (False, [])
     second = assistant.ask("Und bei Cordillera?", history=[first])
     assert "45" in second.answer
     assert {Path(each.path).name for each in second.citations} == {"cordillera-green-coffee.md"}

@@ -282,7 +282,7 @@ def test_every_model_can_be_an_object_of_ones_own(folder):
 
 
 @pytest.mark.parametrize("plan", [{"intent": "rework"}, {"intent": "chat"}, {"question": "Why?"}])
-def test_a_question_on_a_new_name_is_searched_for_whatever_the_planner_says(company, plan):
+def test_a_plain_question_is_searched_for_whatever_the_planner_says(company, plan):
     history, plan = [("Why?", "Because.")], {"intent": "search"} | plan
     answer, _ = ask(company, NOTICE, SIX_MONTHS, plan, history=history)
     assert (answer.question, answer.basis) == (NOTICE, "documents")

@@ -2,17 +2,14 @@
 
 import json
 from textwrap import shorten
-from typing import Any, get_args
+from typing import Any
 
 from cachetools import cached
 
-from holdgaze.answer.cite import names
 from holdgaze.answer.claims import without_marks
 from holdgaze.answer.query import Intent, Plan, Query
 from holdgaze.answer.similarity import stems
-from holdgaze.core.language import REFUSALS, language_name
 from holdgaze.core.prompt import Kind, Segment
-from holdgaze.core.sentences import sentences
 from holdgaze.core.settings import DEFAULT_PICTURE_SIZE
 from holdgaze.core.words import terms
 from holdgaze.models.generator import Generator
@@ -20,7 +17,7 @@ from holdgaze.models.protocols import Embedder
 
 _TURNS, _QUESTION_CHARACTERS, _ANSWER_CHARACTERS = 2, 300, 200
 _REPLY_TOKENS = 96
-_WHOLE_QUESTION = 7  # words
+_WHOLE_QUESTION = 6  # words
 _SYSTEM = """You route the last message in a chat about the user's files. Reply in JSON.
 "intent" is one of:
 search: it asks for facts, steps, reasons, a list or a comparison. This is the usual case.
@@ -38,27 +35,40 @@ Last message: Who repairs it?
 {"intent": "search", "question": "Who repairs the X2 drill?"}
 Last message: Where is the head office?
 {"intent": "search", "question": "Where is the head office?"}
+Last message: Thanks!
+{"intent": "chat", "question": ""}
 Last message: in bullet points
 {"intent": "rework", "question": ""}"""
-# A first message goes to the LLM only if it is nearer to one of these than to a plain question.
-_NO_SEARCH = (
-    "Summarise this document.", "Give me an overview.", "What is this file about?",
-    "What are the main points?", "Sum up the meeting.", "tl;dr",
-    "Hello!", "Thank you.", "What can you do?",
-)  # fmt: skip
-_SEARCH = (
-    "When did it happen?", "Who is it?", "How much does it cost?", "How do I do that?",
-    "Why is that?", "What is it called?", "Where is it?",
-)  # fmt: skip
+# The embedder is asked first which of these a message is nearest to. That spares most questions
+# the LLM, and keeps a small one from taking a question for small talk or for "shorter".
+_EXAMPLES: dict[Intent, tuple[str, ...]] = {
+    "search": (
+        "When did it happen?", "Who is it?", "How much does it cost?", "How do I do that?",
+        "Why is that?", "What is it called?", "Where is it?", "Am I allowed to do that?",
+    ),
+    "summary": (
+        "Summarise this document.", "Give me an overview.", "What is this file about?",
+        "What are the main points?", "Sum up the meeting.", "tl;dr",
+    ),
+    "rework": (
+        "Shorter.", "Can you make that shorter?", "As a table.", "Can you put that in a table?",
+        "In bullet points.", "In French, please.", "Translate that.", "Say it more simply.",
+    ),
+    "chat": ("Hello!", "Thank you.", "What can you do?"),
+}  # fmt: skip
 
 
 def plan(query: Query, llm: Generator, embedder: Embedder) -> Plan:
     """A reply that is no plan leaves the message to be searched for as it was typed."""
     as_typed = Plan(query, query.question)
-    if not query.history and (query.pictures or _is_plain_question(query.question, embedder)):
+    nearest = _nearest_intent(query.question, embedder)
+    if not query.history and (query.pictures or nearest == "search"):
         return as_typed
     last_answer = query.history[-1].answer if query.history else ""
-    intents = [each for each in get_args(Intent) if each != "rework" or last_answer]
+    if nearest == "search":
+        intents: list[Intent] = ["search", "summary"]
+    else:
+        intents = [each for each in _EXAMPLES if each != "rework" or last_answer]
     fields: dict[str, Any] = {"intent": {"type": "string", "enum": intents}}
     if query.history:
         fields["question"] = {"type": "string"}
@@ -74,24 +84,20 @@ def plan(query: Query, llm: Generator, embedder: Embedder) -> Plan:
         return as_typed
     if intent not in intents:
         return as_typed
-    is_echo = bool(last_answer) and question == query.history[-1].question != query.question
-    is_echo &= len(terms(query.question)) < _WHOLE_QUESTION
-    if (is_echo or intent in ("rework", "chat")) and _asks_something_new(query):
-        return as_typed
-    if is_echo or intent == "rework":  # asked for another form, a small LLM repeats the question
+    # A small LLM may just repeat the last question.
+    is_echo = bool(query.history) and question == query.history[-1].question != query.question
+    if intent == "rework" or (is_echo and last_answer and nearest == "rework"):
         return Plan(query, query.history[-1].question, "rework")
+    if is_echo and nearest == "chat" and not query.question.rstrip().endswith(("?", "？", "؟")):
+        return Plan(query, query.question, "chat")
+    if is_echo:
+        is_whole = len(terms(query.question)) >= _WHOLE_QUESTION
+        return as_typed if is_whole else Plan(query, f"{question} {query.question}")
     # A small LLM sometimes gives an earlier question in place of a whole new one.
     said = stems(query.question)
     is_another = len(said) >= _WHOLE_QUESTION and 2 * len(said & stems(question)) < len(said)
     is_rewritten = query.history and question and intent != "chat" and not is_another
     return Plan(query, question if is_rewritten else query.question, intent)
-
-
-def _asks_something_new(query: Query) -> bool:
-    """It has a name or year that the last turn lacks. That of a language only asks to translate."""
-    known = " ".join([*(query.history[-1] if query.history else ()), *map(language_name, REFUSALS)])
-    later_words = " ".join(each.partition(" ")[2] for each in sentences(query.question))
-    return query.language != "de" and bool(names(later_words).difference(terms(known)))
 
 
 def _transcript(query: Query) -> str:
@@ -105,11 +111,12 @@ def _transcript(query: Query) -> str:
     return "\n".join([*lines, f"Last message: {query.question}"])
 
 
-def _is_plain_question(message: str, embedder: Embedder) -> bool:
-    nearest = (_examples(embedder) @ embedder.passages([message])[0]).argmax()
-    return bool(nearest >= len(_NO_SEARCH))
+def _nearest_intent(message: str, embedder: Embedder) -> Intent:
+    vector = embedder.passages([message])[0]
+    examples = _embedded_examples(embedder)
+    return max(examples, key=lambda intent: (examples[intent] @ vector).max())
 
 
 @cached({}, key=lambda embedder: embedder.name)
-def _examples(embedder: Embedder) -> Any:
-    return embedder.passages([*_NO_SEARCH, *_SEARCH])
+def _embedded_examples(embedder: Embedder) -> dict[Intent, Any]:
+    return {intent: embedder.passages(texts) for intent, texts in _EXAMPLES.items()}

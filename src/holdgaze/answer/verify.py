@@ -193,6 +193,7 @@ class Checker:
                 continue
             is_bare = not figure.units and len(quotes) > 1 and all(each.header for each in quotes)
             alike = [each.value for each in quoted if each.units & figure.units or is_bare]
+            alike += [100] * ("concentr-percent" in figure.units)  # "the rest"
             if figure.is_word and figure.value == 1 and not alike:
                 continue  # in most languages it is also "a"
             for high, low in combinations(sorted(alike, reverse=True), 2):
