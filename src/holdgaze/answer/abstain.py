@@ -45,7 +45,7 @@ def answerable(generation: Generation, fitted: Fitted) -> float:
         )
         yes, no = reading.probabilities(outright, ["yes", "no"])
         (refusal,) = reading.probabilities(free, [REFUSAL])
-        return (yes / (yes + no or 1) + 1 - refusal) / 2
+        return ((yes / (yes + no) if yes + no else 0.5) + 1 - refusal) / 2
     if REFUSAL in task.instruction and generator.skill is Skill.PHRASES:
         (prompt,) = Swap().prompts(task)
         refusal = cast(LocalReading, reading).probability_of_opening(prompt, REFUSAL)

@@ -117,8 +117,13 @@ class LlamaCppReading(ChatReading):
 
     def first_tokens(self, prompt: Prompt) -> list[tuple[str, float]]:
         reply = self._complete(self._tokens(prompt), 1, n_probs=LIKELIEST)
-        likeliest = reply["completion_probabilities"][0]["top_logprobs"]
-        return [(each["token"], math.exp(each["logprob"])) for each in likeliest]
+        # It gives none where the first token is only part of a character, as in Chinese.
+        firsts = reply.get("completion_probabilities", [])[:1]
+        return [
+            (each["token"], math.exp(each["logprob"]))
+            for first in firsts
+            for each in first["top_logprobs"]
+        ]
 
     def _tokens(self, prompt: Prompt) -> list[int]:
         request = self.generator.request
