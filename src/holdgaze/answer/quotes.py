@@ -38,7 +38,8 @@ class Quote:
 def quotes_of(hit: Hit) -> list[Quote]:
     """In order. The headings are a quote only where there is nothing under them."""
     skip = len(hit.title) if hit.text.startswith(hit.title) and hit.text != hit.title else 0
-    quotes, header = [], ""
+    quotes: list[Quote] = []
+    header = ""
     for start, end in sentence_spans(hit.text[skip:]):
         text = hit.text[skip + start : skip + end]
         if quotes and "\n\n" in hit.text[quotes[-1].end : skip + start]:
