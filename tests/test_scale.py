@@ -17,6 +17,7 @@ from werkzeug.serving import make_server
 from holdgaze import HoldgazeError, InputError, Settings
 from holdgaze.answer.threshold import store_threshold, threshold
 from holdgaze.indexing.cluster import _batches
+from holdgaze.models.bundle import Models
 
 LOOPBACK = "127.0.0.1"
 URL = "s3://shared/kb"
@@ -167,8 +168,8 @@ def test_servers_share_an_index_in_s3(bucket, notes, quick, cli, tmp_path):
         one.remove("manual.pdf")
         assert "Descale" not in best()
         assert "share" in client.put("/api/files/a.txt", content=b"Text").json()["error"]["message"]
-    store_threshold(one.settings, {"threshold": 0.8})
-    assert threshold(other.settings) == (0.8, [])
+    store_threshold(one.settings, {"threshold": 0.8}, [])
+    assert threshold(Models(other.settings)) == (0.8, [])
     assert {each.name for each in tmp_path.iterdir()} == {"docs", "kb"}
     with pytest.raises(InputError, match="NoSuchBucket"):
         text_index("s3://absent/kb").status()

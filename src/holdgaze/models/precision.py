@@ -93,6 +93,14 @@ def _is_on_x86() -> bool:
     return hardware.device() == "cpu" and hardware.cpu_has("avx2")
 
 
+def compute_in_float32(model: Any) -> None:
+    """The token table stays mapped from its file, so only the rows that are used take memory."""
+    table = model.get_input_embeddings()
+    stored, table.weight = table.weight.data, None
+    model.float()
+    _set_table(table, stored)
+
+
 def halve_embeddings(model: Any) -> None:
     """Keep a token table that was trained in half precision in that form. No result changes."""
     table, head = model.get_input_embeddings(), model.get_output_embeddings()
@@ -101,7 +109,11 @@ def halve_embeddings(model: Any) -> None:
         return
     for half in (torch.bfloat16, torch.float16) if weights.dtype == torch.float32 else ():
         if all(torch.equal(rows.to(half).float(), rows) for rows in weights.data.split(4096)):
-            table.register_forward_hook(lambda _module, _ids, rows: rows.float())
-            del table.weight  # as a parameter, it would pass for the whole model's precision
-            table.register_buffer("weight", weights.data.to(half))
+            _set_table(table, weights.data.to(half))
             return
+
+
+def _set_table(table: nn.Embedding, weights: Tensor) -> None:
+    table.register_forward_hook(lambda _module, _ids, rows: rows.float())
+    del table.weight  # as a parameter, it would pass for the whole model's precision
+    table.register_buffer("weight", weights)

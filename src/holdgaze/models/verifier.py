@@ -12,7 +12,7 @@ from holdgaze.core.prompt import Kind, Segment
 from holdgaze.models.chat import Chat
 from holdgaze.models.encoder_decoder import EncoderDecoder
 from holdgaze.models.hardware import device
-from holdgaze.models.precision import halve_embeddings, multiply_on_onednn
+from holdgaze.models.precision import compute_in_float32, multiply_on_onednn
 
 _WINDOW = 500  # tokens: fewer than DeBERTa has relative positions, so the two are told apart
 _KEPT_JUDGEMENTS = 256  # methods that are compared often give the same sentence
@@ -26,8 +26,8 @@ class CrossEncoder:
     """A classifier with the label `entailment`, and usually `contradiction`."""
 
     def __init__(self, folder: str) -> None:
-        model = AutoModelForSequenceClassification.from_pretrained(folder, dtype=torch.float32)
-        halve_embeddings(model)
+        model = AutoModelForSequenceClassification.from_pretrained(folder, dtype="auto")
+        compute_in_float32(model)
         multiply_on_onednn(model)
         _remember_positions(model)
         self._model = model.to(device())
