@@ -8,19 +8,26 @@ questions before `--skip` were tuned on. `--plain` gives the first M of the N to
 """
 
 import argparse
+import secrets
 import time
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
+import xllamacpp
 from shared import interval, peak_gb
 
 from holdgaze import Assistant, Index
 from holdgaze.answer.claims import without_marks
+from holdgaze.answer.query import Query, turns
 from holdgaze.core.language import language_of
 from holdgaze.evaluate import intervals, metrics
 from holdgaze.evaluate.datasets import load_dataset
 from holdgaze.evaluate.run_folder import append_row, read_rows
 from holdgaze.models import catalogue
+from holdgaze.models.gguf_files import gguf_file
+from holdgaze.models.llama_cpp import LlamaCpp, engine_params
 
 PLAIN = (
     'Answer the question from the context. If the context doesn\'t say, reply "unanswerable".'
@@ -29,11 +36,12 @@ PLAIN = (
 
 
 def ours(assistant, question, without_gold):
-    under = None
-    if without_gold:
-        under = [path for path in assistant.index._store.files() if path not in question.gold]
-        assistant.index._places = lambda _: under  # ids of a corpus are no paths
-    answer = assistant.ask(question.question, history=question.history, under=under)
+    query = Query(question.question, history=turns(question.history))
+    pipeline = assistant._pipeline(query, assistant.settings, None)
+    if without_gold:  # `under` takes paths, which a corpus's ids are not
+        others = [id for id in pipeline.scope.store.files() if id not in question.gold]
+        pipeline = replace(pipeline, scope=replace(pipeline.scope, under=others))
+    answer = pipeline.answer(query).answer
     ids = [int(each.id.rpartition("-")[2]) for each in answer.citations]
     return {
         "answer": without_marks(answer.answer),
@@ -46,28 +54,38 @@ def ours(assistant, question, without_gold):
     }
 
 
+@cache
+class PlainEngine(LlamaCpp):
+    """The default LLM on llama.cpp as it comes, which drafts nothing."""
+
+    def __init__(self):
+        self.name, self._key = catalogue.DEFAULT_LLM, secrets.token_hex()
+        self._server = xllamacpp.Server(engine_params(gguf_file(self.name), self._key))
+
+
 def plain(assistant, question, _):
-    """It searches for the last turn, reuses no KV cache, drafts nothing and checks nothing."""
-    engine, hits = (
-        catalogue.quantised(catalogue.DEFAULT_LLM),
-        assistant.index.search(question.question),
-    )
-    turns = [
+    """It searches for the last turn, and checks nothing."""
+    engine, hits = PlainEngine(), assistant.index.search(question.question)
+    earlier = [
         {"role": role, "content": text}
         for turn in question.history[-2:]
         for role, text in zip(("user", "assistant"), turn, strict=True)
     ]
     asked = PLAIN.format("\n\n".join(hit.text for hit in hits), question.question)
-    chat = engine.request("apply-template", messages=[*turns, {"role": "user", "content": asked}])
-    reply = engine.reading(0)._complete(
-        chat["prompt"], 256, cache_prompt=False, **{"speculative.n_max": 0}
-    )
+    messages = [*earlier, {"role": "user", "content": asked}]
+    chat = engine.request("apply-template", messages=messages)
+    reply = engine.reading(0)._complete(chat["prompt"], 256)
     return {
         "answer": reply["content"],
         "abstained": "unanswerable" in reply["content"].lower(),
         "tokens": reply["tokens_evaluated"],
-        "drafted": reply["timings"].get("draft_n", 0),
     }
+
+
+WARM_UPS = {
+    ours: lambda assistant: assistant.ask("Who is it?", k=1),
+    plain: lambda assistant: (PlainEngine(), assistant.index.search("Who is it?")),
+}
 
 
 def report(name, questions, rows, metric):
@@ -103,6 +121,17 @@ def report(name, questions, rows, metric):
         show("answered and not right", [at < wrong for at in range(len(pairs))])
 
 
+def report_rewriting(index, questions, rows):
+    def recall(text, gold):
+        return metrics.recall([hit.path for hit in index.search(text)], gold, 5)
+
+    pairs = [(q, row) for q, row in zip(questions, rows, strict=True) if q.history and q.gold]
+    alone = np.array([recall(q.question, q.gold) for q, _ in pairs])
+    rewritten = np.array([recall(row["searched"], q.gold) for q, row in pairs])
+    print(f"recall@5 of {len(pairs)} follow-ups: {interval(alone)} for the last turn alone,")
+    print(f"  {interval(rewritten)} rewritten, a gain of {interval(rewritten - alone)}")
+
+
 def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("dataset", type=Path)
@@ -116,18 +145,20 @@ def main():
     metric = dataset.metric if dataset.names_its_metric else "contains"
     questions = dataset.questions[given.skip :][: given.count]
     assistant, rows = Assistant(Index(given.run / "index")), {}
-    is_warm = False
     for way, count in ((ours, given.count), (plain, given.plain)):
+        is_warm = False
         file = given.run / f"{way.__name__}{'-without-gold' * given.without_gold}.jsonl"
         done = {row["id"]: row for row in read_rows(file)}
         for question in [each for each in questions[:count] if each.id not in done]:
-            is_warm = is_warm or bool(assistant.ask("Who is it?", k=1))
+            is_warm = is_warm or bool(WARM_UPS[way](assistant))
             started = time.perf_counter()
             row = way(assistant, question, given.without_gold)
             done[question.id] = row | {"id": question.id, "seconds": time.perf_counter() - started}
             append_row(file, done[question.id])
         rows[way] = [done[each.id] for each in questions[:count]]
     report("ask", questions, rows[ours], metric)
+    if dataset.corpus and any(each.history and each.gold for each in questions):
+        report_rewriting(assistant.index, questions, rows[ours])
     if paired := rows[ours][: given.plain]:
         report("ask, on the baseline's questions", questions, paired, metric)
         report("plain", questions, rows[plain], metric)
@@ -139,7 +170,8 @@ def main():
                 **intervals.interval(own / other, scale=1)
             )
         )
-    print(f"peak memory: {peak_gb():.1f} GB")
+    else:
+        print(f"peak memory: {peak_gb():.1f} GB")
 
 
 if __name__ == "__main__":

@@ -58,6 +58,7 @@ def test_a_number_is_read_by_its_languages_convention(number, language):
         ("80 degrees", "80 °C", "en", True),
         ("6 months", "sechs Monate", "de", True),
         ("2.4 million", "240万", "zh", True),
+        ("27 days", "27 Urlaubstage pro Jahr", "de", True),
     ],
 )
 def test_quantities_are_compared_with_their_units(one, other, language, are_same):

@@ -304,3 +304,34 @@ def test_code_reaches_the_model_and_the_user_as_it_is_written(folder):
     assert answer.answer == code
     wrong, _ = ask(index, "Which ports does f use?", code.replace("x < 5", "x > 5"))
     assert "x > 5: [unsupported]" in wrong.answer
+
+
+def test_a_new_subject_is_left_alone_though_the_llm_drags_the_last_one_in(company):
+    history = [("What is the notice period with Brightpack?", "60 days.")]
+
+    def searched(message, question):
+        plan = {"intent": "search", "question": question}
+        return ask(company, message, "unanswerable", plan, history=history)[0].question
+
+    mileage = "What is the mileage rate?"
+    assert searched(mileage, "What is the mileage rate with Brightpack?") == mileage
+    invoices = "When are Brightpack's invoices due?"
+    assert searched("And when are the invoices due?", invoices) == invoices
+
+
+def test_a_garbled_sentence_gives_way_to_the_documents_own(company):
+    question, first = (
+        "What maintenance does the roaster need?",
+        "Grease the drum bearings every 200 hours.",
+    )
+    garbled = "The exhaust ducts must be cleaned every nine months."
+    answer, _ = ask(company, question, f"1. {first}\n2. {garbled}")
+    assert (
+        answer.answer == f"1. {first} [1]\n2. The exhaust ducts are cleaned every three months. [1]"
+    )
+    assert ask(company, question, garbled)[0].abstained
+
+
+def test_a_passage_in_another_language_is_read_where_search_is_unsure(company):
+    _, (prompt,) = ask(company, "What discount does our German distributor get?", "unanswerable")
+    assert "Rabatt von 12,5 %" in prompt

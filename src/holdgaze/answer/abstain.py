@@ -26,6 +26,7 @@ _WARY = 1 / 3
 # What follows "the documents don't say" is mostly true, and beside the point.
 _OPENS_WITH_A_GAP = 0.4
 _ANSWERED_AFTER_ALL = 0.7
+_NEVER_REFUSES = 0.6  # an LLM that says yes so surely, which spares a prefill
 _YES_OR_NO = re.compile(r"[^\W\d]{1,4}[,，、]|No\.")  # in any language, a short word and a comma
 
 
@@ -44,8 +45,9 @@ def answerable(generation: Generation, fitted: Fitted) -> float:
             for each in (IS_ANSWERABLE, OR_REFUSE)
         )
         yes, no = reading.probabilities(outright, ["yes", "no"])
-        (refusal,) = reading.probabilities(free, [REFUSAL])
-        return ((yes / (yes + no) if yes + no else 0.5) + 1 - refusal) / 2
+        stated = yes / (yes + no) if yes + no else 0.5
+        (refusal,) = reading.probabilities(free, [REFUSAL]) if stated < _NEVER_REFUSES else (0,)
+        return (stated + 1 - refusal) / 2
     if REFUSAL in task.instruction and generator.skill is Skill.PHRASES:
         (prompt,) = Swap().prompts(task)
         refusal = cast(LocalReading, reading).probability_of_opening(prompt, REFUSAL)

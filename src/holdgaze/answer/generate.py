@@ -78,7 +78,7 @@ class Generation:
         for generator in candidates(models, methods, pictures=bool(pictures or self._attached)):
             self.generator, self.reading = generator, generator.reading(settings.picture_size)
             self._format = reply_format or generator.reply_format
-            self.task = self._task(len(hits)).keeping(self._sources(hits))
+            self.task = self._task(self._sources(hits))
             self._lost = generator.unknown_characters(text)
             if not any(map(str.isalpha, self._lost)) and all(
                 self._fits(method, task, len(task.sources) if is_fixed else 1)
@@ -147,7 +147,7 @@ class Generation:
             task = replace(task, instruction=SHORT_ANSWER, closed_instruction=None)
         return self.reading.weighed_reply(method.prompts(task)[0], _GLANCE_TOKENS)
 
-    def _task(self, passages: int) -> Task:
+    def _task(self, sources: Sequence[Source]) -> Task:
         settings = self.models.settings
         task = prompts.task_for(
             self.plan,
@@ -155,16 +155,18 @@ class Generation:
             settings.instructions,
             settings.max_new_tokens,
             as_phrase=self.wants_phrase,
+            files=len({each.hit.path for each in sources if each.hit}),
         )
         if self._format:
             task = replace(
                 task,
                 instruction=self._format.instruction,
                 closed_instruction=LETTER_ANSWER if self.plan.query.choices else SHORT_ANSWER,
-                max_new_tokens=task.max_new_tokens + self._format.tokens_before_answer(passages),
+                max_new_tokens=task.max_new_tokens
+                + self._format.tokens_before_answer(len(sources)),
                 numbered=True,
             )
-        return replace(task, alpha=settings.alpha)
+        return replace(task, alpha=settings.alpha).keeping(sources)
 
     @property
     def _is_packed(self) -> bool:

@@ -1,5 +1,6 @@
 """Pack: fit the evidence to a budget of tokens, since prefill is most of an answer's time."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -18,6 +19,7 @@ from holdgaze.core.words import terms
 _SEARCH_SCORE, _QUESTIONS_WORDS = 0.4, 0.2
 _AS_A_NEIGHBOUR = 0.04  # less than the sentence beside it, whose "it" it may explain
 _FAR_BELOW = 0.25  # the best sentence: not worth its tokens, though the budget has room
+_SURE = -2.0  # the reranker's log odds
 _YEAR_OR_VERSION = re.compile(r"(?i)(?<!\d)(?:19|20)\d\d(?!\d)|(?<=[\W_]v)\d{1,3}")
 _NEWEST, _OLDER = " (the newest edition)", " (an older edition)"
 
@@ -55,7 +57,9 @@ def pack(
     kept: list[Quote] = []
     paid: set[str] = set()
     spent = 0
-    for block in _best_first(question, blocks, similarity):
+    # Where the reranker takes no passage for the answer, the order of the sentences says little.
+    is_sure = any(hit.signals.get("reranker", 0) >= _SURE for hit in hits)
+    for block in _best_first(question, blocks, similarity, _FAR_BELOW if is_sure else math.inf):
         first = block[0]
         # A label, a heading and a table's header are paid for once.
         shared = {str(first.hit.origin), first.hit.title, first.header} - paid
@@ -90,7 +94,7 @@ def _blocks(hits: Sequence[Hit]) -> list[list[Quote]]:
 
 
 def _best_first(
-    question: str, blocks: Sequence[list[Quote]], similarity: Similarity
+    question: str, blocks: Sequence[list[Quote]], similarity: Similarity, margin: float
 ) -> list[list[Quote]]:
     quotes = [quote for block in blocks for quote in block]
     asked = stems(question)
@@ -112,7 +116,7 @@ def _best_first(
         return max([own[at], *near])
 
     order = sorted(range(len(blocks)), key=with_neighbours, reverse=True)
-    return [blocks[at] for at in order if with_neighbours(at) >= max(own) - _FAR_BELOW]
+    return [blocks[at] for at in order if with_neighbours(at) >= max(own) - margin]
 
 
 def _excerpt(hit: Hit, quotes: Sequence[Quote]) -> str:

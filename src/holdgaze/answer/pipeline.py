@@ -11,13 +11,14 @@ from dataclasses import dataclass, replace
 from holdgaze.answer.agent import Agent
 from holdgaze.answer.claims import without_marks
 from holdgaze.answer.generate import Generation, candidates
-from holdgaze.answer.plan import plan
+from holdgaze.answer.plan import rewritten, route
 from holdgaze.answer.query import Plan, Query
 from holdgaze.answer.response import Response
+from holdgaze.answer.similarity import stems
 from holdgaze.answer.stream import AnswerStream
 from holdgaze.answer.threshold import threshold
 from holdgaze.core.progress import Progress, no_progress
-from holdgaze.core.records import Answer, Step
+from holdgaze.core.records import Answer, Hit, Step
 from holdgaze.core.words import terms
 from holdgaze.methods import Method
 from holdgaze.models.generator import Generator, Skill
@@ -27,6 +28,7 @@ from holdgaze.tools.passages import find, passages
 from holdgaze.tools.tracks import from_tracks
 
 _WHOLE_QUESTION = 6  # words, where no reranker can tell
+_OWN_SUBJECT = 5  # words: a shorter message is taken to go on with the last subject
 _REWORKED_FROM = 8  # passages for the earlier question, and as many for its answer
 
 
@@ -59,18 +61,32 @@ class Pipeline:
         writes_prose = self._is_llm(query) and models.settings.style != "phrase"
         if not (query.history or writes_prose) or query.choices:
             return Plan(query, query.question)
-        if models.llm.skill is Skill.INSTRUCTIONS:
-            planned = plan(query, models.llm, models.embedder)
-            is_kept = writes_prose and (planned.intent != "summary" or self._reads_passages)
-            return planned if is_kept else replace(planned, intent="search")
-        # A small model can't rewrite. A question that finds no answer alone is joined to the last.
-        best = (
-            find(self.scope, query.question, query.pictures)[:1] if self.scope.store.count() else []
-        )
-        unranked = len(terms(query.question)) - _WHOLE_QUESTION
-        if any(hit.signals.get("reranker", unranked) >= 0 for hit in best):
-            return Plan(query, query.question)
-        return Plan(query, f"{query.history[-1].question} {query.question}")
+        if models.llm.skill is not Skill.INSTRUCTIONS:
+            # It can't rewrite, so a question that finds no answer alone is joined to the last.
+            stands_alone = _answers(self._best(query.question, query), query.question)
+            joined = f"{query.history[-1].question} {query.question}"
+            return Plan(query, query.question if stands_alone else joined)
+        if writes_prose:
+            planned = route(query, models.llm, models.embedder)
+            if planned.intent != "search" and (planned.intent != "summary" or self._reads_passages):
+                return planned
+        return Plan(query, self._standing_alone(query) if query.history else query.question)
+
+    def _standing_alone(self, query: Query) -> str:
+        """An LLM may drag the last subject into a new one, whose own words then go unfound."""
+        message, question = query.question, rewritten(query, self.scope.models.llm)
+        if question == message or len(terms(message)) < _OWN_SUBJECT:
+            return question
+        if not (found := self._best(question, query)) or _answers(found, question):
+            return question
+        as_typed = self._best(message, query) or found
+        said = {word for word in stems(message) if len(word) > 3 or not word.isascii()}
+        own, other = (len(said & stems(hit.text)) for hit in (as_typed, found))
+        return message if as_typed.path != found.path and own > other else question
+
+    def _best(self, question: str, query: Query) -> Hit | None:
+        found = find(self.scope, question, query.pictures) if self.scope.store.count() else []
+        return next(iter(found), None)
 
     def gather(self, planned: Plan) -> Evidence:
         scope, query, question = self.scope, planned.query, planned.question
@@ -112,3 +128,8 @@ class Pipeline:
 
     def _is_llm(self, query: Query) -> bool:
         return self._generator(query).skill is Skill.INSTRUCTIONS
+
+
+def _answers(hit: Hit | None, question: str) -> bool:
+    unranked = len(terms(question)) - _WHOLE_QUESTION
+    return hit is not None and hit.signals.get("reranker", unranked) >= 0

@@ -8,17 +8,15 @@ from cachetools import cached
 
 from holdgaze.answer.claims import without_marks
 from holdgaze.answer.query import Intent, Plan, Query
-from holdgaze.answer.similarity import stems
-from holdgaze.core.prompt import Kind, Segment
+from holdgaze.core.language import language_name
+from holdgaze.core.prompt import Kind, Prompt, Segment
 from holdgaze.core.settings import DEFAULT_PICTURE_SIZE
-from holdgaze.core.words import terms
 from holdgaze.models.generator import Generator
 from holdgaze.models.protocols import Embedder
 
 _TURNS, _QUESTION_CHARACTERS, _ANSWER_CHARACTERS = 2, 300, 200
 _REPLY_TOKENS = 96
-_WHOLE_QUESTION = 6  # words
-_SYSTEM = """You route the last message in a chat about the user's files. Reply in JSON.
+_ROUTE = """You route the last message in a chat about the user's files. Reply in JSON.
 "intent" is one of:
 search: it asks for facts, steps, reasons, a list or a comparison. This is the usual case.
 summary: it asks to summarise a whole document, meeting, recording or folder.
@@ -39,6 +37,11 @@ Last message: Thanks!
 {"intent": "chat", "question": ""}
 Last message: in bullet points
 {"intent": "rework", "question": ""}"""
+# Its own prompt, with no examples: as a router, a small LLM mostly copies a question.
+_REWRITE = (
+    "Rewrite the last message in {language} as one complete question that is clear without this "
+    'chat. Keep its words. Reply in JSON: {{"question": "..."}}'
+)
 # The embedder is asked first which of these a message is nearest to. That spares most questions
 # the LLM, and keeps a small one from taking a question for small talk or for "shorter".
 _EXAMPLES: dict[Intent, tuple[str, ...]] = {
@@ -58,46 +61,48 @@ _EXAMPLES: dict[Intent, tuple[str, ...]] = {
 }  # fmt: skip
 
 
-def plan(query: Query, llm: Generator, embedder: Embedder) -> Plan:
-    """A reply that is no plan leaves the message to be searched for as it was typed."""
-    as_typed = Plan(query, query.question)
-    nearest = _nearest_intent(query.question, embedder)
-    if not query.history and (query.pictures or nearest == "search"):
-        return as_typed
-    last_answer = query.history[-1].answer if query.history else ""
-    if nearest == "search":
-        intents: list[Intent] = ["search", "summary"]
-    else:
-        intents = [each for each in _EXAMPLES if each != "rework" or last_answer]
+def route(query: Query, llm: Generator, embedder: Embedder) -> Plan:
+    """What the message asks for. Whatever the LLM can't route is searched for."""
+    message, history = query.question, query.history
+    nearest = _nearest_intent(message, embedder)
+    if nearest == "search" or (query.pictures and not history):
+        return Plan(query, message)
+    can_rework = bool(history and history[-1].answer)
+    intents = [each for each in _EXAMPLES if each != "rework" or can_rework]
     fields: dict[str, Any] = {"intent": {"type": "string", "enum": intents}}
-    if query.history:
-        fields["question"] = {"type": "string"}
-    prompt = [Segment(Kind.SYSTEM, f"{_SYSTEM}\n\n"), Segment(Kind.INSTRUCTION, _transcript(query))]
+    fields |= {"question": {"type": "string"}} if history else {}
+    prompt = [Segment(Kind.SYSTEM, f"{_ROUTE}\n\n"), Segment(Kind.INSTRUCTION, _transcript(query))]
+    reply = _json_reply(llm, prompt, fields)
+    intent, question = reply.get("intent"), reply.get("question", "") if history else ""
+    # A small LLM that repeats an earlier question found no new one in the message.
+    if question != message and any(question == turn.question for turn in history):
+        is_asking = nearest == "chat" and message.rstrip().endswith(("?", "？", "؟"))
+        intent, question = intent if is_asking or nearest == "summary" else nearest, ""
+    if intent == "rework" and can_rework:
+        return Plan(query, history[-1].question, "rework")
+    if intent == "summary":
+        return Plan(query, question or message, "summary")
+    return Plan(query, message, "chat" if intent == "chat" else "search")
+
+
+def rewritten(query: Query, llm: Generator) -> str:
+    """A follow-up as a question that stands alone; as it was typed, if the LLM gives none."""
+    asked = f"{_transcript(query)}\n\n{_REWRITE.format(language=language_name(query.language))}"
+    reply = _json_reply(llm, [Segment(Kind.INSTRUCTION, asked)], {"question": {"type": "string"}})
+    return reply.get("question") or query.question
+
+
+def _json_reply(llm: Generator, prompt: Prompt, fields: dict[str, Any]) -> dict[str, str]:
+    """Empty if the prompt doesn't fit, or the reply is no JSON."""
     reading = llm.reading(DEFAULT_PICTURE_SIZE)
     if not reading.fits(prompt, _REPLY_TOKENS):
-        return as_typed
+        return {}
     reply = reading.json_reply(prompt, fields, _REPLY_TOKENS)
     try:
-        planned = json.loads(reply[reply.find("{") : reply.rfind("}") + 1])
-        intent, question = planned["intent"], str(planned.get("question") or "").strip()
-    except (ValueError, LookupError):
-        return as_typed
-    if intent not in intents:
-        return as_typed
-    # A small LLM may just repeat the last question.
-    is_echo = bool(query.history) and question == query.history[-1].question != query.question
-    if intent == "rework" or (is_echo and last_answer and nearest == "rework"):
-        return Plan(query, query.history[-1].question, "rework")
-    if is_echo and nearest == "chat" and not query.question.rstrip().endswith(("?", "？", "؟")):
-        return Plan(query, query.question, "chat")
-    if is_echo:
-        is_whole = len(terms(query.question)) >= _WHOLE_QUESTION
-        return as_typed if is_whole else Plan(query, f"{question} {query.question}")
-    # A small LLM sometimes gives an earlier question in place of a whole new one.
-    said = stems(query.question)
-    is_another = len(said) >= _WHOLE_QUESTION and 2 * len(said & stems(question)) < len(said)
-    is_rewritten = query.history and question and intent != "chat" and not is_another
-    return Plan(query, question if is_rewritten else query.question, intent)
+        given = json.loads(reply[reply.find("{") : reply.rfind("}") + 1])
+    except ValueError:
+        return {}
+    return {name: str(value or "").strip() for name, value in given.items()}
 
 
 def _transcript(query: Query) -> str:

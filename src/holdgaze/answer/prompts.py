@@ -19,6 +19,15 @@ _SYSTEM = (
     "documents. Give every step of a procedure, every item of a list and each side of a comparison."
 )
 _ANSWER = "Give a concise, complete answer in {language}, in full sentences. Do not explain."
+# A small LLM leaves facts out of a concise answer, and garbles those that it rewords.
+_COPY = (
+    "Reply in {language} with every sentence of the documents that answers the question, verbatim."
+)
+# Told that of several files, it quotes each of them and talks about them.
+_COPY_FROM_SEVERAL = (
+    "Reply in {language} with every sentence that answers the question, verbatim. "
+    "Do not explain, and name no source."
+)
 _CLOSED = "Answer in {language}, in full sentences."
 _UNLESS_UNSEEN = f' If you are not shown the answer, reply only "{REFUSAL}".'
 _SUMMARY = (
@@ -33,9 +42,15 @@ _SMALL_MODELS_TOKENS = 128  # past that they ramble
 
 
 def task_for(
-    plan: Plan, generator: Generator, instructions: str, max_new_tokens: int, *, as_phrase: bool
+    plan: Plan,
+    generator: Generator,
+    instructions: str,
+    max_new_tokens: int,
+    *,
+    as_phrase: bool,
+    files: int,
 ) -> Task:
-    """The task, as yet with no sources. `instructions` are the user's own."""
+    """The task, as yet without its sources, from so many `files`. `instructions` are the user's."""
     query, language = plan.query, language_name(plan.query.language)
     task = Task(plan.question, query.pictures, max_new_tokens=max_new_tokens)
     if query.choices:
@@ -59,8 +74,12 @@ def task_for(
         last = without_marks(query.history[-1].answer) if query.history else ""
         asked = _CHAT if plan.intent == "chat" else _REWORK.format(answer=last)
         return replace(task, question=query.question, instruction=asked + own)
+    if plan.intent == "summary":  # its rewording serves only to find the file
+        task = replace(task, question=query.question)
     closed = _CLOSED.format(language=language) + _UNLESS_UNSEEN * bool(query.pictures)
-    asked = closed if query.pictures else _ANSWER.format(language=language)
+    copy = _COPY_FROM_SEVERAL if files > 1 else _COPY
+    answer = copy if generator.is_on_cpu else _ANSWER
+    asked = closed if query.pictures else answer.format(language=language)
     asked += "" if generator.gives_probabilities or query.pictures else f" {OR_REFUSE}"
     return replace(task, system=_SYSTEM, instruction=asked + own, closed_instruction=closed + own)
 

@@ -147,11 +147,23 @@ class Response:
                 meant = replace(statement, written=plan.query.spelled_out(statement.written))
                 is_checked = statement.is_claim and plan.intent != "chat"
                 claim, is_gap = self.checker.check_or_gap(meant) if is_checked else (None, False)
+                shown, claim = self._mended(statement, claim)
                 verdict.add(claim, is_gap=is_gap)
-                yield statement, claim
+                yield shown, claim
                 if self._is_lost():
                     break
             self._count(part, "".join(received))
+
+    def _mended(self, statement: Statement, claim: Claim | None) -> tuple[Statement, Claim | None]:
+        """Only in an answer that stands already: a true quote can be beside the question."""
+        verdict, is_search = self._verdict, self._generation.plan.intent == "search"
+        has_failed = claim and not claim.citations
+        if not (is_search and has_failed and verdict.basis == "documents"):
+            return statement, claim
+        if not (original := self.checker.original(statement, verdict.claims)):
+            return statement, claim
+        mended = replace(statement, written=statement.written.replace(statement.text, original))
+        return mended, self.checker.check(mended)
 
     def _is_lost(self) -> bool:
         """Whether to stop generating: the reply has left its evidence, or will be withheld."""

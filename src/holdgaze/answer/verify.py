@@ -31,6 +31,7 @@ _ATTRIBUTION = "According to the text of the provided documents:"
 _CLAUSE_END = regex.compile(r"[,;] |[，；]")
 _NEAR_COPY = 0.6  # of a quote's words, in the claim and in order
 _LEAST_DOUBT = 0.2
+_REWORDED, _WHOLE_SENTENCE = 0.6, 5  # the share of a quote's words in the claim; its fewest words
 _GAP, _SURELY = "Something is not mentioned.", 0.8
 
 
@@ -157,6 +158,23 @@ class Checker:
         if any(not any(map(each.matches, asked)) for each in self._figures(statement.text)):
             return claim, False
         return None, True
+
+    def original(self, statement: Statement, cited: Sequence[Claim]) -> str | None:
+        """The document's sentence that this one rewords, if that can stand in its place.
+
+        A small LLM garbles what it rewords, and the NLI model doubts much that it gets right.
+        """
+        said = statement.text
+        if statement.header or statement.is_code:
+            return None
+        quote = next(self._quotable.attempts(said, self._figures(said), self._question), [None])[0]
+        if not quote or quote.header or len(quote.stems) < _WHOLE_SENTENCE:
+            return None
+        is_reworded = len(stems(said) & quote.stems) >= _REWORDED * len(quote.stems)
+        # Under "the Supplier must pay", the reader could not tell which supplier is meant.
+        keeps_names = (names(said) & quote.hit.origin.terms).issubset(terms(quote.text))
+        is_new = all(quote.text not in each.quote for claim in cited for each in claim.citations)
+        return Statement(quote.text).text if is_reworded and keeps_names and is_new else None
 
     def _is_gap(self, text: str) -> bool:
         return bool(self._verifier and self._verifier.infer(text, _GAP)[0] >= _SURELY)

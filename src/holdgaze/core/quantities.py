@@ -145,9 +145,9 @@ def _units(locales: list[Locale]) -> dict[str, set[str]]:
     units: dict[str, set[str]] = defaultdict(set)
     for locale in locales:
         for unit, lengths in locale._data["unit_patterns"].items():
-            forms = (form for size in ("long", "short") for form in lengths.get(size, {}).values())
-            for form in forms:
-                if form.startswith("{0}") and "-per-" not in unit:
+            forms = (each for size in ("long", "short") for each in lengths.get(size, {}).items())
+            for plural, form in forms:  # under "per" stands the form of a rate: "{0} per year"
+                if form.startswith("{0}") and "per" not in (plural, *unit.split("-")):
                     spelled = unicodedata.normalize("NFKC", form[3:]).strip().lower()
                     units[spelled].add(unit.removesuffix("-person"))
                     if unit.startswith("temperature"):  # "80 degrees" is on any scale

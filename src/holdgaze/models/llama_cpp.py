@@ -49,6 +49,9 @@ class LlamaCpp(ChatGenerator):
             device["type"].name.endswith("GPU") for device in xllamacpp.get_device_info()
         )
         params = engine_params(file, self._key)
+        # On a CPU flash attention slows decoding, and gains nothing in a short prefill.
+        if self.is_on_cpu:
+            params.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
         params.speculative.types = [
             xllamacpp.common_speculative_type.COMMON_SPECULATIVE_TYPE_NGRAM_SIMPLE
         ]

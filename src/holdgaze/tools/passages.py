@@ -63,7 +63,8 @@ def _by_relevance(scope: Scope, question: str, found: Sequence[Hit]) -> list[Hit
     nearest = nlargest(_NEAREST, found, key=lambda hit: hit.signals.get("dense", 0))
     each_files_best = {hit.path: hit for hit in reversed(found)}
     firsts = [hit for hit in found if each_files_best[hit.path] is hit][:_POOL]
-    pool = list({hit.id: hit for hit in [*found[:_POOL], *nearest, *firsts]}.values())
+    reranked = [hit for hit in found if "reranker" in hit.signals]
+    pool = list({hit.id: hit for hit in [*found[:_POOL], *nearest, *firsts, *reranked]}.values())
     pool = with_reranker_odds(pool, question, scope.models.reranker)
 
     def relevance(hit: Hit) -> float:
