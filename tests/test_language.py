@@ -20,6 +20,8 @@ from holdgaze.core.sentences import sentence_spans, sentences
         ["هل هذا صحيح؟", "نعم هو كذلك."],
         ["水泵的保修期是三年。", "请每月清洁。"],
         ["1. Unplug it.", "Then wait\nfor a while."],
+        ["**5. Payment.** Accounts are collected monthly.", "They are due at once."],
+        ["- Der Filter ist spätestens nach 90 Betriebsstunden zu wechseln, bei\n  Ruß früher."],
     ],
 )
 def test_sentences_end_where_they_do_in_their_language(parts):

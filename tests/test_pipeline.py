@@ -335,3 +335,8 @@ def test_a_garbled_sentence_gives_way_to_the_documents_own(company):
 def test_a_passage_in_another_language_is_read_where_search_is_unsure(company):
     _, (prompt,) = ask(company, "What discount does our German distributor get?", "unanswerable")
     assert "Rabatt von 12,5 %" in prompt
+
+
+def test_an_echo_of_the_question_and_a_stray_tag_are_left_out(company):
+    answer, _ = ask(company, NOTICE, f"{NOTICE}\n\n{SIX_MONTHS}</response>")
+    assert answer.answer == f"{SIX_MONTHS} [{answer.citations[0].n}]"

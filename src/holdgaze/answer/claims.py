@@ -14,6 +14,7 @@ UNSUPPORTED = " [unsupported]"
 _MARK = re.compile(
     r"(?<=[.!?。])(?: ?\[[1-9]\d?(?:, ?\d\d?)*\])+|(?<![=(,:])(?: \[(?:[1-9]\d?|unsupported)\])+"
 )
+_STRAY_TAG = re.compile(r"</(?:response|documents?)>")  # with which some LLMs end a reply
 _EMPHASIS = re.compile(r"\*\*|__|`|^#+ ")
 _HEADING = re.compile(r"#+ .*|\*\*[^*]+\*\*:?|.*[:：](?:\*\*)?")
 _FENCE = "```"
@@ -68,7 +69,8 @@ def statements(pieces: Iterable[str], language: str, *, is_one_phrase: bool) -> 
             yield Statement(reply, is_phrase=True)
         return
     lead_in, header, is_code, is_first = "", "", False, True
-    for written in _sentences(pieces, language):
+    for sentence in _sentences(pieces, language):
+        written = _STRAY_TAG.sub("", sentence)
         text = Statement(written).text
         if text.startswith(_FENCE) or not terms(text):
             is_code ^= text.startswith(_FENCE)

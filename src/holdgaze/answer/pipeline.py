@@ -81,8 +81,8 @@ class Pipeline:
             return question
         as_typed = self._best(message, query) or found
         said = {word for word in stems(message) if len(word) > 3 or not word.isascii()}
-        own, other = (len(said & stems(hit.text)) for hit in (as_typed, found))
-        return message if as_typed.path != found.path and own > other else question
+        own, other = (said & stems(hit.text) for hit in (as_typed, found))
+        return message if as_typed.path != found.path and own and not other else question
 
     def _best(self, question: str, query: Query) -> Hit | None:
         found = find(self.scope, question, query.pictures) if self.scope.store.count() else []

@@ -63,8 +63,9 @@ class Response:
         """Text can't be taken back, so it is held until the answer is sure to pass."""
         verdict = self._verdict
         held: list[tuple[Statement, Claim | None]] = []
-        for statement, claim in self._checked():
-            held.append((statement, claim))
+        for at, (statement, claim) in enumerate(self._checked()):
+            written = statement.written if at else statement.written.lstrip()
+            held.append((replace(statement, written=written), claim))
             is_sure = verdict.basis == "documents" and verdict.confidence >= SUPPORTED
             if is_sure and self._threshold <= SUPPORTED:
                 yield from (self._shown(*each) for each in held)
@@ -142,7 +143,8 @@ class Response:
             phrase = generation.wants_phrase
             for statement in statements(pieces, plan.query.language, is_one_phrase=phrase):
                 self.draft += statement.written
-                if terms(statement.text) == [prompts.REFUSAL]:
+                is_echo = plan.intent == "search" and statement.text == plan.question.strip()
+                if is_echo or terms(statement.text) == [prompts.REFUSAL]:
                     continue
                 meant = replace(statement, written=plan.query.spelled_out(statement.written))
                 is_checked = statement.is_claim and plan.intent != "chat"

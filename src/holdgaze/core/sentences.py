@@ -11,8 +11,12 @@ from holdgaze.core.language import language_of
 Span: TypeAlias = tuple[int, int]
 
 BULLET = regex.compile(r" *(?:\d{1,3}[.)]|[-*+•]) +")
-# A line goes on after a break if a lower-case letter shows that it was only wrapped.
-_LINE = regex.compile(r"\S.*(?:\n(?=\p{Ll})(?!.* \| ).*)*")
+# A line was only wrapped if the next begins in lower case, or it is long and stops at a word.
+_WRAP = (
+    rf"\n(?=\p{{Ll}})|(?<=.{{55}}[\p{{Ll}},])(?<! \| .*)\n(?!{BULLET.pattern})(?= *[\w\p{{Sc}}])"
+)
+_LINE = regex.compile(rf"\S.*(?:(?:{_WRAP})(?!.* \| ).*)*")
+_NUMBER_ALONE = regex.compile(r"[*_]*[\d.]+\s*")  # of a clause: "**5. Payment.**"
 _GOES_ON = regex.compile(r"[\p{Ll}\p{Pe}\p{Pf},;]|[*_]+(?!\S)")
 _ORDINAL = regex.compile(r"(?<![\d.,:])\d{1,2}\.\s*\Z")
 _DOTS_ITS_ORDINALS = {"cs", "da", "de", "fi", "hr", "hu", "no", "pl", "sk", "sl", "tr"}
@@ -53,7 +57,8 @@ def _in_line(line: str, language: str) -> Iterator[Span]:
         for sentence in get_sentence_boundaries(language, line[skipped:].replace("\n", " "))[1:]:
             cut = len(line) - len(line[skipped + sentence["start_index"] :].lstrip())
             is_ordinal = language in _DOTS_ITS_ORDINALS and _ORDINAL.search(line, start, cut)
-            if start < cut < len(line) and not (is_ordinal or _GOES_ON.match(line, cut)):
+            is_numbering = is_ordinal or _NUMBER_ALONE.fullmatch(line, 0, cut)
+            if start < cut < len(line) and not (is_numbering or _GOES_ON.match(line, cut)):
                 yield start, cut
                 start = cut
     yield start, len(line)

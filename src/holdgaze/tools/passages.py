@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from heapq import nlargest
 
+from holdgaze.core.language import language_of
 from holdgaze.core.pictures import Picture
 from holdgaze.core.records import Hit, values_of
 from holdgaze.core.selection import to_offer, worth_reading
@@ -64,7 +65,12 @@ def _by_relevance(scope: Scope, question: str, found: Sequence[Hit]) -> list[Hit
     each_files_best = {hit.path: hit for hit in reversed(found)}
     firsts = [hit for hit in found if each_files_best[hit.path] is hit][:_POOL]
     reranked = [hit for hit in found if "reranker" in hit.signals]
-    pool = list({hit.id: hit for hit in [*found[:_POOL], *nearest, *firsts, *reranked]}.values())
+    # A passage in another language shares no words with the question, and its cosine is lower.
+    language = language_of(question)
+    foreign = [hit for hit in found if language_of(hit.text, language) != language]
+    foreign = nlargest(_NEAREST, foreign, key=lambda hit: hit.signals.get("dense", 0))
+    pool = [*found[:_POOL], *nearest, *firsts, *reranked, *foreign]
+    pool = list({hit.id: hit for hit in pool}.values())
     pool = with_reranker_odds(pool, question, scope.models.reranker)
 
     def relevance(hit: Hit) -> float:
@@ -74,12 +80,14 @@ def _by_relevance(scope: Scope, question: str, found: Sequence[Hit]) -> list[Hit
     pool.sort(key=relevance, reverse=True)
     labels = {hit.path: hit.origin.terms.intersection(terms(question)) for hit in pool}
     holders = Counter(word for words in labels.values() for word in words)
+    rerankers_best = max(pool, key=lambda hit: hit.signals.get("reranker", 0), default=None)
     ranked = []
     for at, hit in enumerate(pool):
         better = sum(each.path == hit.path for each in pool[:at])
         score = relevance(hit) - _SAME_FILE * better
-        if not better and any(holders[word] == 1 for word in labels[hit.path]):
-            score = max(score, relevance(pool[0]) - _MARGIN / 2)  # each side of a comparison
+        is_named = not better and any(holders[word] == 1 for word in labels[hit.path])
+        if is_named or hit is rerankers_best:  # each side of a comparison; another language
+            score = max(score, relevance(pool[0]) - _MARGIN / 2)
         ranked.append(replace(hit, score=score))
     return sorted(ranked, key=lambda hit: -hit.score)
 
