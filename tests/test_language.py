@@ -93,3 +93,20 @@ def test_claims_are_the_same_however_the_reply_arrives(cuts):
         "Part: Lid; Price: 3",
         "Do this: No. It can't fly.",
     ]
+
+
+def test_lines_that_stand_alone_are_not_joined():
+    lines = [
+        "4.1 The Supplier shall deliver within 30 days of receiving a written order",
+        "4.2 The Customer shall pay within 14 days of the date on which it is billed",
+        "## Steps for ending the agreement with the supplier before the term",
+        "give notice",
+    ]
+    assert sentences("\n".join(lines)) == lines
+
+
+def test_code_is_checked_and_kept_as_it_is_and_prose_loses_its_line_breaks():
+    reply = "It is paid\nmonthly.\n```xml\n<response>\n</response>\n```\n```sh\nrm notes\n```"
+    claims = [each for each in statements([reply], "en", is_one_phrase=False) if each.is_claim]
+    shown = [each.marked(" [1]").strip() for each in claims]
+    assert shown == ["It is paid monthly. [1]", "<response>", "</response>", "rm notes"]

@@ -14,9 +14,10 @@ UNSUPPORTED = " [unsupported]"
 _MARK = re.compile(
     r"(?<=[.!?。])(?: ?\[[1-9]\d?(?:, ?\d\d?)*\])+|(?<![=(,:])(?: \[(?:[1-9]\d?|unsupported)\])+"
 )
-_STRAY_TAG = re.compile(r"</(?:response|documents?)>")  # with which some LLMs end a reply
+_STRAY_TAG = re.compile(r"</(?:response|documents?)>\Z")  # with which some LLMs end a reply
 _EMPHASIS = re.compile(r"\*\*|__|`|^#+ ")
 _HEADING = re.compile(r"#+ .*|\*\*[^*]+\*\*:?|.*[:：](?:\*\*)?")
+_WRAPPED = re.compile(r"(?<=\S) *\n *(?=\S)")  # a copied sentence brings its file's line breaks
 _FENCE = "```"
 _LONGEST_PHRASE = 3  # words
 
@@ -55,11 +56,11 @@ class Statement:
 
     def marked(self, mark: str) -> str:
         """In a row the mark goes inside the last cell, and code is left as it can be copied."""
-        if self.is_code and mark != UNSUPPORTED:
-            return self.written
+        if self.is_code:
+            return self.written + mark * (mark == UNSUPPORTED)
         if self.header and self.written.endswith("|"):
             return f"{self.written[:-1].rstrip()}{mark} |"
-        return self.written + mark
+        return _WRAPPED.sub(" ", self.written) + mark
 
 
 def statements(pieces: Iterable[str], language: str, *, is_one_phrase: bool) -> Iterator[Statement]:
@@ -70,7 +71,9 @@ def statements(pieces: Iterable[str], language: str, *, is_one_phrase: bool) -> 
         return
     lead_in, header, is_code, is_first = "", "", False, True
     for sentence in _sentences(pieces, language):
-        written = _STRAY_TAG.sub("", sentence)
+        written = sentence if is_code else _STRAY_TAG.sub("", sentence)
+        if not written.strip():
+            continue
         text = Statement(written).text
         if text.startswith(_FENCE) or not terms(text):
             is_code ^= text.startswith(_FENCE)

@@ -87,7 +87,7 @@ def _blocks(hits: Sequence[Hit]) -> list[list[Quote]]:
         headers = {quote.header for quote in quotes}
         for quote in (each for each in quotes if each.text not in headers):
             line = hit.text[hit.text.rfind("\n", 0, quote.start) + 1 :]
-            is_item = BULLET.match(line) and not quote.text.isupper()  # not "3. CHARGES"
+            is_item = BULLET.match(line) or line.startswith("  ")  # or its wrapped end
             is_listed = is_item or quote.text.endswith((":", "："))
             is_listed = is_listed or "```" in hit.text  # code means nothing in pieces
             blocks.setdefault((hit.path, hit.title) if is_listed else quote, []).append(quote)

@@ -11,11 +11,9 @@ from holdgaze.core.language import language_of
 Span: TypeAlias = tuple[int, int]
 
 BULLET = regex.compile(r" *(?:\d{1,3}[.)]|[-*+•]) +")
-# A line was only wrapped if the next begins in lower case, or it is long and stops at a word.
-_WRAP = (
-    rf"\n(?=\p{{Ll}})|(?<=.{{55}}[\p{{Ll}},])(?<! \| .*)\n(?!{BULLET.pattern})(?= *[\w\p{{Sc}}])"
-)
-_LINE = regex.compile(rf"\S.*(?:(?:{_WRAP})(?!.* \| ).*)*")
+# A line was only wrapped if the next begins in lower case, or hangs under a long unfinished one.
+_WRAP = rf"\n(?=\p{{Ll}})|(?<=.{{55}}[\p{{Ll}},])\n(?!{BULLET.pattern})(?=  +\w)"
+_LINE = regex.compile(rf"(?:```|#+ ).*|\S.*(?:(?:{_WRAP})(?!.* \| ).*)*")
 _NUMBER_ALONE = regex.compile(r"[*_]*[\d.]+\s*")  # of a clause: "**5. Payment.**"
 _GOES_ON = regex.compile(r"[\p{Ll}\p{Pe}\p{Pf},;]|[*_]+(?!\S)")
 _ORDINAL = regex.compile(r"(?<![\d.,:])\d{1,2}\.\s*\Z")
