@@ -28,6 +28,7 @@ from holdgaze.evaluate.run_folder import append_row, read_rows
 from holdgaze.models import catalogue
 from holdgaze.models.gguf_files import gguf_file
 from holdgaze.models.llama_cpp import LlamaCpp, engine_params
+from holdgaze.store import narrowed
 
 PLAIN = (
     'Answer the question from the context. If the context doesn\'t say, reply "unanswerable".'
@@ -40,7 +41,9 @@ def ours(assistant, question, without_gold):
     pipeline = assistant._pipeline(query, assistant.settings, None)
     if without_gold:  # `under` takes paths, which a corpus's ids are not
         others = [id for id in pipeline.scope.store.files() if id not in question.gold]
-        pipeline = replace(pipeline, scope=replace(pipeline.scope, under=others))
+        pipeline = replace(
+            pipeline, scope=replace(pipeline.scope, store=narrowed(pipeline.scope.store, others))
+        )
     answer = pipeline.answer(query).answer
     ids = [int(each.id.rpartition("-")[2]) for each in answer.citations]
     return {

@@ -25,7 +25,7 @@ if __name__ == "__main__":
     store = Store(run / "index")
     rankings: dict[str, list[list[str]]] = defaultdict(list)
     for question in dataset.questions:
-        hits = gather(store, question.question, (), DEPTH, ())
+        hits = gather(store, question.question, (), DEPTH)
         for signal in ("keyword", "dense"):
             scored = sorted(
                 (-hit.signals[signal], hit.path) for hit in hits if signal in hit.signals

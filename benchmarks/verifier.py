@@ -13,8 +13,8 @@ from pathlib import Path
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from holdgaze.answer.similarity import stems
 from holdgaze.answer.verify import SUPPORTED
+from holdgaze.core.words import stems
 from holdgaze.evaluate.intervals import estimate
 from holdgaze.models import catalogue
 

@@ -14,8 +14,10 @@ from hypothesis import strategies as st
 
 from holdgaze import Assistant, InputError, Settings
 from holdgaze.core.tracks import Sighting, Track
+from holdgaze.models.bundle import Models
 from holdgaze.search.tracks import busiest, visits
-from holdgaze.tools.tracks import from_tracks
+from holdgaze.tools.evidence import Request, Scope
+from holdgaze.tools.tracks import Tracks
 
 # A frame a second from 08:58:00, 200 px wide. Dock 3 is the right half, and dock 31 the left tenth.
 # By id: the class, and the times at which the middle of its box is at each x.
@@ -55,7 +57,7 @@ def counted(yard, question, **video):
     index = text_index(
         yard, videos={"*.MP4": {"zones": ZONES, "start": "2026-03-02 08:58"} | video}
     )
-    return from_tracks(index._store, question, index.settings)
+    return Tracks().run(Scope(index._store, Models(index.settings)), Request(question))
 
 
 def numbers(answer):
@@ -166,7 +168,7 @@ def test_plain_ask_routes_by_the_question(yard, cli):
 def test_sync_keeps_the_tracks_true(folder, quick):
     def ask(question, **video):
         index = text_index("kb", videos={"*": video})
-        return from_tracks(index._store, question, index.settings)
+        return Tracks().run(Scope(index._store, Models(index.settings)), Request(question))
 
     film(folder / "a.mp4", blank(20, fps=1), fps=1)
     write_tracks(folder / "a.mot.csv", {1: ("7", [2, 9], [10, 190])})

@@ -15,7 +15,7 @@ from holdgaze.core.records import Unread
 from holdgaze.indexing import reading
 from holdgaze.models import catalogue, encoders
 from holdgaze.readers import limits
-from holdgaze.store import Content, indexes, layout
+from holdgaze.store import Content, indexes, layout, narrowed
 
 FIVE_SECTIONS = "".join(
     f"# Part {word}\n\nAbout {word}.\n\n" for word in ("ant", "bee", "cod", "doe", "eel")
@@ -372,7 +372,7 @@ def test_a_grown_index_compacts_itself_and_indexes_its_vectors(quick, folder, mo
     # It reads only the nearest partitions, but misses nothing under a path.
     monkeypatch.setattr(indexes, "PROBES", 1)
     assert 0 < len(quick._store.nearest("text", vector, 330)) < 330
-    assert len(quick._store.nearest("text", vector, 330, [str(folder / "4.md")])) == 55
+    assert len(narrowed(quick._store, [str(folder / "4.md")]).nearest("text", vector, 330)) == 55
     # Tripled, it has three times the partitions, so one of them is no larger.
     (folder / "more.md").write_text("".join(f"# {n}\n\nPart {n}.\n\n" for n in range(660)))
     quick.sync(folder)

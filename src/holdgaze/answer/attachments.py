@@ -21,6 +21,7 @@ def attachments(
     shown: set[object] = set()
     for hit in hits:
         as_page = settings.attach == "pages" and hit.path.lower().endswith(".pdf")
+        as_page = as_page and Path(hit.path).is_absolute()  # an added document has no file
         # Small vision models read text less well than text models do, so `auto` is sparing.
         wanted = settings.attach in ("figures", "pages") or (
             settings.attach == "auto"

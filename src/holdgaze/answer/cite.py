@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 import regex
 
 from holdgaze.answer.quotes import Quote, quotes_of
-from holdgaze.answer.similarity import Similarity, stems
+from holdgaze.answer.similarity import Similarity
 from holdgaze.core.language import language_of
 from holdgaze.core.quantities import Quantity, quantities
 from holdgaze.core.records import Hit
-from holdgaze.core.words import terms
+from holdgaze.core.words import stems, terms
 
 _CAPITALISED = regex.compile(r"\b\p{Lu}[\p{L}\p{N}-]+|\b\d{4}\b")
 _MOST_QUOTES = 6

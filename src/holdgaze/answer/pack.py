@@ -7,13 +7,13 @@ from collections.abc import Callable, Sequence
 
 from holdgaze.answer.cite import names
 from holdgaze.answer.quotes import Quote, merged, quotes_of
-from holdgaze.answer.similarity import Similarity, stems
+from holdgaze.answer.similarity import Similarity
 from holdgaze.core.language import language_of
 from holdgaze.core.prompt import Source
 from holdgaze.core.quantities import quantities
 from holdgaze.core.records import TITLE_SEPARATOR, Hit
 from holdgaze.core.sentences import BULLET
-from holdgaze.core.words import terms
+from holdgaze.core.words import stems, terms
 
 # A sentence's worth is its cosine with the question, and so much for each of these.
 _SEARCH_SCORE, _QUESTIONS_WORDS = 0.4, 0.2

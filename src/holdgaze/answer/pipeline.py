@@ -14,18 +14,17 @@ from holdgaze.answer.generate import Generation, candidates
 from holdgaze.answer.plan import rewritten, route
 from holdgaze.answer.query import Plan, Query
 from holdgaze.answer.response import Response
-from holdgaze.answer.similarity import stems
 from holdgaze.answer.stream import AnswerStream
 from holdgaze.answer.threshold import threshold
 from holdgaze.core.progress import Progress, no_progress
-from holdgaze.core.records import Answer, Hit, Step
-from holdgaze.core.words import terms
+from holdgaze.core.records import Hit, Step
+from holdgaze.core.words import stems, terms
 from holdgaze.methods import Method
 from holdgaze.models.generator import Generator, Skill
 from holdgaze.tools.documents import documents
-from holdgaze.tools.evidence import Evidence, Scope
+from holdgaze.tools.evidence import Evidence, Request, Scope
 from holdgaze.tools.passages import find, passages
-from holdgaze.tools.tracks import from_tracks
+from holdgaze.tools.queries import with_query
 
 _WHOLE_QUESTION = 6  # words, where no reranker can tell
 _OWN_SUBJECT = 5  # words: a shorter message is taken to go on with the last subject
@@ -37,14 +36,16 @@ class Pipeline:
     scope: Scope
     methods: Sequence[Method]
     on_step: Callable[[Step], None] | None = None
-    counts_tracks: bool = True  # off where the generator's own answer is what is studied
+    runs_queries: bool = True  # off where the generator's own answer is what is studied
 
     def answer(self, query: Query, progress: Progress = no_progress) -> AnswerStream:
         started = time.perf_counter()
         planned = self.plan(query)
         evidence = self.gather(planned)
-        if (counted := evidence.counted) and not counted.abstained:
-            return AnswerStream(planned.question, [counted.answer], lambda _: counted)
+        if (computed := evidence.computed) and not computed.abstained:
+            seconds = round(time.perf_counter() - started, 2)
+            whole = replace(computed, seconds=seconds, steps=list(evidence.steps))
+            return AnswerStream(planned.question, [whole.answer], lambda _: whole)
         generation = self.pack(planned, evidence)
         least, notes = threshold(self.scope.models, generation.generator.name)
         evidence = replace(evidence, notes=[*notes, *evidence.notes])
@@ -56,16 +57,13 @@ class Pipeline:
     def plan(self, query: Query) -> Plan:
         models = self.scope.models
         # A count from a video's tracks needs no LLM.
-        if not query.history and self._counted(query.question, query):
+        if not query.history and _is_answered(self._by_rules(query.question, query)):
             return Plan(query, query.question)
         writes_prose = self._is_llm(query) and models.settings.style != "phrase"
         if not (query.history or writes_prose) or query.choices:
             return Plan(query, query.question)
         if models.llm.skill is not Skill.INSTRUCTIONS:
-            # It can't rewrite, so a question that finds no answer alone is joined to the last.
-            stands_alone = _answers(self._best(query.question, query), query.question)
-            joined = f"{query.history[-1].question} {query.question}"
-            return Plan(query, query.question if stands_alone else joined)
+            return Plan(query, self._joined(query))
         if writes_prose:
             planned = route(query, models.llm, models.embedder)
             if planned.intent != "search" and (planned.intent != "summary" or self._reads_passages):
@@ -75,7 +73,9 @@ class Pipeline:
     def _standing_alone(self, query: Query) -> str:
         """An LLM may drag the last subject into a new one, whose own words then go unfound."""
         message, question = query.question, rewritten(query, self.scope.models.llm)
-        if question == message or len(terms(message)) < _OWN_SUBJECT:
+        if len(terms(message)) < _OWN_SUBJECT:
+            return self._joined(query) if question == message else question
+        if question == message:
             return question
         if not (found := self._best(question, query)) or _answers(found, question):
             return question
@@ -84,15 +84,21 @@ class Pipeline:
         own, other = (said & stems(hit.text) for hit in (as_typed, found))
         return message if as_typed.path != found.path and own and not other else question
 
+    def _joined(self, query: Query) -> str:
+        """With no rewrite to be had, a message that finds no answer alone is joined to the last."""
+        stands_alone = _answers(self._best(query.question, query), query.question)
+        return query.question if stands_alone else f"{query.history[-1].question} {query.question}"
+
     def _best(self, question: str, query: Query) -> Hit | None:
         found = find(self.scope, question, query.pictures) if self.scope.store.count() else []
         return next(iter(found), None)
 
     def gather(self, planned: Plan) -> Evidence:
         scope, query, question = self.scope, planned.query, planned.question
-        counted = self._counted(question, query, with_reason=True)
-        if (counted and not counted.abstained) or not self._reads_passages:
-            return Evidence(counted=counted)
+        if _is_answered(counted := self._by_rules(question, query)) or not self._reads_passages:
+            return counted
+        if scope.store.is_narrowed and not scope.store.count():
+            return Evidence(notes=["No document passes the filter."])
         if planned.intent == "chat":
             return Evidence()
         if planned.intent == "rework":
@@ -105,19 +111,22 @@ class Pipeline:
             evidence = Agent(scope, planned, self.methods[0]).gather(self.on_step)
         else:
             evidence = passages(scope, question, query.pictures, for_an_llm=self._is_llm(query))
-        return replace(evidence, counted=counted)
+        if query.pictures or query.choices or evidence.behind or not self.runs_queries:
+            return evidence
+        llm = self._generator(query) if self._is_llm(query) else None
+        as_phrase = scope.models.settings.style == "phrase"
+        request = Request(question, query.language, llm, evidence.found, as_phrase)
+        return with_query(scope, request, evidence)
 
     def pack(self, planned: Plan, evidence: Evidence) -> Generation:
         hits = evidence.parts[0] if evidence.parts else evidence.hits
         models = self.scope.models
         return Generation(planned, hits, self.methods, models, is_fixed=evidence.is_fixed)
 
-    def _counted(self, question: str, query: Query, *, with_reason: bool = False) -> Answer | None:
-        scope = self.scope
-        if query.pictures or not self.counts_tracks:
-            return None
-        counted = from_tracks(scope.store, question, scope.models.settings, scope.under)
-        return counted if with_reason or not (counted and counted.abstained) else None
+    def _by_rules(self, question: str, query: Query) -> Evidence:
+        if query.pictures or not self.runs_queries:
+            return Evidence()
+        return with_query(self.scope, Request(question), Evidence())
 
     @property
     def _reads_passages(self) -> bool:
@@ -128,6 +137,10 @@ class Pipeline:
 
     def _is_llm(self, query: Query) -> bool:
         return self._generator(query).skill is Skill.INSTRUCTIONS
+
+
+def _is_answered(evidence: Evidence) -> bool:
+    return bool(evidence.computed and not evidence.computed.abstained)
 
 
 def _answers(hit: Hit | None, question: str) -> bool:

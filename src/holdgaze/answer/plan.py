@@ -1,6 +1,5 @@
 """Plan: decide what a message asks for, and rewrite a follow-up so that it stands alone."""
 
-import json
 from textwrap import shorten
 from typing import Any
 
@@ -9,13 +8,13 @@ from cachetools import cached
 from holdgaze.answer.claims import without_marks
 from holdgaze.answer.query import Intent, Plan, Query
 from holdgaze.core.language import language_name
-from holdgaze.core.prompt import Kind, Prompt, Segment
+from holdgaze.core.prompt import Kind, Segment
 from holdgaze.core.settings import DEFAULT_PICTURE_SIZE
 from holdgaze.models.generator import Generator
+from holdgaze.models.messages import json_fields
 from holdgaze.models.protocols import Embedder
 
 _TURNS, _QUESTION_CHARACTERS, _ANSWER_CHARACTERS = 2, 300, 200
-_REPLY_TOKENS = 96
 _ROUTE = """You route the last message in a chat about the user's files. Reply in JSON.
 "intent" is one of:
 search: it asks for facts, steps, reasons, a list or a comparison. This is the usual case.
@@ -72,7 +71,7 @@ def route(query: Query, llm: Generator, embedder: Embedder) -> Plan:
     fields: dict[str, Any] = {"intent": {"type": "string", "enum": intents}}
     fields |= {"question": {"type": "string"}} if history else {}
     prompt = [Segment(Kind.SYSTEM, f"{_ROUTE}\n\n"), Segment(Kind.INSTRUCTION, _transcript(query))]
-    reply = _json_reply(llm, prompt, fields)
+    reply = json_fields(llm.reading(DEFAULT_PICTURE_SIZE), prompt, fields)
     intent, question = reply.get("intent"), reply.get("question", "") if history else ""
     # A small LLM that repeats an earlier question found no new one in the message.
     if question != message and any(question == turn.question for turn in history):
@@ -88,21 +87,12 @@ def route(query: Query, llm: Generator, embedder: Embedder) -> Plan:
 def rewritten(query: Query, llm: Generator) -> str:
     """A follow-up as a question that stands alone; as it was typed, if the LLM gives none."""
     asked = f"{_transcript(query)}\n\n{_REWRITE.format(language=language_name(query.language))}"
-    reply = _json_reply(llm, [Segment(Kind.INSTRUCTION, asked)], {"question": {"type": "string"}})
+    reply = json_fields(
+        llm.reading(DEFAULT_PICTURE_SIZE),
+        [Segment(Kind.INSTRUCTION, asked)],
+        {"question": {"type": "string"}},
+    )
     return reply.get("question") or query.question
-
-
-def _json_reply(llm: Generator, prompt: Prompt, fields: dict[str, Any]) -> dict[str, str]:
-    """Empty if the prompt doesn't fit, or the reply is no JSON."""
-    reading = llm.reading(DEFAULT_PICTURE_SIZE)
-    if not reading.fits(prompt, _REPLY_TOKENS):
-        return {}
-    reply = reading.json_reply(prompt, fields, _REPLY_TOKENS)
-    try:
-        given = json.loads(reply[reply.find("{") : reply.rfind("}") + 1])
-    except ValueError:
-        return {}
-    return {name: str(value or "").strip() for name, value in given.items()}
 
 
 def _transcript(query: Query) -> str:

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from holdgaze.answer.similarity import news, stems
+from holdgaze.answer.similarity import news
 from holdgaze.core.records import Citation, Hit, values_of
 from holdgaze.core.sentences import is_row, sentence_spans, with_column_names
+from holdgaze.core.words import stems
 
 
 @dataclass(frozen=True, eq=False)

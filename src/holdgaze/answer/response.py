@@ -73,8 +73,8 @@ class Response:
         verdict.conclude()
         if self.passes:
             yield from (self._shown(*each) for each in held)
-        else:  # if the passages can't answer it either, the tracks' reason is the one that helps
-            reason = f" {self._evidence.counted}" if self._evidence.counted else ""
+        else:  # if the passages can't answer it either, the query's reason is the one that helps
+            reason = f" {self._evidence.computed}" if self._evidence.computed else ""
             yield refusal(self._generation.plan.query.language) + reason
 
     def finish(self, text: str, started: float) -> Answer:
@@ -91,7 +91,7 @@ class Response:
         citations += [
             replace(track, n=each.n)
             for each in citations
-            for track in self._evidence.tracks.get(each.id, ())
+            for track in self._evidence.behind.get(each.id, ())
         ]
         notes = [*self._notes, *(note for part in self._parts for note in part.notes)]
         if self._usage.was_cut:

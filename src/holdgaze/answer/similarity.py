@@ -5,15 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from holdgaze.core.words import terms
+from holdgaze.core.words import stems
 from holdgaze.models.bundle import Models
-
-_STEM = 5  # letters: crude, but the same for every language
-
-
-def stems(text: str) -> set[str]:
-    """So that `refill` matches `refilling`. Numbers and codes stay whole."""
-    return {each.removesuffix("s")[:_STEM] if each.isalpha() else each for each in terms(text)}
 
 
 def news(answer: str, question: str) -> set[str]:

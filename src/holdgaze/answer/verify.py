@@ -11,13 +11,13 @@ import regex
 from holdgaze.answer.cite import Quotable, figures_in, names
 from holdgaze.answer.claims import Statement
 from holdgaze.answer.quotes import Quote, best_quote, merged
-from holdgaze.answer.similarity import Similarity, news, stems
+from holdgaze.answer.similarity import Similarity, news
 from holdgaze.core.language import ENGLISH, language_of
 from holdgaze.core.quantities import Quantity, quantities, with_digits
 from holdgaze.core.records import Claim, Hit, values_of
 from holdgaze.core.selection import with_odds_times
 from holdgaze.core.sentences import BULLET
-from holdgaze.core.words import terms
+from holdgaze.core.words import stems, terms
 from holdgaze.models.protocols import Verifier
 
 SUPPORTED = 0.5
@@ -54,7 +54,7 @@ class Checker:
     def look_in(self, hits: Sequence[Hit]) -> None:
         """From now on. A document's opening can be cited too, since its label is read with it."""
         openings = (
-            Hit(**values_of(hit.origin.opening), score=0, origin=hit.origin)
+            Hit(**values_of(hit.origin.opening), score=0, origin=hit.origin, metadata=hit.metadata)
             for hit in hits
             if hit.origin.opening and hit.origin.subject
         )

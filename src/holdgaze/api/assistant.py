@@ -10,8 +10,10 @@ from holdgaze.answer.pipeline import Pipeline
 from holdgaze.answer.query import History, Query, turns
 from holdgaze.answer.stream import AnswerStream
 from holdgaze.api.index import Index, PathLike, Places
+from holdgaze.api.threads import ANSWERING, awaitable, streaming
 from holdgaze.core.adapters import with_adapters_count
 from holdgaze.core.errors import InputError
+from holdgaze.core.filters import Where
 from holdgaze.core.pictures import Picture, PictureSources, load_pictures
 from holdgaze.core.progress import Progress, no_progress
 from holdgaze.core.records import Answer, Step
@@ -58,6 +60,7 @@ class Assistant:
         method: str | None = None,
         alpha: float | None = None,
         under: Places = None,
+        where: Where | None = None,
         history: History = (),
         agent: bool | None = None,
         on_step: Callable[[Step], None] | None = None,
@@ -76,6 +79,7 @@ class Assistant:
             method=method,
             alpha=alpha,
             under=under,
+            where=where,
             history=history,
             agent=agent,
             on_step=on_step,
@@ -92,6 +96,7 @@ class Assistant:
         method: str | None = None,
         alpha: float | None = None,
         under: Places = None,
+        where: Where | None = None,
         history: History = (),
         agent: bool | None = None,
         on_step: Callable[[Step], None] | None = None,
@@ -102,7 +107,12 @@ class Assistant:
         query = Query(valid_unicode(question), load_pictures(image), turns(history))
         changes = {"k": k, "method": method, "alpha": alpha, "agent": agent}
         settings = override(self.settings, **changes, instructions=instructions)
-        return self._pipeline(query, settings, under, on_step=on_step).answer(query, progress)
+        return self._pipeline(query, settings, under, where, on_step=on_step).answer(
+            query, progress
+        )
+
+    aask = awaitable(ask, ANSWERING)
+    astream = streaming(stream)
 
     def explain(
         self,
@@ -113,6 +123,7 @@ class Assistant:
         method: str | None = None,
         alpha: float | None = None,
         under: Places = None,
+        where: Where | None = None,
         agent: bool | None = None,
         methods: Sequence[str] | None = None,
         progress: Progress = no_progress,
@@ -123,9 +134,9 @@ class Assistant:
         """
         query = Query(valid_unicode(question), load_pictures(image))
         settings = override(self.settings, k=k, method=method, alpha=alpha, agent=agent)
-        pipeline = self._pipeline(query, settings, under, [*(methods or ()), "auto"])
+        pipeline = self._pipeline(query, settings, under, where, [*(methods or ()), "auto"])
         return explain(
-            replace(pipeline, counts_tracks=False), query, progress, with_all=methods is None
+            replace(pipeline, runs_queries=False), query, progress, with_all=methods is None
         )
 
     def _models(self, settings: Settings) -> Models:
@@ -138,6 +149,7 @@ class Assistant:
         query: Query,
         settings: Settings,
         under: Places,
+        where: Where | None = None,
         more_methods: Sequence[str] = (),
         on_step: Callable[[Step], None] | None = None,
     ) -> Pipeline:
@@ -146,7 +158,7 @@ class Assistant:
         store = self.index._store
         if any(method.reads_passages for method in methods) and not store.recordings():
             self.index._require_passages()  # before a download of gigabytes
-        scope = Scope(store, self._models(settings), self.index._places(under))
+        scope = Scope(self.index._narrowed(under, where), self._models(settings))
         return Pipeline(scope, methods, on_step)
 
 

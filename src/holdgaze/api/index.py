@@ -1,22 +1,26 @@
 """An index of files."""
 
 import os
-from collections.abc import Sequence
-from typing import TypeAlias
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
 
+from holdgaze.api.threads import SEARCHING, awaitable
 from holdgaze.core.errors import InputError
+from holdgaze.core.filters import Where, conditions
 from holdgaze.core.pictures import PictureSources, load_pictures
 from holdgaze.core.progress import Progress, no_progress
 from holdgaze.core.records import FileReport, Hit, IndexStatus
 from holdgaze.core.settings import Settings, override
 from holdgaze.core.words import valid_unicode
-from holdgaze.indexing import reconcile, sync
+from holdgaze.indexing import adding, reconcile, sync
 from holdgaze.indexing.embedding import require_same_embedders
 from holdgaze.models import catalogue
 from holdgaze.models.bundle import Models
 from holdgaze.models.protocols import Embedder, Reranker, require_protocol
+from holdgaze.readers.own import own_readers
 from holdgaze.search.ranking import search
-from holdgaze.store import Store
+from holdgaze.store import Store, narrowed
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Places: TypeAlias = PathLike | Sequence[PathLike] | None
@@ -26,6 +30,7 @@ class Index:
     """A searchable copy of your files, in a folder or at an `s3://` URL. `sync` creates it.
 
     `embedder` and `reranker` are objects of your own, in place of the settings' models.
+    `readers` maps a suffix to your own function, from a file's path to its text as Markdown.
     """
 
     def __init__(
@@ -35,6 +40,7 @@ class Index:
         settings: Settings | None = None,
         embedder: Embedder | None = None,
         reranker: Reranker | None = None,
+        readers: Mapping[str, Callable[[Path], str]] | None = None,
     ) -> None:
         require_protocol(embedder, Embedder)
         require_protocol(reranker, Reranker)
@@ -42,11 +48,14 @@ class Index:
             catalogue.add_embedder(embedder)
         name = embedder.name if embedder else None
         self.settings = override(settings or Settings(), index=path, embedder=name)
-        self._reranker = reranker
+        self._reranker, self._readers = reranker, own_readers(readers or {})
         self._store = Store(self.settings.index, self.settings.adapter)
 
     def sync(
-        self, *paths: PathLike, rebuild: bool = False, progress: Progress = no_progress
+        self,
+        *paths: PathLike | Iterable[PathLike],
+        rebuild: bool = False,
+        progress: Progress = no_progress,
     ) -> list[FileReport]:
         """Make the index match these files and folders, and say what became of each file.
 
@@ -54,12 +63,33 @@ class Index:
         `rebuild` reads and embeds everything again, the folders of earlier calls included.
         `progress` is called with what is being done, how many files are done, and their number.
         """
-        return sync.sync(self._store, paths, self.settings, rebuild=rebuild, progress=progress)
+        given = _flat(paths)
+        if paths and not (given or rebuild):  # an empty list is not "all of them"
+            return []
+        return sync.sync(
+            self._store, given, self.settings, rebuild=rebuild, progress=progress, own=self._readers
+        )
 
-    def remove(self, *paths: PathLike) -> list[FileReport]:
-        """Take files or folders out of the index. The files themselves are not touched."""
+    def add(
+        self,
+        id: str,
+        content: str | bytes,
+        *,
+        metadata: Mapping[str, Any] | None = None,
+        type: str | None = None,
+    ) -> FileReport:
+        """Index a document that is no file, in place of any earlier one with this id.
+
+        `type` is a suffix, such as `pdf`. By default it is the id's, and a string is plain text.
+        """
+        return adding.add(
+            self._store, id, content, metadata or {}, type, self.settings, self._readers
+        )
+
+    def remove(self, *paths: PathLike | Iterable[PathLike]) -> list[FileReport]:
+        """Take files, folders or ids out of the index. The files themselves are not touched."""
         self._store.required_manifest()
-        return sync.remove(self._store, paths)
+        return sync.remove(self._store, _flat(paths))
 
     def search(
         self,
@@ -68,24 +98,29 @@ class Index:
         image: PictureSources = None,
         k: int = 5,
         under: Places = None,
+        where: Where | None = None,
     ) -> list[Hit]:
-        """The `k` best passages for a query, one or more pictures, or both."""
+        """The `k` best passages for a query, one or more pictures, or both.
+
+        `where` filters the documents, as in `{"type": "pdf", "year": {">=": 2024}}`.
+        """
         pictures = load_pictures(image)
         if not (query.strip() or pictures):
             raise InputError("There is nothing to search for. Give a query or a picture.")
         if k < 1:
             raise InputError(f"k is {k}. Ask for at least 1 passage.")
         self._require_passages()
-        settings, places = self.settings, self._places(under)
+        settings = self.settings
         return search(
-            self._store,
+            self._narrowed(under, where),
             valid_unicode(query),
             pictures,
             k,
             Models(settings, own_reranker=self._reranker).reranker,
-            places,
             graph=settings.graph,
         )
+
+    asearch = awaitable(search, SEARCHING)
 
     def status(self) -> IndexStatus:
         """What the index holds, and which files were not read."""
@@ -99,6 +134,9 @@ class Index:
             passages=sum(file.passages for file in files),
             files=files,
         )
+
+    def _narrowed(self, under: Places, where: Where | None) -> Store:
+        return narrowed(self._store, self._places(under), conditions(where))
 
     def _places(self, under: Places) -> list[str]:
         if under is None:
@@ -114,3 +152,14 @@ class Index:
             raise InputError(
                 f"The index at {self.settings.index} is empty. Add files with: holdgaze index PATH"
             )
+
+
+def _flat(given: Iterable[PathLike | Iterable[PathLike]]) -> list[PathLike]:
+    lists = (
+        each if isinstance(each, Iterable) and not isinstance(each, str) else [each]
+        for each in given
+    )
+    paths: list[Any] = [path for each in lists for path in each]
+    if strays := [path for path in paths if not isinstance(path, str | os.PathLike)]:
+        raise InputError(f"{strays[0]!r:.60} is no path. Give paths, or a list of them.")
+    return paths

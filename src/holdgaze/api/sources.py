@@ -31,6 +31,8 @@ class Sources:
         record = self._store.file(path) if self._store.manifest() else None
         if not (record and record.passages):
             raise NotFoundError("That file is not in the index.")
+        if record.added_as:
+            raise NotFoundError("That document was added by a program, and has no file.")
         file = Path(path).resolve()
         if not file.is_relative_to(Path(record.root).resolve()):
             raise NotFoundError("That is a link to a file outside the indexed folders.")

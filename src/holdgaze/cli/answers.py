@@ -13,6 +13,9 @@ _NEAREST_CHARACTERS = 200
 def show_evidence(answer: Answer) -> None:
     if not (answer.claims or answer.abstained):
         return  # small talk
+    for step in answer.steps:
+        if step.where == "table" and step.found:
+            show(step.query, "green")
     if answer.disagreement:
         show("Your files disagree:", "bold yellow")
         for version in answer.disagreement:
@@ -84,6 +87,10 @@ def save_frames(answer: Answer, folder: Path) -> None:
 def _show_citation(citation: Citation, *more: Citation, is_row: bool = False) -> None:
     show(f"[{citation.n}] {place(citation)}", "bold cyan")
     show_chain(citation)
+    if citation.row_count:
+        more_rows = citation.row_count > citation.quote.count("\n") + 1
+        show_indented(citation.text + "\n…" * more_rows)
+        return
     quotes = [" ".join(each.quote.split()) for each in (citation, *more)]
     for quote in quotes:
         if not any(quote in other for other in set(quotes) - {quote}):

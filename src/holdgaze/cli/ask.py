@@ -24,6 +24,7 @@ from holdgaze.cli.options import (
     SourcesOption,
     StyleOption,
     UnderOption,
+    WhereOption,
 )
 from holdgaze.cli.terminal import (
     printable,
@@ -33,6 +34,7 @@ from holdgaze.cli.terminal import (
     warn,
 )
 from holdgaze.core.errors import HoldgazeError
+from holdgaze.core.filters import conditions
 from holdgaze.core.records import Answer
 
 if TYPE_CHECKING:
@@ -48,6 +50,7 @@ def ask(
     image: ImageOption = None,
     sources: SourcesOption = None,
     under: UnderOption = None,
+    where: WhereOption = None,
     agent: AgentOption = None,
     k: PassagesOption = None,
     method: MethodOption = None,
@@ -97,6 +100,7 @@ def ask(
         threshold=threshold,
     )
     pictures = load_pictures(image)
+    conditions(where)  # a slip shows now, rather than after indexing
     status = index_first(sources, "?" if question is None else question, pictures, settings)
     assistant = Assistant(Index(settings=settings))
     if question is None:
@@ -108,6 +112,7 @@ def ask(
                 asked,
                 image=pictures,
                 under=under,
+                where=where,
                 history=history,
                 on_step=None if as_json else show_step,
                 progress=_show_progress,

@@ -24,6 +24,7 @@ def explain(
     ] = None,
     sources: options.SourcesOption = None,
     under: options.UnderOption = None,
+    where: options.WhereOption = None,
     agent: options.AgentOption = None,
     k: options.PassagesOption = None,
     method: options.MethodOption = None,
@@ -56,7 +57,13 @@ def explain(
     names = None if methods == "all" else options.listed(methods)
     with progress_bar() as progress:
         explanation = Assistant(Index(settings=settings)).explain(
-            question, image=pictures, under=under, agent=agent, methods=names, progress=progress
+            question,
+            image=pictures,
+            under=under,
+            where=where,
+            agent=agent,
+            methods=names,
+            progress=progress,
         )
     out.parent.mkdir(parents=True, exist_ok=True)
     out.write_text(explanation.to_html(), "utf-8", errors="replace")

@@ -30,6 +30,15 @@ def index(
             show_default="as before, or structure",
         ),
     ] = None,
+    chunk_tokens: Annotated[
+        int | None,
+        Option(
+            "--chunk-tokens",
+            metavar="N",
+            help="The longest passage.",
+            show_default="as before, or 256",
+        ),
+    ] = None,
     contextual: Annotated[
         bool | None,
         Option(
@@ -49,7 +58,11 @@ def index(
 ) -> int:
     """Make the index match these files and folders."""
     settings = holdgaze.Settings(
-        index=index, chunking=chunking, contextual=contextual, cluster=cluster
+        index=index,
+        chunking=chunking,
+        chunk_tokens=chunk_tokens,
+        contextual=contextual,
+        cluster=cluster,
     )
     with progress_bar() as progress:
         reports = holdgaze.Index(settings=settings).sync(

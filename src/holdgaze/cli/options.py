@@ -18,6 +18,15 @@ ImageOption = Annotated[
 UnderOption = Annotated[
     Path | None, Option("--under", metavar="PATH", help="Search only this file or folder.")
 ]
+WhereOption = Annotated[
+    list[str] | None,
+    Option(
+        "--where",
+        metavar="KEY=VALUE",
+        help="Only documents with this type, modified, path or metadata; "
+        "also !=, <, <=, > and >=. Can be repeated.",
+    ),
+]
 ModelOption = Annotated[
     str | None,
     Option(

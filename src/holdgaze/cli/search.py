@@ -5,7 +5,14 @@ from typing import Annotated
 from typer import Argument, Option
 
 import holdgaze
-from holdgaze.cli.options import AdapterOption, ImageOption, IndexOption, JsonOption, UnderOption
+from holdgaze.cli.options import (
+    AdapterOption,
+    ImageOption,
+    IndexOption,
+    JsonOption,
+    UnderOption,
+    WhereOption,
+)
 from holdgaze.cli.terminal import place, show, show_chain, show_indented, show_json, warn
 
 
@@ -16,13 +23,14 @@ def search(
     image: ImageOption = None,
     k: Annotated[int, Option("-k", metavar="N", help="How many passages to show.")] = 5,
     under: UnderOption = None,
+    where: WhereOption = None,
     adapter: AdapterOption = None,
     index: IndexOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Show the best passages for a query, a picture or both."""
     hits = holdgaze.Index(index, settings=holdgaze.Settings(adapter=adapter)).search(
-        query, image=image, k=k, under=under
+        query, image=image, k=k, under=under, where=where
     )
     if as_json:
         show_json({"hits": [hit.to_dict() for hit in hits]})

@@ -16,7 +16,7 @@ from rich.progress import Progress as Bars
 from rich.text import Text
 
 from holdgaze.core.progress import Progress
-from holdgaze.core.records import Hit
+from holdgaze.core.records import Citation, Hit
 from holdgaze.core.words import player_time
 
 _ESTIMATE_SECONDS = 3600  # Rich's 30 is less than one step of training
@@ -57,7 +57,9 @@ def short_path(path: str) -> str:
 def place(hit: Hit) -> str:
     times = dict.fromkeys(player_time(at) for at in (hit.start_s, hit.end_s) if at is not None)
     parts = short_path(hit.path), f"page {hit.page}" if hit.page else "", " to ".join(times)
-    return ", ".join(filter(None, parts))
+    return ", ".join(
+        filter(None, [*parts, hit._rows_in_words if isinstance(hit, Citation) else ""])
+    )
 
 
 def show_chain(hit: Hit) -> None:

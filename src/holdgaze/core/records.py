@@ -3,14 +3,16 @@
 files ─read→ Document ─chunk→ Passage ─search→ Hit ─answer→ Citation, Answer
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from enum import Enum, auto
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+from holdgaze.core.tables import Cells, TableData
 from holdgaze.core.tracks import Box, Recording, Track
 
 TITLE_SEPARATOR = " > "  # between the headings above a passage
+_NAMED_RUNS = 4
 FileStatus: TypeAlias = Literal[
     "added", "updated", "unchanged", "removed", "partial", "skipped", "failed"
 ]
@@ -43,6 +45,7 @@ class Block:
     offset: int | None = None  # of `text` in a text file
     picture: bytes | None = None  # JPEG
     seconds: tuple[float, float] | None = None  # its start and end in a recording
+    cells: Cells | None = field(default=None, repr=False)  # a table's, until they are typed
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,8 @@ class Document:
     attachments: tuple[str, ...] = ()  # other files that it read, relative to its folder
     recording: Recording | None = None
     tracks: tuple[Track, ...] = ()
+    tables: Sequence[TableData] = ()
+    metadata: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -118,6 +123,7 @@ class Hit(Passage):
     signals: Mapping[str, float] = field(default_factory=dict)
     chain: tuple[Link, ...] = ()  # that led to it, if the graph raised its score
     origin: Origin = field(default=Origin(), repr=False, compare=False)
+    metadata: Mapping[str, Any] = field(default_factory=dict)  # its document's
 
     @property
     def with_origin(self) -> str:
@@ -126,7 +132,10 @@ class Hit(Passage):
     def to_dict(self) -> dict[str, Any]:
         names = ("id", "text", "score", "path", "page", "boxes", "start_s", "end_s")
         chain = [link.to_dict() for link in self.chain]
-        return {name: getattr(self, name) for name in names} | {"chain": chain}
+        return {name: getattr(self, name) for name in names} | {
+            "chain": chain,
+            "metadata": dict(self.metadata),
+        }
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -137,10 +146,28 @@ class Citation(Hit):
     quote: str
     support: float
     frame_s: float | None = None  # for a track: the moment that its box and `picture` show
+    sheet: str | None = None  # these three are for a table that was queried
+    rows: Sequence[tuple[int, int]] | None = None  # behind the result: each run's two ends
+    row_count: int | None = None
+
+    @property
+    def _rows_in_words(self) -> str:
+        """As in `sheet March, rows 2-5, 9 and 120 more`. It is empty for a quote of text."""
+        if not (self.rows and self.row_count):
+            return ""
+        runs = self.rows[:_NAMED_RUNS]
+        named = ", ".join("-".join(map(str, dict.fromkeys(run))) for run in runs)
+        rest = self.row_count - sum(last - first + 1 for first, last in runs)
+        sheet = f"sheet {self.sheet}, " if self.sheet else ""
+        return f"{sheet}row{'s' * (self.row_count > 1)} {named}" + f" and {rest:,} more" * bool(
+            rest
+        )
 
     def to_dict(self) -> dict[str, Any]:
         names = ("n", "quote", "support", "frame_s")
-        return super().to_dict() | {name: getattr(self, name) for name in names}
+        rows = [list(run) for run in self.rows] if self.rows else None
+        table = {"sheet": self.sheet, "rows": rows, "row_count": self.row_count}
+        return super().to_dict() | {name: getattr(self, name) for name in names} | table
 
 
 @dataclass(frozen=True)
@@ -183,9 +210,9 @@ class Version:
 
 @dataclass(frozen=True)
 class Step:
-    """One search by the agent, or one document opened for a summary, and what was read of it."""
+    """A search by the agent, a document opened for a summary or a table's SQL, and what it found."""
 
-    where: Literal["text", "pictures", "graph", "video", "document"]
+    where: Literal["text", "pictures", "graph", "video", "document", "table"]
     query: str
     found: list[Hit]
 

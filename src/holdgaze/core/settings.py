@@ -91,6 +91,9 @@ class Settings(BaseSettings):
     chunking: Literal["structure", "semantic"] | None = Field(
         None, description="Where to cut text. Unset: as before, or `structure`."
     )
+    chunk_tokens: int | None = Field(
+        None, ge=32, le=8192, description="The longest passage. Unset: as before, or 256."
+    )
     contextual: bool | None = Field(
         None, description="Index each passage with a generated note. Unset: as before, or false."
     )
@@ -110,6 +113,9 @@ class Settings(BaseSettings):
     transcriber: str = Field("openai/whisper-base", description=f"A Whisper model, or `{OFF}`.")
     videos: dict[str, Videos] = Field(
         {}, description="[Zones and start times](video.md#zones-and-times), by file pattern."
+    )
+    query_timeout: float = Field(
+        20, gt=0, le=10**6, description="Seconds allowed for a query on [tables](tables.md)."
     )
     graph: bool = Field(True, description="Follow the names in the best hits to more passages.")
     reranker: str = Field(

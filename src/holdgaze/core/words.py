@@ -24,6 +24,7 @@ _WORD = regex.compile(rf"([{_UNSPACED}]+)|{_LETTERS}(?:[\p{{Pd}}_./,]{_LETTERS})
 _DECIMAL_COMMA = regex.compile(r"(?<=\d),(?=\d)(?!\d{3}\b)")
 _JOINER = regex.compile(r"[\p{Pd}_/,]|(?<!\d)\.|\.(?!\d)")
 _PART = regex.compile(_LETTERS, regex.V1)
+_STEM = 5  # letters: crude, but the same for every language
 _NUMBERS = "zero one two three four five six seven eight nine ten"
 DIGITS = {word: str(value) for value, word in enumerate(_NUMBERS.split())}
 # What JSON escapes, faulty fonts and undecodable arguments leave. No tokenizer or store takes one.
@@ -63,6 +64,11 @@ def terms(text: str) -> list[str]:
             whole = _DECIMAL_COMMA.sub(".", word[0])
             found.append(_JOINER.sub("", whole))
     return found
+
+
+def stems(text: str) -> set[str]:
+    """So that `refill` matches `refilling`. Numbers and codes stay whole."""
+    return {each.removesuffix("s")[:_STEM] if each.isalpha() else each for each in terms(text)}
 
 
 def player_time(seconds: float) -> str:

@@ -29,12 +29,13 @@ def answer_row(
     }
 
 
-def counted_row(answer: Answer, method: Method, *, verify: bool) -> dict[str, Any]:
-    """Tracks give every method the same answer. Its short form is the figure that it leads with."""
+def computed_row(answer: Answer, method: Method, *, verify: bool) -> dict[str, Any]:
+    """A query gives every method the same answer. That from tracks is cut to its figure."""
+    figure = re.split(r": | (?!and )[^\W\d]{2}", answer.answer)[0]
     row = {
         "method": str(method),
         "ran": answer.ran,
-        "answer": re.split(r": | (?!and )[^\W\d]{2}", answer.answer)[0],
+        "answer": figure if answer.method == "tracks" else answer.claims[0].text,
         "abstained": False,
         "passages": paths(answer.passages),
         "seconds": answer.seconds,

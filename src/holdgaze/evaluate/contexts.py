@@ -26,7 +26,7 @@ from holdgaze.methods import Method
 from holdgaze.methods.swap import Swap
 from holdgaze.models.bundle import Models
 from holdgaze.search.signals import appraise
-from holdgaze.store import Store
+from holdgaze.store import Store, narrowed
 from holdgaze.tools.evidence import Evidence, Scope
 from holdgaze.tools.passages import SEARCHED, find
 
@@ -86,16 +86,16 @@ class Contexts:
         settings: Settings,
         *,
         scored: bool,
-        counts_tracks: bool,
+        runs_queries: bool,
     ) -> tuple[Pipeline, Plan, Evidence]:
         """The first two stages of `ask`, unless the passages are given or only search is scored."""
         pictures = load_pictures(question.image or None)
         history = [Turn(*each) for each in question.history]
         query = Query(question.question, pictures, history, question.choices)
         scope = self._scope([question.under] if question.under else [], settings)
-        counts_tracks &= bool(methods) and not self.are_given
+        runs_queries &= bool(methods) and not self.are_given
         # Whatever the methods are, the run records what search finds.
-        pipeline = Pipeline(scope, [*methods, Swap()], counts_tracks=counts_tracks)
+        pipeline = Pipeline(scope, [*methods, Swap()], runs_queries=runs_queries)
         searches_alone = not (methods or settings.agent)
         plan = (
             Plan(query, query.question) if searches_alone and not history else pipeline.plan(query)
@@ -129,7 +129,9 @@ class Contexts:
             return self._given.unscored(question.gold)
         answers, hits = question.answers or [], []
         for path in question.gold:
-            scores = self._store.match(" ".join([question.question, *answers]), SEARCHED, [path])
+            scores = narrowed(self._store, [path]).match(
+                " ".join([question.question, *answers]), SEARCHED
+            )
             passages = [each.passage for each in self._store.entries(scores)] or [
                 each.passage for _, own in self._store.contents([path]) for each in own
             ]
@@ -192,7 +194,7 @@ class Contexts:
         store = self._store or self._unbuilt
         manifest = store.manifest()
         models = Models(settings, indexed_with=manifest.passage_encoder if manifest else None)
-        return Scope(store, models, under)
+        return Scope(narrowed(store, under), models)
 
     @cached_property
     def _files(self) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from holdgaze.models import catalogue
 from holdgaze.models.bundle import Models
 from holdgaze.readers.blocks import stored_picture
 from holdgaze.search.given import Scorer
-from holdgaze.store import Entry, FileRecord, Manifest, Store
+from holdgaze.store import Content, Entry, FileRecord, Manifest, Store
 
 
 class GivenPassages:
@@ -65,7 +65,7 @@ def index_corpus(dataset: Dataset, folder: Path, settings: Settings, progress: P
         for done, item in enumerate(missing):
             progress("Indexing", done, len(missing))
             entries = [Entry(passage, {}) for passage in chunker.passages(_document(item))]
-            writer.add(FileRecord(item.id, "", passages=len(entries)), entries)
+            writer.add(Content(FileRecord(item.id, "", passages=len(entries)), entries))
         writer.finish()
     return store
 

@@ -8,7 +8,7 @@ from holdgaze.core.records import Hit
 from holdgaze.core.words import fold
 from holdgaze.evaluate.datasets import Question
 from holdgaze.evaluate.metrics import contains, exact_match
-from holdgaze.store import Store
+from holdgaze.store import Store, narrowed
 
 _SEARCHED = 30
 
@@ -29,7 +29,8 @@ def evidence(
     quotable = not (question.choices or question.bounds or any(map(_is_yes_or_no, answers)))
     written = False
     if store and quotable and not (gold and whole_items):
-        ids = {id for each in set(answers) for id in store.match(each, _SEARCHED, gold)}
+        store = narrowed(store, gold)
+        ids = {id for each in set(answers) for id in store.match(each, _SEARCHED)}
         written = any(contains(entry.passage.text, answers) for entry in store.entries(ids))
     marks = [written and bool(contains(hit.text, answers)) for hit in hits]
     if not gold:

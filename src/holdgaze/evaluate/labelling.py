@@ -15,14 +15,13 @@ from typing import Any
 from holdgaze.answer.generate import Generation
 from holdgaze.answer.query import Plan
 from holdgaze.answer.response import Response
-from holdgaze.answer.similarity import stems
 from holdgaze.core.errors import HoldgazeError, InputError
 from holdgaze.core.progress import Progress
 from holdgaze.core.prompt import Kind, Segment
 from holdgaze.core.records import Hit, Passage, values_of
 from holdgaze.core.sentences import sentences
 from holdgaze.core.settings import DEFAULT_THRESHOLD, Settings, override
-from holdgaze.core.words import terms
+from holdgaze.core.words import stems, terms
 from holdgaze.evaluate.metrics import contains
 from holdgaze.methods import METHODS
 from holdgaze.models.bundle import Models

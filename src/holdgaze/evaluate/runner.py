@@ -15,7 +15,7 @@ from holdgaze.core.progress import Progress
 from holdgaze.core.settings import DEFAULT_THRESHOLD, Settings, override, precision
 from holdgaze.evaluate import diagnosis, metrics
 from holdgaze.evaluate.advice import recommend
-from holdgaze.evaluate.answers import answer_row, counted_row
+from holdgaze.evaluate.answers import answer_row, computed_row
 from holdgaze.evaluate.contexts import Contexts
 from holdgaze.evaluate.datasets import Dataset, Question
 from holdgaze.evaluate.report import report
@@ -162,18 +162,18 @@ def _ask(
         # Methods are compared on one generator: that of the question's earlier rows.
         override(settings, model=run.models.get(question.id)),
         scored=diagnose or weighs or bool(verify and due and question.image),
-        counts_tracks=not diagnose,
+        runs_queries=not diagnose,
     )
-    counted = evidence.counted if evidence.counted and not evidence.counted.abstained else None
-    if counted:
-        evidence = replace(evidence, hits=counted.passages, found=counted.passages)
-    generation = pipeline.pack(plan, evidence) if (due or diagnose) and not counted else None
+    computed = evidence.computed if evidence.computed and not evidence.computed.abstained else None
+    if computed:
+        evidence = replace(evidence, hits=computed.passages, found=computed.passages)
+    generation = pipeline.pack(plan, evidence) if (due or diagnose) and not computed else None
     gathering = time.perf_counter() - started
     if question.id not in run.retrieved:
         run.add_retrieved(contexts.row(question, plan, evidence))
     for method in due:
-        if counted:
-            row = counted_row(counted, method, verify=verify)
+        if computed:
+            row = computed_row(computed, method, verify=verify)
         elif generation and verify and method.reads_passages:
             least = settings.threshold or 0
             row = verified_row(generation, method, evidence, question, least, gathering)

@@ -8,15 +8,21 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
+from statistics import median_low
 
 from semantic_text_splitter import TextSplitter
 
+from holdgaze.core.columns import PROSE_CHARACTERS
 from holdgaze.core.records import TITLE_SEPARATOR, Block, BlockKind, Document, Passage, Region
+from holdgaze.core.sentences import Span
+from holdgaze.core.tables import CELL_SEPARATOR
 
 # Small enough to leave room for the question in a generator with a 512-token window.
 PASSAGE_TOKENS = 256
 _SLAB = 50_000  # characters
 _LONGEST_TOKEN = 16  # characters, as an average over a passage
+# Of a table of figures and codes, so many are embedded. Later rows' vectors would be much alike.
+_EMBEDDED_SLABS = 5
 
 
 class Chunker:
@@ -33,6 +39,10 @@ class Chunker:
         self._shifts = shifts
 
     def passages(self, document: Document) -> Iterator[Passage]:
+        return (passage for passage, _ in self.pieces(document))
+
+    def pieces(self, document: Document) -> Iterator[tuple[Passage, bool]]:
+        """Each passage, and whether it is worth embedding."""
         for headings, blocks in _sections(document.blocks):
             # The headings get a quarter of the room. Those that don't fit are kept as text.
             while self._count(_title(headings)) > self._limit // 4:
@@ -46,7 +56,7 @@ class Chunker:
         too_long = len(text) > self._limit * _LONGEST_TOKEN
         return len(text) if too_long else self._count_tokens(text)
 
-    def _cut(self, title: str, body: "_Body") -> Iterator[Passage]:
+    def _cut(self, title: str, body: "_Body") -> Iterator[tuple[Passage, bool]]:
         lead = f"{title}\n" if title else ""
         header, _, rows = body.text.partition("\n")
         skip = 0
@@ -55,11 +65,13 @@ class Chunker:
         room = self._limit - self._count(lead) - 1
         splitter = TextSplitter.from_callback(self._count, room)
         shifts = self._shifts(body.text) if self._shifts and not body.is_table else []
-        pieces = [
-            (start + at, piece)
-            for start, end in pairwise(sorted({skip, *shifts, *_slab_ends(body.text, skip)}))
-            for at, piece in splitter.chunk_indices(body.text[start:end])
-        ]
+        slabs = list(pairwise(sorted({skip, *shifts, *_slab_ends(body.text, skip)})))
+        embedded = _EMBEDDED_SLABS if body.is_table and not _is_prose(rows) else len(slabs)
+        pieces = _split(splitter, body.text, slabs[:embedded])
+        worth_embedding = len(pieces) or 1
+        if slabs[embedded:]:  # by length, since counting their tokens takes minutes
+            usual = TextSplitter(median_low(len(piece) for _, piece in pieces))
+            pieces += _split(usual, body.text, slabs[embedded:])
         if not pieces and body.figure:
             pieces = [(0, "")]
         # A figure goes with the text that follows it, which is its caption if it has one.
@@ -67,7 +79,7 @@ class Chunker:
         for number, (start, piece) in enumerate(pieces):
             figure = body.figure if number == with_figure else None
             end = start + len(piece)
-            yield Passage(
+            passage = Passage(
                 text=(lead + piece).strip(),
                 title=title,
                 page=body.page,
@@ -80,6 +92,7 @@ class Chunker:
                 start_s=body.seconds[0] if body.seconds else None,
                 end_s=body.seconds[1] if body.seconds else None,
             )
+            yield passage, number < worth_embedding
 
 
 class _Body:
@@ -119,6 +132,20 @@ class _Body:
     def _between(self, start: int, end: int) -> Iterator[tuple[int, Block]]:
         within = slice(bisect_right(self._starts, start) - 1, bisect_right(self._starts, end - 1))
         return zip(self._starts[within], self._blocks[within], strict=True)
+
+
+def _split(splitter: TextSplitter, text: str, slabs: Sequence[Span]) -> list[tuple[int, str]]:
+    return [
+        (start + at, piece)
+        for start, end in slabs
+        for at, piece in splitter.chunk_indices(text[start:end])
+    ]
+
+
+def _is_prose(rows: str) -> bool:
+    """Whether most rows have a long text of their own, as tickets or questions and answers do."""
+    longest = [max(row.split(CELL_SEPARATOR), key=len) for row in rows[:_SLAB].split("\n")]
+    return sum(len(cell) > PROSE_CHARACTERS for cell in set(longest)) > len(longest) / 2
 
 
 def _slab_ends(text: str, start: int) -> Iterator[int]:

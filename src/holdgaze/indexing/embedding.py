@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
 
 from holdgaze.core.errors import InputError
 from holdgaze.core.pictures import load_picture
@@ -44,9 +43,15 @@ def require_same_embedders(manifest: Manifest, settings: Settings) -> None:
 
 
 def embed_each(manifest: Manifest, files: Sequence[Sequence[Entry]]) -> list[list[Entry]]:
-    """Several files' entries, in one batch."""
-    embedded = iter(embed(manifest, [entry for entries in files for entry in entries]))
-    return [list(islice(embedded, len(entries))) for entries in files]
+    """Several files' entries, in one batch. Those that are embedded already stay as they are."""
+    due = [entry for entries in files for entry in entries if not entry.is_embedded]
+    embedded = iter(embed(manifest, due))
+    return [[each if each.is_embedded else next(embedded) for each in own] for own in files]
+
+
+def embedded_from(entry: Entry) -> tuple[object, ...]:
+    """All that its vectors depend on."""
+    return entry.note, entry.passage.text, entry.passage.picture, _label(entry.passage)
 
 
 def embed(manifest: Manifest, entries: Sequence[Entry]) -> list[Entry]:
@@ -64,7 +69,10 @@ def embed(manifest: Manifest, entries: Sequence[Entry]) -> list[Entry]:
             vectors[at]["text"] = vector
     if manifest.picture_embedder != OFF and passages:
         _add_picture_vectors(manifest.picture_embedder, passages, vectors)
-    return [replace(entry, vectors=own) for entry, own in zip(entries, vectors, strict=True)]
+    return [
+        replace(entry, vectors=own, is_embedded=True)
+        for entry, own in zip(entries, vectors, strict=True)
+    ]
 
 
 def _add_picture_vectors(

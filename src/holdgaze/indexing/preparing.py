@@ -14,35 +14,68 @@ from holdgaze.indexing.chunking import PASSAGE_TOKENS, Chunker
 from holdgaze.indexing.context_notes import NOTE_TOKENS, context_notes
 from holdgaze.indexing.reading import read_all
 from holdgaze.models import catalogue
-from holdgaze.store import Entry, FileRecord, Manifest
+from holdgaze.readers.own import OwnReaders
+from holdgaze.store import Content, Entry, FileRecord, Manifest, StoredTable, stored_table
 
 
 class Prepared(NamedTuple):
     file: Path
     record: FileRecord
-    document: Document | Unread  # without its blocks
+    document: Document | Unread  # without its blocks and tables
     entries: Sequence[Entry] = ()
+    tables: Sequence[StoredTable] = ()
 
 
 def prepare(
-    files: Sequence[tuple[Path, FileRecord]], settings: Settings, manifest: Manifest
+    files: Sequence[tuple[Path, FileRecord]],
+    settings: Settings,
+    manifest: Manifest,
+    own: OwnReaders | None = None,
 ) -> Generator[Prepared, None, None]:
     """Each file read and cut by its record's recipe, and not yet embedded."""
     jobs = [(file, record.recipe.get("options", {})) for file, record in files]
-    with closing(read_all(jobs, settings.read_timeout)) as documents:
-        for (file, record), document in zip(files, documents, strict=True):
-            if isinstance(document, Unread):
+    with closing(read_all(jobs, settings.read_timeout, own or {})) as documents:
+        for file, record in files:
+            if isinstance(document := next(documents), Unread):
                 yield Prepared(file, record, document)
-            else:
-                entries = _cut(document, record.recipe, settings, manifest.passage_encoder)
-                yield Prepared(file, record, replace(document, blocks=[]), entries)
+                continue
+            tables = [*map(stored_table, document.tables)]
+            entries = _cut(document, record.recipe, settings, manifest.passage_encoder)
+            document = replace(document, blocks=[], tables=())
+            yield Prepared(file, record, document, entries, tables)
+
+
+def content_of(prepared: Prepared) -> Content:
+    """As it is stored, with a record that says how the reading went."""
+    _, record, document, entries, tables = prepared
+    if isinstance(document, Unread):
+        return Content(replace(record, status=document.status, reason=document.reason))
+    if not entries:
+        reason = document.unread or "It holds no text."
+        return Content(
+            replace(record, status="skipped", reason=reason, recording=document.recording),
+            tracks=document.tracks,
+        )
+    record = replace(
+        record,
+        status="partial" if document.unread else "added",
+        reason=document.unread or document.remark,
+        passages=len(entries),
+        recording=document.recording,
+        metadata={**document.metadata, **record.metadata},
+    )
+    return Content(record, entries, document.tracks, tables)
 
 
 def _cut(document: Document, recipe: dict[str, Any], settings: Settings, model: str) -> list[Entry]:
     embedder = catalogue.text_embedder(model)
     window = embedder.window - (NOTE_TOKENS if recipe["contextual"] else 0)
     shifts = partial(semantic.shifts, embedder=model) if recipe["chunking"] == "semantic" else None
-    chunker = Chunker(embedder.count_tokens, min(PASSAGE_TOKENS, window), shifts)
-    passages = list(chunker.passages(document))
-    notes = context_notes(passages, settings) if recipe["contextual"] else [""] * len(passages)
-    return [Entry(passage, {}, note) for passage, note in zip(passages, notes, strict=True)]
+    longest = min(recipe.get("chunk_tokens", PASSAGE_TOKENS), window)
+    pieces = list(Chunker(embedder.count_tokens, longest, shifts).pieces(document))
+    worth = [passage for passage, is_worth in pieces if is_worth]
+    notes = iter(context_notes(worth, settings) if recipe["contextual"] else ())
+    return [
+        Entry(passage, {}, next(notes, "") if is_worth else "", is_embedded=not is_worth)
+        for passage, is_worth in pieces
+    ]

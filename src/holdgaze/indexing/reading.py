@@ -9,9 +9,10 @@ import pickle
 import subprocess
 import sys
 from collections import deque
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from queue import LifoQueue
@@ -19,8 +20,10 @@ from threading import Lock
 from typing import Any
 
 from holdgaze import readers
+from holdgaze.core.errors import first_line
 from holdgaze.core.records import Document, Unread
 from holdgaze.indexing import worker
+from holdgaze.readers.own import OwnReaders
 
 # Each may hold the OCR models or the Office libraries, about 1 GB.
 _MOST_WORKERS = 4
@@ -72,10 +75,20 @@ class _Worker:
                 process.kill()
 
 
+def _read_here(read: Callable[[Path], Document], file: Path) -> Document | Unread:
+    try:
+        return read(file)
+    except Exception as error:
+        return Unread("failed", f"Its reader failed ({first_line(error)}).")
+
+
 def read_all(
-    files: Sequence[tuple[Path, dict[str, Any]]], timeout: float
+    files: Sequence[tuple[Path, dict[str, Any]]], timeout: float, own: OwnReaders
 ) -> Generator[Document | Unread, None, None]:
-    """Each file's result in turn, read with its options. Reading stays only a little ahead."""
+    """Each file's result in turn, read with its options. Reading stays only a little ahead.
+
+    `own` readers can't be sent to a process, so they run in this one, in the caller's thread.
+    """
     workers = [_Worker() for _ in range(min(os.cpu_count() or 1, _MOST_WORKERS))]
     idle: LifoQueue[_Worker] = LifoQueue()
     for each in workers:
@@ -97,11 +110,16 @@ def read_all(
 
     threads = ThreadPoolExecutor(idle.qsize())
     try:
-        waiting = (threads.submit(read, *each) for each in files)
+        waiting = (
+            partial(_read_here, own[suffix], file)
+            if (suffix := file.suffix.lower()) in own
+            else threads.submit(read, file, options).result
+            for file, options in files
+        )
         under_way = deque(islice(waiting, 2 * len(workers)))
         while under_way:
             under_way.extend(islice(waiting, 1))
-            yield under_way.popleft().result()
+            yield under_way.popleft()()
     finally:
         threads.shutdown(wait=False, cancel_futures=True)
         for each in workers:

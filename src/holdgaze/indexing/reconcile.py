@@ -1,22 +1,24 @@
 """One run of sync: what each file needs, and doing it."""
 
-from collections.abc import Collection, Mapping, Sequence
+import operator
+from collections.abc import Collection, Generator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 
 from holdgaze import readers
 from holdgaze.core.progress import Progress
-from holdgaze.core.records import Document, FileReport, Unread
+from holdgaze.core.records import Document, FileReport
 from holdgaze.core.settings import Settings
-from holdgaze.core.tracks import Track
 from holdgaze.indexing import changes
 from holdgaze.indexing.cluster import prepare_on_cluster
-from holdgaze.indexing.preparing import prepare
+from holdgaze.indexing.preparing import Prepared, content_of, prepare
 from holdgaze.indexing.recipe import Recipes
 from holdgaze.indexing.walk import Found, is_under, path_text, walk
 from holdgaze.indexing.writer import Writer
-from holdgaze.store import Entry, FileRecord, Manifest, Store
+from holdgaze.readers.own import OwnReaders
+from holdgaze.store import Content, FileRecord, Manifest, Store
 
 _TWINS_AT_ONCE = 200
 
@@ -34,13 +36,16 @@ def report(record: FileRecord, before: FileRecord | None) -> FileReport:
 
 
 class Reconciler:
-    def __init__(self, store: Store, manifest: Manifest, settings: Settings) -> None:
+    def __init__(
+        self, store: Store, manifest: Manifest, settings: Settings, own: OwnReaders
+    ) -> None:
+        self._own = own
         self._store = store
         self._settings = settings
         self._manifest = manifest
         self._writer = Writer(store, manifest)
-        self._known = store.files()
-        self._recipes = Recipes(settings, self._known.values(), manifest)
+        self._known = {path: each for path, each in store.files().items() if not each.added_as}
+        self._recipes = Recipes(settings, self._known.values(), manifest, own)
         # Files whose stored passages can serve another path with the same content.
         self._by_digest = {
             record.digest: record for record in self._known.values() if record.passages
@@ -59,11 +64,10 @@ class Reconciler:
             if record := self._examine(each):
                 changed.append((each.file, record))
         to_read = self._copy_twins(changed)
-        preparing = prepare_on_cluster if self._settings.cluster else prepare
-        with closing(preparing(to_read, self._settings, self._manifest)) as prepared:
+        with closing(self._prepare(to_read)) as prepared:
             for done in range(len(to_read)):
                 progress("Indexing", done, len(to_read))
-                self._add_document(*next(prepared))
+                self._add_document(next(prepared))
         gone = []
         for path in self._missing(roots, found):
             if changes.is_unmounted(Path(path), self._known[path].device):
@@ -75,10 +79,28 @@ class Reconciler:
         self._writer.finish(gone)
         return sorted(self._reports.values(), key=lambda each: each.path)
 
+    def _prepare(self, files: Sequence[tuple[Path, FileRecord]]) -> Generator[Prepared, None, None]:
+        """A user's own reader is not sent to a cluster."""
+        settings = self._settings
+        is_sent = [bool(settings.cluster) and each.recipe["reader"] != "own" for _, each in files]
+        if settings.cluster:
+            yield from prepare_on_cluster([*compress(files, is_sent)], settings, self._manifest)
+        here = [*compress(files, map(operator.not_, is_sent))]
+        yield from prepare(here, settings, self._manifest, self._own)
+
     def _examine(self, found: Found) -> FileRecord | None:
         """The start of the file's record if its content is needed; else it is dealt with here."""
         file, root, before = found.file, path_text(found.root), self._known.get(found.path)
         record = FileRecord(found.path, root, recipe=self._recipes.for_file(file, root, before))
+        is_own = record.recipe["reader"] == "own"
+        if before and before.recipe.get("reader") == "own" and not is_own:
+            is_same = before.stamp == changes.stamp(file, before.attachments)
+            reason = (
+                "It needs your own reader, so it was left as it was. Sync it from your program."
+            )
+            kept = FileReport(found.path, "failed", before.passages, reason)
+            self._reports[found.path] = report(before, before) if is_same else kept
+            return None
         if (
             before
             and before.status != "failed"  # the cause may have been outside the file
@@ -91,8 +113,8 @@ class Reconciler:
         try:
             if found.error:
                 record = replace(record, status="failed", reason=found.error)
-            elif reason := readers.refusal(file):
-                record = replace(record, status="skipped", reason=reason)
+            elif refusal := None if is_own and file.is_file() else readers.refusal(file):
+                record = replace(record, status="skipped", reason=refusal)
             else:
                 status = file.stat()
                 return replace(
@@ -105,7 +127,7 @@ class Reconciler:
             record = replace(
                 record, status="failed", reason=f"It can't be opened: {error.strerror}."
             )
-        self._add(record)
+        self._add(Content(record))
         return None
 
     def _copy_twins(
@@ -113,6 +135,7 @@ class Reconciler:
     ) -> list[tuple[Path, FileRecord]]:
         """Give moved, copied and touched files their content's passages. Return the others."""
         rest = []
+        with_tables = {table.path for table in self._store.tables()} if changed else set()
         for start in range(0, len(changed), _TWINS_AT_ONCE):
             batch = changed[start : start + _TWINS_AT_ONCE]
             twins = (self._by_digest.get(record.digest) for _, record in batch)
@@ -135,40 +158,30 @@ class Reconciler:
                         reason=twin.reason,
                         passages=twin.passages,
                         recording=twin.recording,
+                        metadata=twin.metadata,
                     )
                     tracks = list(self._store.tracks(twin.path)) if twin.recording else []
-                    self._add(_with_attachments(read, file, attachments), entries, tracks)
+                    tables = (
+                        self._store.stored_tables(twin.path) if twin.path in with_tables else []
+                    )
+                    read = _with_attachments(read, file, attachments)
+                    self._add(Content(read, entries, tracks, tables))
                 else:
                     rest.append((file, record))
         return rest
 
-    def _add_document(
-        self, file: Path, record: FileRecord, document: Document | Unread, entries: Sequence[Entry]
-    ) -> None:
-        if isinstance(document, Unread):
-            self._add(replace(record, status=document.status, reason=document.reason))
-            return
-        record = _with_attachments(
-            replace(
-                record, passages=len(entries), reason=document.remark, recording=document.recording
-            ),
-            file,
-            document.attachments,
-        )
-        if not entries:
-            record = replace(
-                record, status="skipped", reason=document.unread or "It holds no text."
-            )
-        elif document.unread:
-            record = replace(record, status="partial", reason=document.unread)
-        self._add(record, entries, document.tracks)
+    def _add_document(self, prepared: Prepared) -> None:
+        content = content_of(prepared)
+        if isinstance(document := prepared.document, Document):
+            record = _with_attachments(content.record, prepared.file, document.attachments)
+            content = content._replace(record=record)
+        self._add(content)
 
-    def _add(
-        self, record: FileRecord, entries: Sequence[Entry] = (), tracks: Sequence[Track] = ()
-    ) -> None:
-        before = self._known.get(record.path)
+    def _add(self, content: Content) -> None:
+        record, before = content.record, self._known.get(content.record.path)
         if record != before:
-            self._writer.add(record, entries, tracks)
+            is_new = not all(entry.is_embedded for entry in content.entries)
+            self._writer.add(content, replacing=before if is_new else None)
         self._reports[record.path] = report(record, before)
 
     def _missing(self, roots: Sequence[Path], found: Mapping[str, Found]) -> list[str]:
@@ -201,4 +214,4 @@ def _with_attachments(record: FileRecord, file: Path, attachments: Collection[st
 
 
 def _content(record: FileRecord) -> tuple[object, ...]:
-    return record.digest, record.attachments, record.recipe, record.status
+    return record.digest, record.attachments, record.recipe, record.status, record.metadata

@@ -2,16 +2,19 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from holdgaze.core.errors import InputError
 from holdgaze.core.progress import Progress
 from holdgaze.core.records import FileReport
 from holdgaze.core.settings import Settings
+from holdgaze.indexing import adding
 from holdgaze.indexing.embedding import new_manifest, require_same_embedders
 from holdgaze.indexing.reconcile import Reconciler
 from holdgaze.indexing.walk import absolute, is_under, path_text
-from holdgaze.store import FileRecord, Store
+from holdgaze.readers.own import OwnReaders
+from holdgaze.store import Content, FileRecord, Store
 
 
 def sync(
@@ -21,12 +24,13 @@ def sync(
     *,
     rebuild: bool,
     progress: Progress,
+    own: OwnReaders | None = None,
 ) -> list[FileReport]:
     """Only what lies under `paths` is touched: a folder on an unmounted drive is kept."""
     roots = [absolute(path) for path in paths]
-    if rebuild or not roots:
-        roots += sorted({Path(record.root) for record in store.files().values()})
-    if not roots:
+    if is_whole := rebuild or not roots:
+        roots += sorted({Path(record.root) for record in store.files().values() if record.root})
+    if not (roots or store.files()):
         raise InputError("There is nothing to index. Name a file or a folder.")
     for root in roots:
         if not root.exists():
@@ -40,11 +44,15 @@ def sync(
     with store.writing():
         if rebuild or store.manifest() is None:
             # The records stay, so a rebuild that is interrupted still knows its folders.
-            unread = [_awaiting_rebuild(record) for record in store.files().values()]
+            unread = [_awaiting_rebuild(store, record) for record in store.files().values()]
             store.create(manifest, unread, afresh=rebuild)
         manifest = store.manifest() or manifest  # another writer may have come first
         require_same_embedders(manifest, settings)
-        return Reconciler(store, manifest, settings).run(roots, progress)
+        reports = Reconciler(store, manifest, settings, own or {}).run(roots, progress)
+        added = (each for each in store.files().values() if each.added_as) if is_whole else ()
+        if unfinished := [each for each in added if each.status == "failed"]:
+            reports += adding.read_again(store, unfinished, settings, own or {})
+        return reports
 
 
 def remove(store: Store, paths: Iterable[str | os.PathLike[str]]) -> list[FileReport]:
@@ -59,12 +67,15 @@ def remove(store: Store, paths: Iterable[str | os.PathLike[str]]) -> list[FileRe
 
 def indexed_place(known: Mapping[str, FileRecord], path: str | os.PathLike[str]) -> str:
     """The stored form of `path`, which may also be given from inside an indexed folder."""
-    roots = sorted({record.root for record in known.values()})
+    if (id := os.fspath(path)) in known:
+        return id
+    roots = sorted({record.root for record in known.values() if record.root})
     real = absolute(path)
     for options in (
         [Path(path).expanduser().absolute()],
         [real],
         [Path(root, path) for root in roots],
+        [Path(path)] if Path(path).parts else [],  # `tickets` holds the id `tickets/17`
     ):
         places = [
             place
@@ -78,8 +89,8 @@ def indexed_place(known: Mapping[str, FileRecord], path: str | os.PathLike[str])
     raise InputError(f"{path} is not in the index. `holdgaze status` lists what is.")
 
 
-def _awaiting_rebuild(record: FileRecord) -> FileRecord:
+def _awaiting_rebuild(store: Store, record: FileRecord) -> Content:
     reason = "A rebuild was interrupted. Index it again."
-    return FileRecord(
-        record.path, record.root, recipe=record.recipe, status="failed", reason=reason
-    )
+    kept = record if record.added_as else FileRecord(record.path, record.root, recipe=record.recipe)
+    unread = replace(kept, status="failed", reason=reason, passages=0, recording=None)
+    return Content(unread, source=store.source(record.path) if record.added_as else None)

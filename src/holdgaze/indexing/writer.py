@@ -2,16 +2,17 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 
-from holdgaze.core.tracks import Track
-from holdgaze.indexing.embedding import embed_each
-from holdgaze.store import Content, Entry, FileRecord, Manifest, Store
+from holdgaze.indexing.embedding import embed_each, embedded_from
+from holdgaze.store import Content, FileRecord, Manifest, Store
 
 _BATCH_PASSAGES = 1024
 _BATCH_PICTURES = 64
 # A run that is killed loses about this much reading, and one batch of embedding.
 _BATCH_SECONDS = 30
 _COMMITS_BETWEEN_COMPACTIONS = 50
+_UNINDEXED_ROWS = 64
 
 
 class Writer:
@@ -24,17 +25,25 @@ class Writer:
         self._start_batch()
 
     def _start_batch(self) -> None:
-        self._fresh: list[Content] = []
-        self._ready: list[Content] = []
+        self._batch: list[Content] = []
         self._size = 0
         self._started = time.monotonic()
 
-    def add(
-        self, record: FileRecord, entries: Sequence[Entry] = (), tracks: Sequence[Track] = ()
-    ) -> None:
-        """Entries that already have their vectors are not embedded again."""
-        is_embedded = any(entry.vectors for entry in entries)
-        (self._ready if is_embedded else self._fresh).append(Content(record, entries, tracks))
+    def add(self, content: Content, replacing: FileRecord | None = None) -> None:
+        """A passage that the file had before keeps its vectors."""
+        if replacing and replacing.passages and content.entries:
+            stored = (each for _, own in self._store.contents([replacing.path]) for each in own)
+            known = {embedded_from(each): each.vectors for each in stored if each.vectors}
+            content = content._replace(
+                entries=[
+                    replace(each, vectors=vectors, is_embedded=True)
+                    if (vectors := known.get(embedded_from(each)))
+                    else each
+                    for each in content.entries
+                ]
+            )
+        self._batch.append(content)
+        entries = content.entries
         pictures = sum(entry.passage.picture is not None for entry in entries)
         self._size += 1 + len(entries) + pictures * _BATCH_PASSAGES // _BATCH_PICTURES
         if self._size >= _BATCH_PASSAGES or time.monotonic() - self._started > _BATCH_SECONDS:
@@ -47,11 +56,17 @@ class Writer:
         if self._commits or self._store.needs_compacting():  # as a killed run leaves it
             self._store.compact()
 
+    def finish_one(self) -> None:
+        """For a caller that adds a document at a time: compacting costs far more than a commit."""
+        self._commit()
+        if self._store.needs_compacting(_UNINDEXED_ROWS):
+            self._store.compact()
+
     def _commit(self, removed: Sequence[str] = ()) -> None:
-        embedded = embed_each(self._manifest, [own.entries for own in self._fresh])
-        files = self._ready + [
+        embedded = embed_each(self._manifest, [own.entries for own in self._batch])
+        files = [
             own._replace(entries=entries)
-            for own, entries in zip(self._fresh, embedded, strict=True)
+            for own, entries in zip(self._batch, embedded, strict=True)
         ]
         if files or removed:
             self._store.commit(files, removed)

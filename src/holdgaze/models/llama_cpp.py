@@ -26,7 +26,6 @@ from holdgaze.models.messages import (
     ChatGenerator,
     ChatReading,
     messages,
-    object_schema,
     without_reasoning,
 )
 
@@ -36,6 +35,7 @@ _SAVED_CACHES_MIB = 256  # of earlier prompts, such as the planner's
 # An answer often copies its passage: after so many matching tokens, so many more are drafted.
 _MATCHED, _DRAFTED = 3, 3
 _SOFT_PAUSE = 1
+_JSON_STRING = r'''"\"" ([^"\\\x00-\x1f] | "\\" (["\\/nt] | "u" [0-9a-fA-F]{4}))* "\""'''
 
 
 class LlamaCpp(ChatGenerator):
@@ -105,6 +105,19 @@ def _release_openmp_threads() -> None:
         ctypes.CDLL("libgomp.so.1").omp_pause_resource_all(_SOFT_PAUSE)
 
 
+def _grammar(fields: dict[str, Any]) -> str:
+    """GBNF for an object of strings. llama.cpp's own lets a model spend its tokens on spaces."""
+
+    def exactly(value: str) -> str:
+        return json.dumps(json.dumps(value, ensure_ascii=False), ensure_ascii=False)
+
+    members = (
+        f'{exactly(name)} ": " ({" | ".join(map(exactly, schema.get("enum", ()))) or "string"})'
+        for name, schema in fields.items()
+    )
+    return 'root ::= "{" ' + ' ", " '.join(members) + f' "}}"\nstring ::= {_JSON_STRING}'
+
+
 class LlamaCppReading(ChatReading):
     generator: LlamaCpp
 
@@ -115,8 +128,8 @@ class LlamaCppReading(ChatReading):
         return without_reasoning(self._decode(self._tokens(prompt), max_new_tokens))
 
     def json_reply(self, prompt: Prompt, fields: dict[str, Any], max_new_tokens: int) -> str:
-        tokens, schema = self._tokens(prompt), object_schema(fields)
-        return str(self._complete(tokens, max_new_tokens, json_schema=schema)["content"])
+        tokens, grammar = self._tokens(prompt), _grammar(fields)
+        return str(self._complete(tokens, max_new_tokens, grammar=grammar)["content"])
 
     def first_tokens(self, prompt: Prompt) -> list[tuple[str, float]]:
         reply = self._complete(self._tokens(prompt), 1, n_probs=LIKELIEST)

@@ -18,7 +18,7 @@ from holdgaze.models.protocols import LLM
 
 END_OF_REASONING = "</think>"
 REASONING = "<think>"
-_CHOICE_TOKENS = 64
+_CHOICE_TOKENS, _JSON_TOKENS = 64, 96
 _USUAL_WINDOW = 4096
 # These are low enough for any script, and for Qwen's pictures.
 _BYTES_A_TOKEN = 3
@@ -106,6 +106,18 @@ def object_schema(fields: dict[str, Any]) -> dict[str, Any]:
         "required": list(fields),
         "additionalProperties": False,
     }
+
+
+def json_fields(reading: Reading, prompt: Prompt, fields: dict[str, Any]) -> dict[str, str]:
+    """The reply's fields as text. Empty if the prompt doesn't fit, or the reply is no JSON."""
+    if not reading.fits(prompt, _JSON_TOKENS):
+        return {}
+    reply = reading.json_reply(prompt, fields, _JSON_TOKENS)
+    try:
+        given = json.loads(reply[reply.find("{") : reply.rfind("}") + 1])
+    except ValueError:
+        return {}
+    return {name: str(value or "").strip() for name, value in given.items()}
 
 
 class UsersLLM(ChatGenerator):

@@ -15,6 +15,7 @@ from holdgaze.core.records import Document
 from holdgaze.core.words import LONE_SURROGATE, valid_unicode
 from holdgaze.readers import limits
 from holdgaze.readers.limits import MIB
+from holdgaze.readers.tables import with_tables
 
 _SUFFIXES = {
     "text": ".txt .text .log .rst .tex",
@@ -82,7 +83,7 @@ def workload(path: Path) -> float:
 def read(path: Path, **options: Any) -> Document:
     """Only recordings, Markdown and HTML take `options`."""
     limits.require_pages(int(_count(path, "count_pages")))
-    return _storable(_module(path).read(path, **options))
+    return with_tables(_storable(_module(path).read(path, **options)))
 
 
 def _count(path: Path, counter: str) -> float:

@@ -8,6 +8,7 @@ from urllib.parse import unquote
 from holdgaze.core.errors import InputError
 from holdgaze.core.pictures import Picture, load_picture, to_jpeg
 from holdgaze.core.records import Block, BlockKind
+from holdgaze.core.tables import Cells, table_row
 
 # Enough for the generator's default picture budget.
 STORED_SIDE = 768
@@ -18,16 +19,12 @@ def is_number(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell.strip()))
 
 
-def table_row(cells: Iterable[str]) -> str:
-    """One line. Empty cells at the end are dropped; the others keep their place."""
-    texts = [" ".join(cell.split()) for cell in cells]
-    while texts and not texts[-1]:
-        texts.pop()
-    return " | ".join(texts)
-
-
 def table_block(rows: Iterable[Iterable[str]], page: int | None = None) -> Block:
-    return Block("\n".join(filter(None, map(table_row, rows))), BlockKind.TABLE, page=page)
+    return block_of(Cells([row for row in map(list, rows) if table_row(row)]), page)
+
+
+def block_of(cells: Cells, page: int | None = None) -> Block:
+    return Block("\n".join(map(table_row, cells.rows)), BlockKind.TABLE, page=page, cells=cells)
 
 
 def stored_picture(picture: Picture) -> bytes:

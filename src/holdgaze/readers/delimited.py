@@ -11,6 +11,7 @@ from pathlib import Path
 from holdgaze.core.errors import InputError
 from holdgaze.core.records import Block, Document
 from holdgaze.readers import limits
+from holdgaze.readers.blocks import block_of
 from holdgaze.readers.grid import tables
 from holdgaze.readers.text import decode
 
@@ -21,9 +22,9 @@ _EXCEL_HINT = re.compile(r'"?sep=(.)"?\n', re.IGNORECASE)
 def read(path: Path) -> Document:
     text, remark = decode(path)
     blocks = []
-    for table in tables(row for _, row in _numbered_rows(text)):
+    for cells in tables(row for _, row in _numbered_rows(text)):
         # A title is a passage of its own, so the table's are the same with it and without.
-        blocks += [Block("\n".join(table.captions)), table.block]
+        blocks += [Block(cells.caption), block_of(cells)]
     return Document(blocks, remark=remark)
 
 

@@ -1,4 +1,4 @@
-"""JSON and JSON Lines, as `key: value` lines with a paragraph for each record."""
+"""JSON and JSON Lines, as `key: value` lines with a paragraph for each record, and as tables."""
 
 import json
 from collections.abc import Iterator
@@ -8,6 +8,8 @@ from typing import Any
 
 from holdgaze.core.errors import InputError, TooLargeError
 from holdgaze.core.records import Block, Document
+from holdgaze.core.tables import Cells, typed_tables
+from holdgaze.core.words import valid_unicode
 from holdgaze.readers import limits
 from holdgaze.readers.text import decode
 
@@ -20,7 +22,7 @@ def read(path: Path) -> Document:
 def _document(text: str) -> Document:
     try:
         try:
-            return Document(list(_paragraphs(_parse(text))))
+            return _document_of(_parse(text))
         except json.JSONDecodeError as error:
             return _read_lines(text, error)
     except RecursionError as error:
@@ -42,7 +44,41 @@ def _read_lines(text: str, whole_file_error: json.JSONDecodeError) -> Document:
         unread = (
             f"Lines that are not valid JSON: {len(broken):,}, the first being line {broken[0]}."
         )
-    return Document(list(_paragraphs(records)), unread)
+    return replace(_document_of(records), unread=unread)
+
+
+def _document_of(value: Any) -> Document:
+    return Document(list(_paragraphs(value)), tables=list(typed_tables([*_record_lists(value)])))
+
+
+def _record_lists(value: Any, key: str = "") -> Iterator[Cells]:
+    """Each outermost list of objects is a table, and so is an object of like objects by name."""
+    if isinstance(value, dict):
+        shapes = {tuple(each) if isinstance(each, dict) else None for each in value.values()}
+        if len(value) > 2 and len(shapes) == 1 and None not in shapes:
+            yield from _record_lists([{"key": name} | each for name, each in value.items()], key)
+            return
+        for name, inner in value.items():
+            yield from _record_lists(inner, f"{key}.{name}" if key else name)
+    elif isinstance(value, list):
+        records = [dict(_fields(each)) for each in value if isinstance(each, dict)]
+        names = [*dict.fromkeys(name for record in records for name in record)]
+        if len(records) > 1 and len(names) <= limits.COLUMNS:
+            rows = ([record.get(name, "") for name in names] for record in records)
+            yield Cells([names, *rows], caption=valid_unicode(key), decimal_comma=False)
+
+
+def _fields(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for name, value in record.items():
+        if isinstance(value, dict):
+            yield from _fields(value, f"{prefix}{name}.")
+        elif value is not None:
+            yield valid_unicode(prefix + name), valid_unicode(_shown(value))
+
+
+def _shown(value: Any) -> str:
+    items = value if isinstance(value, list) else [value]
+    return ", ".join(item if isinstance(item, str) else json.dumps(item) for item in items)
 
 
 def _parse(text: str) -> Any:
@@ -66,6 +102,5 @@ def _lines(value: Any, key: str, depth: int) -> Iterator[str]:
             yield from _lines(item, key, depth + 1)
             yield "\0" if depth <= 1 else ""
     elif value not in (None, "", []):
-        items = value if isinstance(value, list) else [value]
-        shown = ", ".join(item if isinstance(item, str) else json.dumps(item) for item in items)
+        shown = _shown(value)
         yield (f"{key}: {shown}\n" if key else f"{shown}\n").replace("\0", "")

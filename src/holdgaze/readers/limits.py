@@ -7,11 +7,12 @@ from holdgaze.core.errors import InputError, TooLargeError
 
 MIB = 1024**2
 FILE_BYTES = 1024 * MIB
-TEXT_FILE_BYTES = 256 * MIB  # every byte of these is embedded
+TEXT_FILE_BYTES = 256 * MIB  # these are read into memory whole
 UNPACKED_BYTES = 2048 * MIB
 PAGES = 10_000
 RECORDING_HOURS = 48
 NESTING = 100
+COLUMNS = 1000  # of a table that can be queried. A wider one is only searched
 # An encrypted Office file is not a zip but a compound file, as the formats before 2007 were.
 _COMPOUND_FILE = bytes.fromhex("d0cf11e0")
 

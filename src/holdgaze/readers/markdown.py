@@ -1,12 +1,14 @@
 """Markdown: headings, tables, and the local pictures that it shows."""
 
 import re
+from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
 
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
+from holdgaze.core.front_matter import front_matter
 from holdgaze.core.records import Block, BlockKind, Document
 from holdgaze.readers.blocks import LinkedPictures, table_block
 from holdgaze.readers.text import decode
@@ -16,16 +18,20 @@ _FRONT_MATTER = re.compile(r"---\n\w[\w-]*:.*?\n---\n", re.DOTALL)
 
 def read(path: Path, *, confined: bool = False) -> Document:
     source, remark = decode(path)
+    return replace(parse(source, path.parent, confined=confined), remark=remark)
+
+
+def parse(source: str, folder: Path, *, confined: bool) -> Document:
     blocks = []
-    start = 0
+    start, metadata = 0, {}
     if front := _FRONT_MATTER.match(source):
         # Markdown itself would take its last line for a heading.
         blocks.append(Block(front[0][4:-5], offset=4))
-        start = front.end()
+        start, metadata = front.end(), front_matter(blocks[0].text)
     line_starts = list(
         accumulate((len(line) + 1 for line in source[start:].split("\n")), initial=start)
     )
-    pictures = LinkedPictures(path.parent, confined)
+    pictures = LinkedPictures(folder, confined)
     tree = SyntaxTreeNode(MarkdownIt("commonmark").enable("table").parse(source[start:]))
     for node in tree.children:
         first, last = node.map or (0, 0)
@@ -44,7 +50,7 @@ def read(path: Path, *, confined: bool = False) -> Document:
         elif node.type not in ("heading", "hr"):
             is_caption = images and node.type == "paragraph"
             blocks.append(Block(_plain(node) if is_caption else written, offset=offset))
-    return Document(blocks, remark=remark, attachments=pictures.names)
+    return Document(blocks, attachments=pictures.names, metadata=metadata)
 
 
 def _plain(node: SyntaxTreeNode) -> str:

@@ -3,6 +3,7 @@
 import re
 import warnings
 from contextlib import closing
+from dataclasses import replace
 from datetime import datetime, time
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from openpyxl import load_workbook
 
 from holdgaze.core.records import Block, BlockKind, Document
 from holdgaze.readers import limits
+from holdgaze.readers.blocks import block_of
 from holdgaze.readers.grid import tables
 
 # In a number format: [$€-407], a quoted label, or a bare currency sign.
@@ -30,12 +32,14 @@ def read(path: Path) -> Document:
             found = list(tables([_shown(cell) for cell in row] for row in sheet.iter_rows()))
             if found:
                 blocks.append(Block(sheet.title, BlockKind.HEADING, level=1))
-            for table in found:
-                if table.captions:
-                    blocks.append(Block(" ".join(table.captions), BlockKind.HEADING, level=2))
-                elif table is not found[0]:  # the last table's title is not this one's
+            for cells in found:
+                if cells.caption:
+                    blocks.append(
+                        Block(cells.caption.replace("\n", " "), BlockKind.HEADING, level=2)
+                    )
+                elif cells is not found[0]:  # the last table's title is not this one's
                     blocks.append(Block(sheet.title, BlockKind.HEADING, level=1))
-                blocks.append(table.block)
+                blocks.append(block_of(replace(cells, sheet=sheet.title, decimal_comma=False)))
     return Document(blocks)
 
 

@@ -55,7 +55,7 @@ class _Seed:
         return Link(name, hit.id, hit.path, hit.title) if hit else Link(name)
 
 
-def walk(store: Store, query: str, hits: Sequence[Hit], under: Sequence[str]) -> dict[str, Reach]:
+def walk(store: Store, query: str, hits: Sequence[Hit]) -> dict[str, Reach]:
     """By passage id. `hits` are best first."""
     weights = {
         hit.id: math.exp((hit.score - hits[0].score) / _TEMPERATURE) for hit in hits[:_SEEDS]
@@ -67,8 +67,8 @@ def walk(store: Store, query: str, hits: Sequence[Hit], under: Sequence[str]) ->
     names = {key for seed in seeds.values() for key in seed.names}
     phrases = {key for seed in seeds.values() for key in seed.phrases}
     graph = _Graph(store.count())
-    graph.add(store.linked("subject", names | phrases, _NEIGHBOURS, under))
-    graph.add(store.linked("entities", names, _NEIGHBOURS, under))
+    graph.add(store.linked("subject", names | phrases, _NEIGHBOURS))
+    graph.add(store.linked("entities", names, _NEIGHBOURS))
     masses, paths = graph.rank([seed.node(graph.about) for seed in seeds.values()], start)
     return {
         id: Reach(mass, tuple(seeds[source].link(key) for source, key in paths[id]))

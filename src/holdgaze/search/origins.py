@@ -1,6 +1,7 @@
 """Which document a hit is from. A contract's clause rarely names its parties; its file does."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import replace
 from datetime import date
 from pathlib import PurePosixPath
@@ -18,11 +19,17 @@ _SUBJECT_CHARACTERS = 200
 def with_origins(store: Store, hits: Sequence[Hit]) -> list[Hit]:
     """A data set's items are no files, and have no origin but their titles."""
     paths = {hit.path for hit in hits if not hit.origin.name}
-    records = [record for record in store.files_at(paths) if record.root]
+    records = [record for record in store.files_at(paths) if record.root or record.added_as]
     firsts = store.entries(f"{file_id(each.path)}-0" for each in records) if records else []
     openings = {entry.passage.path: entry.passage for entry in firsts}
     origins = {each.path: _origin(each, openings.get(each.path)) for each in records}
-    return [replace(hit, origin=origins.get(hit.path, hit.origin)) for hit in hits]
+    metadata = {each.path: each.metadata for each in records}
+    return [
+        replace(hit, origin=origins[hit.path], metadata=deepcopy(metadata[hit.path]))
+        if hit.path in origins
+        else hit
+        for hit in hits
+    ]
 
 
 def _origin(record: FileRecord, opening: Passage | None) -> Origin:

@@ -49,13 +49,12 @@ def search(
     pictures: Sequence[Picture],
     k: int,
     reranker: Reranker | None,
-    under: Sequence[str] = (),
     *,
     graph: bool = True,
 ) -> list[Hit]:
     query = query.strip()
     depth = max(k, DEPTH)
-    hits = fuse(gather(store, query, pictures, depth, under))
+    hits = fuse(gather(store, query, pictures, depth))
     hits = _with_named_documents([*with_origins(store, hits[:_LABELLED]), *hits[_LABELLED:]], query)
     if query and reranker:
         hits = rerank(hits, query, reranker)
@@ -63,7 +62,7 @@ def search(
             hits = _with_the_section_asked_about(hits, query, reranker)
     # With a photo, the question's words don't say what is meant, so nor do the names near them.
     if graph and hits and query and not pictures:
-        hits = with_linked(store, query, hits, under)
+        hits = with_linked(store, query, hits)
     return with_origins(store, hits[:k])
 
 
@@ -85,6 +84,8 @@ def fuse(hits: Sequence[Hit]) -> list[Hit]:
             for name in ranges
             if name in signals
         )
+        if "dense" not in signals:  # far down a long table, where only keywords find a row
+            relevance *= sum(_TEXT_WEIGHTS.values()) / _TEXT_WEIGHTS["keyword"]
         relevance = max(relevance, _stretch(signals.get("described", 0), *_DESCRIBED))
         return relevance + _photo_score(signals)
 
@@ -160,12 +161,12 @@ def rerank(hits: Sequence[Hit], query: str, reranker: Reranker) -> list[Hit]:
     return _best_first([*reranked, *hits[len(rivals) :]])
 
 
-def with_linked(store: Store, query: str, hits: Sequence[Hit], under: Sequence[str]) -> list[Hit]:
+def with_linked(store: Store, query: str, hits: Sequence[Hit]) -> list[Hit]:
     """Raise what the graph reaches, the more if it has words of the question that the best lacks.
 
     Nothing passes the best hit, which is often the only one that a question needs.
     """
-    reached = walk(store, query, hits, under)
+    reached = walk(store, query, hits)
     ids = nlargest(_MOST_LINKED, reached, key=lambda id: reached[id].mass)
     best, *others = hits
     new = store.entries(set(ids) - {hit.id for hit in hits})

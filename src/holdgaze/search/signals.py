@@ -40,23 +40,15 @@ Probes: TypeAlias = dict[str, tuple[VectorKind, Vector]]
 Matches: TypeAlias = dict[str, dict[str, float]]  # for each signal, BM25 by passage id
 
 
-def gather(
-    store: Store,
-    query: str,
-    pictures: Sequence[Picture],
-    depth: int,
-    under: Sequence[str],
-) -> list[Hit]:
+def gather(store: Store, query: str, pictures: Sequence[Picture], depth: int) -> list[Hit]:
     """The best `depth` passages by each signal, in no order and not yet scored."""
     described = not pictures and store.count("picture") > 0
     probes = make_probes(store.required_manifest(), query, pictures, described=described)
-    matches = word_matches(
-        lambda words: store.match(words, depth, under), store.count(), query, pictures
-    )
+    matches = word_matches(lambda words: store.match(words, depth), store.count(), query, pictures)
     ids = {id for scores in matches.values() for id in scores}
     for kind, vectors in probes.values():
         for vector in vectors:
-            ids.update(store.nearest(kind, vector, depth, under))
+            ids.update(store.nearest(kind, vector, depth))
     return unscored_hits(store.entries(ids), probes, matches)
 
 

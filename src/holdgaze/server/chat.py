@@ -109,6 +109,9 @@ class Conversation:
 
 def caution(answer: Answer) -> str:
     """What a reader must know, and a chat client has no other place for."""
+    if answer.method == "table":
+        query = f"this is the result of the query\n\n    {answer.steps[-1].query}"
+        return "\n\n".join([_CAUTION + query, *answer.notes])
     if answer.disagreement:
         versions = (
             f"{each.answer.rstrip('.')} ({_title(each.citation)}, last changed on {each.date})"
@@ -143,11 +146,13 @@ def annotations(answer: Answer, page_url: str) -> list[dict[str, Any]]:
 
 def _title(citation: Citation) -> str:
     name = PurePosixPath(citation.path).name
-    return f"{name}, page {citation.page}" if citation.page else name
+    page = f"page {citation.page}" if citation.page else ""
+    return ", ".join(filter(None, [name, page, citation._rows_in_words]))
 
 
 def _link(citation: Citation) -> str:
     """A fragment, which page/viewer.js reads, and which reaches no log."""
-    place = {"id": citation.id, "path": citation.path, "quote": citation.quote}
+    quote = citation.quote.partition("\n")[0] if citation.rows else citation.quote
+    place = {"id": citation.id, "path": citation.path, "quote": quote}
     moment = citation.start_s if citation.frame_s is None else citation.frame_s
     return "#" + urlencode(place if moment is None else place | {"start_s": moment})

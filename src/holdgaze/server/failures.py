@@ -11,7 +11,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from holdgaze.core.errors import HoldgazeError, InputError, NotFoundError, TooLargeError
-from holdgaze.server.lanes import BusyError, StoppedError
+from holdgaze.core.jobs import StoppedError
+from holdgaze.server.lanes import BusyError
 from holdgaze.server.library import ConflictError
 
 _RETRY_SECONDS = "5"

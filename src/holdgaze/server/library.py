@@ -50,7 +50,7 @@ class Library:
         return missing + (self._sync(*present) if present or not roots else [])
 
     def _roots(self) -> list[str]:
-        return sorted({record.root for record in self._store.files().values()})
+        return sorted({record.root for record in self._store.files().values()} - {""})
 
     def _sync(self, *paths: Path | str) -> list[FileReport]:
         def note(doing: str, done: int, total: int) -> None:
@@ -103,7 +103,8 @@ class Library:
 
     def remove(self, path: str) -> list[FileReport]:
         """An upload is deleted, or the next sync would bring it back. No other file is touched."""
-        if self.uploads_folder and "/" not in path:
+        is_added = self._store.manifest() and self._store.file(path)
+        if self.uploads_folder and "/" not in path and not is_added:
             path = f"{path_text(self.uploads_folder)}/{unicodedata.normalize('NFC', path)}"
         if not (self._store.manifest() and (self._store.file(path) or path in self._roots())):
             raise NotFoundError(

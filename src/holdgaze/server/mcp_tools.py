@@ -15,7 +15,7 @@ from holdgaze.core.settings import Settings
 from holdgaze.server.data_urls import pictures_in
 from holdgaze.server.lanes import Lane
 from holdgaze.server.service import Service
-from holdgaze.server.shapes import Count, Place, Text
+from holdgaze.server.shapes import WHERE, Count, Place, Text, Where
 
 _INSTRUCTIONS = (
     "The user's own documents, photos and video. Use `search` to find evidence and `read` to see "
@@ -28,6 +28,7 @@ _Image = Annotated[
     str | None, Field(description="A picture: a base64 data: URL, or an indexed file's path.")
 ]
 _Under = Annotated[Place | None, Field(description="Search only this indexed file or folder.")]
+_Where = Annotated[Where | None, Field(description=WHERE)]
 
 
 def mcp_server(settings: Settings) -> MCPServer:
@@ -43,21 +44,31 @@ def mcp_server(settings: Settings) -> MCPServer:
 
     @server.tool(annotations=_READ_ONLY)
     async def search(
-        query: Text = "", k: Count = 5, under: _Under = None, image: _Image = None
+        query: Text = "",
+        k: Count = 5,
+        under: _Under = None,
+        image: _Image = None,
+        where: _Where = None,
     ) -> dict[str, Any]:
         """Find the passages of the user's files that best match words, a picture or both."""
         hits = await _run(
             service.lanes.searching,
-            lambda: service.index.search(query, image=pictures(image), k=k, under=under),
+            lambda: service.index.search(
+                query, image=pictures(image), k=k, under=under, where=where
+            ),
         )
         return {"hits": [hit.to_dict() for hit in hits]}
 
     @server.tool(annotations=_READ_ONLY)
-    async def ask(question: Text, under: _Under = None, image: _Image = None) -> dict[str, Any]:
+    async def ask(
+        question: Text, under: _Under = None, image: _Image = None, where: _Where = None
+    ) -> dict[str, Any]:
         """Answer from the user's files, with quotes. `abstained` means that they don't say."""
         return await _run(
             service.lanes.answering,
-            lambda: service.assistant.ask(question, image=pictures(image), under=under).to_dict(),
+            lambda: service.assistant.ask(
+                question, image=pictures(image), under=under, where=where
+            ).to_dict(),
         )
 
     @server.tool(annotations=_READ_ONLY)

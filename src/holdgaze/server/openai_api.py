@@ -10,13 +10,13 @@ from pydantic import BaseModel, Field
 
 from holdgaze.answer.plain import plain_reply
 from holdgaze.core.errors import InputError, NotFoundError
+from holdgaze.core.jobs import Emit
 from holdgaze.core.records import Usage
 from holdgaze.core.settings import DEFAULT_EMBEDDER
 from holdgaze.core.words import valid_unicode
 from holdgaze.models import catalogue
 from holdgaze.server.chat import Conversation, Message, annotations, caution
 from holdgaze.server.data_urls import pictures_in
-from holdgaze.server.lanes import Emit
 from holdgaze.server.service import Served, Service
 from holdgaze.server.streams import server_sent
 

@@ -4,9 +4,9 @@ from typing import Any
 
 from fastapi import APIRouter, Request
 
+from holdgaze.core.jobs import Emit
 from holdgaze.server import shapes
 from holdgaze.server.data_urls import pictures_in
-from holdgaze.server.lanes import Emit
 from holdgaze.server.service import Served
 from holdgaze.server.streams import json_lines
 
@@ -19,7 +19,9 @@ async def search(body: shapes.SearchRequest, service: Served) -> Any:
 
     def work() -> dict[str, Any]:
         pictures = pictures_in(body.images)
-        hits = service.index.search(body.query, image=pictures, k=body.k, under=body.under)
+        hits = service.index.search(
+            body.query, image=pictures, k=body.k, under=body.under, where=body.where
+        )
         return {"hits": [hit.to_dict() for hit in hits]}
 
     return await service.lanes.searching.run(work)

@@ -9,8 +9,9 @@ from fastapi import Depends, Request
 
 from holdgaze.api import Assistant, Index
 from holdgaze.api.sources import Sources
+from holdgaze.core.jobs import Emit, Job
 from holdgaze.core.settings import Settings, override
-from holdgaze.server.lanes import Emit, Job, Lanes
+from holdgaze.server.lanes import Lanes
 from holdgaze.server.library import Library
 
 _Result = TypeVar("_Result")

@@ -13,6 +13,16 @@ QUESTION_CHARACTERS = 8000
 Text = Annotated[str, Field(max_length=QUESTION_CHARACTERS)]
 Place = Annotated[str, Field(max_length=4096, pattern=r"^[^\x00~][^\x00]*$")]
 Count = Annotated[int, Field(ge=1, le=100)]
+_Scalar = Text | bool | int | float
+_Values = _Scalar | Annotated[list[_Scalar], Field(max_length=1000)]
+Where = Annotated[
+    dict[Text, _Values | dict[Literal["=", "!=", "<", "<=", ">", ">="], _Values]],
+    Field(max_length=32),
+]
+WHERE = (
+    "Only documents whose type, modified, path (a pattern) or metadata match, "
+    'as in {"type": "pdf", "modified": {">=": "2025-03"}}.'
+)
 
 
 class _Request(BaseModel):
@@ -22,6 +32,7 @@ class _Request(BaseModel):
         [], max_length=MOST_PICTURES, description="Pictures, as base64 `data:` URLs."
     )
     under: Place | None = Field(None, description="Search only this indexed file or folder.")
+    where: Where | None = Field(None, description=WHERE)
 
 
 class SearchRequest(_Request):
@@ -38,7 +49,9 @@ class _Question(_Request):
 
     def arguments(self) -> dict[str, Any]:
         """As `Assistant` takes them. It decodes the pictures, so call it off the event loop."""
-        same = self.model_dump(include={"question", "k", "method", "alpha", "agent", "under"})
+        same = self.model_dump(
+            include={"question", "k", "method", "alpha", "agent", "under", "where"}
+        )
         return same | {"image": pictures_in(self.images)}
 
 
@@ -69,6 +82,7 @@ class Hit(BaseModel):
     start_s: float | None
     end_s: float | None
     chain: list[Link]
+    metadata: dict[str, Any]
 
 
 class Hits(BaseModel):
@@ -80,6 +94,9 @@ class Citation(Hit):
     quote: str
     support: float
     frame_s: float | None
+    sheet: str | None
+    rows: list[tuple[int, int]] | None
+    row_count: int | None
 
 
 class Claim(BaseModel):

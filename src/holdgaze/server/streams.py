@@ -6,8 +6,8 @@ from typing import Any
 
 from fastapi.responses import StreamingResponse
 
+from holdgaze.core.jobs import Job
 from holdgaze.server.failures import as_event
-from holdgaze.server.lanes import Job
 
 
 async def json_lines(job: Job[Any]) -> StreamingResponse:

@@ -13,6 +13,8 @@ from holdgaze.store.layout import (
     neighbour_id,
 )
 from holdgaze.store.location import locate
+from holdgaze.store.parquet import StoredTable, stored_table
+from holdgaze.store.subset import narrowed
 from holdgaze.store.table import Store
 
 __all__ = [
@@ -23,9 +25,12 @@ __all__ = [
     "Manifest",
     "Mentions",
     "Store",
+    "StoredTable",
     "Vector",
     "VectorKind",
     "file_id",
     "locate",
+    "narrowed",
     "neighbour_id",
+    "stored_table",
 ]

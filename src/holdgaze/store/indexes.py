@@ -12,18 +12,18 @@ VECTOR_INDEX_FROM = 20_000
 # Left to choose, LanceDB reads them all.
 PROBES, _PARTITION_SIZE = 200, 1024
 _GROWTH_BETWEEN_REBUILDS = 1.25
-_WORD_COLUMNS = ("keywords", "subject", "entities")
+WORD_COLUMNS = ("keywords", "subject", "entities")
 
 
 def unindexed_words(table: Any) -> list[str]:
     """Columns that can't be searched until `index_words` has run."""
     indexed = _indexed(table)
-    return [column for column in _WORD_COLUMNS if column not in indexed]
+    return [column for column in WORD_COLUMNS if column not in indexed]
 
 
 def index_words(table: Any) -> None:
     # The words are already split and folded. The store only stems those that are no names.
-    for column in unindexed_words(table):
+    for column in filter(table.schema.names.__contains__, unindexed_words(table)):
         config = lancedb().index.FTS(
             base_tokenizer="whitespace",
             stem=column == "keywords",

@@ -1,6 +1,7 @@
-"""LanceDB, imported on first use: that takes seconds."""
+"""LanceDB, imported on first use since that takes seconds, and the values in its filters."""
 
 import os
+from collections.abc import Iterable
 from typing import Any
 
 
@@ -10,3 +11,12 @@ def lancedb() -> Any:
     import lancedb
 
     return lancedb
+
+
+def literals(values: Iterable[str]) -> str:
+    """For a filter, which is SQL. No value gets into one by any other way."""
+    return ", ".join("'" + value.replace("'", "''") + "'" for value in ["", *values])
+
+
+def one_of(column: str, values: Iterable[str]) -> str:
+    return f"{column} IN ({literals(values)})"

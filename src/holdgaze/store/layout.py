@@ -1,4 +1,4 @@
-"""The stored format: one table, with a row for each file, each passage and each track.
+"""The stored format: one table, with a row for each file, passage, track and typed table.
 
 Keeping them in one table lets a single commit replace a file and all that came from it.
 """
@@ -7,7 +7,7 @@ import hashlib
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import PurePosixPath
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
@@ -16,12 +16,15 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from holdgaze.core import entities
+from holdgaze.core.columns import Column
 from holdgaze.core.errors import InputError
 from holdgaze.core.records import Passage, Region, values_of
+from holdgaze.core.tables import Table
 from holdgaze.core.tracks import Recording, Sighting, Track
 from holdgaze.core.words import terms
+from holdgaze.store.parquet import StoredTable
 
-FORMAT = 2
+FORMAT = 3
 _PRIMARY_KEY = {"lance-schema:unenforced-primary-key": "true"}
 
 Vector: TypeAlias = NDArray[np.float32]
@@ -47,7 +50,7 @@ class FileRecord:
     """What the index knows of a file."""
 
     path: str
-    root: str  # the file or folder that was given to `sync`
+    root: str  # the file or folder that was given to `sync`. Empty if it is no file
     stamp: str = ""  # sizes and times, of it and its attachments: a cheap test for change
     digest: str = ""  # of its content: the sure test
     recipe: dict[str, Any] = field(default_factory=dict)  # how it was read and chunked
@@ -58,6 +61,8 @@ class FileRecord:
     modified: float | None = None
     device: int | None = None  # tells a deleted file from one whose drive is not mounted
     recording: Recording | None = None
+    metadata: dict[str, Any] = field(default_factory=dict)
+    added_as: str | None = None  # for what was given to `add`, the suffix that it is read by
 
 
 @dataclass(frozen=True)
@@ -67,6 +72,7 @@ class Entry:
     passage: Passage
     vectors: Mapping[VectorKind, Vector]
     note: str = ""  # generated text, which helps search but is never shown or quoted
+    is_embedded: bool = False  # it has all the vectors that it gets: none, far down a long table
 
 
 class Content(NamedTuple):
@@ -75,6 +81,8 @@ class Content(NamedTuple):
     record: FileRecord
     entries: Sequence[Entry] = ()
     tracks: Sequence[Track] = ()
+    tables: Sequence[StoredTable] = ()
+    source: bytes | None = None  # of a document that is no file
 
 
 class Mentions(NamedTuple):
@@ -125,6 +133,9 @@ def schema(manifest: Manifest) -> pa.Schema:
             ("track", pa.int64()),  # its number. Null in any row but a track's
             ("label", pa.string()),
             ("sightings", pa.list_(pa.float64())),  # seconds, left, top, right, bottom, seconds, …
+            ("source", pa.large_binary()),
+            ("typed_table", pa.string()),  # a Table as JSON. Null in any row but a table's
+            ("table_rows", pa.large_binary()),  # as Parquet
             *((f"{kind}_vector", pa.list_(pa.float32(), widths[kind])) for kind in VECTOR_KINDS),
         ],
         metadata={"holdgaze": json.dumps(asdict(manifest))},
@@ -142,7 +153,7 @@ def manifest_of(stored: pa.Schema) -> Manifest:
 
 
 def to_rows(content: Content) -> Iterable[dict[str, Any]]:
-    record, entries, tracks = content
+    record, entries, tracks, tables, source = content
     owner = file_id(record.path)
     path = PurePosixPath(record.path)
     folders = [file_id(str(place)) for place in (path, *path.parents)]
@@ -153,7 +164,12 @@ def to_rows(content: Content) -> Iterable[dict[str, Any]]:
         "file_id": owner,
         "file": json.dumps(values),
         "recording": recording and json.dumps(recording),
+        "source": source,
     }
+    for number, (table, rows) in enumerate(tables):
+        id = f"{owner}-table-{number}"
+        described = json.dumps(asdict(replace(table, id=id, path=record.path)))
+        yield {"id": id, "file_id": owner, "typed_table": described, "table_rows": rows}
     for row, track in enumerate(tracks):
         yield {
             "id": f"{owner}-t{row}",
@@ -176,7 +192,7 @@ def to_rows(content: Content) -> Iterable[dict[str, Any]]:
             "note": entry.note,
             "keywords": " ".join(terms(f"{path.stem} {entry.note} {passage.text}")),
             "regions": [region._asdict() for region in passage.regions],
-            **graph_columns(record.path, passage.title, passage.text),
+            **graph_columns(record.path, passage.title, passage.text if entry.vectors else ""),
         }
 
 
@@ -190,6 +206,11 @@ def graph_columns(path: str, title: str, text: str) -> dict[str, str]:
 def to_record(row: Mapping[str, Any]) -> FileRecord:
     recording = row.get("recording") and Recording(**json.loads(row["recording"]))
     return FileRecord(**json.loads(row["file"]), recording=recording)
+
+
+def to_table(row: Mapping[str, Any]) -> Table:
+    values = json.loads(row["typed_table"])
+    return Table(**values | {"columns": [Column(**each) for each in values["columns"]]})
 
 
 def to_track(row: Mapping[str, Any]) -> Track:
@@ -215,7 +236,7 @@ def to_entry(row: Mapping[str, Any]) -> Entry:
         for kind in VECTOR_KINDS
         if (vector := row[f"{kind}_vector"]) is not None
     }
-    return Entry(passage, vectors, row["note"])
+    return Entry(passage, vectors, row["note"], is_embedded=True)
 
 
 def _rounded(

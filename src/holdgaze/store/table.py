@@ -1,21 +1,22 @@
 """Reading and writing the index's table."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import timedelta
 from itertools import groupby, islice
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar, cast
 
 import pyarrow as pa
 
 from holdgaze.core.adapters import QUERY_ENCODER, Card
 from holdgaze.core.errors import HoldgazeError, InputError, first_line
+from holdgaze.core.tables import Table
 from holdgaze.core.tracks import Track
 from holdgaze.core.words import terms
 from holdgaze.store import indexes, layout
-from holdgaze.store.lance import lancedb
+from holdgaze.store.lance import lancedb, one_of
 from holdgaze.store.layout import (
     Content,
     Entry,
@@ -28,9 +29,11 @@ from holdgaze.store.layout import (
 )
 from holdgaze.store.location import locate
 from holdgaze.store.migrations import upgraded
+from holdgaze.store.parquet import StoredTable
 
+_Read = TypeVar("_Read")
 _TABLE = "passages"
-_PASSAGES = "text IS NOT NULL"
+PASSAGES = "text IS NOT NULL"
 # Old versions stay this long, for searches that are under way in other processes.
 _GRACE = timedelta(minutes=10)
 
@@ -38,12 +41,14 @@ _GRACE = timedelta(minutes=10)
 class Store:
     """An index. Nothing is created until the first write."""
 
+    is_narrowed = False
+
     def __init__(self, index: Path | str, adapter: Path | None = None) -> None:
         """An adapter may bring a tuned query encoder. The index itself is not changed by that."""
-        self._adapter = adapter
+        self.adapter = adapter
         self.location = locate(index)
         self._opened: Any = None
-        self._counts: dict[VectorKind | None, tuple[int, int]] = {}  # (version, count)
+        self._remembered: dict[object, tuple[int, Any]] = {}  # with the version that it is of
 
     def through(self, adapter: Path) -> "Store":
         return Store(self.location.path or str(self.location), adapter)
@@ -86,29 +91,71 @@ class Store:
             raise InputError(
                 f"There is no index at {self.location}. Make one with: holdgaze index PATH"
             )
-        if not (self._adapter and (tuned_to := Card.read(self._adapter).passage_encoder)):
+        if not (self.adapter and (tuned_to := Card.read(self.adapter).passage_encoder)):
             return manifest
         if tuned_to != manifest.passage_encoder:
             raise InputError(
-                f"The adapter {self._adapter} searches vectors from {tuned_to}, and the index has "
+                f"The adapter {self.adapter} searches vectors from {tuned_to}, and the index has "
                 f"those of {manifest.passage_encoder}. Train it on this index."
             )
-        return replace(manifest, query_encoder=str(self._adapter.expanduser() / QUERY_ENCODER))
+        return replace(manifest, query_encoder=str(self.adapter.expanduser() / QUERY_ENCODER))
+
+    @property
+    def version(self) -> int:
+        return int(self._table.version)
+
+    def _once(self, what: object, read: Callable[[], _Read]) -> _Read:
+        """For what takes a whole column to read, and is asked by every question."""
+        version, known = self.version, self._remembered.get(what)
+        if known is None or known[0] != version:
+            known = self._remembered[what] = version, read()
+        return cast(_Read, known[1])
 
     def files(self) -> dict[str, FileRecord]:
         if self.manifest() is None:
             return {}
-        return {each.path: each for each in self._records("file IS NOT NULL")}
+        return self._once("files", lambda: {r.path: r for r in self._records("file IS NOT NULL")})
 
     def file(self, path: str) -> FileRecord | None:
         return next(iter(self.files_at([path])), None)
 
     def files_at(self, paths: Collection[str]) -> list[FileRecord]:
-        return self._records(_one_of("id", map(file_id, paths))) if paths else []
+        return self._records(one_of("id", map(file_id, paths))) if paths else []
 
     def recordings(self) -> list[FileRecord]:
         """The videos whose tracks are stored."""
-        return self._records("recording IS NOT NULL") if self._has("recording") else []
+        found = self._records("recording IS NOT NULL") if self._has("recording") else []
+        return [record for record in found if self._holds(record.path)]
+
+    def tables(self) -> list[Table]:
+        def read() -> list[Table]:
+            search = self._table.search().where("typed_table IS NOT NULL").select(["typed_table"])
+            found = (
+                each for each in map(layout.to_table, search.to_list()) if self._holds(each.path)
+            )
+            return sorted(found, key=lambda table: (table.path, len(table.id), table.id))
+
+        return self._once("tables", read) if self._has("typed_table") else []
+
+    def stored_tables(self, path: str) -> list[StoredTable]:
+        owned = f"{one_of('file_id', [file_id(path)])} AND typed_table IS NOT NULL"
+        rows = (
+            self._table.search().where(owned).select(["id", "typed_table", "table_rows"]).to_list()
+        )
+        rows.sort(key=lambda row: (len(row["id"]), row["id"]))
+        return [StoredTable(layout.to_table(row), row["table_rows"]) for row in rows]
+
+    def table_rows(self, id: str) -> bytes:
+        return self._blob("table_rows", id)
+
+    def source(self, path: str) -> bytes:
+        """What was given to `add`."""
+        return self._blob("source", file_id(path))
+
+    def _blob(self, column: str, id: str) -> bytes:
+        if not (rows := self._table.search().where(one_of("id", [id])).select([column]).to_list()):
+            raise HoldgazeError("The index changed meanwhile. Try again.")
+        return bytes(rows[0][column])
 
     def _records(self, condition: str) -> list[FileRecord]:
         columns = list(filter(self._has, ["file", "recording"]))
@@ -122,7 +169,7 @@ class Store:
     def tracks(self, path: str) -> Iterator[Track]:
         """A video's, a batch in memory at a time."""
         search = self._table.search().where(
-            f"{_one_of('file_id', [file_id(path)])} AND track IS NOT NULL"
+            f"{one_of('file_id', [file_id(path)])} AND track IS NOT NULL"
         )
         for batch in search.select(["track", "label", "sightings"]).to_batches(256):
             yield from map(layout.to_track, batch.to_pylist())
@@ -131,19 +178,17 @@ class Store:
         """How many passages there are, or how many have this kind of vector."""
         if self._table is None:
             return 0
-        # Counting reads a whole column, and every search asks.
-        version, known = self._table.version, self._counts.get(kind)
-        if known is None or known[0] != version:
-            condition = f"{kind}_vector IS NOT NULL" if kind else _PASSAGES
-            known = self._counts[kind] = version, int(self._table.count_rows(condition))
-        return known[1]
+        condition = self._among(f"{kind}_vector IS NOT NULL" if kind else PASSAGES)
+        return self._once(kind, lambda: int(self._table.count_rows(condition)))
 
     def contents(self, paths: Collection[str]) -> Iterator[tuple[FileRecord, list[Entry]]]:
         """Each stored file's record, and its passages in order."""
         if not paths:
             return
-        owners = _one_of("file_id", map(file_id, paths))
-        rows = self._table.search().where(f"{owners} AND track IS NULL").to_list()
+        owners = one_of("file_id", map(file_id, paths))
+        rows = (
+            self._table.search().where(f"{owners} AND (file IS NOT NULL OR {PASSAGES})").to_list()
+        )
         rows.sort(key=lambda row: (row["file_id"], len(row["id"]), row["id"]))
         for _, (record, *passages) in groupby(rows, lambda row: row["file_id"]):
             yield (
@@ -152,52 +197,52 @@ class Store:
             )
 
     def entries(self, ids: Iterable[str]) -> list[Entry]:
-        rows = self._table.search().where(_one_of("id", ids)).to_list()
-        return [layout.to_entry(row) for row in rows]
+        rows = self._table.search().where(one_of("id", ids)).to_list()
+        return [layout.to_entry(row) for row in rows if self._holds(row["path"])]
 
-    def match(self, query: str, limit: int, under: Sequence[str] = ()) -> dict[str, float]:
-        """BM25 scores by passage id, best first. `under` holds paths of files or folders."""
-        rows = self._matches("keywords", terms(query), limit, under, ["id"])
+    def match(self, query: str, limit: int) -> dict[str, float]:
+        """BM25 scores by passage id, best first."""
+        rows = self._matches("keywords", terms(query), limit, ["id"])
         return {row["id"]: row["_score"] for row in rows}
 
     def linked(
-        self,
-        column: Literal["subject", "entities"],
-        keys: Collection[str],
-        limit: int,
-        under: Sequence[str] = (),
+        self, column: Literal["subject", "entities"], keys: Collection[str], limit: int
     ) -> list[Mentions]:
         """The passages that are about these entities, or name them. Rare entities come first."""
         if column in indexes.unindexed_words(self._table):
             return []
-        rows = self._matches(column, sorted(keys), limit, under, Mentions._fields)
+        rows = self._matches(column, sorted(keys), limit, Mentions._fields)
         return [Mentions(row["id"], row["subject"], row["entities"].split()) for row in rows]
 
-    def _matches(
-        self,
-        column: str,
-        words: Sequence[str],
-        limit: int,
-        under: Sequence[str],
-        wanted: Sequence[str],
-    ) -> Any:
-        if not words:
+    def _matches(self, column: str, words: Sequence[str], limit: int, wanted: Sequence[str]) -> Any:
+        if not (words and self.count()):
             return []
-        query = lancedb().query.MatchQuery(" ".join(words), column)
-        search = _within(self._table.search(query, query_type="fts"), under)
+        search = self._word_search(lancedb().query.MatchQuery(" ".join(words), column))
         return search.select([*wanted, "_score"]).limit(limit).to_list()
 
-    def nearest(
-        self, kind: VectorKind, vector: Vector, limit: int, under: Sequence[str] = ()
-    ) -> list[str]:
+    def nearest(self, kind: VectorKind, vector: Vector, limit: int) -> list[str]:
         """Passage ids, nearest first."""
         if not self.count(kind):
             return []
-        search = self._table.search(vector, vector_column_name=f"{kind}_vector")
-        # What lies under a path may be in any partition.
-        search = _within(search, under) if under else search.nprobes(indexes.PROBES)
+        search = self._vector_search(
+            self._table.search(vector, vector_column_name=f"{kind}_vector")
+        )
         rows = search.distance_type("dot").select(["id", "_distance"]).limit(limit).to_list()
         return [row["id"] for row in rows]
+
+    # A subset of the index overrides these four.
+
+    def _holds(self, path: str) -> bool:
+        return True
+
+    def _among(self, condition: str) -> str:
+        return condition
+
+    def _word_search(self, query: Any) -> Any:
+        return self._table.search(query, query_type="fts")
+
+    def _vector_search(self, search: Any) -> Any:
+        return search.nprobes(indexes.PROBES)
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -208,10 +253,10 @@ class Store:
             yield
 
     def create(
-        self, manifest: Manifest, files: Iterable[FileRecord] = (), *, afresh: bool = True
+        self, manifest: Manifest, files: Iterable[Content] = (), *, afresh: bool = True
     ) -> None:
         """With these files' records and no passages. Only `afresh` replaces another's table."""
-        rows = [row for record in files for row in layout.to_rows(Content(record))]
+        rows = [row for file in files for row in layout.to_rows(file)]
         data = pa.Table.from_pylist(rows, layout.schema(manifest))
         try:
             self._write_table(data, "overwrite" if afresh else "create")
@@ -228,7 +273,7 @@ class Store:
     def commit(self, files: Sequence[Content], removed: Sequence[str] = ()) -> None:
         """Replace these files' rows and drop those of the `removed` paths, all or nothing."""
         paths = [*removed, *(file.record.path for file in files)]
-        owners = _one_of("file_id", map(file_id, paths))
+        owners = one_of("file_id", map(file_id, paths))
         if not files:
             self._table.delete(owners)
             return
@@ -255,20 +300,9 @@ class Store:
             if not (self.location.is_shared and "conflict" in str(error).lower()):
                 raise
 
-    def needs_compacting(self) -> bool:
+    def needs_compacting(self, tolerated: int = 0) -> bool:
+        """Whether more rows than that are in no index yet. Each search reads them all."""
         return any(
-            self._table.index_stats(index.name).num_unindexed_rows
+            self._table.index_stats(index.name).num_unindexed_rows > tolerated
             for index in self._table.list_indices()
         )
-
-
-def _one_of(column: str, hashes: Iterable[str]) -> str:
-    return f"{column} IN ({', '.join(f'{value!r}' for value in ['', *hashes])})"
-
-
-def _within(search: Any, paths: Sequence[str]) -> Any:
-    if not paths:
-        return search
-    return search.where(
-        f"array_has_any(folders, {[file_id(path) for path in paths]})", prefilter=True
-    )

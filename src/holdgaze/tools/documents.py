@@ -9,7 +9,6 @@ import numpy as np
 
 from holdgaze.core.records import Hit, Step, values_of
 from holdgaze.core.words import terms
-from holdgaze.indexing.walk import is_under
 from holdgaze.models.generator import Generator
 from holdgaze.readers import reader_for
 from holdgaze.search.origins import with_origins
@@ -39,7 +38,7 @@ def documents(scope: Scope, request: str, generator: Generator) -> Evidence:
     steps = []
     for path in paths:
         ((_, entries),) = scope.store.contents([path])
-        entries = [entry for entry in entries if entry.passage.text]
+        entries = [entry for entry in entries if "text" in entry.vectors]
         own = _parts(entries, generator, room, max(_MOST_PARTS // len(paths), 1))
         hits = [[Hit(**values_of(each.passage), score=1) for each in part] for part in own]
         parts += [with_origins(scope.store, part) for part in hits]
@@ -55,11 +54,7 @@ def documents(scope: Scope, request: str, generator: Generator) -> Evidence:
 
 def _meant(scope: Scope, request: str) -> list[str]:
     """The files that the request names; else those of a narrowed scope; else the nearest."""
-    files = {
-        path: record
-        for path, record in scope.store.files().items()
-        if record.passages and (not scope.under or any(is_under(path, at) for at in scope.under))
-    }
+    files = {path: record for path, record in scope.store.files().items() if record.passages}
     said = f" {' '.join(_words(request))} "
 
     def named(name: str) -> bool:
@@ -77,11 +72,11 @@ def _meant(scope: Scope, request: str) -> list[str]:
         path
         for path, record in files.items()
         for folder in PurePosixPath(path).parents
-        if folder.is_relative_to(record.root) and named(folder.name)
+        if record.root and folder.is_relative_to(record.root) and named(folder.name)
     ]
     candidates = list(dict.fromkeys(in_folder)) or list(files)
     hits = [hit for hit in find(scope, request) if hit.path in candidates]
-    if in_folder or scope.under:
+    if in_folder or scope.store.is_narrowed:
         # "The June minutes" are one of the folder's files: the word that only it has says which.
         holders = [
             {hit.path for hit in hits if word in hit.origin.terms or word in terms(hit.title)}

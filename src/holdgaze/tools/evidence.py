@@ -1,10 +1,13 @@
 """What every tool is given, and what it gives back."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Protocol
 
-from holdgaze.core.records import Answer, Citation, Hit, Step
+from holdgaze.core.language import ENGLISH
+from holdgaze.core.records import Answer, Citation, Claim, Hit, Step
 from holdgaze.models.bundle import Models
+from holdgaze.models.generator import Generator
 from holdgaze.store import Store
 
 
@@ -12,9 +15,8 @@ from holdgaze.store import Store
 class Scope:
     """Where a tool may look, and with which models."""
 
-    store: Store
+    store: Store  # already narrowed by `under` and `where`
     models: Models
-    under: Sequence[str] = ()  # indexed files or folders. Empty: everywhere
 
 
 @dataclass(frozen=True)
@@ -25,5 +27,60 @@ class Evidence:
     parts: Sequence[Sequence[Hit]] = ()  # of a summary, each for a prompt of its own
     steps: Sequence[Step] = ()
     notes: Sequence[str] = ()
-    counted: Answer | None = None  # from a video's tracks, or why they can't answer
-    tracks: Mapping[str, list[Citation]] = field(default_factory=dict)  # behind a hit, by its id
+    computed: Answer | None = None  # by a query on tables or tracks, or why that can't answer
+    behind: Mapping[str, list[Citation]] = field(default_factory=dict)  # a computed hit, by its id
+
+
+@dataclass(frozen=True)
+class Request:
+    question: str
+    language: str = ENGLISH
+    llm: Generator | None = None  # that writes the query. With none, only rules can
+    found: Sequence[Hit] = ()  # by a search for the question, best first
+    as_phrase: bool = False
+    is_for_the_tool: bool = False  # the agent chose it, so it need not judge whether it is meant
+
+
+class QueryTool(Protocol):
+    """A tool whose query gives the answer itself, so that no model counts or adds."""
+
+    where: str  # as a `Step` has it
+    description: str  # as the agent is offered it
+
+    def is_available(self, scope: Scope) -> bool: ...
+
+    def run(self, scope: Scope, request: Request) -> Answer | None:
+        """None if the question is not for it. An abstention says why it gave no answer."""
+
+
+def computed(question: str, method: str, model: str, text: str, cited: list[Citation]) -> Answer:
+    return replace(
+        not_computed(question, method, text),
+        abstained=False,
+        basis="documents",
+        confidence=1.0,
+        claims=[Claim(text, 1.0, cited)],
+        citations=cited,
+        passages=list(cited),
+        model=model,
+    )
+
+
+def not_computed(question: str, method: str, reason: str) -> Answer:
+    return Answer(
+        question=question,
+        answer=reason,
+        abstained=True,
+        basis="none",
+        confidence=0.0,
+        claims=[],
+        citations=[],
+        disagreement=[],
+        matched=None,
+        passages=[],
+        method=method,
+        ran=method,
+        model="",
+        seconds=0.0,
+        notes=[],
+    )

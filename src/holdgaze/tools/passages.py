@@ -31,9 +31,7 @@ def find(
     settings = scope.models.settings
     depth = max(depth, settings.k or 0, SEARCHED)
     reranker = scope.models.reranker
-    return search(
-        scope.store, question, pictures, depth, reranker, scope.under, graph=settings.graph
-    )
+    return search(scope.store, question, pictures, depth, reranker, graph=settings.graph)
 
 
 def passages(
@@ -100,7 +98,12 @@ def _rest_of_list(scope: Scope, hits: list[Hit]) -> list[Hit]:
             id = neighbour_id(edge.id, direction)
             if not (id and (entries := scope.store.entries([id]))):
                 break
-            other = Hit(**values_of(entries[0].passage), score=best.score, origin=best.origin)
+            other = Hit(
+                **values_of(entries[0].passage),
+                score=best.score,
+                origin=best.origin,
+                metadata=best.metadata,
+            )
             first, second = (edge, other)[::direction]
             opening = second.text.removeprefix(second.title).lstrip()
             ending = first.text.rpartition("\n")[2]

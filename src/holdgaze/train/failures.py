@@ -1,6 +1,7 @@
 """Hit-RAG's three ways to answer wrongly with the evidence at hand."""
 
-from holdgaze.answer.similarity import news, stems
+from holdgaze.answer.similarity import news
+from holdgaze.core.words import stems
 from holdgaze.train.examples import Example
 
 FAILURES = ("neglect", "fragility", "collapse")

@@ -8,8 +8,9 @@ from statistics import mean, mode
 from typing import Any
 
 from holdgaze.core.records import Block, BlockKind, Region
+from holdgaze.core.tables import CELL_SEPARATOR, Cells, table_row
 from holdgaze.core.tracks import Box
-from holdgaze.readers.blocks import is_number, table_row
+from holdgaze.readers.blocks import is_number
 from holdgaze.readers.layout import Run, holds, lines, union
 from holdgaze.readers.pdf.text_layer import TextLayer, box_of
 
@@ -51,7 +52,8 @@ def with_continued_headers(blocks: Iterable[Block]) -> Iterator[Block]:
             regions = tuple(
                 Region(start + shift, end + shift, box) for start, end, box in block.regions
             )
-            block = replace(block, text=f"{header}\n{block.text}", regions=regions)
+            cells = block.cells and Cells([header.split(CELL_SEPARATOR), *block.cells.rows])
+            block = replace(block, text=f"{header}\n{block.text}", regions=regions, cells=cells)
         else:
             header = first
         yield block
@@ -155,4 +157,5 @@ def _block(rows: Sequence[Row], layer: TextLayer) -> Block:
         line = table_row(cells)
         regions.append(Region(len(text), len(text) + len(line), layer.frame.fractions(box)))
         text += line + "\n"
-    return Block(text.rstrip(), BlockKind.TABLE, page=layer.number, regions=tuple(regions))
+    written = Cells([cells for cells, _ in rows])
+    return Block(text.rstrip(), BlockKind.TABLE, 0, layer.number, tuple(regions), cells=written)

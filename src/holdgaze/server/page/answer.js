@@ -16,6 +16,7 @@ export function answerParts(answer, images) {
   const others = answer.passages.flatMap((hit, at) => (cited.has(at + 1) ? [] : { ...hit, n: at + 1 }));
   return [
     element("p.answer", { dir: "auto" }, text(answer)),
+    ...answer.steps.filter((step) => step.where === "table").map(({ query }) => element("pre.query", query)),
     !answer.abstained && answer.claims.length > 0 && answer.basis in BASES && notice(BASES[answer.basis]),
     disputed.size > 0 && notice("Your files disagree."),
     ...answer.disagreement.map(({ answer, citation, date }) =>
@@ -42,7 +43,7 @@ function text(answer) {
     const start = rest.indexOf(words);
     if (start < 0) return [];
     const before = rest.slice(0, start);
-    rest = rest.slice(start + words.length).replace(/^( \[(\d+|unsupported)\])+/, "");
+    rest = rest.slice(start + words.length).replace(/^(\s+\[(\d+|unsupported)\])+/, "");
     if (!claim.citations.length) {
       return [before, element("span.unsupported", words), element("span.badge.warn", "unsupported")];
     }
@@ -64,7 +65,7 @@ function marker(citation) {
 function source(hit, remark) {
   const excerpt = hit.text.length > EXCERPT ? `${hit.text.slice(0, EXCERPT)}…` : hit.text;
   return element(
-    "button.source",
+    hit.rows ? "button.source.rows" : "button.source",
     { onclick: () => showSource(hit) },
     element("span.number", `${hit.n}`),
     element("span.name", place(hit)),
@@ -88,7 +89,7 @@ function footer(answer, images) {
   const onclick = () => showExplanation(answer, images);
   return element(
     "div.footer",
-    answer.method !== "tracks" && element("button", { onclick }, "What did retrieval change?"),
+    !["tracks", "table"].includes(answer.method) && element("button", { onclick }, "What did retrieval change?"),
     element("span.soft", `${fileName(answer.model)} · ${answer.seconds.toFixed(1)} s`),
   );
 }

@@ -13,8 +13,11 @@ export function showSource(source) {
       (error) => (error.status === 404 ? null : Promise.reject(error)),
     );
     await openSession(); // the server may have restarted
+    // A query's rows lie in many passages, and the first is shown.
+    if (source.rows) source = { ...source, quote: source.quote.split("\n")[0] };
     const cited = source.quote ?? source.text; // of a picture with no words, its name
-    const isSame = stored?.path === source.path && (!stored.text || stored.text.includes(cited));
+    const holds = (text) => (source.rows ? cited.split(" | ") : [cited]).every((each) => text.includes(each));
+    const isSame = stored?.path === source.path && (!stored.text || holds(stored.text));
     const passage = isSame ? stored : null;
     const isTimed = source.start_s != null;
     const download = { href: url("source", { path: source.path }), download: "" };

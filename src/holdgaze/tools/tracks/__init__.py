@@ -1,82 +1,75 @@
 """Questions about what happened in a video, answered by a query over its tracks."""
 
-import time
-from collections.abc import Sequence
+import re
 from dataclasses import replace
 
-from holdgaze.core.records import Answer, Claim
-from holdgaze.core.settings import Settings
-from holdgaze.indexing.walk import is_under
-from holdgaze.store import Store
+from holdgaze.core.language import ENGLISH
+from holdgaze.core.records import Answer
+from holdgaze.tools.evidence import Request, Scope, computed, not_computed
+from holdgaze.tools.sentence import sentence
 from holdgaze.tools.tracks import wording
 from holdgaze.tools.tracks.cameras import UnanswerableError, Video
-from holdgaze.tools.tracks.question import parse
+from holdgaze.tools.tracks.filling import filled
+from holdgaze.tools.tracks.question import Query, parse
 from holdgaze.tools.tracks.tally import tally
 
 METHOD = "tracks"
 
 
-def videos_in(store: Store, settings: Settings, under: Sequence[str]) -> list[Video]:
-    return [
-        Video.of(record, settings)
-        for record in store.recordings()
-        if not under or any(is_under(record.path, place) for place in under)
-    ]
+class Tracks:
+    where = "video"
+    description = "count things in the videos"
+
+    def is_available(self, scope: Scope) -> bool:
+        return bool(scope.store.recordings())
+
+    def run(self, scope: Scope, request: Request) -> Answer | None:
+        videos = [Video.of(record, scope.models.settings) for record in scope.store.recordings()]
+        try:
+            query = parse(request.question, videos)
+            is_missed = query is None or query.unknown
+            llm = request.llm if is_missed and _is_about_video(request, videos) else None
+            if llm and (own := filled(request.question, videos, llm)):
+                return _in_its_language(_answer(scope, request, own), scope, request)
+            if query and query.unknown:
+                zones = ", ".join(sorted({name for video in videos for name in video.zones}))
+                raise UnanswerableError(
+                    f'The videos\' tracks say nothing of "{" ".join(query.unknown)}". They know '
+                    "classes, times, directions and the zones in holdgaze.toml "
+                    f"({zones or 'none'})."
+                )
+            return _answer(scope, request, query) if query else None
+        except UnanswerableError as error:
+            return not_computed(request.question, METHOD, str(error))
 
 
-def from_tracks(
-    store: Store, question: str, settings: Settings, under: Sequence[str] = ()
-) -> Answer | None:
-    """None if it is not about tracks. An abstention, which says why, if they can't answer it."""
-    started = time.perf_counter()
-    if not (videos := videos_in(store, settings, under)):
-        return None
-    abstention = Answer(
-        question=question,
-        answer="",
-        abstained=True,
-        basis="none",
-        confidence=0.0,
-        claims=[],
-        citations=[],
-        disagreement=[],
-        matched=None,
-        passages=[],
-        method=METHOD,
-        ran=METHOD,
-        model=", ".join(sorted({video.recording.tracked_by for video in videos})),
-        seconds=0.0,
-        notes=[],
-    )
-    try:
-        if (query := parse(question, videos)) is None:
-            return None
-        if query.unknown:
-            zones = ", ".join(sorted({name for video in videos for name in video.zones}))
-            raise UnanswerableError(
-                f'The videos\' tracks say nothing of "{" ".join(query.unknown)}". They know '
-                f"classes, times, directions and the zones in holdgaze.toml ({zones or 'none'})."
-            )
-        counted = tally(store, query)
-    except UnanswerableError as error:
-        return replace(abstention, answer=str(error))
+def _is_about_video(request: Request, videos: list[Video]) -> bool:
+    """Search put a video first, and not for what is said in it; or no text answers the question."""
+    if any(hit.signals.get("reranker", -1) >= 0 and hit.start_s is None for hit in request.found):
+        return False
+    best = request.found[0].path if request.found else None
+    return request.is_for_the_tool or best in (None, *(video.path for video in videos))
 
+
+def _answer(scope: Scope, request: Request, query: Query) -> Answer:
+    counted = tally(scope.store, query)
     text, citations, notes = wording.sentence(counted), wording.citations(counted), [*counted.notes]
     is_doubtful = not query.names_video and (query.may_mean_documents or not counted.rows)
-    if is_doubtful and any(each.passages and not each.recording for each in store.files().values()):
-        return replace(abstention, answer=f"If you mean the videos: {text}")
+    if is_doubtful and any(r.passages and not r.recording for r in scope.store.files().values()):
+        raise UnanswerableError(f"If you mean the videos: {text}")
     if len(counted.rows) > len(citations):
         notes.append(f"Only the first {len(citations)} of {len(counted.rows)} are cited.")
-    return replace(
-        abstention,
-        answer=text,
-        abstained=False,
-        basis="documents",
-        confidence=1.0,
-        claims=[Claim(text, 1.0, citations)],
-        citations=citations,
-        passages=list(citations),
-        model=", ".join(sorted({video.recording.tracked_by for video in counted.videos})),
-        seconds=round(time.perf_counter() - started, 2),
-        notes=notes,
-    )
+    model = ", ".join(sorted({video.recording.tracked_by for video in counted.videos}))
+    return replace(computed(request.question, METHOD, model, text, citations), notes=notes)
+
+
+def _in_its_language(answer: Answer, scope: Scope, request: Request) -> Answer:
+    """The English sentence stays as a note, since it says exactly what was counted."""
+    if request.language == ENGLISH or request.as_phrase:
+        return answer
+    leading = re.findall(r"^\d+\b(?!:)", answer.answer)
+    text = sentence(request, answer.answer, leading, scope.models.settings.instructions)
+    if not text:
+        return answer
+    claims = [replace(claim, text=text) for claim in answer.claims]
+    return replace(answer, answer=text, claims=claims, notes=[f"Counted: {answer}", *answer.notes])

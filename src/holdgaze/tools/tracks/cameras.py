@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import PurePosixPath
 
-from pathspec import GitIgnoreSpec
-
+from holdgaze.core.filters import matches_path
 from holdgaze.core.settings import Settings
 from holdgaze.core.tracks import Recording
 from holdgaze.core.words import player_time
@@ -81,7 +80,4 @@ class Video:
 
 
 def _matches(path: str, pattern: str) -> bool:
-    """As in .gitignore, but from any folder down, and in any letter case."""
-    path, pattern = path.lower(), pattern.lower().replace("\\", "/").removeprefix("./").lstrip("/")
-    is_its_name = path.endswith(f"/{pattern}") or PurePosixPath(path).stem == pattern
-    return is_its_name or GitIgnoreSpec.from_lines([f"**/{pattern}"]).match_file(path)
+    return PurePosixPath(path).stem.lower() == pattern.lower() or matches_path(path, pattern)

@@ -1,0 +1,164 @@
+"""Giving a column of cells its type, its unit and its values."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, time
+from decimal import Decimal
+from typing import Any, Literal, TypeAlias
+
+from holdgaze.core.cells import Readings, Value, as_date, as_number
+
+ColumnType: TypeAlias = Literal["VARCHAR", "BIGINT", "DECIMAL", "DOUBLE", "DATE", "TIMESTAMP"]
+
+_MOST_DECIMALS = 6  # up to here a sum is exact. With more, the numbers are measurements
+_MISSING = re.compile(r"(?i)[-–—?.]*|n/?a|nan|null|none|#[a-z/0!?]+")
+_MOSTLY = 0.7  # of a column's filled cells
+_MOST_UNITS = 3  # with more, they are codes such as 12A and 14C
+_SCALES = {"k": 10**3, "m": 10**6, "mn": 10**6, "mio": 10**6, "million": 10**6}
+_SCALES |= dict.fromkeys(("b", "bn", "billion"), 10**9)
+_LISTED_WHOLE, _EXAMPLES = 12, 3
+PROSE_CHARACTERS = 50
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    type: ColumnType = "VARCHAR"
+    unit: str = ""
+    doubt: str = ""  # how an ambiguous spelling was read, or which cells were left out
+    is_ambiguous: bool = False
+    decimals: int = 0
+    examples: Sequence[str] = ()  # a range's two ends, or the commonest texts
+    distinct: int = 0
+    empty: int = 0
+    is_prose: bool = False
+
+    @property
+    def is_number(self) -> bool:
+        return self.type in ("BIGINT", "DECIMAL", "DOUBLE")
+
+
+Typed: TypeAlias = tuple[Column, list[Any]]
+
+
+def decimal_comma_votes(cells: Sequence[str]) -> int:
+    """Above 0 if more of these cells can be read only with a decimal comma than with a point."""
+    return _votes([*filter(None, map(as_number, cells))])
+
+
+def typed(name: str, cells: Sequence[str], comma: bool | None) -> Iterator[Typed]:
+    """The column and, where its values leave out some of what is written, its text too.
+
+    `comma` is whether the rest of the file has decimal commas, if it shows that.
+    """
+    counts = Counter(cells)
+    filled = {cell: count for cell, count in counts.items() if not _MISSING.fullmatch(cell)}
+    if numbers := _read_most(filled, as_number):
+        column, values = _numbers(name, numbers, comma)
+    elif dates := _read_most(filled, as_date):
+        column, values = _dates(name, dates)
+    else:
+        column, values = Column(name), {}
+    if not values:
+        yield _text(name, cells)
+        return
+    strays = [cell for cell in filled if cell not in values]
+    if strays:
+        count = sum(filled[cell] for cell in strays)
+        left_out = f'It has no value for {count:,} of its cells, such as "{strays[0][:40]}".'
+        column = replace(column, doubt=f"{column.doubt} {left_out}".strip())
+    distinct = set(values.values())
+    ends = [str(end(distinct)) for end in (min, max)]
+    empty = len(cells) - sum(counts[cell] for cell in values)
+    column = replace(column, examples=ends, distinct=len(distinct), empty=empty)
+    yield column, [values.get(cell) for cell in cells]
+    if strays or " or " in column.unit:
+        yield _text(f"{name} text", cells)
+
+
+def _text(name: str, cells: Sequence[str]) -> Typed:
+    counts = Counter(cells)
+    empty = counts.pop("", 0)
+    shown = counts.most_common(_EXAMPLES if len(counts) > _LISTED_WHOLE else None)
+    is_prose = sum(map(len, counts)) > PROSE_CHARACTERS * len(cells)
+    examples = [cell[:PROSE_CHARACTERS] for cell, _ in shown]
+    column = Column(name, examples=examples, distinct=len(counts), empty=empty, is_prose=is_prose)
+    return column, [cell or None for cell in cells]
+
+
+def _read_most(
+    filled: Mapping[str, int], read: Callable[[str], Readings[Value] | None]
+) -> dict[str, Readings[Value]]:
+    """Empty as soon as too many cells can't be read."""
+    readings, patience = {}, (1 - _MOSTLY) * sum(filled.values())
+    for cell, count in filled.items():
+        if own := read(cell):
+            readings[cell] = own
+        elif (patience := patience - count) < 0:
+            return {}
+    return readings
+
+
+def _votes(readings: Sequence[Readings[Any]]) -> int:
+    return sum((each.usual is None) - (each.other is None) for each in readings)
+
+
+def _settled(
+    readings: Mapping[str, Readings[Value]], hint: bool | None
+) -> tuple[dict[str, Any], str | None]:
+    """Each cell's value, and a cell with two readings if nothing chose between them."""
+    votes = _votes(list(readings.values()))
+    is_other = votes > 0 if votes else bool(hint)
+    values = {
+        cell: other if usual is None or (is_other and other is not None) else usual
+        for cell, (usual, other, _) in readings.items()
+    }
+    twofold = (cell for cell, own in readings.items() if None not in own and own[0] != own[1])
+    return values, None if votes or hint is not None else next(twofold, None)
+
+
+def _numbers(
+    name: str, readings: Mapping[str, Readings[Decimal]], comma: bool | None
+) -> tuple[Column, dict[str, Any]]:
+    values, twofold = _settled(readings, comma)
+    if twofold and "," in twofold:  # three decimals are rarer than thousands
+        twofold = twofold if all(len(cell) <= len("9,999") for cell in readings) else None
+    doubts = [f'"{twofold}" was read as {values[twofold]}.'] if twofold else []
+    units = {cell: own.unit for cell, own in readings.items()}
+    scales = {cell: _scale(unit) for cell, unit in units.items()}
+    is_one_unit = len({unit for _, unit in scales.values()}) == 1
+    if is_one_unit and len(set(units.values())) > 1 and set(units.values()) != {"", "m"}:
+        values = {cell: value * scales[cell][0] for cell, value in values.items()}  # 1.5M, 250K
+        units = {cell: unit for cell, (_, unit) in scales.items()}
+    named = sorted(set(units.values()) - {""})
+    if len(named) > _MOST_UNITS and set(named) != {"st", "nd", "rd", "th"}:
+        return Column(name), {}
+    if len(named) > 1:
+        doubts.append(f"It mixes {' and '.join(named)}, which were not converted.")
+    decimals = max(-min(int(value.as_tuple().exponent), 0) for value in values.values())
+    kind: ColumnType = "DECIMAL" if decimals else "BIGINT"
+    if decimals > _MOST_DECIMALS or max(map(abs, values.values())) >= 10**18:
+        kind = "DOUBLE"
+    if kind != "DECIMAL":
+        convert = int if kind == "BIGINT" else float
+        values = {cell: convert(value) for cell, value in values.items()}
+    return Column(name, kind, " or ".join(named), " ".join(doubts), bool(twofold), decimals), values
+
+
+def _scale(unit: str) -> tuple[int, str]:
+    """The factor that ends a unit such as `$ M`, and the rest of it."""
+    rest, _, last = unit.rpartition(" ")
+    factor = _SCALES.get(last.lower().rstrip("."))
+    return (factor, rest) if factor else (1, unit)
+
+
+def _dates(name: str, readings: Mapping[str, Readings[datetime]]) -> tuple[Column, dict[str, Any]]:
+    values, twofold = _settled(readings, None)
+    doubt = f'"{twofold}" was read with the day first, as {values[twofold]:%F}.' if twofold else ""
+    if any(value.time() != time() for value in values.values()):
+        return Column(name, "TIMESTAMP", "", doubt, bool(doubt)), values
+    return Column(name, "DATE", "", doubt, bool(doubt)), {
+        cell: at.date() for cell, at in values.items()
+    }

@@ -1,0 +1,155 @@
+"""Filters on documents: their type, date, path and metadata.
+
+A filter is evaluated here, on the documents' records. None of its values reaches any SQL.
+"""
+
+import math
+import operator
+import re
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date, datetime
+from decimal import Decimal, InvalidOperation
+from functools import lru_cache
+from typing import Any, TypeAlias
+
+from pathspec import GitIgnoreSpec
+
+from holdgaze.core.errors import InputError
+from holdgaze.core.words import fold, valid_unicode
+
+Where: TypeAlias = Mapping[str, Any] | str | Iterable[str]
+Metadata: TypeAlias = Mapping[str, Any]
+
+BUILT_IN = ("type", "modified", "path")
+METADATA_CHARACTERS = 16_000
+_OPERATORS: dict[str, Callable[[Any, Any], bool]] = {
+    "!=": operator.eq,  # and then negated
+    "<=": operator.le,
+    ">=": operator.ge,
+    "=": operator.eq,
+    "<": operator.lt,
+    ">": operator.gt,
+}
+_WRITTEN = re.compile(rf"\s*([^=!<>]+?)\s*(==|{'|'.join(_OPERATORS)})\s*(\S.*?)\s*", re.DOTALL)
+_ISO_DATE = re.compile(r"\d{4}(-\d\d(-\d\d([Tt ]\d\d:\d\d.*)?)?)?")
+_SAME_TYPE = {"jpeg": "jpg", "htm": "html", "markdown": "md", "tiff": "tif"}
+
+
+@dataclass(frozen=True)
+class Condition:
+    key: str
+    operator: str
+    values: tuple[str, ...]  # any one of them will do
+
+    def holds(self, fields: Metadata) -> bool:
+        """A document that lacks the key passes only `!=`. Of a list, any item may match."""
+        own = fields.get(self.key)
+        items = own if isinstance(own, list) else [] if own is None else [own]
+        matches = any(self._matches(str(item), value) for item in items for value in self.values)
+        return matches != (self.operator == "!=")
+
+    def _matches(self, own: str, value: str) -> bool:
+        compare = _OPERATORS[self.operator]
+        if self.key == "path":
+            return matches_path(own, value)
+        if self.key == "type":
+            own, value = (_SAME_TYPE.get(bare := x.lower().lstrip("."), bare) for x in (own, value))
+        elif _ISO_DATE.fullmatch(own) and _ISO_DATE.fullmatch(value):
+            own, value = own.replace("T", " ")[: len(value)], value.replace("T", " ")  # 2025-03
+        elif not (
+            own.startswith("0") and own.isdigit() and compare is operator.eq
+        ):  # 007 is a code
+            with suppress(InvalidOperation):
+                return compare(Decimal(own), Decimal(value))
+        return compare(fold(own), fold(value))
+
+
+def conditions(where: Where | None) -> tuple[Condition, ...]:
+    """From `{"year": {">=": 2024}}` or `["year>=2024"]`. All of them must hold."""
+    if not isinstance(where, Mapping):
+        if not isinstance(where, Iterable | None):
+            raise InputError(f"`where` is {where!r:.60}. Give a dict, or texts such as year>=2024.")
+        return tuple(map(_parse, [where] if isinstance(where, str) else where or ()))
+    return tuple(
+        _condition(str(key), sign, value)
+        for key, test in where.items()
+        for sign, value in (test.items() if isinstance(test, Mapping) and test else [("=", test)])
+    )
+
+
+def _parse(text: str) -> Condition:
+    if not (isinstance(text, str) and (found := _WRITTEN.fullmatch(text))):
+        raise InputError(f"{text!r:.60} is no filter. Write it as in type=pdf or year>=2024.")
+    key, sign, value = found.groups()
+    is_quoted = len(value) > 1 and value[0] == value[-1] in "'\""
+    return _condition(key, sign, value[1:-1] if is_quoted else value)
+
+
+def _condition(key: str, sign: str, value: Any) -> Condition:
+    key, sign = key.strip().lower(), "=" if sign == "==" else sign
+    allowed = ("=", "!=") if key in ("type", "path") else _OPERATORS
+    if sign not in allowed:
+        raise InputError(f"{key} can't be compared by {sign}. Use one of {' '.join(allowed)}.")
+    given = list(value) if isinstance(value, list | tuple | set | frozenset) else [value]
+    if any(each is None or isinstance(each, Mapping) for each in given):
+        raise InputError(f"The filter on {key} has no value. Give a text, a number or a date.")
+    values = tuple(str(_scalar(key, each)) for each in given)
+    for each in values:
+        if key == "modified":
+            _require_date(each)
+        elif key == "path":
+            matches_path("", each)
+    return Condition(key, sign, values)
+
+
+def _require_date(text: str) -> None:
+    with suppress(ValueError):
+        if _ISO_DATE.fullmatch(text):
+            datetime.fromisoformat(text + "-01-01"[len(text) - 4 :])
+            return
+    raise InputError(f"{text:.60} is no date. Write modified as in 2025, 2025-03 or 2025-03-31.")
+
+
+def matches_path(path: str, pattern: str) -> bool:
+    """As in .gitignore, but from any folder down, and in any letter case."""
+    path, (name, spec) = fold(path), _pattern(pattern)
+    return f"/{path}".endswith(f"/{name}") or spec.match_file(path)
+
+
+@lru_cache(64)
+def _pattern(written: str) -> tuple[str, GitIgnoreSpec]:
+    name = fold(written).replace("\\", "/").removeprefix("./").lstrip("/")
+    try:
+        return name, GitIgnoreSpec.from_lines([f"**/{name}"])
+    except ValueError as error:
+        raise InputError(f"Bad path pattern {name:.60}. Write it as in minutes/*.pdf.") from error
+
+
+def checked_metadata(given: Any) -> dict[str, Any]:
+    """As it is stored: texts, numbers, booleans and lists of them. A date becomes ISO 8601."""
+    if not isinstance(given, Mapping):
+        raise InputError(f"The metadata is {given!r:.60}. Give a dict.")
+    metadata = {
+        valid_unicode(str(key)): [_scalar(key, each) for each in value]
+        if isinstance(value, list | tuple | set)
+        else _scalar(key, value)
+        for key, value in given.items()
+        if value is not None
+    }
+    if len(str(metadata)) > METADATA_CHARACTERS:
+        raise InputError(f"The metadata is over {METADATA_CHARACTERS:,} characters. Shorten it.")
+    return metadata
+
+
+def _scalar(key: Any, value: Any) -> str | int | float:
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)):
+        return value
+    if isinstance(value, Mapping | list | tuple | set | bytes | float):
+        raise InputError(
+            f"{key} holds {value!r:.60}. Give a text, a number, a date or a flat list of them."
+        )
+    return valid_unicode(str(value))

@@ -1,0 +1,74 @@
+"""Blocking work on a thread, which `async` code can follow, wait for and stop."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from threading import Event
+from typing import Any, Generic, TypeAlias, TypeVar
+
+from holdgaze.core.errors import HoldgazeError
+from holdgaze.core.stopping import Stopped, stop_on
+
+Emit: TypeAlias = Callable[[Any], None]
+_Result = TypeVar("_Result")
+_END = object()
+_STOPPED = "The request was stopped."
+
+
+class StoppedError(HoldgazeError):
+    """The job was stopped, since nobody waits for it."""
+
+
+class Job(Generic[_Result]):
+    """Work under way. Iterate for what it emits, and await `result` for what it returns."""
+
+    def __init__(
+        self,
+        threads: ThreadPoolExecutor,
+        work: Callable[[Emit], _Result],
+        on_end: Callable[[], None] = lambda: None,
+    ) -> None:
+        loop, self._signal = asyncio.get_running_loop(), Event()
+        self._emitted: asyncio.Queue[Any] = asyncio.Queue()
+        self._work: Callable[[Emit], _Result] | None = work
+
+        def emit(event: Any) -> None:
+            loop.call_soon_threadsafe(self._emitted.put_nowait, event)
+
+        def run() -> _Result:
+            # Caught here, or its traceback would keep the generation's memory alive.
+            with suppress(Stopped), stop_on(self._signal):
+                if work := self._work:
+                    return work(emit)
+            raise StoppedError(_STOPPED)
+
+        def end(_: Any) -> None:
+            on_end()
+            if not loop.is_closed():
+                emit(_END)
+
+        self._future = threads.submit(run)
+        self._future.add_done_callback(end)
+
+    def stop(self) -> None:
+        """If it is waiting it gives up its place; if it is generating it ends at the next token."""
+        self._signal.set()
+        self._work = None  # a cancelled future stays queued, and must not hold the request's body
+        self._future.cancel()
+
+    async def __aiter__(self) -> AsyncIterator[Any]:
+        """It raises what the work raised."""
+        try:
+            while (event := await self._emitted.get()) is not _END:
+                yield event
+        finally:
+            self.stop()
+        if self._future.cancelled():
+            raise StoppedError(_STOPPED)
+        self._future.result()
+
+    async def result(self) -> _Result:
+        async for _ in self:
+            pass
+        return self._future.result()

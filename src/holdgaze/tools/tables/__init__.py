@@ -1,0 +1,131 @@
+"""Questions about tables, answered by one read-only query that the LLM writes."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+from sqlglot import exp
+
+from holdgaze.core.prompt import Kind, Segment
+from holdgaze.core.records import Answer, Step
+from holdgaze.core.settings import DEFAULT_PICTURE_SIZE
+from holdgaze.core.tables import Table
+from holdgaze.models.generator import Reading
+from holdgaze.tools.evidence import Request, Scope, computed, not_computed
+from holdgaze.tools.sentence import sentence
+from holdgaze.tools.tables import citing, sql, wording
+from holdgaze.tools.tables.choosing import choose, is_of
+from holdgaze.tools.tables.sandbox import MOST_ROWS, QueryLimitError, sandbox
+from holdgaze.tools.tables.schema import relations, title
+from holdgaze.tools.tables.writing import NoAnswerError, Queried, Writer
+
+METHOD = "table"
+_NEAR_THE_TOP = 3  # hits
+_AS_NEAR = 0.02  # in cosine, as the nearest text
+READ_WHOLE = 12  # rows
+_LISTED = 5  # values of one column that still make a sentence
+_NEEDS_A_QUERY = """Say whether a question about a spreadsheet is answered by looking at one row \
+("look") or needs many rows to be counted, added, averaged, ranked or compared ("calculate").
+What is the price of the oak desk? look
+What did we spend on fuel in May? calculate
+Who is the contact for Acme? look
+Which shop sold the most? calculate
+How many orders are open? calculate
+How many days of leave do I get? look
+What was the last delivery? calculate
+
+"""
+
+
+class Tables:
+    where = "table"
+    description = "calculate from the tables"
+
+    def is_available(self, scope: Scope) -> bool:
+        return bool(scope.store.tables())
+
+    def run(self, scope: Scope, request: Request) -> Answer | None:
+        if not (request.llm and (tables := _to_query(scope, request))):
+            return None
+        offered, reading = relations(tables), request.llm.reading(DEFAULT_PICTURE_SIZE)
+        try:
+            with sandbox(scope.store, offered, scope.models.settings.query_timeout) as database:
+                queried = Writer(request.question, offered, database, reading).query()
+                named = {each.name.lower() for each in queried.query.find_all(exp.Table)}
+                read = [each for each in offered if each.name in named]
+                citations = [
+                    citing.citation(n, each, queried.query, database, scope.store)
+                    for n, each in enumerate(read, 1)
+                ]
+        except (NoAnswerError, QueryLimitError) as error:
+            return not_computed(request.question, METHOD, f"{title(tables[0])}: {error}")
+        names, rows = wording.shown(queried.result, queried.query, read, request.language)
+        text = _text(names, rows, request, scope.models.settings.instructions)
+        answer = computed(request.question, METHOD, request.llm.name, text, citations)
+        marks = "".join(f" [{each.n}]" for each in citations) * (not request.as_phrase)
+        return replace(
+            answer,
+            answer=f"{text}\n\n{marks.strip()}".rstrip() if "\n" in text else text + marks,
+            notes=[
+                *citing.doubts(read, queried.query),
+                *_notes(queried, [each.table for each in read], scope),
+            ],
+            steps=[Step("table", queried.query.sql(sql.DIALECT), list(citations))],
+            usage=queried.usage,
+        )
+
+
+def _to_query(scope: Scope, request: Request) -> list[Table]:
+    """None of them where a text answers the question, or where one row does and is easily read."""
+    tables, found = scope.store.tables(), request.found
+    choice = choose(request.question, tables, found, scope.models.embedder)
+    if request.is_for_the_tool:
+        return choice.tables
+    rows = [hit for hit in found if is_of(hit, tables)]
+    texts = [hit for hit in found if all(hit is not each for each in rows)]
+    by_rows, by_text = (
+        max((hit.signals.get("reranker", -math.inf) for hit in hits), default=-math.inf)
+        for hits in (rows, texts)
+    )
+    nearest_text = max((hit.signals.get("dense", 0) for hit in texts), default=0)
+    is_near = choice.cosine >= nearest_text - _AS_NEAR or any(
+        is_of(hit, choice.tables) for hit in found[:_NEAR_THE_TOP]
+    )
+    if not is_near or by_text >= max(by_rows, 0):
+        return []
+    best = choice.tables[0]
+    is_surely_it = not texts or is_of(found[0], [best])
+    if is_surely_it and best.row_count > READ_WHOLE and not best.is_prose:
+        return choice.tables
+    assert request.llm
+    return choice.tables * _calculates(request.question, request.llm.reading(DEFAULT_PICTURE_SIZE))
+
+
+def _calculates(question: str, reading: Reading) -> bool:
+    prompt = [Segment(Kind.SYSTEM, _NEEDS_A_QUERY), Segment(Kind.QUESTION, question)]
+    return reading.fits(prompt, 8) and reading.choose(prompt, ["look", "calculate"]) == 1
+
+
+def _text(names: list[str], rows: list[list[str]], request: Request, instructions: str) -> str:
+    values = [value for row in rows for value in row if value]
+    if (len(rows) > 1 and len(names) > 1) or len(values) > _LISTED:
+        return wording.markdown(names, rows)
+    if request.as_phrase:
+        return ", ".join(values)
+    pairs = zip(names, map(", ".join, zip(*rows, strict=True)), strict=True)
+    plain = "; ".join(f"{name}: {value}" for name, value in pairs if value)
+    result = plain if len(names) > 1 else ", ".join(values)
+    return sentence(request, result, values, instructions) or plain
+
+
+def _notes(queried: Queried, read: Sequence[Table], scope: Scope) -> list[str]:
+    notes = [f"Only the first {MOST_ROWS} rows are shown."] * (len(queried.result.rows) > MOST_ROWS)
+    headers, ids = {each.header for each in read} - {""}, {each.id for each in read}
+    if alike := [
+        each for each in scope.store.tables() if each.header in headers and each.id not in ids
+    ]:
+        more = f" and {len(alike) - 3} more" if len(alike) > 3 else ""
+        notes.append(
+            f"Not queried, though with the same columns: {'; '.join(map(title, alike[:3]))}{more}."
+        )
+    return notes

@@ -1,0 +1,90 @@
+"""Having the LLM fill in the query over tracks, for wordings and languages that the rules miss."""
+
+import re
+from collections.abc import Sequence
+from datetime import date
+from typing import Any, cast
+
+from holdgaze.core.prompt import Kind, Segment
+from holdgaze.core.settings import DEFAULT_PICTURE_SIZE
+from holdgaze.models.generator import Generator
+from holdgaze.models.messages import json_fields
+from holdgaze.tools.tracks.cameras import UnanswerableError, Video
+from holdgaze.tools.tracks.classes import classes_by_name
+from holdgaze.tools.tracks.days import take_day
+from holdgaze.tools.tracks.periods import take_period
+from holdgaze.tools.tracks.question import DIRECTIONS, Event, Query
+from holdgaze.tools.tracks.question import Kind as QueryKind
+
+_KINDS: dict[str, QueryKind] = {
+    "how many": "count",
+    "most at once": "peak",
+    "when": "when",
+    "how long": "duration",
+    "any": "any",
+}
+_NONE, _OTHER = "none", "other"
+_SYSTEM = """Turn a question about camera footage into JSON, in English.
+asks: how many, most at once, when, how long, any (yes or no), or other.
+thing: what is counted. event: be, enter or leave. zone and direction: if it names one, else none.
+time: the time or day that it names, else "". detail: a colour, brand, owner or other such \
+condition, else "".
+
+Combien de camions sont partis entre 8 h et 9 h ?
+{"asks": "how many", "thing": "truck", "event": "leave", "zone": "none", "direction": "none", \
+"time": "between 8:00 and 9:00", "detail": ""}
+Did the camera pick up a blue bus at all?
+{"asks": "any", "thing": "bus", "event": "be", "zone": "none", "direction": "none", "time": "", \
+"detail": "blue"}
+
+"""
+
+
+def filled(question: str, videos: Sequence[Video], llm: Generator) -> Query | None:
+    """None if it is not about tracks. Each field but the last two is a choice among what exists."""
+    classes = classes_by_name(label for video in videos for label in video.labels)
+    options = {
+        "asks": [*_KINDS, _OTHER],
+        "thing": [*classes, _OTHER],
+        "event": ["be", "enter", "leave"],
+        "zone": [_NONE, *sorted({name for video in videos for name in video.zones})],
+        "direction": [_NONE, *DIRECTIONS],
+    }
+    fields: dict[str, Any] = {
+        name: {"type": "string", "enum": own} for name, own in options.items()
+    }
+    fields |= {name: {"type": "string"} for name in ("time", "detail")}
+    zones = f"Zones: {', '.join(options['zone'][1:]) or _NONE}\n"
+    prompt = [Segment(Kind.SYSTEM, _SYSTEM), Segment(Kind.QUESTION, zones + question)]
+    given = json_fields(llm.reading(DEFAULT_PICTURE_SIZE), prompt, fields)
+    if any(given.get(name) not in own for name, own in options.items()) or _OTHER in given.values():
+        return None
+    if detail := given.get("detail"):
+        raise UnanswerableError(f'The videos\' tracks say nothing of "{detail}".')
+    latest = max((video.end.date() for video in videos if video.end), default=date.today())
+    day, rest = take_day(given.get("time", "").lower(), latest)
+    periods, rest = take_period(rest, day)
+    # A figure that went nowhere is a zone or a time, and the count would silently ignore it.
+    used = {*map(int, re.findall(r"\d+", f"{given['zone']} {given.get('time')}"))}
+    lost = [
+        each
+        for each in map(int, re.findall(r"\d+", question))
+        if used.isdisjoint({each, each + 12})
+    ]
+    if lost or re.search(r"\d|[a-z]{4}", rest):
+        raise UnanswerableError("The place or the time was not understood. Reword the question.")
+    return Query(
+        kind=_KINDS[given["asks"]],
+        things=(given["thing"],),
+        labels=frozenset(classes[given["thing"]]),
+        videos=videos,
+        zone=None if given["zone"] == _NONE else given["zone"],
+        periods=periods,
+        event="be" if given["asks"] == "most at once" else cast(Event, given["event"]),
+        moving=None,
+        direction=None if given["direction"] == _NONE else given["direction"],
+        which=None,
+        unknown=(),
+        names_video=True,
+        may_mean_documents=False,
+    )
