@@ -3,7 +3,7 @@
     uv run python benchmarks/tables.py DATASET RUN N [--skip 20] [--text M]
 
 The questions before `--skip` were tuned on. `--text` gives the first M of the N to the baseline
-too, which reads as much of the question's file as fits the window. RUN keeps the index and the rows.
+too, which reads as much of the question's file as fits the window. RUN keeps the results.
 """
 
 import argparse

@@ -22,7 +22,7 @@ def mixed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("mixed")
     (folder / "Notes").mkdir()
     (folder / "Notes/a.MD").write_text(
-        "---\ncustomer: Acme\nyear: 2023\ntags: [pump, seal]\nzip: 01234\ntype: policy\n---\nPump A."
+        "---\ncustomer: Acme\nyear: 2023\ntags: [pump, seal]\nzip: 01234\ntype: policy\n---\nPump."
     )
     (folder / "Notes/b.md").write_text("---\ntitle: Pumps: a guide\nYear: 2025\n---\nPump B.")
     (folder / "c.txt").write_text("Pump C.")

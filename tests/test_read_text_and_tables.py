@@ -194,11 +194,11 @@ def test_blank_rows_to_the_end_of_the_sheet_cost_no_memory(folder):
 
 
 def test_a_long_sheet_is_streamed(folder):
-    """Loaded whole, its cells take about 400 bytes each; streamed, a row costs its text."""
+    """Loaded whole, its cells take about 400 bytes each; streamed, their text and typed values."""
     workbook(folder / "a.xlsx", [list("abcde"), *([n] * 5 for n in range(10_000))])
     document, peak = peak_memory_of_reading(folder / "a.xlsx")
     assert document.blocks[-1].text.endswith("9999 | 9999")
-    assert peak < 80 * 50_000
+    assert peak < 200 * 50_000
 
 
 @pytest.mark.parametrize(

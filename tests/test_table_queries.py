@@ -1,4 +1,4 @@
-"""Questions answered by a query: real search and DuckDB, and an LLM that writes what it is given."""
+"""Questions answered by a query: real search and DuckDB, and a scripted LLM."""
 
 import csv
 import json
@@ -137,7 +137,7 @@ def test_a_failed_query_is_repaired_and_a_partial_name_is_matched(books):
         ("SELECT * FROM 'suppliers.csv'", "no table"),
         ('SELECT * FROM "expenses source"', "no table"),
         ("SELECT current_setting('home_directory'), date FROM expenses", "not allowed"),
-        ("DROP TABLE expenses", "no SELECT"),
+        ("CREATE TABLE a AS (select 1)", "no SELECT"),
     ],
 )
 def test_what_no_allowed_query_answers_is_refused_and_not_read_from_a_few_rows(

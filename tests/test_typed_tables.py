@@ -216,6 +216,7 @@ def test_a_label_between_records_becomes_a_column_and_no_header_loses_no_row(fol
         ("Total,,300 a,x,100 b,x,200", [1]),
         ("a,x,1 b,x,2 Subtotal,x,3 c,y,4 Subtotal,y,4 合计,,7", [3, 5, 6]),
         ("a,x,100 b,x,200 Rent,x,300", []),
+        ("a,Partial,7 b,Total,50 c,Total,2", []),
         ("a,x,100 b,x,200 Rent,,300 d,x,5", []),
         ("a,x,7 Total,fuel,50 b,x,2 c,x,1 d,x,9", []),
     ],

@@ -115,7 +115,8 @@ class Pipeline:
             return evidence
         llm = self._generator(query) if self._is_llm(query) else None
         as_phrase = scope.models.settings.style == "phrase"
-        request = Request(question, query.language, llm, evidence.found, as_phrase)
+        least, _ = threshold(scope.models, llm.name if llm else None)
+        request = Request(question, query.language, llm, evidence.found, as_phrase, least)
         return with_query(scope, request, evidence)
 
     def pack(self, planned: Plan, evidence: Evidence) -> Generation:

@@ -128,6 +128,8 @@ class Response:
         plan = generation.plan
         if plan.intent == "summary" and not self._evidence.parts:
             return
+        if self._threshold and plan.intent == "search" and not (self.read or plan.query.pictures):
+            return  # nothing could back a reply
         verdict.answerable = answerable(generation, self._parts[0])
         if plan.intent == "rework":
             self.checker.look_in(self._evidence.found)

@@ -152,7 +152,7 @@ class Citation(Hit):
 
     @property
     def _rows_in_words(self) -> str:
-        """As in `sheet March, rows 2-5, 9 and 120 more`. It is empty for a quote of text."""
+        """As in `sheet March, rows 2-5, 9 and 120 more`. Empty for a quote of text."""
         if not (self.rows and self.row_count):
             return ""
         runs = self.rows[:_NAMED_RUNS]
@@ -210,7 +210,7 @@ class Version:
 
 @dataclass(frozen=True)
 class Step:
-    """A search by the agent, a document opened for a summary or a table's SQL, and what it found."""
+    """A search by the agent, a document opened for a summary or a query, and what it found."""
 
     where: Literal["text", "pictures", "graph", "video", "document", "table"]
     query: str

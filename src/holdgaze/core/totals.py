@@ -1,6 +1,7 @@
 """Which of a table's rows sum up others, and so must not be counted again."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from decimal import Decimal
 
@@ -26,12 +27,15 @@ def total_rows(columns: Sequence[Typed]) -> set[int]:
     others = [values for column, values in columns if not column.is_number]
     if not numbers or (count := len(numbers[0])) < 3:
         return set()
-    labels = {cell: _label(cell) for values in texts for cell in set(values) if cell}
+    uses = Counter(cell for values in texts for cell in values if cell)
+    labels = {cell: label for cell in uses if (label := _label(cell))}
     totals: set[int] = set()
     whole = section = [0] * len(numbers)
     counted = in_section = last_gaps = 0
     for at, row in enumerate(zip(*numbers, strict=True)):
         label = max((labels.get(values[at], 0) for values in texts), default=0)
+        # A word that recurs in full rows may be a category, such as a total eclipse.
+        is_unique = all(uses[values[at]] == 1 for values in texts if values[at] in labels)
         gaps = sum(values[at] is None for values in others)
         is_sparse, is_last = gaps > last_gaps, at >= count - _AT_THE_END
         is_total = False
@@ -42,7 +46,7 @@ def total_rows(columns: Sequence[Typed]) -> set[int]:
             matches = max(_matches(row, *each, is_labelled=bool(label)) for each in sums)
             is_total = (
                 bool(matches and label)
-                or (label == 2 and (is_sparse or is_last or not at))
+                or (label == 2 and (is_sparse or (is_unique and (is_last or not at))))
                 or (matches >= 1 and is_sparse and is_last and gaps == len(others))
                 or (matches >= 2 and (is_sparse or (at == count - 1 and counted > 2)))
             )
@@ -67,8 +71,9 @@ def _label(cell: str) -> int:
 def _matches(
     row: Sequence[Decimal | None], sums: Sequence[float], rows: int, *, is_labelled: bool
 ) -> int:
-    """In how many columns it holds the sum of so many rows. With no label, it must in all."""
+    """In how many columns it holds the sum of so many rows. It must in all, or if labelled half."""
     pairs = [(Decimal(own), Decimal(total)) for own, total in zip(row, sums, strict=True) if own]
     slack = _ROUNDING if is_labelled else Decimal("1e-9")
     matches = sum(abs(own - total) <= slack * abs(own) for own, total in pairs)
-    return matches if rows and (is_labelled or (rows > 1 and matches == len(pairs))) else 0
+    is_enough = 2 * matches >= len(pairs) if is_labelled else rows > 1 and matches == len(pairs)
+    return matches if rows and is_enough else 0

@@ -6,6 +6,7 @@ from typing import Protocol
 
 from holdgaze.core.language import ENGLISH
 from holdgaze.core.records import Answer, Citation, Claim, Hit, Step
+from holdgaze.core.settings import DEFAULT_THRESHOLD
 from holdgaze.models.bundle import Models
 from holdgaze.models.generator import Generator
 from holdgaze.store import Store
@@ -38,6 +39,7 @@ class Request:
     llm: Generator | None = None  # that writes the query. With none, only rules can
     found: Sequence[Hit] = ()  # by a search for the question, best first
     as_phrase: bool = False
+    threshold: float = DEFAULT_THRESHOLD  # the confidence below which to abstain
     is_for_the_tool: bool = False  # the agent chose it, so it need not judge whether it is meant
 
 

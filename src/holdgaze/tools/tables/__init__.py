@@ -10,6 +10,7 @@ from holdgaze.core.prompt import Kind, Segment
 from holdgaze.core.records import Answer, Step
 from holdgaze.core.settings import DEFAULT_PICTURE_SIZE
 from holdgaze.core.tables import Table
+from holdgaze.core.words import terms
 from holdgaze.models.generator import Reading
 from holdgaze.tools.evidence import Request, Scope, computed, not_computed
 from holdgaze.tools.sentence import sentence
@@ -17,7 +18,7 @@ from holdgaze.tools.tables import citing, sql, wording
 from holdgaze.tools.tables.choosing import choose, is_of
 from holdgaze.tools.tables.sandbox import MOST_ROWS, QueryLimitError, sandbox
 from holdgaze.tools.tables.schema import relations, title
-from holdgaze.tools.tables.writing import NoAnswerError, Queried, Writer
+from holdgaze.tools.tables.writing import NO_SUCH_COLUMN, NoAnswerError, Queried, Writer
 
 METHOD = "table"
 _NEAR_THE_TOP = 3  # hits
@@ -32,7 +33,7 @@ Who is the contact for Acme? look
 Which shop sold the most? calculate
 How many orders are open? calculate
 How many days of leave do I get? look
-What was the last delivery? calculate
+Which came later, the desk or the lamp? calculate
 
 """
 
@@ -50,7 +51,10 @@ class Tables:
         offered, reading = relations(tables), request.llm.reading(DEFAULT_PICTURE_SIZE)
         try:
             with sandbox(scope.store, offered, scope.models.settings.query_timeout) as database:
-                queried = Writer(request.question, offered, database, reading).query()
+                writer = Writer(request.question, offered, database, reading)
+                if (confidence := writer.has_the_columns()) < request.threshold:
+                    raise NoAnswerError(NO_SUCH_COLUMN)
+                queried = writer.query()
                 named = {each.name.lower() for each in queried.query.find_all(exp.Table)}
                 read = [each for each in offered if each.name in named]
                 citations = [
@@ -71,6 +75,7 @@ class Tables:
                 *_notes(queried, [each.table for each in read], scope),
             ],
             steps=[Step("table", queried.query.sql(sql.DIALECT), list(citations))],
+            confidence=round(confidence, 3),
             usage=queried.usage,
         )
 
@@ -94,8 +99,8 @@ def _to_query(scope: Scope, request: Request) -> list[Table]:
     if not is_near or by_text >= max(by_rows, 0):
         return []
     best = choice.tables[0]
-    is_surely_it = not texts or is_of(found[0], [best])
-    if is_surely_it and best.row_count > READ_WHOLE and not best.is_prose:
+    is_long = best.row_count > READ_WHOLE and found and is_of(found[0], [best])
+    if (is_long or not texts) and not best.is_prose:
         return choice.tables
     assert request.llm
     return choice.tables * _calculates(request.question, request.llm.reading(DEFAULT_PICTURE_SIZE))
@@ -114,6 +119,9 @@ def _text(names: list[str], rows: list[list[str]], request: Request, instruction
         return ", ".join(values)
     pairs = zip(names, map(", ".join, zip(*rows, strict=True)), strict=True)
     plain = "; ".join(f"{name}: {value}" for name, value in pairs if value)
+    # No check could tell that a sentence has picked the right one of the question's own words.
+    if set(terms(" ".join(values))) <= set(terms(request.question)):
+        return plain
     result = plain if len(names) > 1 else ", ".join(values)
     return sentence(request, result, values, instructions) or plain
 

@@ -17,6 +17,7 @@ DIALECT = "duckdb"
 _FENCED = re.compile(r"```(?:sql)?(.*?)(?:```|\Z)", re.DOTALL | re.IGNORECASE)
 # The sandbox shuts out files and the network. These would still tell of DuckDB itself.
 _INTROSPECTION = re.compile(r"(?i)current_(?!date|time)|get(?:env|variable)|(?:duckdb|pg|pragma)_")
+KEYWORD = re.compile(r"(?i)\bselect\b")
 _FIRST_WORD = re.compile(r"\b(?:SELECT|WITH)\b|^\s*(?i:select|with)\b")
 
 
@@ -85,6 +86,17 @@ def compared_texts(query: exp.Query) -> Iterator[tuple[str, exp.Literal]]:
             values = test.expressions if isinstance(test, exp.In) else [test.expression]
             texts = (each for each in values if isinstance(each, exp.Literal) and each.is_string)
             yield from ((test.this.name.lower(), each) for each in texts)
+
+
+def compared_numbers(query: exp.Query) -> Iterator[tuple[str, exp.Literal]]:
+    for test in query.find_all(exp.EQ):
+        number = test.expression
+        if (
+            isinstance(test.this, exp.Column)
+            and isinstance(number, exp.Literal)
+            and number.is_number
+        ):
+            yield test.this.name.lower(), number
 
 
 def row_queries(query: exp.Query, relation: Relation) -> Iterator[str]:
