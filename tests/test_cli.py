@@ -13,7 +13,7 @@ from conftest import ROOT, noise
 import holdgaze
 from holdgaze.cli.terminal import progress_bar
 
-HIT = {"id", "text", "score", "path", "page", "boxes", "start_s", "end_s", "chain"}
+HIT = {"id", "text", "score", "path", "page", "boxes", "start_s", "end_s", "chain", "metadata"}
 
 
 @pytest.fixture
@@ -62,7 +62,15 @@ def test_the_readmes_first_command_answers_from_the_picture_and_the_manual(cli):
     text_only = json.loads(cli("ask", "How long does the kettle's guarantee last?", "--json")[1])
     assert re.search("(three|3) years", text_only["answer"])
     assert text_only["basis"] == "documents"
-    assert set(text_only["citations"][0]) == HIT | {"n", "quote", "support", "frame_s"}
+    assert set(text_only["citations"][0]) == HIT | {
+        "n",
+        "quote",
+        "support",
+        "frame_s",
+        "sheet",
+        "rows",
+        "row_count",
+    }
 
 
 def test_the_json_of_each_command(cli, configured, folder):

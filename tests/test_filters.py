@@ -54,6 +54,8 @@ def mixed(tmp_path_factory):
         ("type=md", "ab"),
         ("type=.PDF", "e"),
         ("type=policy", "a"),
+        ("type=pdf,txt", "cde"),
+        ("customer>=2024", ""),
         ("path=notes/*.md", "ab"),
         ("path!=Notes", "cde"),
         ("modified<=2020-03-31", "c"),
@@ -69,6 +71,7 @@ def test_a_filter_keeps_what_it_says(mixed, where, stems):
     [
         ("custmer=acme", "No document has `custmer`.*customer"),
         ("acme", "no filter"),
+        ("year=>2024", "no filter"),
         ("modified>03/04/2025", "no date"),
         ({"year": {"~": 3}}, "can't be compared"),
         ({"year": None}, "no value"),
@@ -126,6 +129,7 @@ def test_an_added_document_outlives_syncs_and_a_rebuild_until_it_is_removed(quic
     quick.sync(folder, ".")
     quick.sync(rebuild=True)
     assert texts() == {"A new pump.": {"n": 1}, "A file.": {}}
+    quick.add("t/17/note", "A file.")
     assert statuses(quick.remove("t/17")) == {"17": "removed"}
     assert texts() == {"A file.": {}}
 
@@ -158,6 +162,8 @@ def test_a_reader_of_ones_own_and_a_sync_without_it(quick, folder):
     assert statuses(quick.sync(folder))["a.INV"] == "unchanged"
     (folder / "a.INV").write_text("seal=5")
     assert statuses(quick.sync(folder))["a.INV"] == "failed"
+    with pytest.raises(InputError, match="your own reader"):
+        quick.sync(rebuild=True)
     assert quick.search("seal")[0].text == "Stock\nPart | Left\nseal | 4\nvalve | 9"
 
 

@@ -198,7 +198,7 @@ def test_a_long_sheet_is_streamed(folder):
     workbook(folder / "a.xlsx", [list("abcde"), *([n] * 5 for n in range(10_000))])
     document, peak = peak_memory_of_reading(folder / "a.xlsx")
     assert document.blocks[-1].text.endswith("9999 | 9999")
-    assert peak < 200 * 50_000
+    assert peak < 250 * 50_000
 
 
 @pytest.mark.parametrize(

@@ -3,10 +3,12 @@
 import csv
 import json
 import random
+import shutil
 import tarfile
 from decimal import Decimal
 from pathlib import Path
 
+import openpyxl
 import pytest
 from conftest import ROOT, text_index
 from test_typed_tables import write_xlsx
@@ -26,7 +28,7 @@ class Writes:
     """Gives these queries in turn, and `sentence` when it is asked to word a result."""
 
     def __init__(self, *queries, sentence=""):
-        self.queries, self.sentence, self.prompts = list(queries), sentence, []
+        self.queries, self.sentence, self.prompts, self.read = list(queries), sentence, [], ""
 
     def generate(self, messages, max_tokens):
         if "DuckDB" in messages[0]["content"]:
@@ -88,7 +90,7 @@ def test_a_sum_is_exact_and_cites_its_sheet_and_rows(books):
     (stored,) = books._store.entries([cited.id])
     assert cited.quote.splitlines()[0] in stored.passage.text
     assert "'Rent'" in llm.prompts[0]
-    assert answer.notes == ["Not counted, since they are totals: row 124."]
+    assert [note[:35] for note in answer.notes] == ["Left out as totals: row 124 (Total "]
     assert json.loads(json.dumps(answer.to_dict()))["citations"][0]["row_count"] == len(wanted)
 
 
@@ -111,6 +113,40 @@ def test_a_join_cites_both_tables_and_several_rows_make_a_table(books):
     assert counts == {"expenses": 80, "suppliers": 2}
 
 
+def test_monthly_sheets_and_files_are_one_table_and_a_copy_is_not(index, folder):
+    book = openpyxl.Workbook()
+    for name, cost in (("Jan", 10), ("Feb", 2.5), ("Mar", 300)):
+        sheet = book.create_sheet(name)
+        for row in (
+            ["Item", "Cost", "Memo"],
+            ["Train", cost, "x" if cost > 9 else None],
+            ["Ink", 1],
+        ):
+            sheet.append(row)
+    book.save(folder / "year.xlsx")
+    for month in (1, 2):
+        (folder / f"bank-{month}.csv").write_text(
+            f"Date,Paid\n2025-0{month}-03,{month}\n2025-0{month}-09,40"
+        )
+    index.sync(folder)
+    query = "SELECT SUM(cost) FROM year WHERE item = 'Train' AND sheet <> 'Jan'"
+    answer, _ = ask(index, "What did trains cost since February?", query, under="year.xlsx")
+    assert answer.answer.endswith("302.5 [1] [2]")
+    assert [(each.sheet, each.rows) for each in answer.citations] == [
+        ("Feb", [(2, 2)]),
+        ("Mar", [(2, 2)]),
+    ]
+
+    def paid():
+        return ask(index, "What was paid?", "SELECT SUM(paid) FROM bank_1", where="type=csv")[0]
+
+    assert paid().answer.endswith("83 [1] [2]")
+    shutil.copy(folder / "bank-1.csv", folder / "bank-2.csv")
+    index.sync(folder)
+    assert (answer := paid()).answer.endswith("41 [1]")
+    assert "same columns: bank-2.csv" in answer.notes[0]
+
+
 def test_a_tie_for_first_place_is_shown(books):
     query = "SELECT supplier FROM expenses GROUP BY supplier ORDER BY COUNT(*) DESC LIMIT 1"
     answer, _ = ask(books, "Which supplier has the most expenses?", query)
@@ -131,7 +167,9 @@ def test_a_failed_query_is_repaired_and_a_partial_name_is_matched(books):
     ("query", "reason"),
     [
         ("SELECT SUM(vat) FROM expenses", 'no column for "vat"'),
-        ("SELECT COUNT(*) FROM expenses WHERE category = 'Hotels'", "No category is 'Hotels'"),
+        ("SELECT COUNT(*) FROM expenses WHERE category = 'Hotels'", "No Category is 'Hotels'"),
+        ("SELECT COUNT(*) FROM expenses WHERE category = 'ravel'", "No Category is 'ravel'"),
+        ("SELECT SUM(amount) FROM expenses WHERE month(date) = 9", "No row matches"),
         ("SELECT 15050 FROM expenses", "not constants"),
         ("SELECT * FROM read_csv('policy.md')", "no table"),
         ("SELECT * FROM 'suppliers.csv'", "no table"),

@@ -15,7 +15,7 @@ from reportlab.platypus import SimpleDocTemplate
 from reportlab.platypus import Table as PdfTable
 
 from holdgaze import readers
-from holdgaze.core.columns import typed
+from holdgaze.core.columns import Conventions, typed
 from holdgaze.core.tables import Cells, typed_tables
 
 LOCALES = ["en_US", "en_IN", "de_DE", "de_CH", "fr_FR", "es_ES", "pt_BR", "nl_NL", "pl_PL", "sv_SE"]
@@ -28,7 +28,7 @@ ROWS = [
 
 
 def column(*cells):
-    return next(typed("a", cells, None))
+    return next(typed("a", cells, Conventions()))
 
 
 def by_name(data):
@@ -69,7 +69,8 @@ def test_dates_are_read_as_each_locale_writes_them(day, locale, style):
         (["5 m", "7"], [5, 7], "m"),
         (["12", "n/a", "-", "", "#DIV/0!"], [12, None, None, None, None], ""),
         (["1.234", "5,5"], [1234, Decimal("5.5")], ""),
-        (["007", "010"], ["007", "010"], ""),
+        (["01067", "10115", "80331", "50667"], ["01067", "10115", "80331", "50667"], ""),
+        (["101", "102B", "103"], ["101", "102B", "103"], ""),
         (["INV 17", "INV 18"], ["INV 17", "INV 18"], ""),
         (["1.2.10", "1.3.11"], ["1.2.10", "1.3.11"], ""),
         (["2025-03-02T21:05:00Z"], [datetime(2025, 3, 2, 21, 5)], ""),
@@ -85,6 +86,7 @@ def test_values_and_codes(cells, values, unit):
     [
         (["1.234", "2.500"], '"1.234" was read as 1.234'),
         (["03/04/2025", "05/04/2025"], "day first, as 2025-04-03"),
+        (["12,500", "1,250"], '"12,500" was read as 12500'),
         (["5 €", "$7"], "mixes $ and €"),
         (["1", "2", "3", "TBD"], '1 of its cells, such as "TBD"'),
     ],
@@ -200,6 +202,46 @@ def test_an_untidy_table_is_one_table(folder, text):
     assert by_name(data) == {"Item": ["Train", "Hotel"], "Q1": [1, 4], "Q2": [2, 5], "Q3": [3, 6]}
 
 
+def test_no_record_is_lost_and_no_note_is_counted(folder):
+    (data,) = tables_in(folder, "Name,Role,Desk\nAnn,cook,4\nCarl,,\nDi,porter,7\nSource: a list\n")
+    assert by_name(data) == {
+        "Name": ["Ann", "Carl", "Di"],
+        "Role": ["cook", None, "porter"],
+        "Desk": [4, None, 7],
+    }
+    (data,) = tables_in(
+        folder, "Day,Item,Cost\n2025-01-02,Ink,4\n\n2025-02-01,Pad,TBD\n2025-02-02,Pen,1\n"
+    )
+    assert data.table.row_count == 3
+
+
+def test_a_group_that_is_named_once_labels_each_of_its_rows(folder):
+    rows = [
+        ["Region", "City", "Sold"],
+        ["North", "a", 10],
+        ["", "b", 20],
+        ["", "c", 5],
+        ["South", "d", 1],
+        ["", "e", 2],
+    ]
+    write_xlsx(folder / "a.xlsx", rows)
+    book = openpyxl.load_workbook(folder / "a.xlsx")
+    for cells in ("A2:A4", "A5:A6"):
+        book.active.merge_cells(cells)
+    book.save(folder / "a.xlsx")
+    (merged,) = readers.read(folder / "a.xlsx").tables
+    (blank,) = tables_in(folder, "\n".join(",".join(map(str, row)) for row in rows))
+    assert merged.values[0] == blank.values[0] == ["North"] * 3 + ["South"] * 2
+    assert [bool(each.table.columns[0].doubt) for each in (merged, blank)] == [False, True]
+
+
+def test_a_total_that_the_rows_do_not_add_up_to_is_a_doubt(folder):
+    (data,) = tables_in(
+        folder, "Item,Cost\nTravel,300\nFlights,200\nHotels,100\nInk,70\nTotal,370\n"
+    )
+    assert data.table.columns[1].doubt == "Its rows add up to 670, but its total says 370."
+
+
 def test_a_label_between_records_becomes_a_column_and_no_header_loses_no_row(folder):
     (data,) = tables_in(folder, "City,Q1,Q2\nNorth\nOslo,1,2\nBodø,5,7\n\nSouth\nRome,3,4\n")
     assert (by_name(data)["section"], data.numbers) == (["North", "North", "South"], [3, 4, 7])
@@ -216,6 +258,10 @@ def test_a_label_between_records_becomes_a_column_and_no_header_loses_no_row(fol
         ("Total,,300 a,x,100 b,x,200", [1]),
         ("a,x,1 b,x,2 Subtotal,x,3 c,y,4 Subtotal,y,4 合计,,7", [3, 5, 6]),
         ("a,x,100 b,x,200 Rent,x,300", []),
+        ("a,x,20 b,x,50 c,x,31 All,x,101", [4]),
+        ("a,x,20 b,x,50 Total,,70 Best,,50", [3, 4]),
+        ("a,Good,20 b,Poor,50 c,Average,5", []),
+        ("a,x,50 Total-Access,x,50 c,x,5", []),
         ("a,Partial,7 b,Total,50 c,Total,2", []),
         ("a,x,100 b,x,200 Rent,,300 d,x,5", []),
         ("a,x,7 Total,fuel,50 b,x,2 c,x,1 d,x,9", []),
@@ -224,5 +270,5 @@ def test_a_label_between_records_becomes_a_column_and_no_header_loses_no_row(fol
 def test_totals_are_not_counted_twice_and_records_are_not_taken_for_them(rows, left_out):
     rows = [row.split(",") for row in f"Item,Kind,Cost {rows}".split()]
     (data,) = typed_tables([Cells(rows)])
-    assert list(data.table.left_out) == left_out
+    assert [number for number, _ in data.table.totals] == left_out
     assert data.table.row_count == len(rows) - 1 - len(left_out)

@@ -156,7 +156,7 @@ class Index:
 
 def _flat(given: Iterable[PathLike | Iterable[PathLike]]) -> list[PathLike]:
     lists = (
-        each if isinstance(each, Iterable) and not isinstance(each, str) else [each]
+        each if isinstance(each, Iterable) and not isinstance(each, str | bytes) else [each]
         for each in given
     )
     paths: list[Any] = [path for each in lists for path in each]

@@ -44,6 +44,8 @@ class AsyncAnswerStream:
 
     def __aiter__(self) -> AsyncIterator[str]:
         def work(emit: Emit) -> None:
+            if self._answer:  # like any iterator, it is spent
+                return
             for piece in (stream := self._start()):
                 emit(piece)
             self._answer = stream.answer

@@ -47,10 +47,9 @@ def show_evidence(answer: Answer) -> None:
     if answer.relevance:
         _show_relevance(answer.relevance, answer.passages)
     method = answer.method if answer.ran == answer.method else f"{answer.method} ran {answer.ran}"
-    show(
-        f"{method}, {answer.model}, confidence {answer.confidence:.2f}, {answer.seconds:.1f} s",
-        "dim",
-    )
+    # A table's says only that the columns are there, and would be taken to vouch for the query.
+    confidence = "" if answer.method == "table" else f"confidence {answer.confidence:.2f}, "
+    show(f"{method}, {answer.model}, {confidence}{answer.seconds:.1f} s", "dim")
 
 
 def _show_relevance(scores: list[int], passages: list[Hit]) -> None:

@@ -51,7 +51,7 @@ _DATES = [
         r"(?P<name>\p{L}+)\.?[- ](?:de )?(?P<year>\d{4})",
     )
 ]
-_LAST_CENTURY_FROM = 69  # as in POSIX
+_LAST_CENTURY_FROM = 50  # as in Excel
 
 
 class Readings(NamedTuple, Generic[Value]):

@@ -1,12 +1,13 @@
 """Giving a column of cells its type, its unit and its values."""
 
 import re
+import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, time
 from decimal import Decimal
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from holdgaze.core.cells import Readings, Value, as_date, as_number
 
@@ -14,6 +15,7 @@ ColumnType: TypeAlias = Literal["VARCHAR", "BIGINT", "DECIMAL", "DOUBLE", "DATE"
 
 _MOST_DECIMALS = 6  # up to here a sum is exact. With more, the numbers are measurements
 _MISSING = re.compile(r"(?i)[-–—?.]*|n/?a|nan|null|none|#[a-z/0!?]+")
+_CODE = re.compile(r"0\d+|\+[\d ]{9,}")  # one postcode or phone number shows that the rest are too
 _MOSTLY = 0.7  # of a column's filled cells
 _MOST_UNITS = 3  # with more, they are codes such as 12A and 14C
 _SCALES = {"k": 10**3, "m": 10**6, "mn": 10**6, "mio": 10**6, "million": 10**6}
@@ -43,22 +45,29 @@ class Column:
 Typed: TypeAlias = tuple[Column, list[Any]]
 
 
-def decimal_comma_votes(cells: Sequence[str]) -> int:
-    """Above 0 if more of these cells can be read only with a decimal comma than with a point."""
-    return _votes([*filter(None, map(as_number, cells))])
+class Conventions(NamedTuple):
+    """Of a file. None where no cell of it shows which."""
+
+    decimal_comma: bool | None = None
+    month_first: bool | None = None
 
 
-def typed(name: str, cells: Sequence[str], comma: bool | None) -> Iterator[Typed]:
-    """The column and, where its values leave out some of what is written, its text too.
+def conventions_of(cells: Collection[str]) -> Conventions:
+    numbers, dates = (
+        _votes([*filter(None, map(as_number, cells))]),
+        _votes([*filter(None, map(as_date, cells))]),
+    )
+    return Conventions(numbers > 0 if numbers else None, dates > 0 if dates else None)
 
-    `comma` is whether the rest of the file has decimal commas, if it shows that.
-    """
+
+def typed(name: str, cells: Sequence[str], conventions: Conventions) -> Iterator[Typed]:
+    """The column and, where its values leave out some of what is written, its text too."""
     counts = Counter(cells)
     filled = {cell: count for cell, count in counts.items() if not _MISSING.fullmatch(cell)}
-    if numbers := _read_most(filled, as_number):
-        column, values = _numbers(name, numbers, comma)
+    if not any(map(_CODE.fullmatch, filled)) and (numbers := _read_most(filled, as_number)):
+        column, values = _numbers(name, numbers, conventions.decimal_comma)
     elif dates := _read_most(filled, as_date):
-        column, values = _dates(name, dates)
+        column, values = _dates(name, dates, conventions.month_first)
     else:
         column, values = Column(name), {}
     if not values:
@@ -102,6 +111,7 @@ def _read_most(
 
 
 def _votes(readings: Sequence[Readings[Any]]) -> int:
+    """Above 0 if more cells have only the other reading than only the usual one."""
     return sum((each.usual is None) - (each.other is None) for each in readings)
 
 
@@ -123,17 +133,23 @@ def _numbers(
     name: str, readings: Mapping[str, Readings[Decimal]], comma: bool | None
 ) -> tuple[Column, dict[str, Any]]:
     values, twofold = _settled(readings, comma)
-    if twofold and "," in twofold:  # three decimals are rarer than thousands
-        twofold = twofold if all(len(cell) <= len("9,999") for cell in readings) else None
+    is_money = any(
+        unicodedata.category(sign) == "Sc" for own in readings.values() for sign in own.unit
+    )
+    if twofold and "," in twofold and (is_money or any("," not in cell for cell in readings)):
+        twofold = None  # a column with three decimals has them in every cell
     doubts = [f'"{twofold}" was read as {values[twofold]}.'] if twofold else []
     units = {cell: own.unit for cell, own in readings.items()}
     scales = {cell: _scale(unit) for cell, unit in units.items()}
     is_one_unit = len({unit for _, unit in scales.values()}) == 1
-    if is_one_unit and len(set(units.values())) > 1 and set(units.values()) != {"", "m"}:
+    # With no currency, B and M may be a flat's letter and metres.
+    is_scaled = is_money or any(unit.lower() not in ("", "b", "m") for unit in units.values())
+    if is_one_unit and is_scaled and len(set(units.values())) > 1:
         values = {cell: value * scales[cell][0] for cell, value in values.items()}  # 1.5M, 250K
         units = {cell: unit for cell, (_, unit) in scales.items()}
     named = sorted(set(units.values()) - {""})
-    if len(named) > _MOST_UNITS and set(named) != {"st", "nd", "rd", "th"}:
+    is_lettered = "" in units.values() and any(re.fullmatch("[A-J]", unit) for unit in named)
+    if is_lettered or (len(named) > _MOST_UNITS and set(named) != {"st", "nd", "rd", "th"}):
         return Column(name), {}
     if len(named) > 1:
         doubts.append(f"It mixes {' and '.join(named)}, which were not converted.")
@@ -154,8 +170,10 @@ def _scale(unit: str) -> tuple[int, str]:
     return (factor, rest) if factor else (1, unit)
 
 
-def _dates(name: str, readings: Mapping[str, Readings[datetime]]) -> tuple[Column, dict[str, Any]]:
-    values, twofold = _settled(readings, None)
+def _dates(
+    name: str, readings: Mapping[str, Readings[datetime]], month_first: bool | None
+) -> tuple[Column, dict[str, Any]]:
+    values, twofold = _settled(readings, month_first)
     doubt = f'"{twofold}" was read with the day first, as {values[twofold]:%F}.' if twofold else ""
     if any(value.time() != time() for value in values.values()):
         return Column(name, "TIMESTAMP", "", doubt, bool(doubt)), values

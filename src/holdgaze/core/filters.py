@@ -12,7 +12,9 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal, InvalidOperation
 from functools import lru_cache
+from pathlib import PurePath
 from typing import Any, TypeAlias
+from uuid import UUID
 
 from pathspec import GitIgnoreSpec
 
@@ -32,7 +34,9 @@ _OPERATORS: dict[str, Callable[[Any, Any], bool]] = {
     "<": operator.lt,
     ">": operator.gt,
 }
-_WRITTEN = re.compile(rf"\s*([^=!<>]+?)\s*(==|{'|'.join(_OPERATORS)})\s*(\S.*?)\s*", re.DOTALL)
+_WRITTEN = re.compile(
+    rf"\s*([^=!<>]+?)\s*(==|{'|'.join(_OPERATORS)})\s*([^\s<>=].*?)\s*", re.DOTALL
+)
 _ISO_DATE = re.compile(r"\d{4}(-\d\d(-\d\d([Tt ]\d\d:\d\d.*)?)?)?")
 _SAME_TYPE = {"jpeg": "jpg", "htm": "html", "markdown": "md", "tiff": "tif"}
 
@@ -47,23 +51,28 @@ class Condition:
         """A document that lacks the key passes only `!=`. Of a list, any item may match."""
         own = fields.get(self.key)
         items = own if isinstance(own, list) else [] if own is None else [own]
-        matches = any(self._matches(str(item), value) for item in items for value in self.values)
+        matches = any(self._matches(item, value) for item in items for value in self.values)
         return matches != (self.operator == "!=")
 
-    def _matches(self, own: str, value: str) -> bool:
-        compare = _OPERATORS[self.operator]
+    def _matches(self, item: Any, value: str) -> bool:
+        compare, own = _OPERATORS[self.operator], str(item)
         if self.key == "path":
             return matches_path(own, value)
         if self.key == "type":
-            own, value = (_SAME_TYPE.get(bare := x.lower().lstrip("."), bare) for x in (own, value))
-        elif _ISO_DATE.fullmatch(own) and _ISO_DATE.fullmatch(value):
-            own, value = own.replace("T", " ")[: len(value)], value.replace("T", " ")  # 2025-03
-        elif not (
-            own.startswith("0") and own.isdigit() and compare is operator.eq
-        ):  # 007 is a code
+            return _type(own) in map(_type, value.split(","))
+        if _ISO_DATE.fullmatch(own) and _ISO_DATE.fullmatch(value):  # 2025-03 is all of March
+            return compare(own.replace("T", " ")[: len(value)], value.replace("T", " "))
+        # As a text, 1.10 is a version and 007 a code.
+        if not (isinstance(item, str) and compare is operator.eq):
             with suppress(InvalidOperation):
                 return compare(Decimal(own), Decimal(value))
-        return compare(fold(own), fold(value))
+        # "unknown" is neither before nor after 2024.
+        is_comparable = compare is operator.eq or not (own[:1].isdigit() or value[:1].isdigit())
+        return is_comparable and compare(fold(own), fold(value))
+
+
+def _type(suffix: str) -> str:
+    return _SAME_TYPE.get(bare := suffix.lower().strip(". "), bare)
 
 
 def conditions(where: Where | None) -> tuple[Condition, ...]:
@@ -148,7 +157,7 @@ def _scalar(key: Any, value: Any) -> str | int | float:
         return value.isoformat()
     if isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)):
         return value
-    if isinstance(value, Mapping | list | tuple | set | bytes | float):
+    if not isinstance(value, str | Decimal | UUID | PurePath):
         raise InputError(
             f"{key} holds {value!r:.60}. Give a text, a number, a date or a flat list of them."
         )

@@ -3,7 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from decimal import Decimal
+from typing import Any
 
 from holdgaze.core.columns import Typed
 from holdgaze.core.words import fold
@@ -14,66 +16,97 @@ _WORDS = (
     "|(?:ins)?gesamt|razem|celkem|yhteensa|i alt|toplam|jumlah|итого|всего|разом|συνολο|المجموع"
     "|合计|总计|小计|合計|総計|小計|합계|총계|average|mean|durchschnitt|moyenne|promedio"
 )
-_HAS_WORD = re.compile(rf"(?<!\w)(?:{_WORDS})(?!\w)")
+_HAS_WORD = re.compile(rf"(?<!\w)(?:{_WORDS})(?!\w)")  # "Total for March", but "Total Energies" too
 _IS_WORD = re.compile(rf"\W*(?:grand |overall )?(?:{_WORDS})(?: general)?(?: \(.*\))?\W*")
+_SUBTOTAL = re.compile("sub|sous|zwischen|小")
+_LABEL_CHARACTERS = 60
 _ROUNDING = Decimal("0.005")  # of a labelled total
-_AT_THE_END = 3  # rows: a total, and perhaps an average under it
+_FOOTER = 5  # rows at the end: a total, and perhaps an average or a profit under it
+_NO_COINCIDENCE = 3  # rows
+
+
+@dataclass(frozen=True)
+class _Signs:
+    """What sets a row apart from the records."""
+
+    has_word: bool
+    is_word: bool  # a cell is that and no more
+    leads_with_it: bool  # in its first cell, and no other row has that cell
+    is_sparse: bool  # it has more gaps than the record above
+    is_first: bool
+    rows_below: int
+
+    def is_total(self, columns: int, rows: int) -> bool:
+        """Given that in so many `columns` it holds the sum of so many `rows`."""
+        if self.is_word:
+            is_at_an_end = self.is_first or self.rows_below <= 1
+            return bool(columns) or self.is_sparse or (self.leads_with_it and is_at_an_end)
+        if not columns or rows < 2:
+            return False
+        if self.has_word:
+            return True
+        if not self.rows_below:
+            return self.is_sparse or rows >= _NO_COINCIDENCE
+        return self.is_sparse and columns > 1 and rows >= _NO_COINCIDENCE
+
+
+class _Sums:
+    def __init__(self, width: int) -> None:
+        self.sums: list[Any] = [0] * width
+        self.rows = 0
+        self._first: Sequence[Any] = ()
+        self._is_varied = False
+
+    def add(self, row: Sequence[Any]) -> None:
+        self.sums = [so_far + (value or 0) for so_far, value in zip(self.sums, row, strict=True)]
+        self.rows, self._first = self.rows + 1, self._first or row
+        self._is_varied |= row != self._first
+
+    def matches(self, row: Sequence[Any], *, is_labelled: bool) -> int:
+        """In how many columns the row holds the sum, if that is half of those that it fills."""
+        pairs = [(Decimal(own), Decimal(it)) for own, it in zip(row, self.sums, strict=True) if own]
+        slack = _ROUNDING if is_labelled else Decimal("1e-9")
+        count = sum(abs(own - total) <= slack * abs(own) for own, total in pairs)
+        return count if 2 * count >= len(pairs) and (is_labelled or self._is_varied) else 0
 
 
 def total_rows(columns: Sequence[Typed]) -> set[int]:
-    """By position. A total shows two signs of three: its label, its sums, and gaps or its place."""
+    """By position. The few rows under a table's last total are its footer, and count too."""
     numbers = [values for column, values in columns if column.is_number]
-    texts = [values for column, values in columns if column.type == "VARCHAR"]
     others = [values for column, values in columns if not column.is_number]
     if not numbers or (count := len(numbers[0])) < 3:
         return set()
-    uses = Counter(cell for values in texts for cell in values if cell)
-    labels = {cell: label for cell in uses if (label := _label(cell))}
+    uses = Counter(cell for values in others for cell in values if isinstance(cell, str))
+    short = (cell for cell in uses if len(cell) < _LABEL_CHARACTERS)
+    labels = {
+        cell: bool(_IS_WORD.fullmatch(fold(cell))) for cell in short if _HAS_WORD.search(fold(cell))
+    }
     totals: set[int] = set()
-    whole = section = [0] * len(numbers)
-    counted = in_section = last_gaps = 0
+    whole, section, gaps_above, footer = _Sums(len(numbers)), _Sums(len(numbers)), 0, count
     for at, row in enumerate(zip(*numbers, strict=True)):
-        label = max((labels.get(values[at], 0) for values in texts), default=0)
-        # A word that recurs in full rows may be a category, such as a total eclipse.
-        is_unique = all(uses[values[at]] == 1 for values in texts if values[at] in labels)
-        gaps = sum(values[at] is None for values in others)
-        is_sparse, is_last = gaps > last_gaps, at >= count - _AT_THE_END
-        is_total = False
-        if label or is_sparse or is_last:
-            sums = [(section, in_section), (whole, counted)]
-            if not at:
-                sums = [([sum(filter(None, values[1:])) for values in numbers], count - 1)]
-            matches = max(_matches(row, *each, is_labelled=bool(label)) for each in sums)
-            is_total = (
-                bool(matches and label)
-                or (label == 2 and (is_sparse or (is_unique and (is_last or not at))))
-                or (matches >= 1 and is_sparse and is_last and gaps == len(others))
-                or (matches >= 2 and (is_sparse or (at == count - 1 and counted > 2)))
-            )
+        cells = [values[at] for values in others if values[at] is not None]
+        own = [cell for cell in cells if cell in labels]
+        gaps, is_total = len(others) - len(cells), False
+        if own or gaps > gaps_above or at == count - 1:
+            leads = bool(own) and own[0] == cells[0] and uses[own[0]] == 1
+            is_word = any(map(labels.get, own))
+            signs = _Signs(bool(own), is_word, leads, gaps > gaps_above, not at, count - 1 - at)
+            sums = (section, whole) if at or not own else [_below_the_first(numbers)]
+            matches = [(each.matches(row, is_labelled=bool(own)), each.rows) for each in sums]
+            is_total = any(signs.is_total(*each) for each in matches)
         if is_total:
             totals.add(at)
-            section, in_section = [0] * len(numbers), 0
+            is_final = at and own and matches[-1][0] and not _SUBTOTAL.match(fold(own[0]))
+            section, footer = _Sums(len(numbers)), at if is_final else count
         else:
-            whole, section = (
-                [so_far + (value or 0) for so_far, value in zip(each, row, strict=True)]
-                for each in (whole, section)
-            )
-            counted, in_section, last_gaps = counted + 1, in_section + 1, gaps
-    return totals
+            whole.add(row)
+            section.add(row)
+            gaps_above = gaps
+    return totals.union(range(footer, count)) if count - footer <= _FOOTER else totals
 
 
-def _label(cell: str) -> int:
-    """2 for "Total", 1 for "Total for March" or "Total Energies", else 0."""
-    text = fold(cell) if len(cell) < 60 else ""
-    return bool(_HAS_WORD.search(text)) + bool(_IS_WORD.fullmatch(text))
-
-
-def _matches(
-    row: Sequence[Decimal | None], sums: Sequence[float], rows: int, *, is_labelled: bool
-) -> int:
-    """In how many columns it holds the sum of so many rows. It must in all, or if labelled half."""
-    pairs = [(Decimal(own), Decimal(total)) for own, total in zip(row, sums, strict=True) if own]
-    slack = _ROUNDING if is_labelled else Decimal("1e-9")
-    matches = sum(abs(own - total) <= slack * abs(own) for own, total in pairs)
-    is_enough = 2 * matches >= len(pairs) if is_labelled else rows > 1 and matches == len(pairs)
-    return matches if rows and is_enough else 0
+def _below_the_first(numbers: Sequence[Sequence[Any]]) -> _Sums:
+    sums = _Sums(len(numbers))
+    for row in zip(*(values[1:] for values in numbers), strict=True):
+        sums.add(row)
+    return sums

@@ -43,13 +43,18 @@ def add(
     _require_id(id)
     if not isinstance(content, str | bytes):
         raise InputError(f"The content of {id} is neither a string nor bytes. Give one of them.")
+    metadata = checked_metadata(metadata)
+    if taken := [key for key in metadata if key.lower() in ("modified", "path")]:
+        raise InputError(
+            f"Filters know `{taken[0]}` as the document's own. Name that key otherwise."
+        )
     source = valid_unicode(content).encode() if isinstance(content, str) else content
     record = FileRecord(
         id,
         root="",
         digest=hashlib.sha256(source).hexdigest(),
         modified=time.time(),
-        metadata=checked_metadata(metadata),
+        metadata=metadata,
         added_as=_suffix(id, type, own, is_text=isinstance(content, str)),
     )
     manifest = store.manifest() or new_manifest(settings)
@@ -117,10 +122,12 @@ def _require_id(id: str) -> None:
 
 def _suffix(id: str, type: str | None, own: OwnReaders, *, is_text: bool) -> str:
     """A string under the id `report.pdf` is that file's text, not the file."""
-    suffix = f".{type.lstrip('.')}".lower() if type else PurePosixPath(id).suffix.lower()
+    suffix = f".{str(type).lstrip('.')}".lower() if type else PurePosixPath(id).suffix.lower()
     file = Path(f"document{suffix}")
     if is_text and not type and not (readers.is_all_text(file) or suffix in own):
         return ".txt"
     if not (suffix in own or (suffix[1:].isalnum() and readers.reader_for(file))):
-        raise InputError(f"There is no reader for {id}. Say what it holds, as in type='pdf'.")
+        raise InputError(
+            f"There is no reader for {type or id}. Say what it holds, as in type='pdf'."
+        )
     return suffix

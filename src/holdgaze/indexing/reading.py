@@ -27,6 +27,7 @@ from holdgaze.readers.own import OwnReaders
 
 # Each may hold the OCR models or the Office libraries, about 1 GB.
 _MOST_WORKERS = 4
+_NONE: OwnReaders = {}
 
 
 class _Worker:
@@ -83,7 +84,7 @@ def _read_here(read: Callable[[Path], Document], file: Path) -> Document | Unrea
 
 
 def read_all(
-    files: Sequence[tuple[Path, dict[str, Any]]], timeout: float, own: OwnReaders
+    files: Sequence[tuple[Path, dict[str, Any]]], timeout: float, own: OwnReaders = _NONE
 ) -> Generator[Document | Unread, None, None]:
     """Each file's result in turn, read with its options. Reading stays only a little ahead.
 

@@ -37,6 +37,12 @@ def sync(
             indexed = any(is_under(path, path_text(root)) for path in store.files())
             fix = f"Put it back, or run: holdgaze remove {root}" if indexed else "Check the path."
             raise InputError(f"{root} does not exist. {fix}")
+    for record in store.files().values() if rebuild else ():
+        suffix = record.added_as or Path(record.path).suffix.lower()
+        if record.recipe.get("reader") == "own" and suffix not in (own or ()):
+            raise InputError(
+                f"{record.path} needs your own reader. Rebuild from your program, or remove it."
+            )
     manifest = store.manifest()
     if manifest is None or rebuild:
         manifest = new_manifest(settings, manifest)
@@ -59,7 +65,9 @@ def remove(store: Store, paths: Iterable[str | os.PathLike[str]]) -> list[FileRe
     with store.writing():
         known = store.files()
         places = [indexed_place(known, path) for path in paths]
-        doomed = [each for each in known if any(is_under(each, place) for place in places)]
+        # An id names itself alone, though another may go on from it, as URLs do.
+        named, folders = set(places), [place for place in places if place not in known]
+        doomed = [p for p in known if p in named or any(is_under(p, each) for each in folders)]
         store.commit([], doomed)
         store.compact()
     return [FileReport(path, "removed") for path in doomed]

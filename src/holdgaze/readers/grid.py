@@ -6,7 +6,7 @@ from itertools import accumulate, groupby, zip_longest
 from statistics import median_high
 from typing import NamedTuple
 
-from holdgaze.core.cells import as_number
+from holdgaze.core.cells import as_date, as_number
 from holdgaze.core.tables import Cells
 from holdgaze.readers.blocks import is_number
 
@@ -95,7 +95,9 @@ def _numeric(row: Sequence[str]) -> list[int]:
 
 
 def _could_be_header(row: Sequence[str]) -> bool:
-    """It has no numbers, or several and all of them years."""
+    """It has no numbers, or several and all of them years, and doesn't start with a date."""
+    if as_date(next(filter(None, map(str.strip, row)), "")) and _filled(row) > 1:
+        return False
     numbers = [row[at].strip() for at in _numeric(row)]
     return len(numbers) != 1 and all(re.fullmatch(r"(19|20)\d\d", cell) for cell in numbers)
 

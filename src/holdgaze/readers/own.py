@@ -14,7 +14,7 @@ OwnReaders: TypeAlias = Mapping[str, Callable[[Path], Document]]  # by suffix, a
 
 
 def own_readers(given: Mapping[str, Callable[[Path], str]]) -> OwnReaders:
-    for suffix, function in given.items():
+    for suffix, function in given.items() if isinstance(given, Mapping) else [(given, None)]:
         if not (callable(function) and str(suffix).lstrip("*.").replace("_", "").isalnum()):
             raise InputError(f"Bad reader for {suffix!r}. Give readers={{'.abc': function}}.")
     return {

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 from datetime import datetime, time
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from openpyxl import load_workbook
+from openpyxl.utils import range_boundaries
 
 from holdgaze.core.records import Block, BlockKind, Document
 from holdgaze.readers import limits
@@ -17,6 +19,9 @@ from holdgaze.readers.grid import tables
 
 # In a number format: [$€-407], a quoted label, or a bare currency sign.
 _UNIT = re.compile(r'\[\$([^\]-]+)|" *([^" -][^"]*)"|(?<!\[)([$€£¥₹%])')
+_HEADER_ROWS = 6  # with the titles above it
+_MERGED = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
+_TWOFOLD = re.compile(r"\W{0,3}\d{1,3}[.,]\d{3}\W{0,3}")
 
 
 def read(path: Path) -> Document:
@@ -29,7 +34,8 @@ def read(path: Path) -> Document:
         for sheet in book.worksheets:
             # The stated size is often wrong: too small loses cells, too large pads with blanks.
             sheet.reset_dimensions()
-            found = list(tables([_shown(cell) for cell in row] for row in sheet.iter_rows()))
+            as_text: list[str] = []
+            found = list(tables(_rows(sheet, as_text)))
             if found:
                 blocks.append(Block(sheet.title, BlockKind.HEADING, level=1))
             for cells in found:
@@ -39,8 +45,47 @@ def read(path: Path) -> Document:
                     )
                 elif cells is not found[0]:  # the last table's title is not this one's
                     blocks.append(Block(sheet.title, BlockKind.HEADING, level=1))
-                blocks.append(block_of(replace(cells, sheet=sheet.title, decimal_comma=False)))
+                blocks.append(
+                    block_of(
+                        replace(cells, sheet=sheet.title, decimal_comma=None if as_text else False)
+                    )
+                )
     return Document(blocks)
+
+
+def _rows(sheet: Any, as_text: list[str]) -> Iterator[list[str]]:
+    """A label that is merged downwards stands in each of its rows. A number does not.
+
+    `as_text` gets a number with two readings, if one was typed as text.
+    """
+    ends = _merged_downwards(sheet)
+    labels: dict[int, tuple[int, str]] = {}  # by column: the last row, and the text
+    for number, cells in enumerate(sheet.iter_rows(), 1):
+        row = [_shown(cell) for cell in cells]
+        for at, cell in enumerate(cells):
+            if isinstance(cell.value, str | datetime) and (end := ends.get((number, at + 1))):
+                labels[at] = end, row[at]
+            if not as_text and isinstance(cell.value, str) and _TWOFOLD.fullmatch(cell.value):
+                as_text.append(cell.value)
+        labels = {at: label for at, label in labels.items() if label[0] >= number}
+        # Not in a header of two rows, which would then name its column twice.
+        is_record = number > _HEADER_ROWS or any(isinstance(c.value, int | float) for c in cells)
+        if labels and is_record and any(row):
+            row += [""] * (max(labels) + 1 - len(row))
+            row = [labels[at][1] if at in labels else text for at, text in enumerate(row)]
+        yield row
+
+
+def _merged_downwards(sheet: Any) -> dict[tuple[int, int], int]:
+    """The last row, by the first cell. openpyxl keeps merged ranges only if it loads all cells."""
+    ends, rest = {}, b""
+    with sheet._get_source() as source:
+        while chunk := source.read(limits.MIB):
+            for cells in _MERGED.findall(rest + chunk):
+                left, top, _, bottom = range_boundaries(cells.decode())
+                ends |= {(top, left): bottom} if bottom > top else {}
+            rest = chunk[-100:]
+    return ends
 
 
 def _shown(cell: Any) -> str:

@@ -22,7 +22,11 @@ def with_query(scope: Scope, request: Request, evidence: Evidence) -> Evidence:
             return replace(evidence, computed=answer, steps=[*evidence.steps, *answer.steps])
         evidence = replace(evidence, computed=evidence.computed or answer)
         if isinstance(tool, Tables):  # a model would take a few rows' sum for the table's
-            long = [each for each in scope.store.tables() if each.row_count > READ_WHOLE]
+            long = [
+                each
+                for each in scope.store.tables()
+                if each.row_count > READ_WHOLE and not each.is_prose
+            ]
             evidence = replace(
                 evidence, hits=[hit for hit in evidence.hits if not is_of(hit, long)]
             )

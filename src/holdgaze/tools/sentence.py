@@ -15,7 +15,7 @@ from holdgaze.tools.evidence import Request
 _SENTENCE_TOKENS = 80
 _ASKED = (
     "Question: {question}\nAnswer: {result}\n"
-    "Say that in one short sentence in {language}. Copy the answer exactly, and add no unit."
+    "Say that in one short sentence in {language}. Copy the answer exactly, and add no other unit."
 )
 
 
@@ -39,7 +39,7 @@ def sentence(request: Request, result: str, values: Sequence[str], instructions:
         if regex.fullmatch(r"-?[\d.,\s]+\S*", value):  # it may move a unit, or group the digits
             own = [each.value for each in quantities(text, language)]
             return all(_is_among(figure, own) for figure in _figures(value, language))
-        return fold(value) in fold(text)
+        return bool(regex.search(rf"{regex.escape(fold(value))}(?!\p{{Latin}})", fold(text)))
 
     is_faithful = all(map(is_said, values)) and all(_is_among(each, known) for each in said)
     return text if is_faithful and not reading.was_cut else None

@@ -32,6 +32,7 @@ What did we spend on fuel in May? calculate
 Who is the contact for Acme? look
 Which shop sold the most? calculate
 How many orders are open? calculate
+What is the total of the Acme invoice? look
 How many days of leave do I get? look
 Which came later, the desk or the lamp? calculate
 
@@ -48,7 +49,10 @@ class Tables:
     def run(self, scope: Scope, request: Request) -> Answer | None:
         if not (request.llm and (tables := _to_query(scope, request))):
             return None
-        offered, reading = relations(tables), request.llm.reading(DEFAULT_PICTURE_SIZE)
+        offered, reading = (
+            relations(tables, scope.store.tables()),
+            request.llm.reading(DEFAULT_PICTURE_SIZE),
+        )
         try:
             with sandbox(scope.store, offered, scope.models.settings.query_timeout) as database:
                 writer = Writer(request.question, offered, database, reading)
@@ -57,12 +61,10 @@ class Tables:
                 queried = writer.query()
                 named = {each.name.lower() for each in queried.query.find_all(exp.Table)}
                 read = [each for each in offered if each.name in named]
-                citations = [
-                    citing.citation(n, each, queried.query, database, scope.store)
-                    for n, each in enumerate(read, 1)
-                ]
+                cited = citing.citations(read, queried.query, database, scope.store)
         except (NoAnswerError, QueryLimitError) as error:
             return not_computed(request.question, METHOD, f"{title(tables[0])}: {error}")
+        citations = [citation for _, citation in cited]
         names, rows = wording.shown(queried.result, queried.query, read, request.language)
         text = _text(names, rows, request, scope.models.settings.instructions)
         answer = computed(request.question, METHOD, request.llm.name, text, citations)
@@ -71,8 +73,9 @@ class Tables:
             answer,
             answer=f"{text}\n\n{marks.strip()}".rstrip() if "\n" in text else text + marks,
             notes=[
-                *citing.doubts(read, queried.query),
-                *_notes(queried, [each.table for each in read], scope),
+                *queried.notes,
+                *citing.doubts(read, [table for table, _ in cited], queried.query),
+                *_notes(queried, [part for each in read for part in each.parts], scope),
             ],
             steps=[Step("table", queried.query.sql(sql.DIALECT), list(citations))],
             confidence=round(confidence, 3),
@@ -103,7 +106,8 @@ def _to_query(scope: Scope, request: Request) -> list[Table]:
     if (is_long or not texts) and not best.is_prose:
         return choice.tables
     assert request.llm
-    return choice.tables * _calculates(request.question, request.llm.reading(DEFAULT_PICTURE_SIZE))
+    reading = request.llm.reading(DEFAULT_PICTURE_SIZE)
+    return choice.tables if _calculates(request.question, reading) else []
 
 
 def _calculates(question: str, reading: Reading) -> bool:

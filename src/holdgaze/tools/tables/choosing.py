@@ -21,6 +21,7 @@ from holdgaze.tools.tables.schema import title
 _EMBEDDED = 24  # tables a question: the best by their words and by search
 _CARD_CHARACTERS = 400
 _WORDS, _SEARCH = 0.15, 0.05  # beside the cosine of the question and the card
+_REPEATED_HEADER = 150  # characters
 _CLOSE = 0.02
 _MOST = 3
 _cards: LRUCache[tuple[str, str], Vector] = LRUCache(4096)
@@ -34,8 +35,14 @@ class Choice(NamedTuple):
 
 def is_of(hit: Hit, tables: Sequence[Table]) -> bool:
     """Whether the hit shows rows of one of these."""
-    names = (each.columns[-1].name for each in tables if each.path == hit.path)
-    return any(CELL_SEPARATOR in hit.text or f"{name}: " in hit.text for name in names)
+    return any(_shows(hit.text, each) for each in tables if each.path == hit.path)
+
+
+def _shows(text: str, table: Table) -> bool:
+    """Each piece repeats the header, unless that is too long or missing. JSON names each value."""
+    if 0 < len(table.header) < _REPEATED_HEADER and CELL_SEPARATOR in text:
+        return table.header.strip() in text
+    return CELL_SEPARATOR in text or f"{table.columns[-1].name}: " in text
 
 
 def choose(

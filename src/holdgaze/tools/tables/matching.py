@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from rapidfuzz import fuzz, process
 from sqlglot import exp
 
 from holdgaze.core.words import fold, terms
 from holdgaze.tools.tables import sql
-from holdgaze.tools.tables.sandbox import QueryError, Sandbox
+from holdgaze.tools.tables.sandbox import Sandbox
 from holdgaze.tools.tables.schema import Relation, literal
 
 _LISTED = 3  # values of a column
@@ -21,6 +22,18 @@ LATERAL (SELECT list_sum([length(word) FOR word IN $1::VARCHAR[] IF contains(
 )]) AS matched)
 WHERE matched > 0 QUALIFY matched = max(matched) OVER () ORDER BY length(value), value
 """
+# Never a code or a number, where one sign makes it another.
+_MISSPELT = """
+lower(strip_accents(own)) = lower(strip_accents($1)) OR (
+    length($1) > 5 AND NOT regexp_matches($1, '\\d')
+    AND damerau_levenshtein(lower(own), lower($1)) = 1
+)
+"""
+
+
+class Notes(NamedTuple):
+    absent: list[str]  # on values that no row has
+    mended: list[str]
 
 
 class Matcher:
@@ -44,30 +57,64 @@ class Matcher:
                 elif values:
                     yield f"{name} has {', '.join(literal(each[:60]) for each in values)}"
 
-    def mend(self, query: exp.Query) -> None:
-        """In place. It raises for a value that no row has, since a count of 0 would hide that."""
+    def mend(self, query: exp.Query) -> Notes:
+        """In place."""
+        notes = Notes([], [])
         self._match_names(query)
-        self._match_texts(query)
-        self._match_numbers(query)
-
-    def _match_texts(self, query: exp.Query) -> None:
-        """`name = 'ford'` matches nothing where the names are like `ford pinto`."""
         for name, text in list(sql.compared_texts(query)):
-            owners = [each for each in self._relations if name in each.columns]
-            if not owners or any(each.columns[name].type != "VARCHAR" for each in owners):
-                continue
-            test = text.parent
-            assert test
-            is_pattern = isinstance(test, exp.ILike)
-            if self._has(owners, name, text.name, "ILIKE" if is_pattern else "="):
-                continue
-            if not isinstance(test, exp.In) and self._has(owners, name, f"%{text.name}%", "ILIKE"):
-                part = exp.Literal.string(f"%{text.name.strip('%')}%")
-                test.replace(exp.ILike(this=test.this.copy(), expression=part))
-            elif spelled := self._nearest(owners[0], name, text.name.strip("%")):
-                text.replace(exp.Literal.string(spelled))
-            else:
-                raise QueryError(f"No {name} is {literal(text.name)}.")
+            self._match_text(name, text, notes)
+        for name, number in list(sql.compared_numbers(query)):
+            self._match_number(name, number, notes)
+        return notes
+
+    def _match_text(self, name: str, text: exp.Literal, notes: Notes) -> None:
+        """`name = 'ford'` matches nothing where the names are like `ford pinto`."""
+        owners, test = [each for each in self._relations if name in each.columns], text.parent
+        if not (test and owners) or any(each.columns[name].type != "VARCHAR" for each in owners):
+            return
+        comparison = "ILIKE" if isinstance(test, exp.ILike) else "="
+        if any(self._values(each, name, f"own {comparison} $1", text.name) for each in owners):
+            return
+        column, asked = owners[0].columns[name], text.name.strip("%")
+        is_listed = column.distinct <= len(column.examples)
+        absent = f"No {column.name or name} is {literal(asked)}"
+        # Whole words, or "paid" would match "unpaid"; and in a category the first, not "not paid".
+        words = (
+            "(?i)"
+            + ("^" if is_listed else r"(^|\PL)")
+            + re.escape(asked).replace("\\ ", " ")
+            + r"($|[^\pL\pN])"
+        )
+        holders = self._values(owners[0], name, "regexp_matches(own, $1)", words)
+        nearest = holders or self._values(owners[0], name, _MISSPELT, asked)
+        if len(nearest) == 1:
+            text.replace(exp.Literal.string(nearest[0]))
+            notes.mended.append(f"{absent}, so {literal(nearest[0])} was taken.")
+        elif holders and not isinstance(test, exp.In):
+            test.replace(
+                exp.RegexpLike(this=test.this.copy(), expression=exp.Literal.string(words))
+            )
+            notes.mended.append(f"{absent}, so all that hold it were taken.")
+        else:
+            known = f": they are {', '.join(map(literal, column.examples))}" if is_listed else ""
+            notes.absent.append(f"{absent}{known}.")
+
+    def _values(self, relation: Relation, column: str, test: str, parameter: str) -> list[str]:
+        values = f'(SELECT DISTINCT "{column}" AS own FROM "{relation.name}")'
+        found = self._database.run(f"FROM {values} WHERE {test}", parameter, most_rows=2)
+        return [value for (value,) in found.rows]
+
+    def _match_number(self, name: str, written: exp.Literal, notes: Notes) -> None:
+        owners = [each.columns[name] for each in self._relations if name in each.columns]
+        ends = [float(end) for each in owners if each.is_number for end in each.examples]
+        if not ends or min(ends) <= (number := float(written.name)) <= max(ends):
+            return
+        absent = f"No {owners[0].name or name} is {written}"
+        if number in _YEARS and min(ends) <= number % 100 <= max(ends) < 100:
+            written.replace(exp.Literal.number(short := int(number) % 100))
+            notes.mended.append(f"{absent}, so {short} was taken.")
+        elif number > 1:  # a flag may be 0 or 1 throughout
+            notes.absent.append(f"{absent}: they run from {min(ends):.15g} to {max(ends):.15g}.")
 
     def _match_names(self, query: exp.Query) -> None:
         """Mend a slip such as a plural. A name with another number is another column."""
@@ -82,36 +129,6 @@ class Matcher:
                     name, alike, scorer=fuzz.ratio, score_cutoff=_NEARLY
                 ):
                     column.set("this", exp.to_identifier(nearest[0]))
-
-    def _match_numbers(self, query: exp.Query) -> None:
-        for name, written in list(sql.compared_numbers(query)):
-            owners = [each.columns[name] for each in self._relations if name in each.columns]
-            ends = [float(end) for each in owners if each.is_number for end in each.examples]
-            if not ends or min(ends) <= (number := float(written.name)) <= max(ends):
-                continue
-            if number in _YEARS and min(ends) <= number % 100 <= max(ends) < 100:
-                written.replace(exp.Literal.number(int(number) % 100))
-            elif number > 1:  # a flag may be 0 or 1 throughout
-                raise QueryError(
-                    f"No {name} is {written}: they run from {min(ends):g} to {max(ends):g}."
-                )
-
-    def _has(self, relations: Sequence[Relation], column: str, value: str, test: str) -> bool:
-        queries = (
-            f'SELECT 1 FROM "{each.name}" WHERE "{column}" {test} ? LIMIT 1' for each in relations
-        )
-        return any(self._database.run(query, value).rows for query in queries)
-
-    def _nearest(self, relation: Relation, column: str, value: str) -> str | None:
-        """The one value that it is a part, a longer form or a misspelling of. Never a code."""
-        found = self._database.run(
-            f'SELECT DISTINCT "{column}" FROM "{relation.name}", LATERAL (SELECT '
-            f'lower(strip_accents("{column}")) AS own, lower(strip_accents($1)) AS asked) '
-            "WHERE own = asked OR contains(own, asked) OR (NOT regexp_matches(asked, '\\d') AND "
-            "(jaro_winkler_similarity(own, asked) > 0.93 OR (length(own) > 2 AND asked ^@ own)))",
-            value,
-        ).rows
-        return found[0][0] if len(found) == 1 else None
 
 
 def _as_sought(word: str) -> str:

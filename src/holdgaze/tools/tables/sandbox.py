@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from holdgaze.store import Store
 from holdgaze.tools.tables.schema import ROW_ID, Relation
+from holdgaze.tools.tables.unions import labels
 
 MOST_ROWS = 50
 
@@ -50,24 +51,9 @@ class Sandbox:
 
 @contextmanager
 def sandbox(store: Store, relations: Sequence[Relation], timeout: float) -> Iterator[Sandbox]:
-    """Beside each relation is its `source`, with each row's `number` and its `line`."""
+    """Beside each relation is its `source`, with each row's `part`, `number` and `line`."""
     with TemporaryDirectory(prefix="holdgaze-") as folder:
-        loading = []
-        for at, relation in enumerate(relations):
-            file = Path(folder, f"{at}.parquet")
-            file.write_bytes(store.table_rows(relation.table.id))
-            columns = (f'c{at} AS "{name}"' for at, name in enumerate(relation.columns))
-            loading += [
-                (
-                    f'CREATE TABLE "{name}" AS SELECT {wanted}, file_row_number + 1 AS {ROW_ID} '
-                    "FROM read_parquet(?, file_row_number = true)",
-                    [str(file)],
-                )
-                for name, wanted in (
-                    (relation.name, ", ".join(columns)),
-                    (relation.source, "number, line"),
-                )
-            ]
+        loading = [step for each in relations for step in _loading(each, store, Path(folder))]
         process = subprocess.Popen(
             [sys.executable, "-P", Path(__file__).with_name("engine.py")],
             stdin=subprocess.PIPE,
@@ -82,6 +68,34 @@ def sandbox(store: Store, relations: Sequence[Relation], timeout: float) -> Iter
         finally:
             with suppress(OSError), process:
                 process.kill()
+
+
+def _loading(relation: Relation, store: Store, folder: Path) -> Iterator[tuple[str, list[Any]]]:
+    """Statements and their parameters. A part's columns are matched to the relation's by name."""
+    selects, parameters, rows = [], [], 0
+    *own, last = relation.columns
+    is_union = len(relation.parts) > 1
+    names = {relation.columns[name].name.casefold(): name for name in own}
+    for at, (part, label) in enumerate(zip(relation.parts, labels(relation.parts)[1], strict=True)):
+        file = folder / f"{part.id}.parquet"
+        file.write_bytes(store.table_rows(part.id))
+        if is_union:
+            filled = ((n, each) for n, each in enumerate(part.columns) if each.distinct)
+            columns = [f'c{n} AS "{names[each.name.casefold()]}"' for n, each in filled]
+            columns.append(f'? AS "{last}"')
+        else:
+            columns = [f'c{n} AS "{name}"' for n, name in enumerate(relation.columns)]
+        selects.append(
+            f"SELECT {', '.join(columns)}, file_row_number + {rows + 1} AS {ROW_ID}, "
+            f'{{part: {at}, number: number, line: line}} AS "in source" '
+            "FROM read_parquet(?, file_row_number = true)"
+        )
+        parameters += [label, str(file)] if is_union else [str(file)]
+        rows += part.row_count
+    name = f'"{relation.name}"'
+    yield f"CREATE TABLE {name} AS {' UNION ALL BY NAME '.join(selects)}", parameters
+    yield f'CREATE TABLE "{relation.source}" AS SELECT {ROW_ID}, "in source".* FROM {name}', []
+    yield f'ALTER TABLE {name} DROP "in source"', []
 
 
 def _send(process: subprocess.Popen[bytes], message: Any) -> None:

@@ -12,6 +12,7 @@ from holdgaze.core.columns import Column
 from holdgaze.core.records import TITLE_SEPARATOR
 from holdgaze.core.tables import Table
 from holdgaze.core.words import fold, stems
+from holdgaze.tools.tables.unions import parts_with, united
 
 ROW_ID = "row_id"
 _NAME_CHARACTERS = 32
@@ -19,6 +20,7 @@ _SIGNS = str.maketrans({"%": " percent ", "#": " number "})
 _RESERVED = {*DuckDB.Generator.RESERVED_KEYWORDS, ROW_ID}
 _RESERVED |= {"left", "right", "full", "like", "is", "at", "by", "join", "cross", "natural"}
 _MOST_DESCRIBED, _MOST_NAMED = 20, 80  # columns
+_ORDERED = 200  # rows. In a longer table their order is rarely meant, and only misleads an LLM
 _EXAMPLE_CHARACTERS = 90  # of one column
 _TYPE_NAMES = {"VARCHAR": "TEXT", "BIGINT": "INT", "DOUBLE": "REAL", "DECIMAL": "REAL"}
 
@@ -27,6 +29,7 @@ _TYPE_NAMES = {"VARCHAR": "TEXT", "BIGINT": "INT", "DOUBLE": "REAL", "DECIMAL": 
 class Relation:
     name: str
     table: Table
+    parts: Sequence[Table]  # the stored tables that it is made of: mostly that one alone
     columns: Mapping[str, Column]  # by their names in SQL
 
     @property
@@ -34,11 +37,17 @@ class Relation:
         return f"{self.name} source"  # no query of the LLM's may name it
 
 
-def relations(tables: Sequence[Table]) -> list[Relation]:
+def relations(chosen: Sequence[Table], among: Sequence[Table] = ()) -> list[Relation]:
+    """Each chosen table, as one with any of `among` that go on from it."""
+    groups: list[Sequence[Table]] = []
+    for table in chosen:
+        if not any(table in group for group in groups):
+            groups.append(parts_with(table, among or [table]))
+    tables = [*map(united, groups)]
     names = _identifiers((_name(table, tables) for table in tables), "t")
     return [
-        Relation(name, table, dict(zip(own, table.columns, strict=True)))
-        for name, table in zip(names, tables, strict=True)
+        Relation(name, table, parts, dict(zip(own, table.columns, strict=True)))
+        for name, table, parts in zip(names, tables, groups, strict=True)
         for own in [_identifiers((column.name for column in table.columns), "column")]
     ]
 
@@ -74,7 +83,7 @@ def title(table: Table) -> str:
 
 def described(relation: Relation, question: str) -> str:
     """With real values. Of a wide table, the columns that the question names come first."""
-    asked, columns = stems(question), relation.columns
+    asked, columns, rows = stems(question), relation.columns, relation.table.row_count
     ranked = sorted(columns, key=lambda name: not asked & stems(columns[name].name))
     lines = [
         f"{name} {_TYPE_NAMES.get(column.type, column.type)},"
@@ -87,7 +96,7 @@ def described(relation: Relation, question: str) -> str:
         [
             f"CREATE TABLE {relation.name} (" + f" -- {literal(about)}" * bool(about),
             *lines,
-            f"{ROW_ID} INT -- order of the rows, 1 to {relation.table.row_count}",
+            *([f"{ROW_ID} INT -- order of the rows, 1 to {rows}"] if rows <= _ORDERED else []),
             ");",
         ]
     )

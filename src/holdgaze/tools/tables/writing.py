@@ -1,4 +1,4 @@
-"""Having the LLM write a query, and repair one that fails or finds nothing."""
+"""Having the LLM write a query, and repair one that fails."""
 
 import re
 from collections.abc import Sequence
@@ -50,6 +50,7 @@ class Queried:
     query: exp.Query
     result: Result
     usage: Usage
+    notes: Sequence[str]
 
 
 class NoAnswerError(Exception):
@@ -98,8 +99,11 @@ class Writer:
                 raise NoAnswerError(NO_SUCH_COLUMN)
             try:
                 query = sql.parsed(reply, self._relations)
-                self._matcher.mend(query)
-                return Queried(*self._run(query), self._reading.usage(prompt, reply))
+                notes = self._matcher.mend(query)
+                query, result = self._run(query)
+                _require_rows(query, result, notes.absent)
+                usage = self._reading.usage(prompt, reply)
+                return Queried(query, result, usage, [*notes.absent, *notes.mended])
             except QueryLimitError as error:
                 raise NoAnswerError(str(error)) from error
             except QueryError as error:
@@ -122,8 +126,6 @@ class Writer:
 
     def _run(self, query: exp.Query) -> tuple[exp.Query, Result]:
         result = self._database.run(query.sql(sql.DIALECT))
-        if all(value is None for row in result.rows for value in row):
-            raise QueryError("No row matches it.")
         if tied := sql.with_ties(query):
             with suppress(QueryError):
                 if len(set((every := self._database.run(tied.sql(sql.DIALECT))).rows)) > 1:
@@ -137,3 +139,12 @@ class Writer:
         known = {word for each in self._relations for name in each.columns for word in terms(name)}
         is_like = any(word[:4] == own[:4] for word in terms(found[1]) for own in known)
         return None if is_like else found[1]
+
+
+def _require_rows(query: exp.Query, result: Result, absent: Sequence[str]) -> None:
+    """No second try: told that nothing matched, an LLM drops or negates the condition."""
+    values = [value for row in result.rows for value in row]
+    if absent and not any(values):  # a count of 0 too, since the files may have another word for it
+        raise NoAnswerError(" ".join(absent))
+    if all(value is None for value in values):
+        raise NoAnswerError(f"No row matches {query.sql(sql.DIALECT)}")

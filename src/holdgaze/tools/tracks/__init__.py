@@ -25,6 +25,8 @@ class Tracks:
 
     def run(self, scope: Scope, request: Request) -> Answer | None:
         videos = [Video.of(record, scope.models.settings) for record in scope.store.recordings()]
+        if not videos:
+            return None
         try:
             query = parse(request.question, videos)
             is_missed = query is None or query.unknown
