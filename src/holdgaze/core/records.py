@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, fields
 from enum import Enum, auto
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from holdgaze.core.tables import Cells, TableData
+from holdgaze.core.tables import Cells, StoredTable, TableData
 from holdgaze.core.tracks import Box, Recording, Track
 
 TITLE_SEPARATOR = " > "  # between the headings above a passage
@@ -57,6 +57,7 @@ class Document:
     recording: Recording | None = None
     tracks: tuple[Track, ...] = ()
     tables: Sequence[TableData] = ()
+    stored_tables: Sequence[StoredTable] = ()  # the same, once they are packed for the index
     metadata: Mapping[str, Any] = field(default_factory=dict)
 
 

@@ -54,6 +54,13 @@ class TableData:
     lines: Sequence[str] = field(repr=False)  # each row as its passage has it
 
 
+class StoredTable(NamedTuple):
+    """The Parquet columns are `c0`, `c1` and so on, then each row's `number` and its `line`."""
+
+    table: Table
+    rows: bytes
+
+
 class _Record(NamedTuple):
     number: int
     cells: Sequence[str]

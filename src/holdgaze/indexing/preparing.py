@@ -15,15 +15,14 @@ from holdgaze.indexing.context_notes import NOTE_TOKENS, context_notes
 from holdgaze.indexing.reading import read_all
 from holdgaze.models import catalogue
 from holdgaze.readers.own import OwnReaders
-from holdgaze.store import Content, Entry, FileRecord, Manifest, StoredTable, stored_table
+from holdgaze.store import Content, Entry, FileRecord, Manifest
 
 
 class Prepared(NamedTuple):
     file: Path
     record: FileRecord
-    document: Document | Unread  # without its blocks and tables
+    document: Document | Unread  # without its blocks
     entries: Sequence[Entry] = ()
-    tables: Sequence[StoredTable] = ()
 
 
 def prepare(
@@ -39,15 +38,13 @@ def prepare(
             if isinstance(document := next(documents), Unread):
                 yield Prepared(file, record, document)
                 continue
-            tables = [*map(stored_table, document.tables)]
             entries = _cut(document, record.recipe, settings, manifest.passage_encoder)
-            document = replace(document, blocks=[], tables=())
-            yield Prepared(file, record, document, entries, tables)
+            yield Prepared(file, record, replace(document, blocks=[]), entries)
 
 
 def content_of(prepared: Prepared) -> Content:
     """As it is stored, with a record that says how the reading went."""
-    _, record, document, entries, tables = prepared
+    _, record, document, entries = prepared
     if isinstance(document, Unread):
         return Content(replace(record, status=document.status, reason=document.reason))
     if not entries:
@@ -64,7 +61,7 @@ def content_of(prepared: Prepared) -> Content:
         recording=document.recording,
         metadata={**document.metadata, **record.metadata},
     )
-    return Content(record, entries, document.tracks, tables)
+    return Content(record, entries, document.tracks, document.stored_tables)
 
 
 def _cut(document: Document, recipe: dict[str, Any], settings: Settings, model: str) -> list[Entry]:

@@ -78,7 +78,7 @@ class _Worker:
 
 def _read_here(read: Callable[[Path], Document], file: Path) -> Document | Unread:
     try:
-        return read(file)
+        return worker.with_stored_tables(read(file))
     except Exception as error:
         return Unread("failed", f"Its reader failed ({first_line(error)}).")
 

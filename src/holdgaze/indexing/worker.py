@@ -5,6 +5,7 @@ import os
 import pickle
 import sys
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,7 @@ def _read(file: Path, options: dict[str, Any], timeout: float) -> Document | Unr
         _offer_torch(readers.reader_for(file) == "recording")
         if pages := readers.workload(file):
             faulthandler.dump_traceback_later(timeout * (1 + _SHARE_A_PAGE * pages), exit=True)
-        return readers.read(file, **options)
+        return with_stored_tables(readers.read(file, **options))
     except HoldgazeError as error:
         reason = str(error).replace(str(file), "It")
         return Unread("skipped" if isinstance(error, TooLargeError) else "failed", reason)
@@ -36,6 +37,15 @@ def _read(file: Path, options: dict[str, Any], timeout: float) -> Document | Unr
         )
     finally:
         faulthandler.cancel_dump_traceback_later()
+
+
+def with_stored_tables(document: Document) -> Document:
+    """As Parquet they are a small part of the size, in the process that holds the models."""
+    if not document.tables:
+        return document
+    from holdgaze.store import stored_table
+
+    return replace(document, tables=(), stored_tables=[*map(stored_table, document.tables)])
 
 
 def _offer_torch(wanted: bool) -> None:

@@ -1,9 +1,9 @@
 """The models behind search: a text embedder, a picture-text embedder and a reranker."""
 
-import copy
+import logging
 import re
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from transformers import AutoModel, AutoProcessor
 
 from holdgaze.core.pictures import Picture, fingerprint
 from holdgaze.models.hardware import device
-from holdgaze.models.precision import dtype_for, halve_embeddings, multiply_on_onednn
+from holdgaze.models.precision import compute_in_float32, dtype_for, multiply_on_onednn
 
 _BATCH = 16
 _PASSAGES_A_BATCH = 4  # on a CPU, more only add padding and spill its cache
@@ -25,13 +25,18 @@ class TextEmbedder:
 
     def __init__(self, name: str, folder: str) -> None:
         # In full precision, so that a stored vector doesn't depend on the machine or its batch.
-        options = {"dtype": torch.float32}
-        model: Any = SentenceTransformer(folder, device=device(), model_kwargs=options)
-        multiply_on_onednn(model)
+        logging.getLogger("sentence_transformers").setLevel(logging.ERROR)  # it warns of bfloat16
+        model: Any = SentenceTransformer(folder, device=device(), model_kwargs={"dtype": "auto"})
         if transformer := getattr(model[0], "auto_model", None):
-            halve_embeddings(transformer)  # a multilingual table is most of the model
+            compute_in_float32(transformer)  # but for the token table, which is most of the model
             if len(model) > 1 and getattr(model[1], "pooling_mode", None) == "cls":
                 _finish_only_the_first_token(transformer)
+        for module in list(model)[bool(transformer) :]:
+            module.float()
+        multiply_on_onednn(model)
+        # Counting turns truncation off, which would race with another thread's embedding.
+        self._tokenizing, self._preprocess = Lock(), model.preprocess
+        model.preprocess = self._preprocess_in_turn
         self.name, self._model = name, model
         prompts = model.prompts
         if not any(prompts.values()) and re.search(r"\be5-(small|base|large)\b(?!-instruct)", name):
@@ -43,15 +48,15 @@ class TextEmbedder:
         # The most tokens of a passage that the model reads.
         self.window: int = model.max_seq_length - len(model.tokenizer.encode(self._passage_prefix))
 
-    @cached_property
-    def _counter(self) -> Any:
-        """Counting turns truncation off, which would race with another thread's embedding."""
-        return copy.deepcopy(self._model.tokenizer)
+    def _preprocess_in_turn(self, *texts: Any, **options: Any) -> Any:
+        with self._tokenizing:
+            return self._preprocess(*texts, **options)
 
     def count_tokens(self, text: str) -> int:
         # Not cut at the window, or any text would seem to fit it.
         options = {"add_special_tokens": False, "truncation": False, "verbose": False}
-        return len(self._counter.encode(text, **options))
+        with self._tokenizing:
+            return len(self._model.tokenizer.encode(text, **options))
 
     def query(self, text: str) -> NDArray[np.float32]:
         vector: NDArray[np.float32] = self._encode([text], self.query_prefix)[0]

@@ -13,7 +13,7 @@ from holdgaze.store.layout import (
     neighbour_id,
 )
 from holdgaze.store.location import locate
-from holdgaze.store.parquet import StoredTable, stored_table
+from holdgaze.store.parquet import stored_table
 from holdgaze.store.subset import narrowed
 from holdgaze.store.table import Store
 
@@ -25,7 +25,6 @@ __all__ = [
     "Manifest",
     "Mentions",
     "Store",
-    "StoredTable",
     "Vector",
     "VectorKind",
     "file_id",

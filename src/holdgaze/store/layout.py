@@ -8,6 +8,7 @@ import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import cache
 from pathlib import PurePosixPath
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
@@ -19,12 +20,12 @@ from holdgaze.core import entities
 from holdgaze.core.columns import Column
 from holdgaze.core.errors import InputError
 from holdgaze.core.records import Passage, Region, values_of
-from holdgaze.core.tables import Table
+from holdgaze.core.tables import StoredTable, Table
 from holdgaze.core.tracks import Recording, Sighting, Track
 from holdgaze.core.words import terms
-from holdgaze.store.parquet import StoredTable
 
 FORMAT = 3
+BATCH_ROWS = 1024
 _PRIMARY_KEY = {"lance-schema:unenforced-primary-key": "true"}
 
 Vector: TypeAlias = NDArray[np.float32]
@@ -194,6 +195,23 @@ def to_rows(content: Content) -> Iterable[dict[str, Any]]:
             "regions": [region._asdict() for region in passage.regions],
             **graph_columns(record.path, passage.title, passage.text if entry.vectors else ""),
         }
+
+
+def to_batch(rows: list[dict[str, Any]], schema: pa.Schema) -> pa.RecordBatch:
+    """A null vector takes the room of a real one, so batches share a column that is all null."""
+    used = {name for row in rows for name in row}
+    columns = (
+        pa.array([row.get(each.name) for row in rows], each.type)
+        if each.name in used
+        else _nulls(each.type).slice(0, len(rows))
+        for each in schema
+    )
+    return pa.record_batch(list(columns), schema=schema)
+
+
+@cache
+def _nulls(type: pa.DataType) -> pa.Array:
+    return pa.nulls(BATCH_ROWS, type)
 
 
 def graph_columns(path: str, title: str, text: str) -> dict[str, str]:

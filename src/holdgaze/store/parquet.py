@@ -1,12 +1,11 @@
 """A typed table's rows, as the Parquet bytes that the index stores and DuckDB loads."""
 
-from typing import NamedTuple
 
 import pyarrow as pa
 from pyarrow import parquet
 
 from holdgaze.core.columns import Column
-from holdgaze.core.tables import Table, TableData
+from holdgaze.core.tables import StoredTable, TableData
 
 _TYPES = {
     "VARCHAR": pa.large_string(),
@@ -15,13 +14,6 @@ _TYPES = {
     "DATE": pa.date32(),
     "TIMESTAMP": pa.timestamp("us"),
 }
-
-
-class StoredTable(NamedTuple):
-    """The Parquet columns are `c0`, `c1` and so on, then each row's `number` and its `line`."""
-
-    table: Table
-    rows: bytes
 
 
 def stored_table(data: TableData) -> StoredTable:

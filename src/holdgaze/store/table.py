@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from holdgaze.core.adapters import QUERY_ENCODER, Card
 from holdgaze.core.errors import HoldgazeError, InputError, first_line
-from holdgaze.core.tables import Table
+from holdgaze.core.tables import StoredTable, Table
 from holdgaze.core.tracks import Track
 from holdgaze.core.words import terms
 from holdgaze.store import indexes, layout
@@ -29,7 +29,6 @@ from holdgaze.store.layout import (
 )
 from holdgaze.store.location import locate
 from holdgaze.store.migrations import upgraded
-from holdgaze.store.parquet import StoredTable
 
 _Read = TypeVar("_Read")
 _TABLE = "passages"
@@ -279,15 +278,21 @@ class Store:
             return
         schema = self._table.schema
         rows = (row for file in files for row in layout.to_rows(file))
-        batches = iter(lambda: list(islice(rows, 2048)), [])
-        data = pa.Table.from_batches(pa.RecordBatch.from_pylist(batch, schema) for batch in batches)
+        batches = iter(lambda: list(islice(rows, layout.BATCH_ROWS)), [])
+        data = pa.RecordBatchReader.from_batches(
+            schema, (layout.to_batch(batch, schema) for batch in batches)
+        )
+        # A merge holds all its rows in memory. Only a lock makes sure that none is there yet.
+        if not (self.location.is_shared or self._table.count_rows(owners)):
+            self._table.add(data, on_bad_vectors="null")
+            return
         (
             self._table.merge_insert("id")
             .when_matched_update_all()
             .when_not_matched_insert_all()
             .when_not_matched_by_source_delete(owners)
             # LanceDB counts a missing vector, which most rows have one of, as a bad one.
-            .execute(data, on_bad_vectors="null")
+            .execute(data.read_all(), on_bad_vectors="null")
         )
 
     def compact(self) -> None:
