@@ -227,3 +227,29 @@ def test_the_busiest_moment_is_the_busiest_of_all(spans):
     stays = [(start, start + length) for start, length in spans]
     most = max(sum(start <= at <= end for start, end in stays) for at in range(30))
     assert len(busiest(stays)[1]) == most
+
+
+class Fills:
+    def __init__(self, **fields):
+        usual = {"asks": "how many", "thing": "truck", "event": "enter", "direction": "none"}
+        self.fields = usual | {"place": "Dock 3", "time": "", "detail": ""} | fields
+
+    def generate(self, messages, max_tokens):
+        if "camera footage" in messages[0]["content"]:
+            return json.dumps(self.fields)
+        return "2 Lastwagen fuhren in Dock 3 ein."
+
+
+def test_the_llm_fills_in_the_query_where_the_rules_understand_nothing(yard):
+    index = text_index(yard, videos={"*.mp4": {"zones": ZONES, "start": "2026-03-02 08:58"}})
+    question = "Wie viele Lastwagen fuhren zwischen 9 und 10 Uhr in Dock 3 ein?"
+
+    def ask(**fields):
+        return Assistant(index, model=Fills(**fields)).ask(question, where="type=mp4")
+
+    answer = ask(time="between 9:00 and 10:00")
+    by_rules = counted(yard, "How many trucks entered dock 3 between 9 and 10?")
+    assert (answer.answer, answer.method) == ("2 Lastwagen fuhren in Dock 3 ein.", "tracks")
+    assert (answer.citations, answer.notes[0]) == (by_rules.citations, f"Counted: {by_rules}")
+    assert "time was not understood" in ask().answer  # it dropped the hours
+    assert 'nothing of "red"' in ask(time="between 9:00 and 10:00", detail="red").answer

@@ -34,8 +34,8 @@ class Writes:
         if "DuckDB" in messages[0]["content"]:
             self.prompts.append(messages[-1]["content"])
             return self.queries.pop(0) if self.queries else "I don't know."
-        if "calculate" in messages[0]["content"]:
-            return "calculate"
+        if "fact or total?" in messages[-1]["content"]:
+            return "total"
         self.read = messages[-1]["content"]
         return self.sentence
 

@@ -23,7 +23,7 @@ _CURRENCY = r"\p{Lu}{0,2}\p{Sc}|\p{Lu}{3}(?= ?[-\d])|[Kk]r\.?|Fr\."
 _NUMBER = regex.compile(
     rf"(?P<open>\()?(?P<sign>[-+−–])? ?(?P<currency>{_CURRENCY})? ?(?P<open>\()?(?P<sign>[-+−–])?"
     r"(?P<digits>\d{1,3}(?:[ '’]\d{3})+(?:[.,]\d+)?|\d[\d.,]*(?<=\d)|[.,]\d+)"
-    r"(?P<exponent>[eE][-+]?\d\d?)?(?:[.,]-+|(?P<sign>-))?(?P<close>\))?"
+    r"(?P<exponent>[eE][-+]?\d\d?)?(?:[.,]-+|\.$|(?P<sign>-))?(?P<close>\))?"
     r" ?(?P<unit>[\p{L}\p{Sc}%‰°][\p{L}\p{Sc}%°/.]{0,11}(?:(?<=m)[23])?)?(?P<close>\))?"
 )
 # By decimal mark. Indian numbers are grouped in twos.

@@ -147,9 +147,9 @@ def _numbers(
     if is_one_unit and is_scaled and len(set(units.values())) > 1:
         values = {cell: value * scales[cell][0] for cell, value in values.items()}  # 1.5M, 250K
         units = {cell: unit for cell, (_, unit) in scales.items()}
-    named = sorted(set(units.values()) - {""})
+    named = sorted(set(units.values()) - {"", "st", "nd", "rd", "th"})
     is_lettered = "" in units.values() and any(re.fullmatch("[A-J]", unit) for unit in named)
-    if is_lettered or (len(named) > _MOST_UNITS and set(named) != {"st", "nd", "rd", "th"}):
+    if is_lettered or len(named) > _MOST_UNITS:
         return Column(name), {}
     if len(named) > 1:
         doubts.append(f"It mixes {' and '.join(named)}, which were not converted.")

@@ -1,6 +1,5 @@
 """A typed table's rows, as the Parquet bytes that the index stores and DuckDB loads."""
 
-
 import pyarrow as pa
 from pyarrow import parquet
 

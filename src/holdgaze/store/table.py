@@ -297,6 +297,7 @@ class Store:
 
     def compact(self) -> None:
         """Merge small commits, which slow every query, and bring the indexes up to date."""
+        pa.default_memory_pool().release_unused()  # building the keyword index needs the room
         try:
             indexes.rebuild_outgrown(self._table)
             self._table.optimize(cleanup_older_than=_GRACE)

@@ -4,7 +4,7 @@ import time
 from dataclasses import replace
 
 from holdgaze.tools.evidence import Evidence, QueryTool, Request, Scope
-from holdgaze.tools.tables import READ_WHOLE, Tables
+from holdgaze.tools.tables import Tables, needs_many_rows
 from holdgaze.tools.tables.choosing import is_of
 from holdgaze.tools.tracks import Tracks
 
@@ -21,13 +21,10 @@ def with_query(scope: Scope, request: Request, evidence: Evidence) -> Evidence:
             answer = replace(answer, seconds=round(time.perf_counter() - started, 2))
             return replace(evidence, computed=answer, steps=[*evidence.steps, *answer.steps])
         evidence = replace(evidence, computed=evidence.computed or answer)
-        if isinstance(tool, Tables):  # a model would take a few rows' sum for the table's
-            long = [
-                each
-                for each in scope.store.tables()
-                if each.row_count > READ_WHOLE and not each.is_prose
-            ]
+        # A model would take a few rows' sum for the table's.
+        if isinstance(tool, Tables) and needs_many_rows(request):
+            tables = scope.store.tables()
             evidence = replace(
-                evidence, hits=[hit for hit in evidence.hits if not is_of(hit, long)]
+                evidence, hits=[hit for hit in evidence.hits if not is_of(hit, tables)]
             )
     return evidence

@@ -11,7 +11,6 @@ from holdgaze.core.records import Answer, Step
 from holdgaze.core.settings import DEFAULT_PICTURE_SIZE
 from holdgaze.core.tables import Table
 from holdgaze.core.words import terms
-from holdgaze.models.generator import Reading
 from holdgaze.tools.evidence import Request, Scope, computed, not_computed
 from holdgaze.tools.sentence import sentence
 from holdgaze.tools.tables import citing, sql, wording
@@ -23,20 +22,19 @@ from holdgaze.tools.tables.writing import NO_SUCH_COLUMN, NoAnswerError, Queried
 METHOD = "table"
 _NEAR_THE_TOP = 3  # hits
 _AS_NEAR = 0.02  # in cosine, as the nearest text
-READ_WHOLE = 12  # rows
+_EASILY_SEARCHED = 100  # rows
 _LISTED = 5  # values of one column that still make a sentence
-_NEEDS_A_QUERY = """Say whether a question about a spreadsheet is answered by looking at one row \
-("look") or needs many rows to be counted, added, averaged, ranked or compared ("calculate").
-What is the price of the oak desk? look
-What did we spend on fuel in May? calculate
-Who is the contact for Acme? look
-Which shop sold the most? calculate
-How many orders are open? calculate
-What is the total of the Acme invoice? look
-How many days of leave do I get? look
-Which came later, the desk or the lamp? calculate
+_FACT_OR_TOTAL = """Classify the question. Reply "fact" if it asks for a fact, price or date about \
+one or two named things. Reply "total" if it asks to add up, count, average or rank many records.
+What is the price of the oak desk? fact
+What did we spend on fuel in May? total
+How many days of leave do I get? fact
+Which shop sold the most? total
+How did the rent change from 2020 to 2021? fact
+How many orders are open? total
 
 """
+_MAY_BE_A_TOTAL = 0.05  # a small LLM leans to "fact", but is sure of it where that is right
 
 
 class Tables:
@@ -102,17 +100,22 @@ def _to_query(scope: Scope, request: Request) -> list[Table]:
     if not is_near or by_text >= max(by_rows, 0):
         return []
     best = choice.tables[0]
-    is_long = best.row_count > READ_WHOLE and found and is_of(found[0], [best])
+    is_long = best.row_count > _EASILY_SEARCHED and found and is_of(found[0], [best])
     if (is_long or not texts) and not best.is_prose:
         return choice.tables
+    return choice.tables if needs_many_rows(request) else []
+
+
+def needs_many_rows(request: Request) -> bool:
     assert request.llm
     reading = request.llm.reading(DEFAULT_PICTURE_SIZE)
-    return choice.tables if _calculates(request.question, reading) else []
-
-
-def _calculates(question: str, reading: Reading) -> bool:
-    prompt = [Segment(Kind.SYSTEM, _NEEDS_A_QUERY), Segment(Kind.QUESTION, question)]
-    return reading.fits(prompt, 8) and reading.choose(prompt, ["look", "calculate"]) == 1
+    asked = f"Question: {request.question}\nfact or total?"
+    prompt = [Segment(Kind.SYSTEM, _FACT_OR_TOTAL), Segment(Kind.QUESTION, asked)]
+    if not reading.fits(prompt, 8):
+        return False
+    if request.llm.gives_probabilities:
+        return reading.probabilities(prompt, ["total"])[0] > _MAY_BE_A_TOTAL
+    return reading.choose(prompt, ["fact", "total"]) == 1
 
 
 def _text(names: list[str], rows: list[list[str]], request: Request, instructions: str) -> str:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from rapidfuzz import fuzz, process
 from sqlglot import exp
 
+from holdgaze.core.cells import as_number
 from holdgaze.core.words import fold, terms
 from holdgaze.tools.tables import sql
 from holdgaze.tools.tables.sandbox import Sandbox
@@ -15,11 +16,17 @@ from holdgaze.tools.tables.schema import Relation, literal
 _LISTED = 3  # values of a column
 _NEARLY = 90  # rapidfuzz's ratio
 _YEARS = range(1900, 2100)  # a sheet may have them in two digits
+# A value that the question quotes whole counts double.
 _WITH_MOST_WORDS = """
 SELECT value FROM (SELECT DISTINCT "{column}" AS value FROM "{table}"),
-LATERAL (SELECT list_sum([length(word) FOR word IN $1::VARCHAR[] IF contains(
-    ' ' || regexp_replace(lower(strip_accents(value)), '[^\\pL\\pN]+', ' ', 'g') || ' ', word
-)]) AS matched)
+LATERAL (
+    SELECT ' ' || trim(regexp_replace(lower(strip_accents(value)), '[^\\pL\\pN]+', ' ', 'g')) || ' '
+    AS own
+),
+LATERAL (
+    SELECT list_sum([length(word) FOR word IN $1::VARCHAR[] IF contains(own, word)])
+    * (1 + contains($2, own)::INT) AS matched
+)
 WHERE matched > 0 QUALIFY matched = max(matched) OVER () ORDER BY length(value), value
 """
 # Never a code or a number, where one sign makes it another.
@@ -43,11 +50,13 @@ class Matcher:
     def hints(self, question: str) -> Iterator[str]:
         """For each column of text, the values that have most of the question's words."""
         words = sorted(filter(None, map(_as_sought, set(terms(question)))))
+        whole = " ".join(["", *re.findall(r"[^\W_]+", fold(question)), ""])
         for relation in self._relations if words else ():
             for name in (name for name, each in relation.columns.items() if each.type == "VARCHAR"):
                 query = _WITH_MOST_WORDS.format(column=name, table=relation.name)
                 values = [
-                    row[0] for row in self._database.run(query, words, most_rows=_LISTED + 1).rows
+                    row[0]
+                    for row in self._database.run(query, words, whole, most_rows=_LISTED + 1).rows
                 ]
                 shared = [
                     w.strip() for w in words if all(w.strip() in fold(each) for each in values)
@@ -70,6 +79,9 @@ class Matcher:
     def _match_text(self, name: str, text: exp.Literal, notes: Notes) -> None:
         """`name = 'ford'` matches nothing where the names are like `ford pinto`."""
         owners, test = [each for each in self._relations if name in each.columns], text.parent
+        is_number = owners and owners[0].columns[name].is_number
+        if is_number and (number := as_number(text.name)) and number.usual is not None:  # '2nd'
+            text.replace(exp.Literal.number(number.usual))
         if not (test and owners) or any(each.columns[name].type != "VARCHAR" for each in owners):
             return
         comparison = "ILIKE" if isinstance(test, exp.ILike) else "="

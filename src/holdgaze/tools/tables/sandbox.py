@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import re
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
@@ -45,7 +46,9 @@ class Sandbox:
                 "Narrow the question, or raise the query_timeout setting."
             ) from error
         if isinstance(result, str):
-            raise QueryError(" ".join(result.partition("\nLINE")[0].split())[:300])
+            raise QueryError(
+                " ".join(re.split(r"\n(?:LINE|\s*Candidate f)", result)[0].split())[:300]
+            )
         return Result(*result)
 
 

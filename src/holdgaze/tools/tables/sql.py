@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from difflib import get_close_matches
 from typing import cast
 
 import sqlglot
@@ -17,6 +18,8 @@ DIALECT = "duckdb"
 _FENCED = re.compile(r"```(?:sql)?(.*?)(?:```|\Z)", re.DOTALL | re.IGNORECASE)
 # The sandbox shuts out files and the network. These would still tell of DuckDB itself.
 _INTROSPECTION = re.compile(r"(?i)current_(?!date|time)|get(?:env|variable)|(?:duckdb|pg|pragma)_")
+_APOSTROPHE = re.compile(r"(?<=[^\W\d])'(?=[a-zA-Z])")  # in 'O'Brien', left single
+_A_SLIP = 0.8  # the likeness of a long name that was miscopied
 KEYWORD = re.compile(r"(?i)\bselect\b")
 _FIRST_WORD = re.compile(r"\b(?:SELECT|WITH)\b|^\s*(?i:select|with)\b")
 
@@ -26,8 +29,9 @@ def parsed(reply: str, relations: Sequence[Relation]) -> exp.Query:
     text = fenced[1] if (fenced := _FENCED.search(reply)) else reply
     if not (start := _FIRST_WORD.search(text)):
         raise QueryError("That is no SELECT.")
+    text = _APOSTROPHE.sub("''", text[start.start() :]).replace("`", '"')
     try:
-        query = sqlglot.parse(_first_statement(text[start.start() :].replace("`", '"')), DIALECT)[0]
+        query = sqlglot.parse(_first_statement(text), DIALECT)[0]
     except (SqlglotError, RecursionError) as error:
         raise QueryError(f"Syntax error: {first_line(error)}.") from error
     if not isinstance(query, exp.Query) or query.find(exp.Into, exp.DML, exp.DDL, exp.Command):
@@ -36,6 +40,9 @@ def parsed(reply: str, relations: Sequence[Relation]) -> exp.Query:
     named = offered | {each.alias.lower() for each in query.find_all(exp.CTE)}
     read = list(query.find_all(exp.Table))
     for table in read:
+        near = get_close_matches(table.name.lower(), named, 1, _A_SLIP)
+        if near and len(offered) == 1 and table.name.isidentifier():
+            table.set("this", exp.to_identifier(near[0]))
         if (
             table.db
             or not isinstance(table.this, exp.Identifier)

@@ -40,7 +40,8 @@ What came after tea? SELECT item FROM orders WHERE row_id = \
 
 """
 _HAS_THE_COLUMNS = "\nDoes the table have the columns that this question needs? Reply yes or no."
-_WARY = 1 / 2  # it is too ready to say yes. This factor on the odds puts its 0.67 at a half
+# Factors on the odds. It is too ready to say yes, unless a cell has a word of the question.
+_WARY, _WITH_A_MATCH = 0.5, 1.5
 NO_SUCH_COLUMN = "No column seems to hold that."
 _NO_COLUMN = re.compile(r'column (?:named )?"([^"]+)"')
 
@@ -67,8 +68,10 @@ class Writer:
         self._matcher = Matcher(relations, database)
         tables = "\n".join(described(each, question) for each in relations)
         matching = "".join(f"\n-- {each}" for each in self._matcher.hints(question))
+        self._trust = _WITH_A_MATCH if matching else _WARY
+        year = date.today().year
         has_dates = any(
-            each.type in ("DATE", "TIMESTAMP") and each.examples[-1] >= str(date.today().year - 2)
+            each.type in ("DATE", "TIMESTAMP") and abs(int(each.examples[-1][:4]) - year) <= 2
             for relation in relations
             for each in relation.table.columns
         )
@@ -86,7 +89,7 @@ class Writer:
         if not (self._reading.generator.gives_probabilities and self._reading.fits(prompt, 1)):
             return 1.0
         yes, no = self._reading.probabilities(prompt, ["yes", "no"])
-        return with_odds_times(yes / (yes + no), _WARY) if yes + no else 1.0
+        return with_odds_times(yes / (yes + no), self._trust) if yes + no else 1.0
 
     def query(self) -> Queried:
         feedback = reason = ""

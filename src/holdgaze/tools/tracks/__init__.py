@@ -14,6 +14,11 @@ from holdgaze.tools.tracks.question import Query, parse
 from holdgaze.tools.tracks.tally import tally
 
 METHOD = "tracks"
+_TYPICAL = (
+    "How many people were seen in the video?",
+    "How many cars or trucks entered {}?",
+    "When did a vehicle or a person leave {}?",
+)
 
 
 class Tracks:
@@ -30,8 +35,9 @@ class Tracks:
         try:
             query = parse(request.question, videos)
             is_missed = query is None or query.unknown
-            llm = request.llm if is_missed and _is_about_video(request, videos) else None
-            if llm and (own := filled(request.question, videos, llm)):
+            llm = request.llm if is_missed else None
+            is_its = llm and _is_about_video(scope, request, videos)
+            if llm and is_its and (own := filled(request.question, videos, llm)):
                 return _in_its_language(_answer(scope, request, own), scope, request)
             if query and query.unknown:
                 zones = ", ".join(sorted({name for video in videos for name in video.zones}))
@@ -45,12 +51,18 @@ class Tracks:
             return not_computed(request.question, METHOD, str(error))
 
 
-def _is_about_video(request: Request, videos: list[Video]) -> bool:
-    """Search put a video first, and not for what is said in it; or no text answers the question."""
-    if any(hit.signals.get("reranker", -1) >= 0 and hit.start_s is None for hit in request.found):
+def _is_about_video(scope: Scope, request: Request, videos: list[Video]) -> bool:
+    """No text answers it, and it is as near to a question on these videos as to any text."""
+    texts = [hit.signals for hit in request.found if hit.start_s is None]
+    if request.is_for_the_tool or not texts:
+        return True
+    if any(signals.get("reranker", -1) >= 0 for signals in texts):
         return False
-    best = request.found[0].path if request.found else None
-    return request.is_for_the_tool or best in (None, *(video.path for video in videos))
+    zones = ", ".join(sorted({name for video in videos for name in video.zones})) or "the view"
+    typical = [each.format(zones) for each in _TYPICAL]
+    embedder = scope.models.embedder
+    nearest = (embedder.passages(typical) @ embedder.query(request.question)).max()
+    return bool(nearest >= max(signals.get("dense", 0) for signals in texts))
 
 
 def _answer(scope: Scope, request: Request, query: Query) -> Answer:

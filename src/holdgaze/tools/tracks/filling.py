@@ -7,13 +7,14 @@ from typing import Any, cast
 
 from holdgaze.core.prompt import Kind, Segment
 from holdgaze.core.settings import DEFAULT_PICTURE_SIZE
+from holdgaze.core.words import terms
 from holdgaze.models.generator import Generator
 from holdgaze.models.messages import json_fields
 from holdgaze.tools.tracks.cameras import UnanswerableError, Video
 from holdgaze.tools.tracks.classes import classes_by_name
 from holdgaze.tools.tracks.days import take_day
 from holdgaze.tools.tracks.periods import take_period
-from holdgaze.tools.tracks.question import DIRECTIONS, Event, Query
+from holdgaze.tools.tracks.question import DIRECTIONS, OF_A_VIDEO, Event, Query
 from holdgaze.tools.tracks.question import Kind as QueryKind
 
 _KINDS: dict[str, QueryKind] = {
@@ -24,38 +25,37 @@ _KINDS: dict[str, QueryKind] = {
     "any": "any",
 }
 _NONE, _OTHER = "none", "other"
+_FIELDS = ("asks", "thing", "event", "place", "direction", "time", "detail")
 _SYSTEM = """Turn a question about camera footage into JSON, in English.
 asks: how many, most at once, when, how long, any (yes or no), or other.
-thing: what is counted. event: be, enter or leave. zone and direction: if it names one, else none.
+thing: what is counted. event: be, enter or leave. place: if it names one, else "".
 time: the time or day that it names, else "". detail: a colour, brand, owner or other such \
 condition, else "".
 
-Combien de camions sont partis entre 8 h et 9 h ?
-{"asks": "how many", "thing": "truck", "event": "leave", "zone": "none", "direction": "none", \
+Combien de camions ont quitté la porte 2 entre 8 h et 9 h ?
+{"asks": "how many", "thing": "truck", "event": "leave", "place": "gate 2", "direction": "none", \
 "time": "between 8:00 and 9:00", "detail": ""}
 Did the camera pick up a blue bus at all?
-{"asks": "any", "thing": "bus", "event": "be", "zone": "none", "direction": "none", "time": "", \
+{"asks": "any", "thing": "bus", "event": "be", "place": "", "direction": "none", "time": "", \
 "detail": "blue"}
 
 """
 
 
 def filled(question: str, videos: Sequence[Video], llm: Generator) -> Query | None:
-    """None if it is not about tracks. Each field but the last two is a choice among what exists."""
+    """None if it is not about tracks. What it names must exist, or there is no count."""
     classes = classes_by_name(label for video in videos for label in video.labels)
     options = {
         "asks": [*_KINDS, _OTHER],
         "thing": [*classes, _OTHER],
         "event": ["be", "enter", "leave"],
-        "zone": [_NONE, *sorted({name for video in videos for name in video.zones})],
         "direction": [_NONE, *DIRECTIONS],
     }
     fields: dict[str, Any] = {
         name: {"type": "string", "enum": own} for name, own in options.items()
     }
-    fields |= {name: {"type": "string"} for name in ("time", "detail")}
-    zones = f"Zones: {', '.join(options['zone'][1:]) or _NONE}\n"
-    prompt = [Segment(Kind.SYSTEM, _SYSTEM), Segment(Kind.QUESTION, zones + question)]
+    fields = {name: fields.get(name, {"type": "string"}) for name in _FIELDS}
+    prompt = [Segment(Kind.SYSTEM, _SYSTEM), Segment(Kind.QUESTION, question)]
     given = json_fields(llm.reading(DEFAULT_PICTURE_SIZE), prompt, fields)
     if any(given.get(name) not in own for name, own in options.items()) or _OTHER in given.values():
         return None
@@ -65,7 +65,7 @@ def filled(question: str, videos: Sequence[Video], llm: Generator) -> Query | No
     day, rest = take_day(given.get("time", "").lower(), latest)
     periods, rest = take_period(rest, day)
     # A figure that went nowhere is a zone or a time, and the count would silently ignore it.
-    used = {*map(int, re.findall(r"\d+", f"{given['zone']} {given.get('time')}"))}
+    used = {*map(int, re.findall(r"\d+", f"{given.get('place')} {given.get('time')}"))}
     lost = [
         each
         for each in map(int, re.findall(r"\d+", question))
@@ -78,7 +78,7 @@ def filled(question: str, videos: Sequence[Video], llm: Generator) -> Query | No
         things=(given["thing"],),
         labels=frozenset(classes[given["thing"]]),
         videos=videos,
-        zone=None if given["zone"] == _NONE else given["zone"],
+        zone=_zone(given.get("place", ""), videos),
         periods=periods,
         event="be" if given["asks"] == "most at once" else cast(Event, given["event"]),
         moving=None,
@@ -88,3 +88,14 @@ def filled(question: str, videos: Sequence[Video], llm: Generator) -> Query | No
         names_video=True,
         may_mean_documents=False,
     )
+
+
+def _zone(place: str, videos: Sequence[Video]) -> str | None:
+    """Offered a list of zones, a small LLM takes the first. So it names the place freely."""
+    said = set(terms(place.replace("_", " ")))
+    zones = {name: set(terms(name.replace("_", " "))) for each in videos for name in each.zones}
+    if named := [name for name, words in zones.items() if words <= said]:
+        return max(named, key=len)
+    if said - {_NONE} and not any(re.fullmatch(OF_A_VIDEO, word) for word in said):
+        raise UnanswerableError(f'The videos have no zone called "{place}".')
+    return None

@@ -54,7 +54,7 @@ _MOTIONS = {
     r"|travel\w*|go(?:es|ing)?|went",
 }
 _WHICH = {"first": r"first|earliest", "last": r"last|latest|final"}
-_OF_A_VIDEO = (
+OF_A_VIDEO = (
     r"see|saw|seen|visible|present|show[sn]?|showed|detected|recorded|filmed|captured|caught|tracked"
     r"|spotted|scene|frame|view|screen|shot|videos?|clips?|footage|recordings?|cameras?"
 )
@@ -115,7 +115,7 @@ def parse(question: str, videos: Sequence[Video]) -> Query | None:
         return None
     directions, events = text.take(_DIRECTIONS), text.take(_EVENTS, in_order=True)
     motions, which = text.take(_MOTIONS, in_order=True), text.take(_WHICH)
-    filmed = text.take({"filmed": _OF_A_VIDEO})
+    filmed = text.take({"filmed": OF_A_VIDEO})
     words = [each for each in re.findall(r"[^\W_]+", text.rest) if not re.fullmatch(_FILLER, each)]
     named += [path for path, stem in stems.items() if stem in words and not stem.isdigit()]
 
