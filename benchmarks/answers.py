@@ -9,14 +9,13 @@ questions before `--skip` were tuned on. `--plain` gives the first M of the N to
 
 import argparse
 import secrets
-import time
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 import xllamacpp
-from shared import interval, peak_gb
+from shared import interval, peak_gb, resumed
 
 from holdgaze import Assistant, Index
 from holdgaze.answer.claims import without_marks
@@ -24,7 +23,6 @@ from holdgaze.answer.query import Query, turns
 from holdgaze.core.language import language_of
 from holdgaze.evaluate import intervals, metrics
 from holdgaze.evaluate.datasets import load_dataset
-from holdgaze.evaluate.run_folder import append_row, read_rows
 from holdgaze.models import catalogue
 from holdgaze.models.gguf_files import gguf_file
 from holdgaze.models.llama_cpp import LlamaCpp, engine_params
@@ -66,7 +64,7 @@ class PlainEngine(LlamaCpp):
         self._server = xllamacpp.Server(engine_params(gguf_file(self.name), self._key))
 
 
-def plain(assistant, question, _):
+def plain(assistant, question, without_gold):
     """It searches for the last turn, and checks nothing."""
     engine, hits = PlainEngine(), assistant.index.search(question.question)
     earlier = [
@@ -149,16 +147,9 @@ def main():
     questions = dataset.questions[given.skip :][: given.count]
     assistant, rows = Assistant(Index(given.run / "index")), {}
     for way, count in ((ours, given.count), (plain, given.plain)):
-        is_warm = False
         file = given.run / f"{way.__name__}{'-without-gold' * given.without_gold}.jsonl"
-        done = {row["id"]: row for row in read_rows(file)}
-        for question in [each for each in questions[:count] if each.id not in done]:
-            is_warm = is_warm or bool(WARM_UPS[way](assistant))
-            started = time.perf_counter()
-            row = way(assistant, question, given.without_gold)
-            done[question.id] = row | {"id": question.id, "seconds": time.perf_counter() - started}
-            append_row(file, done[question.id])
-        rows[way] = [done[each.id] for each in questions[:count]]
+        ask = partial(way, assistant, without_gold=given.without_gold)
+        rows[way] = resumed(file, questions[:count], ask, partial(WARM_UPS[way], assistant))
     report("ask", questions, rows[ours], metric)
     if dataset.corpus and any(each.history and each.gold for each in questions):
         report_rewriting(assistant.index, questions, rows[ours])

@@ -4,8 +4,10 @@ import os
 import platform
 import resource
 import sys
+import time
 
 from holdgaze.evaluate.intervals import estimate
+from holdgaze.evaluate.run_folder import append_row, read_rows
 
 
 def hardware() -> str:
@@ -20,3 +22,16 @@ def peak_gb() -> float:
 def interval(values: list[float]) -> str:
     """The mean in points, with its 95% bootstrap interval."""
     return "{mean:.1f} [{low:.1f}, {high:.1f}]".format(**estimate(values))
+
+
+def resumed(file, questions, answer, warm_up=lambda: None):
+    """A timed row for each question. Those that `file` has already are not asked again."""
+    done = {row["id"]: row for row in read_rows(file)}
+    if due := [each for each in questions if each.id not in done]:
+        warm_up()
+    for question in due:
+        started = time.perf_counter()
+        row = answer(question)
+        done[question.id] = row | {"id": question.id, "seconds": time.perf_counter() - started}
+        append_row(file, done[question.id])
+    return [done[each.id] for each in questions]

@@ -7,18 +7,17 @@ too, which reads as much of the question's file as fits the window. RUN keeps th
 """
 
 import argparse
-import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from shared import interval
+from shared import interval, resumed
 
 from holdgaze import Assistant, Index, Settings
 from holdgaze.answer.claims import without_marks
 from holdgaze.core.prompt import Kind, Segment
 from holdgaze.evaluate import metrics
 from holdgaze.evaluate.datasets import load_dataset
-from holdgaze.evaluate.run_folder import append_row, read_rows
 from holdgaze.models.bundle import Models
 
 REPLY_TOKENS = 48
@@ -57,15 +56,12 @@ def main():
     index.sync(dataset.files)
     for way, asked in ((ours, questions), (text, questions[: given.text])):
         file = given.run / f"{way.__name__}.jsonl"
-        done = {row["id"]: row for row in read_rows(file)}
-        for question in [each for each in asked if each.id not in done]:
-            started = time.perf_counter()
-            row = way(index, dataset, question)
-            done[question.id] = row | {"id": question.id, "seconds": time.perf_counter() - started}
-            append_row(file, done[question.id])
-        if rows := [done[each.id] for each in asked]:
+        if rows := resumed(file, asked, partial(way, index, dataset)):
             refused = np.array([row["abstained"] for row in rows])
-            scores = [metrics.holds_value(done[each.id]["answer"], each.answers) for each in asked]
+            scores = [
+                metrics.holds_value(r["answer"], q.answers)
+                for r, q in zip(rows, asked, strict=True)
+            ]
             right[way] = np.array(scores) * ~refused
             print(
                 f"{way.__name__}, of {len(rows)}: {interval(right[way])} right, "

@@ -194,8 +194,9 @@ def test_tables_side_by_side_and_stacked_are_apart_and_keep_their_rows(folder):
         "Item,Q1,Q2,Q3\n\nTrain,1,2,3\n\n\nHotel,4,5,6\n",
         "Item,Q1,Q2,Q3\nTrain,1,2,3\nItem,Q1,Q2,Q3\nHotel,4,5,6\n",
         "Item,Q1,Q2,Q3\nTrain,1,2,3\nHotel,4,5,6\n\nSource: the ledger\n",
+        "Item,Q1,Q2,Q3\n---,---,---,---\nTrain,1,2,3\nHotel,4,5,6\n",
     ],
-    ids=["a spacer", "empty rows", "a repeated header", "a footnote"],
+    ids=["a spacer", "empty rows", "a repeated header", "a footnote", "a rule"],
 )
 def test_an_untidy_table_is_one_table(folder, text):
     (data,) = tables_in(folder, text)
@@ -240,6 +241,11 @@ def test_a_total_that_the_rows_do_not_add_up_to_is_a_doubt(folder):
         folder, "Item,Cost\nTravel,300\nFlights,200\nHotels,100\nInk,70\nTotal,370\n"
     )
     assert data.table.columns[1].doubt == "Its rows add up to 670, but its total says 370."
+
+
+def test_a_row_of_units_goes_with_the_header(folder):
+    (data,) = tables_in(folder, "Item,Mass,Cost\n,kg,(EUR)\nflour,2,3\nsalt,1,4\n")
+    assert by_name(data) == {"Item": ["flour", "salt"], "Mass kg": [2, 1], "Cost (EUR)": [3, 4]}
 
 
 def test_a_label_between_records_becomes_a_column_and_no_header_loses_no_row(folder):

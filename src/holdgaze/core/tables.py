@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import accumulate, chain, islice, pairwise
+from itertools import accumulate, chain, islice, pairwise, zip_longest
 from typing import Any, NamedTuple
 
 from holdgaze.core.cells import as_number
@@ -12,7 +12,7 @@ from holdgaze.core.totals import total_rows
 CELL_SEPARATOR = " | "
 _SAMPLE_ROWS = 200
 _SECTION = "section"
-_NOTE_WORDS = 3
+_NOTE_WORDS, _UNIT_CHARACTERS = 3, 8
 
 
 @dataclass(frozen=True)
@@ -93,6 +93,9 @@ def _typed_table(cells: Cells, conventions: Conventions) -> TableData | None:
     if not (records := _records(cells)):
         return None
     header, totals = cells.rows[0], []
+    written = table_row(header)
+    if len(records) > 1 and _gives_units(records[0].cells, records[1].cells):
+        header = [*map(" ".join, zip_longest(header, records.pop(0).cells, fillvalue=""))]
     columns = _columns(header, records, conventions)
     if left_out := total_rows(columns):
         totals = [(records[at].number, table_row(records[at].cells)) for at in sorted(left_out)]
@@ -111,7 +114,7 @@ def _typed_table(cells: Cells, conventions: Conventions) -> TableData | None:
         ]
     described = [column for column, _ in columns]
     return TableData(
-        Table(cells.caption, cells.sheet, table_row(header), described, len(records), totals),
+        Table(cells.caption, cells.sheet, written, described, len(records), totals),
         [values for _, values in columns],
         [each.number for each in records],
         [table_row(each.cells) for each in records],
@@ -139,7 +142,7 @@ def _filled_down(first: Typed, second: Typed) -> Typed:
     if not (is_grouping and column.type == "VARCHAR" and following.empty < column.empty):
         return first
     doubt = "Its empty cells were taken to repeat the one above."
-    filled = [*accumulate(values, lambda above, cell: cell or above)]
+    filled: list[Any] = [*accumulate(values, lambda above, cell: cell or above)]
     return replace(column, doubt=doubt, is_ambiguous=True, empty=0), filled
 
 
@@ -167,6 +170,19 @@ def _is_record(first: Sequence[str], second: Sequence[str]) -> bool:
     return not are_names and [*map(bool, own)] == [*map(bool, next_ones)]
 
 
+def _gives_units(row: Sequence[str], record: Sequence[str]) -> bool:
+    """Whether it has nothing but a short word above each of some numbers, or words in brackets."""
+    filled = [
+        (cell.strip(), below) for cell, below in zip(row, record, strict=False) if cell.strip()
+    ]
+    is_wordy = len(row) > 1 and bool(filled) and not any(map(str.isdigit, "".join(row)))
+    return is_wordy and all(
+        cell[0] + cell[-1] in ("()", "[]")
+        or (len(cell) <= _UNIT_CHARACTERS and as_number(below.strip()))
+        for cell, below in filled
+    )
+
+
 def _records(cells: Cells) -> list[_Record]:
     """Without the labels of sections, repeated headers, and notes at the foot."""
     header, *body = cells.rows
@@ -187,6 +203,6 @@ def _records(cells: Cells) -> list[_Record]:
         section = cells.sections.get(number, section)
         if is_lone(row) and (has_sections or sum(map(bool, row)) > 2):
             section = " ".join(row[0].split())
-        elif row != header and any(map(str.strip, row)):
+        elif row != header and any(map(str.isalnum, "".join(row))):  # not a rule of dashes
             records.append(_Record(number, row, section))
     return records

@@ -78,7 +78,8 @@ def _rows(sheet: Any, as_text: list[str]) -> Iterator[list[str]]:
 
 def _merged_downwards(sheet: Any) -> dict[tuple[int, int], int]:
     """The last row, by the first cell. openpyxl keeps merged ranges only if it loads all cells."""
-    ends, rest = {}, b""
+    ends: dict[tuple[int, int], int] = {}
+    rest = b""
     with sheet._get_source() as source:
         while chunk := source.read(limits.MIB):
             for cells in _MERGED.findall(rest + chunk):
