@@ -11,8 +11,11 @@ from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 from serving import PATIENCE, pdf, serving
 from test_counting import THINGS, write_tracks
+from test_table_queries import TRAVEL, Writes
 
 from holdgaze import Settings
+from holdgaze.models.bundle import Models
+from holdgaze.models.messages import UsersLLM
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
@@ -125,3 +128,17 @@ def test_a_tracks_citation_shows_its_moment_with_its_box(page, folder, tiny):
         expect(page.locator("#sheet-title")).to_have_text("yard.mp4 · 2:30")
         page.wait_for_function("() => document.querySelector('.drawn img')?.naturalWidth")
         expect(page.locator(".drawn .box")).to_be_visible()
+
+
+def test_a_tables_answer_shows_its_query_and_opens_its_first_row(page, monkeypatch):
+    query = "SELECT SUM(amount) FROM expenses_2025 WHERE category = 'Travel' AND MONTH(date) = 3"
+    llm = UsersLLM(Writes(query, sentence="We spent £716.25."))
+    monkeypatch.setattr(Models, "generators", lambda *_, **__: iter([llm]))
+    (index := text_index("kb")).sync(ROOT / "examples/ledger")
+    with serving(index.settings) as client:
+        page.goto(str(client.base_url))
+        ask(page, TRAVEL)
+        expect(page.locator(".query")).to_have_text(query)
+        expect(page.locator(".answer")).to_have_text("We spent £716.25.1")
+        page.locator(".source", has_text="expenses-2025.csv · rows ").click()
+        expect(page.locator(".passage mark")).to_contain_text("/03/2025 | Travel")

@@ -32,6 +32,8 @@ class Scripted:
     def generate(self, messages, max_tokens):
         if "Last message:" in messages[-1]["content"]:
             return json.dumps(self.plan)
+        if "fact or total?" in messages[-1]["content"]:
+            return "fact"
         self.prompts.append(messages[-1]["content"])
         return self.reply(self.prompts[-1]) if callable(self.reply) else self.reply
 

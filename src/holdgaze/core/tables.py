@@ -98,7 +98,10 @@ def _typed_table(cells: Cells, conventions: Conventions) -> TableData | None:
         header = [*map(" ".join, zip_longest(header, records.pop(0).cells, fillvalue=""))]
     columns = _columns(header, records, conventions)
     if left_out := total_rows(columns):
-        totals = [(records[at].number, table_row(records[at].cells)) for at in sorted(left_out)]
+        totals = [
+            (records[at].number, table_row(filter(None, records[at].cells)))
+            for at in sorted(left_out)
+        ]
         columns = [_checked(each, left_out) for each in columns]
         doubts = {column.name: column.doubt for column, _ in columns if column.is_ambiguous}
         if not (records := [each for at, each in enumerate(records) if at not in left_out]):

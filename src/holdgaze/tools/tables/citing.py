@@ -86,7 +86,7 @@ def doubts(relations: Sequence[Relation], cited: Sequence[Table], query: exp.Que
         if column.doubt and name in used
     ]
     if totals := [each for table in cited for each in table.totals]:
-        named = (f"row {n} ({line.strip(' |')[:80]})" for n, line in totals[-_NAMED_TOTALS:])
+        named = (f"row {n} ({line[:80]})" for n, line in totals[-_NAMED_TOTALS:])
         more = f", and {rest:,} more" if (rest := len(totals) - _NAMED_TOTALS) > 0 else ""
         notes.append(f"Left out as totals: {', '.join(named)}{more}.")
     return notes
