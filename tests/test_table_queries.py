@@ -80,7 +80,7 @@ def march_travel():
 
 def test_a_sum_is_exact_and_cites_its_sheet_and_rows(books):
     wanted = march_travel()
-    figure = f"{sum(wanted.values()):,.2f} €"
+    figure = f"€{sum(wanted.values()):,.2f}"
     answer, llm = ask(books, TRAVEL, f"```sql\n{SUM};\n```", sentence=f"We spent {figure}.")
     assert (answer.answer, answer.method) == (f"We spent {figure}. [1]", "table")
     assert [(step.where, step.query[:18]) for step in answer.steps] == [("table", SUM[:18])]
@@ -96,7 +96,7 @@ def test_a_sum_is_exact_and_cites_its_sheet_and_rows(books):
 
 @pytest.mark.parametrize("sentence", ["We spent 160 €.", "We spent {} and 160 € more.", "A lot."])
 def test_the_figure_is_never_the_models_own(books, sentence):
-    figure = f"{sum(march_travel().values()):,.2f} €"
+    figure = f"€{sum(march_travel().values()):,.2f}"
     answer, _ = ask(books, TRAVEL, SUM, sentence=sentence.format(figure))
     assert answer.answer.endswith(f": {figure} [1]")
     assert "160" not in answer.answer

@@ -36,7 +36,9 @@ def sentence(request: Request, result: str, values: Sequence[str], instructions:
     said, known = (_figures(each, language) for each in (text, given))
 
     def is_said(value: str) -> bool:
-        if regex.fullmatch(r"-?[\d.,\s]+\S*", value):  # it may move a unit, or group the digits
+        if regex.fullmatch(
+            r"-?\p{Sc}?[\d.,\s]+\S*", value
+        ):  # it may move a unit, or group the digits
             own = [each.value for each in quantities(text, language)]
             return all(_is_among(figure, own) for figure in _figures(value, language))
         return bool(regex.search(rf"{regex.escape(fold(value))}(?!\p{{Latin}})", fold(text)))

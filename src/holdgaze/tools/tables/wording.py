@@ -1,12 +1,13 @@
 """A query's result as text: a table of several rows, or the values of one."""
 
+import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime, time
 from decimal import Decimal
 from typing import Any
 
-from babel import UnknownLocaleError
+from babel import Locale, UnknownLocaleError
 from babel.numbers import format_decimal
 from sqlglot import exp
 
@@ -74,6 +75,8 @@ def _value(value: Any, unit: str, language: str) -> str:
     text = f"{number:f}"
     decimals = 0 if isinstance(value, float) else len(text.partition(".")[2]) * (number % 1 != 0)
     with suppress(UnknownLocaleError):
+        is_sign = len(unit) == 1 and unicodedata.category(unit) == "Sc"
+        leads = is_sign and Locale(language).currency_formats["standard"].pattern.startswith("¤")
         text = format_decimal(
             number,
             f"#,##0.{'0' * decimals}".rstrip("."),
@@ -81,4 +84,6 @@ def _value(value: Any, unit: str, language: str) -> str:
             decimal_quantization=False,
             group_separator=abs(number) >= _GROUPED_FROM or bool(unit),
         )
+        if leads:
+            return f"-{unit}{text[1:]}" if number < 0 else unit + text
     return text if " or " in unit else f"{text} {unit}".strip()

@@ -43,6 +43,7 @@ _HAS_THE_COLUMNS = "\nDoes the table have the columns that this question needs? 
 # Factors on the odds. It is too ready to say yes, unless a cell has a word of the question.
 _WARY, _WITH_A_MATCH = 0.5, 1.5
 NO_SUCH_COLUMN = "No column seems to hold that."
+_EXAMPLES_COLUMNS = ("item", "shop")
 _NO_COLUMN = re.compile(r'column (?:named )?"([^"]+)"')
 
 
@@ -138,6 +139,8 @@ class Writer:
     def _missing_column(self, error: str) -> str | None:
         """One that the query names, if no table has it or any like it."""
         if not (found := _NO_COLUMN.search(error)) or "GROUP BY" in error:
+            return None
+        if found[1] in _EXAMPLES_COLUMNS:  # a slip, and no sign that the question needs it
             return None
         known = {word for each in self._relations for name in each.columns for word in terms(name)}
         is_like = any(word[:4] == own[:4] for word in terms(found[1]) for own in known)
