@@ -82,13 +82,17 @@ def test_a_bad_filter_names_its_fault(mixed, where, said):
         mixed.search("pump", where=where)
 
 
-def test_the_command_the_server_and_ask_all_filter(mixed, cli, monkeypatch):
+def test_the_command_filters(mixed, cli, monkeypatch):
     monkeypatch.setenv("HOLDGAZE_RERANKER", "none")
     where = ["--where", "customer=acme", "--where", "year>=2024"]
     (hit,) = json.loads(
         cli("search", "pump", *where, "--json", "--index", mixed.settings.index)[1]
     )["hits"]
     assert (hit["path"], hit["metadata"]["due"]) == ("d", "2025-05-02")
+
+
+def test_the_server_and_ask_filter(mixed):
+    hit = mixed.search("pump", where=["customer=acme", "year>=2024"])[0].to_dict()
     with serving(mixed.settings) as client:
         body = {"query": "pump", "where": {"customer": "acme", "year": {">=": 2024}}}
         assert client.post("/api/search", json=body).json()["hits"] == [hit]
