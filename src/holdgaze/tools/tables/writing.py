@@ -70,16 +70,18 @@ class Writer:
         tables = "\n".join(described(each, question) for each in relations)
         matching = "".join(f"\n-- {each}" for each in self._matcher.hints(question))
         self._trust = _WITH_A_MATCH if matching else _WARY
+        # Told the date, an LLM takes "March" for this year's, which an older table lacks.
         year = date.today().year
-        has_dates = any(
-            each.type in ("DATE", "TIMESTAMP") and abs(int(each.examples[-1][:4]) - year) <= 2
+        is_current = any(
+            each.type in ("DATE", "TIMESTAMP")
+            and int(each.examples[0][:4]) <= year <= int(each.examples[-1][:4])
             for relation in relations
             for each in relation.table.columns
         )
         self._opening: Prompt = [
             Segment(Kind.SYSTEM, _SYSTEM),
             Segment(
-                Kind.PASSAGE, f"{tables}{matching}" + f"\n-- Today is {date.today()}" * has_dates
+                Kind.PASSAGE, f"{tables}{matching}" + f"\n-- Today is {date.today()}" * is_current
             ),
             Segment(Kind.QUESTION, f"\n\n{question}"),
         ]
