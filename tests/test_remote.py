@@ -190,12 +190,13 @@ def test_passages_that_would_overflow_the_servers_window_are_left_out(scripted):
     assert "Left out 1 of 2" in remote.ask("Pressure?").notes[0]
 
 
-def test_a_reply_that_is_no_plan_leaves_the_question_as_it_was_typed(scripted):
+def test_with_no_rewrite_a_short_follow_up_is_joined_to_the_last_question(scripted):
     history = [("What was the revenue in 2022?", "4 million")]
+    joined = "What was the revenue in 2022? And in 2023?"
     for reply, searched in [
         ('```json\n{"intent": "search", "question": "Revenue in 2023?"}\n```', "Revenue in 2023?"),
-        ('{"intent": "delete"}', "And in 2023?"),
-        ("Sure! It was 5 million.", "And in 2023?"),
+        ('{"intent": "delete"}', joined),
+        ("Sure! It was 5 million.", joined),
     ]:
         assert (
             scripted(reply, plans=True)[0].stream("And in 2023?", history=history).question
