@@ -16,6 +16,7 @@ from holdgaze.answer.query import Plan, Query
 from holdgaze.answer.response import Response
 from holdgaze.answer.stream import AnswerStream
 from holdgaze.answer.threshold import threshold
+from holdgaze.core import entities
 from holdgaze.core.progress import Progress, no_progress
 from holdgaze.core.records import Hit, Step
 from holdgaze.core.words import stems, terms
@@ -74,7 +75,8 @@ class Pipeline:
         """An LLM may drag the last subject into a new one, whose own words then go unfound."""
         message, question = query.question, rewritten(query, self.scope.models.llm)
         if len(terms(message)) < _OWN_SUBJECT:
-            return self._joined(query) if question == message else question
+            is_unchanged = question == message
+            return (self._of_another(query) or self._joined(query)) if is_unchanged else question
         if question == message:
             return question
         if not (found := self._best(question, query)) or _answers(found, question):
@@ -83,6 +85,14 @@ class Pipeline:
         said = {word for word in stems(message) if len(word) > 3 or not word.isascii()}
         own, other = (said & stems(hit.text) for hit in (as_typed, found))
         return message if as_typed.path != found.path and own and not other else question
+
+    def _of_another(self, query: Query) -> str | None:
+        """The last question, with its one name replaced by a document's that the message gives."""
+        last = query.history[-1].question
+        old, new = ([*dict.fromkeys(entities.names(each))] for each in (last, query.question))
+        best = self._best(new[0], query) if len(old) == len(new) == 1 else None
+        is_a_party = best and best.origin.terms.issuperset(terms(new[0]))
+        return last.replace(old[0], new[0]) if is_a_party else None
 
     def _joined(self, query: Query) -> str:
         """With no rewrite to be had, a message that finds no answer alone is joined to the last."""
