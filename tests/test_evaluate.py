@@ -238,6 +238,8 @@ def test_a_spreadsheet_of_questions_runs_against_the_users_index(cli, dataset, f
     )
     assert "Index your files" in cli("eval", "mine.csv")[2]
     cli("index", folder)
+    Path("slip.csv").write_text("Question;Answer;File\nBlades?;three;fan\nPressure?;9;pupm.md\n")
+    assert "question 2, no indexed file is called pupm.md" in cli("eval", "slip.csv")[2]
     command = "eval", "mine.csv", "--methods", "swap", "-k", 2, "--out", "run", "--json"
     summary = json.loads(cli(*command)[1])
     assert summary["retrieval"]["recall@5"]["mean"] == 50

@@ -115,6 +115,7 @@ def test_cells_read_as_they_are_shown(folder):
     book = workbook(
         folder / "a.xlsx", [list("abcdef"), [datetime(2024, 3, 1), 0.15, 0.1 + 0.2, 501, True, 0]]
     )
+    book.active["A2"].number_format = "mm-dd-yy"  # Excel's short date, which follows the computer
     book.active["B2"].number_format = "0%"
     book.active["D2"].number_format = "00000"
     book.save(folder / "a.xlsx")
@@ -124,12 +125,12 @@ def test_cells_read_as_they_are_shown(folder):
 @pytest.mark.parametrize(
     ("number_format", "shown"),
     [
-        ('0"%"', "5 %"),
-        ('"€"#,##0.00', "5 €"),
-        ("#,##0.00\\ [$€-407]", "5 €"),
-        ("$0", "5 $"),
+        ('0"%"', "5%"),
+        ('"€"#,##0.00', "€5.00"),
+        ("#,##0.00\\ [$€-407]", "5.00 €"),
+        ("$0", "$5"),
         ('0" kg"', "5 kg"),
-        ("[$-409]0.0", "5"),
+        ("[$-409]0.0", "5.0"),
     ],
 )
 def test_a_number_keeps_its_unit(folder, number_format, shown):
@@ -219,16 +220,17 @@ def test_a_long_sheet_is_streamed(folder):
         ),
     ],
 )
-def test_json_records_become_paragraphs(folder, name, content):
+def test_json_records_become_passages(folder, name, content):
     (folder / name).write_bytes(content.encode())
     assert texts_of(folder / name) == [
-        "part.name: seal\npart.sizes: 1.50, 2\nok: true\n\npart: cap"
+        "part.name: seal\npart.sizes: 1.50, 2\nok: true",
+        "part: cap",
     ]
 
 
 def test_a_broken_json_line_and_a_lone_surrogate_are_reported(folder):
     (folder / "a.jsonl").write_text('{"a": "x\\ud800y"}\n{"a": \n{"a": 3}')
-    assert texts_of(folder / "a.jsonl") == ["a: x\ufffdy\n\na: 3"]
+    assert texts_of(folder / "a.jsonl") == ["a: x\ufffdy", "a: 3"]
     unread = readers.read(folder / "a.jsonl").unread
     assert "line 2" in unread
     assert "not valid Unicode" in unread
@@ -237,7 +239,7 @@ def test_a_broken_json_line_and_a_lone_surrogate_are_reported(folder):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ('{\n"a": 1,\n}', "line [23]"),
+        ('{\n"a": 1 "b": 2\n}', "line 2"),
         ("[" * 200 + "]" * 200, "levels deep"),
         ("[" * 10**5, "levels deep"),
     ],

@@ -207,3 +207,57 @@ def test_a_bad_file_of_tracks_is_refused_with_its_cause(tmp_path, text, cause):
     (tmp_path / "a.csv").write_text(text)
     with pytest.raises(InputError, match=cause):
         read_tracks(tmp_path / "a.csv", 5, (200, 100), 10)
+
+
+def encoded(format, codec, layout="mono", rate=RATE, seconds=2, start=0):
+    with av.open(file := io.BytesIO(), "w", format) as container:
+        stream = container.add_stream(codec, rate, layout=layout)
+        wave = np.sin(np.arange(rate * seconds, dtype=np.float32) / 10) / 2
+        frame = av.AudioFrame.from_ndarray(
+            np.tile(wave, (len(stream.layout.channels), 1)), "fltp", layout
+        )
+        frame.rate, frame.pts = rate, start * rate
+        container.mux([*stream.encode(frame), *stream.encode(None)])
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("name", "parts"),
+    [
+        ("a.mts", [("mpegts", "ac3", "stereo", 48000), ("mpegts", "ac3", "5.1", 48000, 2, 2)]),
+        ("a.mp3", [("mp3", "mp3", "stereo", 44100), ("mp3", "mp3", "mono", 22050)]),
+        ("b.mp3", [("mp3", "mp3"), ("mp3", "mp3")]),
+    ],
+)
+def test_sound_that_changes_midway_is_heard_whole(folder, name, parts):
+    (folder / name).write_bytes(b"".join(encoded(*part) for part in parts))
+    media = Media(folder / name)
+    assert sum(len(samples) for _, samples in media.sound()) / RATE == pytest.approx(4, abs=0.3)
+    assert media.damage is None
+
+
+def test_a_tag_in_an_old_encoding_does_no_harm(folder):
+    path = film(folder / "a.wav", sound=spoken(), title="CafX")
+    path.write_bytes(path.read_bytes().replace(b"CafX", "Café".encode("cp1252"), 1))
+    assert Media(path).has_sound
+
+
+@pytest.mark.parametrize("suffix", ["mts", "mp4"])
+def test_the_frame_is_the_one_that_was_asked_for(folder, suffix):
+    with av.open(path := folder / f"a.{suffix}", "w") as file:
+        video = file.add_stream("mpeg2video", 25, width=64, height=64)
+        video.gop_size = 90
+        for frame in [*map(av.VideoFrame.from_image, blank(8, 25, (64, 64))), None]:
+            file.mux(video.encode(frame))
+    for seconds in (0.4, 2.4, 5):
+        assert next(Media(path).frames(1, seconds))[0] == pytest.approx(seconds, abs=0.04)
+
+
+def test_a_file_of_tracks_is_listed_as_used_while_its_video_is_there(tiny, folder):
+    index = text_index("kb", embedder=tiny("embedder"), detector="none")
+    film(folder / "yard.mp4", blank(1))
+    (folder / "yard.mot.csv").write_text("1,1,10,10,20,20\n2,1,12,10,20,20\n")
+    assert statuses(index.sync(folder))["yard.mot.csv"] == "added"
+    assert statuses(index.sync(folder))["yard.mot.csv"] == "unchanged"
+    (folder / "yard.mp4").unlink()
+    assert statuses(index.sync(folder))["yard.mot.csv"] == "skipped"

@@ -290,7 +290,7 @@ def test_files_that_cannot_be_read_get_a_reason_and_the_run_goes_on(quick, folde
     (folder / "good.txt").write_text("Fine.")
     (folder / "cut.pdf").write_bytes(b"%PDF-1.7\n1 0 obj")
     (folder / "fake.jpg").write_text("no")
-    (folder / "old.doc").write_text("no")
+    (folder / "old.pages").write_text("no")
     (folder / "empty.txt").touch()
     with (folder / "huge.txt").open("wb") as file:
         file.truncate(limits.TEXT_FILE_BYTES + limits.MIB)
@@ -302,7 +302,7 @@ def test_files_that_cannot_be_read_get_a_reason_and_the_run_goes_on(quick, folde
         "good.txt": "added: None",
         "cut.pdf": "failed: It is damaged, cut short or not a PDF. Get a new copy.",
         "fake.jpg": "failed: It is not a readable picture. Save it as JPEG or PNG.",
-        "old.doc": "skipped: There is no reader for .doc. Save it as .docx.",
+        "old.pages": "skipped: There is no reader for .pages. Save it as .docx.",
         "empty.txt": "skipped: It is empty.",
         "huge.txt": "skipped: It is 257 MiB, over the limit of 256. Split it.",
     }
@@ -312,7 +312,7 @@ def test_a_reader_that_hangs_costs_only_its_file(folder):
     os.mkfifo(folder / "hangs.txt")  # opening it blocks for ever
     (folder / "good.txt").write_text("Fine.")
     files = [folder / "hangs.txt"] * 4 + [folder / "good.txt"]
-    *hung, good = reading.read_all([(file, {}) for file in files], timeout=2)
+    *hung, good = reading.Workers().read_all([(file, {}) for file in files], timeout=2)
     assert set(hung) == {
         Unread("failed", "Reading it took too long. Raise the read_timeout setting.")
     }

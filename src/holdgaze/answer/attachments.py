@@ -21,7 +21,9 @@ def attachments(
     shown: set[object] = set()
     for hit in hits:
         as_page = settings.attach == "pages" and hit.path.lower().endswith(".pdf")
-        as_page = as_page and Path(hit.path).is_absolute()  # an added document has no file
+        # An added document has no file, nor has one in an archive.
+        is_held = as_page and any(each.is_file() for each in Path(hit.path).parents)
+        as_page = as_page and Path(hit.path).is_absolute() and not is_held
         # Small vision models read text less well than text models do, so `auto` is sparing.
         wanted = settings.attach in ("figures", "pages") or (
             settings.attach == "auto"

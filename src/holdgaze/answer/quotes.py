@@ -32,7 +32,9 @@ class Quote:
     def citation(self, n: int, support: float) -> Citation:
         hit = self.hit
         own = tuple(each for each in hit.regions if each.start < self.end and each.end > self.start)
-        located = values_of(replace(hit, regions=own or hit.regions))
+        first, last = (hit.text.count("\n", 0, at) for at in (self.start, self.end - 1))
+        lines = tuple(each * (first <= at <= last) for at, each in enumerate(hit.line_numbers))
+        located = values_of(replace(hit, regions=own or hit.regions, line_numbers=lines))
         return Citation(**located, n=n, quote=self.text, support=round(support, 3))
 
 

@@ -20,7 +20,7 @@ from holdgaze.models.bundle import Models
 from holdgaze.models.protocols import Embedder, Reranker, require_protocol
 from holdgaze.readers.own import own_readers
 from holdgaze.search.ranking import search
-from holdgaze.store import Store, narrowed
+from holdgaze.store import Store, narrowed, salvage
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Places: TypeAlias = PathLike | Sequence[PathLike] | None
@@ -49,7 +49,13 @@ class Index:
         name = embedder.name if embedder else None
         self.settings = override(settings or Settings(), index=path, embedder=name)
         self._reranker, self._readers = reranker, own_readers(readers or {})
-        self._store = Store(self.settings.index, self.settings.adapter)
+        self._latest = Store(self.settings.index, self.settings.adapter)
+
+    @property
+    def _store(self) -> Store:
+        """Any process may have rebuilt the index since it was last used."""
+        self._latest = self._latest.current()
+        return self._latest
 
     def sync(
         self,
@@ -61,14 +67,15 @@ class Index:
 
         With no paths, it syncs those of all earlier calls.
         `rebuild` reads and embeds everything again, the folders of earlier calls included.
+        The old index answers until the new one is whole. It also mends a damaged index.
         `progress` is called with what is being done, how many files are done, and their number.
         """
         given = _flat(paths)
         if paths and not (given or rebuild):  # an empty list is not "all of them"
             return []
-        return sync.sync(
-            self._store, given, self.settings, rebuild=rebuild, progress=progress, own=self._readers
-        )
+        if rebuild:
+            return sync.rebuild(self._latest, given, self.settings, progress, self._readers)
+        return sync.sync(self._store, given, self.settings, progress, self._readers)
 
     def add(
         self,
@@ -123,17 +130,25 @@ class Index:
     asearch = awaitable(search, SEARCHING)
 
     def status(self) -> IndexStatus:
-        """What the index holds, and which files were not read."""
-        manifest = self._store.required_manifest()
-        files = [reconcile.report(record, None) for record in self._store.files().values()]
+        """What the index holds, and which files were not read. It raises if it is damaged."""
+        store = self._store
+        manifest = store.required_manifest()
+        store.check()
+        files = self._files()
         return IndexStatus(
-            index=str(self._store.location),
+            index=str(store.location),
             format=manifest.format,
             embedder=manifest.passage_encoder,
             picture_embedder=manifest.picture_embedder,
             passages=sum(file.passages for file in files),
             files=files,
         )
+
+    def _files(self) -> list[FileReport]:
+        return [reconcile.report(record, None) for record in self._store.files().values()]
+
+    def _roots(self) -> list[Path]:
+        return sorted(map(Path, salvage.roots_of(self._store)))
 
     def _narrowed(self, under: Places, where: Where | None) -> Store:
         return narrowed(self._store, self._places(under), conditions(where))
@@ -144,7 +159,7 @@ class Index:
         paths = [under] if isinstance(under, str | os.PathLike) else under
         if not (paths and all(os.fspath(path).strip() for path in paths)):
             raise InputError("`under` is empty. Name a file or folder, or leave it out.")
-        return [sync.indexed_place(self._store.files(), path) for path in paths]
+        return sync.indexed_places(self._store.files(), paths)
 
     def _require_passages(self) -> None:
         require_same_embedders(self._store.required_manifest(), self.settings)

@@ -2,25 +2,33 @@
 
 from itertools import islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from threading import Lock
 
 from holdgaze import readers
+from holdgaze.api.index import Index
 from holdgaze.core.errors import NotFoundError
 from holdgaze.core.pictures import Picture, load_pages
 from holdgaze.core.records import Passage
 from holdgaze.indexing import changes
-from holdgaze.store import Store, neighbour_id
+from holdgaze.indexing.unpacking import extract
+from holdgaze.store import FileRecord, neighbour_id
 
 _PAGE_SIDE = 1600
+_KEPT_FILES = 8
 
 
 class Sources:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, index: Index) -> None:
+        self._index = index
+        self._scratch: TemporaryDirectory[str] | None = None
+        self._lock = Lock()
 
     def around(self, id: str, reach: int = 0) -> list[Passage]:
         """A passage, with so many of its file's passages on each side, in order."""
         ids = [neighbour_id(id, step) for step in range(-reach, reach + 1)]
-        entries = self._store.entries(filter(None, ids)) if self._store.manifest() else []
+        store = self._index._store
+        entries = store.entries(filter(None, ids)) if store.manifest() else []
         found = {each.passage.id: each.passage for each in entries}
         if id not in found:
             raise NotFoundError("The index has no such passage. Search again.")
@@ -28,9 +36,32 @@ class Sources:
 
     def file(self, path: str) -> Path:
         """As it was indexed, or a citation's boxes and times would point at something else."""
-        record = self._store.file(path) if self._store.manifest() else None
-        if not (record and record.passages):
+        store = self._index._store
+        members: list[FileRecord] = []
+        record = store.file(path) if store.manifest() else None
+        while record and record.inside:
+            members.insert(0, record)
+            record = store.file(record.inside)
+        if not (record and (record.passages or record.members)):
             raise NotFoundError("That file is not in the index.")
+        return self._unpacked(self._on_disk(record), members) if members else self._on_disk(record)
+
+    def _unpacked(self, outer: Path, members: list[FileRecord]) -> Path:
+        """The last few stay, since a viewer asks for page after page."""
+        with self._lock:
+            self._scratch = self._scratch or TemporaryDirectory(prefix="holdgaze-")
+            kept = sorted(Path(self._scratch.name).iterdir(), key=lambda e: e.stat().st_mtime)
+            file = Path(self._scratch.name, members[-1].digest + Path(members[-1].path).suffix)
+            if not file.exists():
+                for old in kept[:-_KEPT_FILES]:
+                    old.unlink()
+                with TemporaryDirectory(prefix="holdgaze-") as folder:
+                    extract(outer, members, Path(folder)).replace(file)
+            file.touch()
+            return file
+
+    def _on_disk(self, record: FileRecord) -> Path:
+        path = record.path
         if record.added_as:
             raise NotFoundError("That document was added by a program, and has no file.")
         file = Path(path).resolve()

@@ -2,14 +2,17 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
+from threading import Event
 from typing import Annotated
 
 from typer import Argument, Option
 
 import holdgaze
 from holdgaze.cli.options import IndexOption, JsonOption
-from holdgaze.cli.terminal import counted, progress_bar, short_path, show, show_json
+from holdgaze.cli.terminal import counted, progress_bar, short_path, show, show_json, warn
+from holdgaze.core.errors import HoldgazeError
 from holdgaze.core.records import FileReport
 
 # A longer list of files that went well would bury those that didn't.
@@ -47,7 +50,10 @@ def index(
         ),
     ] = None,
     rebuild: Annotated[
-        bool, Option("--rebuild", help="Read and embed everything in the index again.")
+        bool, Option("--rebuild", help="Read and embed everything again. It also mends damage.")
+    ] = False,
+    watch: Annotated[
+        bool, Option("--watch", help="Go on, and index each change, until Ctrl-C.")
     ] = False,
     cluster: Annotated[
         str | None,
@@ -64,12 +70,41 @@ def index(
         contextual=contextual,
         cluster=cluster,
     )
+    target = holdgaze.Index(settings=settings)
     with progress_bar() as progress:
-        reports = holdgaze.Index(settings=settings).sync(
-            *paths or (), rebuild=rebuild, progress=progress
-        )
-    _show_changes(reports, as_json)
-    return int(any(report.status == "failed" for report in reports))
+        reports = target.sync(*paths or (), rebuild=rebuild, progress=progress)
+    _show_changes(reports, as_json, one_line=watch)
+    if watch:
+        with suppress(KeyboardInterrupt):
+            _watch(target, paths, reports, as_json)
+    return int(not watch and any(report.status == "failed" for report in reports))
+
+
+def _watch(
+    target: "holdgaze.Index", paths: list[Path] | None, reports: Sequence[FileReport], as_json: bool
+) -> None:
+    from holdgaze.indexing.walk import absolute
+    from holdgaze.indexing.watching import changes
+
+    given, shown = [*map(absolute, paths or ())], {each.path: each for each in reports}
+    warn("Watching for changes. Ctrl-C stops it.")
+    for roots in changes(lambda: given or target._roots(), target.settings, Event()):
+        try:
+            with progress_bar() as progress:
+                reports = target.sync(roots, progress=progress)
+        except HoldgazeError as error:  # such as a folder that has just gone, or a full disk
+            warn(str(error))
+            continue
+        # A file that is skipped or fails is reported by every sync, and shown once.
+        news = [
+            each
+            for each in reports
+            if each.status in ("added", "updated", "removed")
+            or (each.status != "unchanged" and each != shown.get(each.path))
+        ]
+        shown |= {each.path: each for each in reports}
+        if news:
+            _show_changes(news, as_json, one_line=True)
 
 
 def remove(
@@ -104,7 +139,7 @@ def status(index: IndexOption = None, as_json: JsonOption = False) -> None:
 
 def describe(file: FileReport) -> str:
     size = f" ({counted(file.passages, 'passage')})" if file.passages else ""
-    reason = f": {file.reason}" if file.reason else ""
+    reason = f": {' '.join(file.reason.split())}" if file.reason else ""
     return f"{file.status:<8} {short_path(file.path)}{size}{reason}"
 
 
@@ -114,9 +149,9 @@ def tally(reports: Sequence[FileReport]) -> str:
     return f"{counted(len(reports), 'file')}: {counts}." if reports else "No files were found."
 
 
-def _show_changes(reports: Sequence[FileReport], as_json: bool) -> None:
+def _show_changes(reports: Sequence[FileReport], as_json: bool, *, one_line: bool = False) -> None:
     if as_json:
-        show_json({"files": [report.to_dict() for report in reports]})
+        show_json({"files": [report.to_dict() for report in reports]}, one_line=one_line)
         return
     changed = [report for report in reports if report.status != "unchanged"]
     for report in changed:

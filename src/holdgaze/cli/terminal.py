@@ -51,12 +51,17 @@ def warn(message: str) -> None:
 
 def short_path(path: str) -> str:
     here = Path.cwd()
-    return str(Path(path).relative_to(here)) if Path(path).is_relative_to(here) else path
+    short = str(Path(path).relative_to(here)) if Path(path).is_relative_to(here) else path
+    return "\\n".join(short.splitlines())  # or a name could pass for a line of ours
 
 
 def place(hit: Hit) -> str:
     times = dict.fromkeys(player_time(at) for at in (hit.start_s, hit.end_s) if at is not None)
-    parts = short_path(hit.path), f"page {hit.page}" if hit.page else "", " to ".join(times)
+    parts = (
+        short_path(hit.path),
+        f"page {hit.page}" if hit.page else hit._lines_in_words,
+        " to ".join(times),
+    )
     return ", ".join(
         filter(None, [*parts, hit._rows_in_words if isinstance(hit, Citation) else ""])
     )

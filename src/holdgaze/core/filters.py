@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal, InvalidOperation
 from functools import lru_cache
+from numbers import Integral, Real
 from pathlib import PurePath
 from typing import Any, TypeAlias
 from uuid import UUID
@@ -155,8 +156,10 @@ def checked_metadata(given: Any) -> dict[str, Any]:
 def _scalar(key: Any, value: Any) -> str | int | float:
     if isinstance(value, date):
         return value.isoformat()
-    if isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)):
-        return value
+    if isinstance(value, Integral):  # NumPy's too
+        return value if isinstance(value, bool) else int(value)
+    if isinstance(value, Real) and math.isfinite(value):
+        return float(value)
     if not isinstance(value, str | Decimal | UUID | PurePath):
         raise InputError(
             f"{key} holds {value!r:.60}. Give a text, a number, a date or a flat list of them."

@@ -31,6 +31,7 @@ class BlockKind(Enum):
     HEADING = auto()
     TABLE = auto()
     FIGURE = auto()
+    UNREAD = auto()  # its text says what a reader had to leave out
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,8 @@ class Block:
     page: int | None = None
     regions: tuple[Region, ...] = ()
     offset: int | None = None  # of `text` in a text file
+    lines: Sequence[int] = ()  # in the file, of each line of `text`
+    is_aside: bool = False  # such as a comment, which is no part of the cell that it is on
     picture: bytes | None = None  # JPEG
     seconds: tuple[float, float] | None = None  # its start and end in a recording
     cells: Cells | None = field(default=None, repr=False)  # a table's, until they are typed
@@ -54,6 +57,7 @@ class Document:
     unread: str | None = None  # what the reader had to leave out, and why
     remark: str | None = None  # a doubt about what it did read
     attachments: tuple[str, ...] = ()  # other files that it read, relative to its folder
+    holds_files: bool = False  # as an archive does
     recording: Recording | None = None
     tracks: tuple[Track, ...] = ()
     tables: Sequence[TableData] = ()
@@ -83,6 +87,19 @@ class Passage:
     start_s: float | None = None
     end_s: float | None = None
     picture: bytes | None = field(default=None, repr=False)  # JPEG
+    # In the file, of each line of `text`. 0 for one that has none, such as the headings.
+    line_numbers: tuple[int, ...] = field(default=(), repr=False)
+
+    @property
+    def lines(self) -> tuple[int, int] | None:
+        """The first and the last, for code and other formats that are cited by line."""
+        known = [*filter(None, self.line_numbers)]
+        return (min(known), max(known)) if known else None
+
+    @property
+    def _lines_in_words(self) -> str:
+        ends = [*map(str, dict.fromkeys(self.lines or ()))]
+        return f"line{'s' * (len(ends) > 1)} {'-'.join(ends)}" if ends else ""
 
     @property
     def boxes(self) -> list[Box] | None:
@@ -134,6 +151,7 @@ class Hit(Passage):
         names = ("id", "text", "score", "path", "page", "boxes", "start_s", "end_s")
         chain = [link.to_dict() for link in self.chain]
         return {name: getattr(self, name) for name in names} | {
+            "lines": self.lines and list(self.lines),
             "chain": chain,
             "metadata": dict(self.metadata),
         }

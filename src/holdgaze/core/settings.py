@@ -184,6 +184,7 @@ class Settings(BaseSettings):
         description="A folder for uploads alone: callers can delete from it. "
         "Unset: beside the index, as `INDEX-uploads`.",
     )
+    watch: bool = Field(True, description="Let `serve` index its folders' changes as they happen.")
     upload_mib: int = Field(256, ge=1, description="The largest upload.")
     queue_length: int = Field(8, ge=0, description="How many requests of a kind may wait.")
 

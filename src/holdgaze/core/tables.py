@@ -15,6 +15,22 @@ _SECTION = "section"
 _NOTE_WORDS, _UNIT_CHARACTERS = 3, 8
 
 
+class Formatted(str):
+    """A cell as its number format shows it. A typed column takes `exact` instead."""
+
+    __slots__ = ("exact",)
+    exact: str
+
+    def __new__(cls, shown: str, exact: str = "") -> "Formatted":
+        cell = super().__new__(cls, shown)
+        cell.exact = exact
+        return cell
+
+
+def exact(cell: str) -> str:
+    return cell.exact if isinstance(cell, Formatted) else cell
+
+
 @dataclass(frozen=True)
 class Cells:
     """A table as it is written, the header first."""
@@ -78,7 +94,7 @@ def table_row(cells: Iterable[str]) -> str:
 def typed_tables(written: Sequence[Cells]) -> Iterator[TableData]:
     """Of one file. What is only a header, or only a layout's single row, is no table."""
     sample = (cell for each in written for row in each.rows[:_SAMPLE_ROWS] for cell in row)
-    shown = conventions_of({cell.strip() for cell in islice(sample, 100 * _SAMPLE_ROWS)})
+    shown = conventions_of({exact(cell).strip() for cell in islice(sample, 100 * _SAMPLE_ROWS)})
     for cells in (each for each in written if len(each.rows) > 1):
         is_settled = cells.decimal_comma is not None
         conventions = shown._replace(decimal_comma=cells.decimal_comma) if is_settled else shown
@@ -130,9 +146,8 @@ def _columns(
     sections, rows = [each.section for each in records], [each.cells for each in records]
     found = [*typed(_SECTION, sections, conventions)] if any(sections) else []
     for at in range(max(map(len, chain([header], rows)))):
-        name, *own = (
-            " ".join(row[at].split()) if at < len(row) else "" for row in chain([header], rows)
-        )
+        name = " ".join(header[at].split()) if at < len(header) else ""
+        own = [" ".join(exact(row[at]).split()) if at < len(row) else "" for row in rows]
         found += typed(name, own, conventions) if name or any(own) else []
     return [_filled_down(*found[:2]), *found[1:]] if len(found) > 2 else found
 
@@ -197,7 +212,10 @@ def _records(cells: Cells) -> list[_Record]:
         texts = {cell.strip() for cell in row} - {""}
         return is_full and texts == {"".join(row[:1]).strip()} and any(map(str.isalpha, row[0]))
 
-    while is_lone(body[-1]) and (":" in body[-1][0] or len(body[-1][0].split()) >= _NOTE_WORDS):
+    def is_note(row: Sequence[str]) -> bool:
+        return is_lone(row) and (":" in row[0] or len(row[0].split()) >= _NOTE_WORDS)
+
+    while len(body) > 1 and is_note(body[-1]):
         body.pop()
     # A record may have only its name filled in. Sections begin straight under the header.
     has_sections = is_lone(body[0]) and sum(len(row) > 2 for row in sample) > len(sample) / 2

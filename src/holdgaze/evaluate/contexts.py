@@ -59,7 +59,7 @@ class Contexts:
         ):
             require_same_embedders(manifest, settings)
             self._store = store
-            self.questions = with_indexed_paths(dataset.questions, self._files)
+            self.questions = with_indexed_paths(dataset.questions, self._files, store.files())
             held = sorted((file.path, file.digest) for file in self._files.values())
             built = replace(manifest, format=1)  # a run outlives an upgrade of the index
             self.index_digest = hashlib.sha256(ascii([built, held]).encode()).hexdigest()
@@ -73,9 +73,7 @@ class Contexts:
             self._store = index_corpus(self._dataset, folder, self._settings, progress)
         elif self._dataset.files and not self._store:
             self._store = Store(folder, self._settings.adapter)
-            sync(
-                self._store, [self._dataset.files], self._settings, rebuild=False, progress=progress
-            )
+            sync(self._store, [self._dataset.files], self._settings, progress, own={})
         self._unbuilt = Store(folder)
         return self._store
 

@@ -2,6 +2,9 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from pathlib import PurePosixPath
+
+from rapidfuzz import fuzz, process
 
 from holdgaze.core.errors import InputError
 from holdgaze.core.records import Hit
@@ -11,6 +14,7 @@ from holdgaze.evaluate.metrics import contains, exact_match
 from holdgaze.store import Store, narrowed
 
 _SEARCHED = 30
+_SLIP = 75  # percent alike
 
 
 def evidence(
@@ -44,8 +48,15 @@ def _is_yes_or_no(answer: str) -> bool:
     return bool(exact_match(answer, ["yes", "no"]))
 
 
-def with_indexed_paths(questions: Sequence[Question], paths: Collection[str]) -> list[Question]:
-    """With the files' names as the index has them. One that it lacks stays, as not indexed."""
+def with_indexed_paths(
+    questions: Sequence[Question], paths: Collection[str], unread: Collection[str] = ()
+) -> list[Question]:
+    """With the files' names as the index has them.
+
+    One that it lacks stays, as not indexed, unless it looks like a slip in typing another's.
+    """
+    stems = {path: fold(PurePosixPath(path).stem) for path in paths}
+    listed = ["/" + fold(path) for path in unread]
     folded = {path: "/" + fold(path) for path in paths}
 
     def indexed(name: str, question: Question) -> str:
@@ -60,6 +71,13 @@ def with_indexed_paths(questions: Sequence[Question], paths: Collection[str]) ->
                 f"In question {question.id}, {name} could be {found[0]} or {found[1]}. "
                 "Give more of its path."
             )
+        if not (found or any(own.endswith(ending) for own in listed)):
+            stem = PurePosixPath(ending).stem
+            if like := process.extractOne(stem, stems, scorer=fuzz.ratio, score_cutoff=_SLIP):
+                raise InputError(
+                    f"In question {question.id}, no indexed file is called {name}. "
+                    f"Correct it if you meant {like[2]}, or else index it."
+                )
         return found[0] if found else name
 
     return [

@@ -5,7 +5,8 @@ The index keeps their content, so that a rebuild can read them again.
 
 import hashlib
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePosixPath, PureWindowsPath
@@ -17,11 +18,11 @@ from holdgaze.core.filters import Metadata, checked_metadata
 from holdgaze.core.records import FileReport
 from holdgaze.core.settings import Settings
 from holdgaze.core.words import valid_unicode
-from holdgaze.indexing.embedding import new_manifest, require_same_embedders
 from holdgaze.indexing.preparing import content_of, prepare
 from holdgaze.indexing.recipe import Recipes
-from holdgaze.indexing.reconcile import report
-from holdgaze.indexing.writer import Writer
+from holdgaze.indexing.reconcile import Reconciler, report
+from holdgaze.indexing.walk import places_of
+from holdgaze.indexing.writer import writing
 from holdgaze.readers.own import OwnReaders
 from holdgaze.store import Content, FileRecord, Manifest, Store
 
@@ -57,41 +58,49 @@ def add(
         metadata=metadata,
         added_as=_suffix(id, type, own, is_text=isinstance(content, str)),
     )
-    manifest = store.manifest() or new_manifest(settings)
-    with store.writing():
-        if store.manifest() is None:
-            store.create(manifest, afresh=False)
-        manifest = store.manifest() or manifest  # another writer may have come first
-        require_same_embedders(manifest, settings)
+    with writing(store, settings) as (store, manifest):
         before = store.file(id)
-        read = _read(record, source, before, manifest, settings, own)
-        if not read.entries:
-            raise InputError(f"{id} was not added. {read.record.reason}")
-        if (change := report(read.record, before)).status != "unchanged":
-            writer = Writer(store, manifest)
-            writer.add(read, replacing=before)
-            writer.finish_one()
-        return change
+        known = _with_members(store, before) if before else []
+        run = Reconciler(store, manifest, settings, own, known)
+        with (
+            closing(run.workers),
+            _read(record, source, before, manifest, settings, own, run) as (file, read),
+        ):
+            if not (read.entries or read.record.members is not None):
+                raise InputError(f"{id} was not added. {read.record.reason}")
+            if before and report(read.record, before).status == "unchanged":
+                read = read._replace(record=replace(read.record, modified=before.modified))
+            run.add(file, read)
+        run.writer.finish_one()
+        return next(each for each in run.reports if each.path == id)
 
 
 def read_again(
-    store: Store, records: Iterable[FileRecord], settings: Settings, own: OwnReaders
+    store: Store, documents: Iterable[Content], settings: Settings, own: OwnReaders
 ) -> list[FileReport]:
-    """After a rebuild, from the content that the index kept."""
-    manifest, reports = store.manifest(), []
-    assert manifest
-    writer = Writer(store, manifest)
-    for record in records:
-        afresh = replace(record, status="added", reason=None)
-        read = _read(afresh, store.source(record.path), record, manifest, settings, own)
-        writer.add(
-            read if read.entries else read._replace(record=replace(read.record, status="failed"))
-        )
-        reports.append(report(read.record, record))
-    writer.finish()
-    return reports
+    """For a rebuild, from the content that the old index kept."""
+    manifest = store.required_manifest()
+    run = Reconciler(store, manifest, settings, own, known=())
+    with closing(run.workers):
+        for before, *_, source in documents:
+            record = replace(before, status="added", reason=None, passages=0, members=None)
+            with _read(record, source or b"", before, manifest, settings, own, run) as (file, read):
+                run.add(file, read)
+    run.writer.finish()
+    return [
+        replace(each, status="updated") if each.status == "added" else each for each in run.reports
+    ]
 
 
+def _with_members(store: Store, record: FileRecord) -> list[FileRecord]:
+    others = store.files().values() if record.members else ()
+    return [
+        record,
+        *(each for each in others if each.inside and record.path in places_of(each.path)),
+    ]
+
+
+@contextmanager
 def _read(
     record: FileRecord,
     source: bytes,
@@ -99,16 +108,19 @@ def _read(
     manifest: Manifest,
     settings: Settings,
     own: OwnReaders,
-) -> Content:
+    run: Reconciler,
+) -> Iterator[tuple[Path, Content]]:
     with TemporaryDirectory(prefix="holdgaze-") as folder:
         file = Path(folder, f"document{record.added_as}")
         file.write_bytes(source)
         recipe = Recipes(settings, (), manifest, own).for_file(file, "", before, is_foreign=True)
         record = replace(record, recipe=recipe)
         if reason := None if recipe["reader"] == "own" else readers.refusal(file):
-            return Content(replace(record, status="skipped", reason=reason), source=source)
-        (prepared,) = prepare([(file, record)], settings, manifest, {**_IN_PROCESS, **own})
-    return content_of(prepared)._replace(source=source)
+            yield file, Content(replace(record, status="skipped", reason=reason), source=source)
+            return
+        readers_here = {**_IN_PROCESS, **own}
+        (prepared,) = prepare([(file, record)], settings, manifest, run.workers, readers_here)
+        yield file, content_of(prepared)._replace(source=source)
 
 
 def _require_id(id: str) -> None:

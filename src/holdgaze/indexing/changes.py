@@ -3,7 +3,10 @@
 import hashlib
 from collections.abc import Collection
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
+
+from holdgaze.store import FileRecord
 
 
 def stamp(file: Path, attachments: Collection[str]) -> str:
@@ -38,3 +41,11 @@ def attachment_digests(file: Path, attachments: Collection[str]) -> dict[str, st
             if (file.parent / name).is_file():
                 digests[name] = digest(file.parent / name)
     return digests
+
+
+def with_attachments(record: FileRecord, file: Path, attachments: Collection[str]) -> FileRecord:
+    # The file's own stamp stays the one from before it was read, so an edit since then is noticed.
+    stamps = [record.stamp, *stamp(file, attachments).split()[1:]] if record.stamp else []
+    return replace(
+        record, stamp=" ".join(stamps), attachments=attachment_digests(file, attachments)
+    )

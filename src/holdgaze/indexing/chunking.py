@@ -7,7 +7,7 @@ a table repeats the header row, so that each makes sense alone.
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from statistics import median_low
 
 from semantic_text_splitter import TextSplitter
@@ -16,6 +16,7 @@ from holdgaze.core.columns import PROSE_CHARACTERS
 from holdgaze.core.records import TITLE_SEPARATOR, Block, BlockKind, Document, Passage, Region
 from holdgaze.core.sentences import Span
 from holdgaze.core.tables import CELL_SEPARATOR
+from holdgaze.indexing.wide_tables import narrowed
 
 # Small enough to leave room for the question in a generator with a 512-token window.
 PASSAGE_TOKENS = 256
@@ -48,8 +49,11 @@ class Chunker:
             while self._count(_title(headings)) > self._limit // 4:
                 blocks = [replace(headings[-1], kind=BlockKind.TEXT), *blocks]
                 headings = headings[:-1]
-            for run in _runs(blocks):
-                yield from self._cut(_title(headings), _Body(run))
+            title = _title(headings)
+            room = self._limit - self._count(title) - 1
+            narrow = [part for each in blocks for part in narrowed(each, self._count, room)]
+            for run in _runs(narrow):
+                yield from self._cut(title, _Body(run))
 
     def _count(self, text: str) -> int:
         """For each piece of a long word, such as base64, the splitter asks about all the rest."""
@@ -88,6 +92,7 @@ class Chunker:
                     *body.regions(start, end, moved_to=len(lead)),
                     *(figure.regions if figure else ()),
                 ),
+                line_numbers=body.line_numbers(start, end, below=lead.count("\n")),
                 picture=figure.picture if figure else None,
                 start_s=body.seconds[0] if body.seconds else None,
                 end_s=body.seconds[1] if body.seconds else None,
@@ -115,6 +120,19 @@ class _Body:
                 self._blocks.append(block)
                 length += len(block.text) + 2
         self.text = "\n\n".join(block.text for block in self._blocks)
+        self._line_starts: list[int] = []
+        self._lines: list[int] = []  # in the file, of each line of the text
+        if any(block.lines for block in self._blocks):
+            self._line_starts = [
+                *accumulate((len(e) + 1 for e in self.text.split("\n")), initial=0)
+            ]
+            for block in self._blocks:
+                self._lines += [*(block.lines or [0] * (block.text.count("\n") + 1)), 0]
+
+    def line_numbers(self, start: int, end: int, below: int) -> tuple[int, ...]:
+        """Of a passage in which `start` to `end` stands `below` so many other lines."""
+        first, last = (bisect_right(self._line_starts, at) for at in (start, end - 1))
+        return (*[0] * below, *self._lines[first - 1 : last]) if self._lines else ()
 
     def regions(self, start: int, end: int, moved_to: int) -> Iterator[Region]:
         for at, block in self._between(start, end):
@@ -175,7 +193,7 @@ def _sections(blocks: Sequence[Block]) -> Iterator[tuple[list[Block], list[Block
         heading = blocks[start]
         headings = [above for above in headings if above.level < heading.level]
         heads_more = end < len(blocks) and blocks[end].level > heading.level
-        if start + 1 == end and not heads_more:
+        if start + 1 == end and heading.text and not heads_more:
             yield headings, [replace(heading, kind=BlockKind.TEXT)]  # or its words would be lost
         else:
             headings = [*headings, heading]

@@ -15,6 +15,8 @@ from holdgaze.core.records import Unread
 from holdgaze.core.settings import Settings
 from holdgaze.indexing.embedding import embed_each
 from holdgaze.indexing.preparing import Prepared, prepare
+from holdgaze.indexing.reading import Workers
+from holdgaze.indexing.worker import VANISHED
 from holdgaze.readers import is_all_text
 from holdgaze.store import FileRecord, Manifest
 
@@ -111,7 +113,7 @@ def _deleted(unseen: Files) -> Iterator[Prepared]:
     for file, record in unseen:
         if file.exists():  # called unreadable, it would lose its stored passages
             raise InputError(f"A worker can't see {file}. Mount the files there, at the same path.")
-        yield Prepared(file, record, Unread("failed", "It was deleted during the run."))
+        yield Prepared(file, record, Unread("failed", VANISHED))
 
 
 def _task(
@@ -121,7 +123,9 @@ def _task(
     if (own := version("holdgaze")) != release:
         raise InputError(f"A worker has holdgaze {own}. Install {release} on it.")
     unseen = {file: record for file, record in files if not file.exists()}
-    prepared = list(prepare([each for each in files if each[0] not in unseen], settings, manifest))
+    seen = [each for each in files if each[0] not in unseen]
+    with closing(Workers()) as workers:
+        prepared = list(prepare(seen, settings, manifest, workers))
     embedded = embed_each(manifest, [each.entries for each in prepared])
     done = [each._replace(entries=own) for each, own in zip(prepared, embedded, strict=True)]
     return done, list(unseen.items())

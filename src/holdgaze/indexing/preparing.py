@@ -1,7 +1,6 @@
 """From files to passages: the work that a cluster's workers take over."""
 
 from collections.abc import Generator, Sequence
-from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,9 +11,10 @@ from holdgaze.core.settings import Settings
 from holdgaze.indexing import semantic
 from holdgaze.indexing.chunking import PASSAGE_TOKENS, Chunker
 from holdgaze.indexing.context_notes import NOTE_TOKENS, context_notes
-from holdgaze.indexing.reading import read_all
-from holdgaze.models import catalogue
+from holdgaze.indexing.reading import Workers
+from holdgaze.models import catalogue, tesseract
 from holdgaze.readers.own import OwnReaders
+from holdgaze.readers.scan import ILLEGIBLE
 from holdgaze.store import Content, Entry, FileRecord, Manifest
 
 
@@ -29,15 +29,16 @@ def prepare(
     files: Sequence[tuple[Path, FileRecord]],
     settings: Settings,
     manifest: Manifest,
+    workers: Workers,
     own: OwnReaders | None = None,
 ) -> Generator[Prepared, None, None]:
     """Each file read and cut by its record's recipe, and not yet embedded."""
     jobs = [(file, record.recipe.get("options", {})) for file, record in files]
-    with closing(read_all(jobs, settings.read_timeout, own or {})) as documents:
-        for file, record in files:
-            if isinstance(document := next(documents), Unread):
-                yield Prepared(file, record, document)
-                continue
+    documents = workers.read_all(jobs, settings.read_timeout, own or {})
+    for (file, record), document in zip(files, documents, strict=True):
+        if isinstance(document, Unread):
+            yield Prepared(file, record, document)
+        else:
             entries = _cut(document, record.recipe, settings, manifest.passage_encoder)
             yield Prepared(file, record, replace(document, blocks=[]), entries)
 
@@ -47,7 +48,9 @@ def content_of(prepared: Prepared) -> Content:
     _, record, document, entries = prepared
     if isinstance(document, Unread):
         return Content(replace(record, status=document.status, reason=document.reason))
-    if not entries:
+    if ILLEGIBLE in (document.unread or ""):
+        record = replace(record, ocr_languages=tesseract.installed())
+    if not (entries or document.holds_files):
         reason = document.unread or "It holds no text."
         return Content(
             replace(record, status="skipped", reason=reason, recording=document.recording),
@@ -59,7 +62,10 @@ def content_of(prepared: Prepared) -> Content:
         reason=document.unread or document.remark,
         passages=len(entries),
         recording=document.recording,
-        metadata={**document.metadata, **record.metadata},
+        metadata={**record.metadata, **document.metadata}
+        if record.inside  # a message's sender is its own, and not that of the one it came with
+        else {**document.metadata, **record.metadata},
+        members=0 if document.holds_files else None,
     )
     return Content(record, entries, document.tracks, document.stored_tables)
 

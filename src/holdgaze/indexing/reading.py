@@ -9,7 +9,7 @@ import pickle
 import subprocess
 import sys
 from collections import deque
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -25,7 +25,7 @@ from holdgaze.core.records import Document, Unread
 from holdgaze.indexing import worker
 from holdgaze.readers.own import OwnReaders
 
-# Each may hold the OCR models or the Office libraries, about 1 GB.
+# Each may hold the OCR models, about 1 GB.
 _MOST_WORKERS = 4
 _NONE: OwnReaders = {}
 
@@ -83,48 +83,51 @@ def _read_here(read: Callable[[Path], Document], file: Path) -> Document | Unrea
         return Unread("failed", f"Its reader failed ({first_line(error)}).")
 
 
-def read_all(
-    files: Sequence[tuple[Path, dict[str, Any]]], timeout: float, own: OwnReaders = _NONE
-) -> Generator[Document | Unread, None, None]:
-    """Each file's result in turn, read with its options. Reading stays only a little ahead.
+class Workers:
+    """The processes of one run. Close it to end them."""
 
-    `own` readers can't be sent to a process, so they run in this one, in the caller's thread.
-    """
-    workers = [_Worker() for _ in range(min(os.cpu_count() or 1, _MOST_WORKERS))]
-    idle: LifoQueue[_Worker] = LifoQueue()
-    for each in workers:
-        idle.put(each)
+    def __init__(self) -> None:
+        self._all = [_Worker() for _ in range(min(os.cpu_count() or 1, _MOST_WORKERS))]
+        self._idle: LifoQueue[_Worker] = LifoQueue()
+        for each in self._all:
+            self._idle.put(each)
+        self._threads = ThreadPoolExecutor(len(self._all))
+        # Recordings take turns in a worker of their own: its models fill the cores and the memory.
+        self._watcher, self._turn = _Worker(), Lock()
+        self._all.append(self._watcher)
 
-    # Recordings take turns in a worker of their own: its models fill the cores and the memory.
-    workers.append(watcher := _Worker())
-    turn = Lock()
+    def read_all(
+        self, files: Sequence[tuple[Path, dict[str, Any]]], timeout: float, own: OwnReaders = _NONE
+    ) -> Iterator[Document | Unread]:
+        """Each file's result in turn, read with its options. Reading stays only a little ahead.
 
-    def read(file: Path, options: dict[str, Any]) -> Document | Unread:
-        if readers.reader_for(file) == "recording":
-            with turn:
-                return watcher.read(file, options, timeout)
-        free = idle.get()
-        try:
-            return free.read(file, options, timeout)
-        finally:
-            idle.put(free)
-
-    threads = ThreadPoolExecutor(idle.qsize())
-    try:
+        `own` readers can't be sent to a process, so they run in this one, in the caller's thread.
+        """
         waiting = (
             partial(_read_here, own[suffix], file)
             if (suffix := file.suffix.lower()) in own
-            else threads.submit(read, file, options).result
+            else self._threads.submit(self._read, file, options, timeout).result
             for file, options in files
         )
-        under_way = deque(islice(waiting, 2 * len(workers)))
+        under_way = deque(islice(waiting, 2 * len(self._all)))
         while under_way:
             under_way.extend(islice(waiting, 1))
             yield under_way.popleft()()
-    finally:
-        threads.shutdown(wait=False, cancel_futures=True)
-        for each in workers:
+
+    def _read(self, file: Path, options: dict[str, Any], timeout: float) -> Document | Unread:
+        if readers.reader_for(file) == "recording":
+            with self._turn:
+                return self._watcher.read(file, options, timeout)
+        free = self._idle.get()
+        try:
+            return free.read(file, options, timeout)
+        finally:
+            self._idle.put(free)
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        for each in self._all:
             each.kill()
-        threads.shutdown()
-        for each in workers:
+        self._threads.shutdown()
+        for each in self._all:
             each.stop()

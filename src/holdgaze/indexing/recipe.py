@@ -7,11 +7,17 @@ from typing import Any
 from holdgaze import readers
 from holdgaze.core.settings import Settings, uploads_folder
 from holdgaze.indexing.chunking import PASSAGE_TOKENS
+from holdgaze.models import tesseract
+from holdgaze.readers.programs import libreoffice
+from holdgaze.readers.scan import ILLEGIBLE
 from holdgaze.store import FileRecord, Manifest
 
 # Raise it when a reader or the chunker is mended, and the next sync reads the files again.
 VERSION = 1
-_MENDED_SINCE = {"delimited": 1, "spreadsheet": 1, "json_data": 1}  # or raise one reader's here
+# Or raise one reader's here.
+_MENDED_SINCE = dict.fromkeys(("delimited", "spreadsheet", "json_data"), 2) | dict.fromkeys(
+    ("markdown", "html", "epub", "pdf", "picture", "word", "slides"), 1
+)
 _DEFAULTS = {"chunking": "structure", "contextual": False}
 
 
@@ -29,6 +35,16 @@ class Recipes:
         self._chosen = settings.model_dump(include=set(_DEFAULTS), exclude_none=True)
         self._uploads = uploads_folder(settings)
         self._by_root = {record.root: record.recipe for record in known}
+        self._has_libreoffice = bool(libreoffice())
+
+    def is_outdated(self, record: FileRecord) -> bool:
+        """Whether reading the same content again could give more."""
+        is_foreign = bool(record.inside)
+        recipe = self.for_file(Path(record.path), record.root, record, is_foreign=is_foreign)
+        if ILLEGIBLE in (record.reason or "") and record.ocr_languages != tesseract.installed():
+            return True
+        # The cause of a failure may have been outside the file.
+        return record.status == "failed" or recipe != record.recipe
 
     def for_file(
         self, file: Path, root: str, before: FileRecord | None, *, is_foreign: bool = False
@@ -46,6 +62,8 @@ class Recipes:
         if recipe["reader"] == "recording" and readers.can_read_recordings():
             options = self._settings.model_dump(include={"detector", "track_fps", "transcriber"})
             recipe["options"] = options | {"picture_embedder": self._picture_embedder}
+        if recipe["reader"] == "old_office":
+            recipe["has_libreoffice"] = self._has_libreoffice
         # Once an upload, always: the next sync may be run with no `uploads` setting.
         was_upload = before and before.recipe.get("options", {}).get("confined")
         if recipe["reader"] in ("markdown", "html") and (

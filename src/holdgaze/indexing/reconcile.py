@@ -1,26 +1,32 @@
 """One run of sync: what each file needs, and doing it."""
 
 import operator
-from collections.abc import Collection, Generator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from itertools import compress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
+from typing import TypeAlias
 
 from holdgaze import readers
-from holdgaze.core.progress import Progress
+from holdgaze.core.progress import Progress, no_progress
 from holdgaze.core.records import Document, FileReport
 from holdgaze.core.settings import Settings
 from holdgaze.indexing import changes
 from holdgaze.indexing.cluster import prepare_on_cluster
 from holdgaze.indexing.preparing import Prepared, content_of, prepare
+from holdgaze.indexing.reading import Workers
 from holdgaze.indexing.recipe import Recipes
-from holdgaze.indexing.walk import Found, is_under, path_text, walk
+from holdgaze.indexing.twins import Twins
+from holdgaze.indexing.unpacking import Allowance, unpacked
+from holdgaze.indexing.walk import Found, path_text, places_of, walk
+from holdgaze.indexing.worker import VANISHED
 from holdgaze.indexing.writer import Writer
 from holdgaze.readers.own import OwnReaders
 from holdgaze.store import Content, FileRecord, Manifest, Store
 
-_TWINS_AT_ONCE = 200
+_Files: TypeAlias = Sequence[tuple[Path, FileRecord]]
 
 
 def report(record: FileRecord, before: FileRecord | None) -> FileReport:
@@ -36,181 +42,238 @@ def report(record: FileRecord, before: FileRecord | None) -> FileReport:
 
 
 class Reconciler:
+    """`known` are the records that the run may meet. By default, all but the added documents'."""
+
     def __init__(
-        self, store: Store, manifest: Manifest, settings: Settings, own: OwnReaders
+        self,
+        store: Store,
+        manifest: Manifest,
+        settings: Settings,
+        own: OwnReaders,
+        known: Iterable[FileRecord] | None = None,
     ) -> None:
         self._own = own
         self._store = store
         self._settings = settings
         self._manifest = manifest
-        self._writer = Writer(store, manifest)
-        self._known = {path: each for path, each in store.files().items() if not each.added_as}
+        self.writer, self.workers = Writer(store, manifest), Workers()
+        known = (each for each in store.files().values() if each.root) if known is None else known
+        self._known = {each.path: each for each in known}
+        self._members: dict[str | None, list[FileRecord]] = defaultdict(list)
+        for each in self._known.values():
+            self._members[each.inside].append(each)
         self._recipes = Recipes(settings, self._known.values(), manifest, own)
-        # Files whose stored passages can serve another path with the same content.
-        self._by_digest = {
-            record.digest: record for record in self._known.values() if record.passages
-        }
+        self._twins = Twins(store, self._known.values(), self._recipes)
         self._reports: dict[str, FileReport] = {}
+        self._progress: Progress = no_progress
+        self._done = self._total = 0
+
+    @property
+    def reports(self) -> list[FileReport]:
+        return sorted(self._reports.values(), key=lambda each: each.path)
 
     def run(self, roots: Sequence[Path], progress: Progress) -> list[FileReport]:
+        self._progress = progress
         found = {
             each.path: each
             for root in roots
             for each in walk(root, self._settings.ignore, self._store.location.path)
         }
+        videos = {each.file.with_suffix("") for each in found.values() if _is_recording(each.file)}
         changed = []
         for done, each in enumerate(found.values()):
             progress("Checking", done, len(found))
-            if record := self._examine(each):
+            if (
+                readers.is_track_file(each.file)
+                and each.file.with_suffix("").with_suffix("") in videos
+            ):
+                self._add_track_file(each)
+            elif record := self._examine(each):
                 changed.append((each.file, record))
-        to_read = self._copy_twins(changed)
-        with closing(self._prepare(to_read)) as prepared:
-            for done in range(len(to_read)):
-                progress("Indexing", done, len(to_read))
-                self._add_document(next(prepared))
-        gone = []
-        for path in self._missing(roots, found):
-            if changes.is_unmounted(Path(path), self._known[path].device):
+        with closing(self.workers):
+            self._index(changed, None, depth=0)
+        gone: list[str] = []
+        for record in self._missing(roots, found):
+            if changes.is_unmounted(Path(record.path), record.device):
                 reason = "Its drive is not mounted, so its passages were kept."
-                self._reports[path] = FileReport(path, "failed", self._known[path].passages, reason)
+                self._reports[record.path] = FileReport(
+                    record.path, "failed", record.passages, reason
+                )
             else:
-                gone.append(path)
-                self._reports[path] = FileReport(path, "removed")
-        self._writer.finish(gone)
-        return sorted(self._reports.values(), key=lambda each: each.path)
+                gone += self._removed([record])
+        self.writer.finish(gone)
+        return self.reports
 
-    def _prepare(self, files: Sequence[tuple[Path, FileRecord]]) -> Generator[Prepared, None, None]:
-        """A user's own reader is not sent to a cluster."""
+    def add(
+        self, file: Path, content: Content, allowance: Allowance | None = None, depth: int = 0
+    ) -> None:
+        """A file that was read, after any that it holds: until then it is not up to date."""
+        if content.record.members is not None:
+            allowance = allowance or Allowance()
+            with unpacked(file, content.record, self._settings.ignore, allowance, depth) as inner:
+                examined = [(own, self._examine_member(own, each)) for own, each in inner.members]
+                self._index([(own, each) for own, each in examined if each], allowance, depth + 1)
+            content = content._replace(record=inner.holder)
+        self._store_one(content)
+
+    def _index(self, changed: _Files, allowance: Allowance | None, depth: int) -> None:
+        to_read = []
+        for each, copy in zip(changed, self._twins.copies(changed), strict=True):
+            if copy:
+                self._store_one(copy)
+            else:
+                to_read.append(each)
+        self._total += len(to_read)
+        with closing(self._prepare(to_read, is_scratch=depth > 0)) as documents:
+            for _ in to_read:
+                self._progress("Indexing", self._done, self._total)
+                prepared = next(documents)
+                self.add(prepared.file, _as_read(prepared), allowance, depth)
+                self._done += 1
+
+    def _prepare(self, files: _Files, *, is_scratch: bool) -> Generator[Prepared, None, None]:
+        """A cluster has neither a user's own reader nor this machine's scratch folder."""
         settings = self._settings
-        is_sent = [bool(settings.cluster) and each.recipe["reader"] != "own" for _, each in files]
-        if settings.cluster:
+        is_spread = bool(settings.cluster) and not is_scratch
+        is_sent = [is_spread and each.recipe["reader"] != "own" for _, each in files]
+        if is_spread:
             yield from prepare_on_cluster([*compress(files, is_sent)], settings, self._manifest)
         here = [*compress(files, map(operator.not_, is_sent))]
-        yield from prepare(here, settings, self._manifest, self._own)
+        yield from prepare(here, settings, self._manifest, self.workers, self._own)
 
     def _examine(self, found: Found) -> FileRecord | None:
         """The start of the file's record if its content is needed; else it is dealt with here."""
         file, root, before = found.file, path_text(found.root), self._known.get(found.path)
-        record = FileRecord(found.path, root, recipe=self._recipes.for_file(file, root, before))
-        is_own = record.recipe["reader"] == "own"
-        if before and before.recipe.get("reader") == "own" and not is_own:
-            is_same = before.stamp == changes.stamp(file, before.attachments)
+        is_untouched = before and before.stamp == changes.stamp(file, before.attachments)
+        if before and self._needs_own_reader(before):
             reason = (
                 "It needs your own reader, so it was left as it was. Sync it from your program."
             )
-            kept = FileReport(found.path, "failed", before.passages, reason)
-            self._reports[found.path] = report(before, before) if is_same else kept
+            self._keep(before)
+            if not is_untouched:
+                self._reports[found.path] = FileReport(
+                    found.path, "failed", before.passages, reason
+                )
+            return None
+        if before and is_untouched and self._is_up_to_date(before):
+            self._keep(before)
+            return None
+        recipe = self._recipes.for_file(file, root, before)
+        stamp = changes.stamp(file, ())
+        return self._hashed(
+            file, FileRecord(found.path, root, stamp, recipe=recipe, reason=found.error)
+        )
+
+    def _examine_member(self, file: Path, record: FileRecord) -> FileRecord | None:
+        """It has no stamp, since it is written afresh each time."""
+        before = self._known.get(record.path)
+        recipe = self._recipes.for_file(file, record.root, before, is_foreign=True)
+        if not (hashed := self._hashed(file, replace(record, recipe=recipe))):
             return None
         if (
             before
-            and before.status != "failed"  # the cause may have been outside the file
-            and before.recipe == record.recipe
-            and before.stamp == changes.stamp(file, before.attachments)
+            and before.digest == hashed.digest
+            and before.attachments == changes.attachment_digests(file, before.attachments)
+            and (recipe["reader"] == "mail" or hashed.metadata.items() <= before.metadata.items())
+            and self._is_up_to_date(before)
         ):
-            self._reports[found.path] = report(before, before)
+            self._keep(before)
             return None
-        record = replace(record, stamp=changes.stamp(file, ()))
+        return replace(hashed, device=None)
+
+    def _hashed(self, file: Path, record: FileRecord) -> FileRecord | None:
+        """None if it can't be read, which is then recorded."""
+        is_own = record.recipe["reader"] == "own"
         try:
-            if found.error:
-                record = replace(record, status="failed", reason=found.error)
+            if record.reason:
+                record = replace(record, status="failed")
+            elif not file.exists():
+                record = replace(record, status="failed", reason=VANISHED)
             elif refusal := None if is_own and file.is_file() else readers.refusal(file):
                 record = replace(record, status="skipped", reason=refusal)
             else:
-                status = file.stat()
+                status, digest = file.stat(), changes.digest(file)
                 return replace(
-                    record,
-                    digest=changes.digest(file),
-                    modified=status.st_mtime,
-                    device=status.st_dev,
+                    record, digest=digest, modified=status.st_mtime, device=status.st_dev
                 )
         except OSError as error:
-            record = replace(
-                record, status="failed", reason=f"It can't be opened: {error.strerror}."
-            )
-        self._add(Content(record))
+            reason = f"It can't be opened: {error.strerror}."
+            record = replace(record, status="failed", reason=reason)
+        self._store_one(Content(record))
         return None
 
-    def _copy_twins(
-        self, changed: Sequence[tuple[Path, FileRecord]]
-    ) -> list[tuple[Path, FileRecord]]:
-        """Give moved, copied and touched files their content's passages. Return the others."""
-        rest = []
-        with_tables = {table.path for table in self._store.tables()} if changed else set()
-        for start in range(0, len(changed), _TWINS_AT_ONCE):
-            batch = changed[start : start + _TWINS_AT_ONCE]
-            twins = (self._by_digest.get(record.digest) for _, record in batch)
-            # Read afresh, since this run may have replaced a twin by now.
-            stored = {
-                twin.digest: (twin, entries)
-                for twin, entries in self._store.contents({twin.path for twin in twins if twin})
-            }
-            for file, record in batch:
-                twin, entries = stored.get(record.digest, (None, []))
-                attachments = _renamed(twin, file) if twin else {}
-                if (
-                    twin
-                    and twin.recipe == record.recipe
-                    and attachments == changes.attachment_digests(file, attachments)
-                ):
-                    read = replace(
-                        record,
-                        status=twin.status,
-                        reason=twin.reason,
-                        passages=twin.passages,
-                        recording=twin.recording,
-                        metadata=twin.metadata,
-                    )
-                    tracks = list(self._store.tracks(twin.path)) if twin.recording else []
-                    tables = (
-                        self._store.stored_tables(twin.path) if twin.path in with_tables else []
-                    )
-                    read = _with_attachments(read, file, attachments)
-                    self._add(Content(read, entries, tracks, tables))
-                else:
-                    rest.append((file, record))
-        return rest
+    def _needs_own_reader(self, record: FileRecord) -> bool:
+        is_given = PurePosixPath(record.path).suffix.lower() in self._own
+        lacks = record.recipe.get("reader") == "own" and not is_given
+        return lacks or any(map(self._needs_own_reader, self._members.get(record.path, ())))
 
-    def _add_document(self, prepared: Prepared) -> None:
-        content = content_of(prepared)
-        if isinstance(document := prepared.document, Document):
-            record = _with_attachments(content.record, prepared.file, document.attachments)
-            content = content._replace(record=record)
-        self._add(content)
+    def _is_up_to_date(self, record: FileRecord) -> bool:
+        """If its content is the same. A member may have been removed, or have a better reader."""
+        members = self._members.get(record.path, ())
+        return (
+            not self._recipes.is_outdated(record)
+            and not readers.is_track_file(Path(record.path))  # whose video may have gone
+            and len(members) == (record.members or 0)
+            and all(map(self._is_up_to_date, members))
+        )
 
-    def _add(self, content: Content) -> None:
+    def _keep(self, record: FileRecord) -> None:
+        self._reports[record.path] = report(record, record)
+        for member in self._members.get(record.path, ()):
+            self._keep(member)
+
+    def _add_track_file(self, found: Found) -> None:
+        reason = "It gives the tracks of the video beside it."
+        stamp = changes.stamp(found.file, ())
+        self._store_one(
+            Content(FileRecord(found.path, path_text(found.root), stamp, reason=reason))
+        )
+
+    def _store_one(self, content: Content) -> None:
+        """The members that it no longer has go in the same commit."""
         record, before = content.record, self._known.get(content.record.path)
-        if record != before:
+        members = self._members.get(record.path, ())
+        gone = [*self._removed(each for each in members if each.path not in self._reports)]
+        if record != before or gone:
             is_new = not all(entry.is_embedded for entry in content.entries)
-            self._writer.add(content, replacing=before if is_new else None)
+            self.writer.add(content, before if is_new else None, gone)
         self._reports[record.path] = report(record, before)
 
-    def _missing(self, roots: Sequence[Path], found: Mapping[str, Found]) -> list[str]:
+    def _removed(self, records: Iterable[FileRecord]) -> Iterator[str]:
+        """Their paths and their members', each now reported as removed."""
+        for record in records:
+            if record.path not in self._reports:  # as when a folder has taken an archive's name
+                self._reports[record.path] = FileReport(record.path, "removed")
+                yield record.path
+            yield from self._removed(self._members.get(record.path, ()))
+
+    def _missing(self, roots: Sequence[Path], found: Mapping[str, Found]) -> list[FileRecord]:
         """A folder that can't be listed may still hold its files, so theirs stay."""
-        synced = [path_text(root) for root in roots]
-        unlisted = [path for path, each in found.items() if each.error]
+        synced = set(map(path_text, roots))
+        unlisted = {path for path, each in found.items() if each.error}
         return [
-            path
-            for path in self._known
-            if path not in found
-            and any(is_under(path, root) for root in synced)
-            and not any(is_under(path, folder) for folder in unlisted)
+            record
+            for path, record in self._known.items()
+            if path not in self._reports
+            and record.inside not in self._known
+            and not synced.isdisjoint(places := places_of(path))
+            and unlisted.isdisjoint(places)
         ]
 
 
-def _renamed(twin: FileRecord, file: Path) -> dict[str, str]:
-    """The twin's attachments, as `file` would name them. A video's tracks go by its own name."""
-    if twin.recipe["reader"] != "recording":
-        return twin.attachments
-    stem = Path(twin.path).stem
-    return {file.stem + name.removeprefix(stem): each for name, each in twin.attachments.items()}
+def _as_read(prepared: Prepared) -> Content:
+    content, file = content_of(prepared), prepared.file
+    record = content.record
+    if record.stamp and record.stamp != changes.stamp(file, ()):
+        # What was read may not be what was hashed. With no digest it is read again, and not copied.
+        record = replace(record, digest="")
+    if isinstance(document := prepared.document, Document):
+        record = changes.with_attachments(record, file, document.attachments)
+    return content._replace(record=record)
 
 
-def _with_attachments(record: FileRecord, file: Path, attachments: Collection[str]) -> FileRecord:
-    # The file's own stamp stays the one from before it was read, so an edit since then is noticed.
-    stamps = [record.stamp, *changes.stamp(file, attachments).split()[1:]]
-    return replace(
-        record, stamp=" ".join(stamps), attachments=changes.attachment_digests(file, attachments)
-    )
+def _is_recording(file: Path) -> bool:
+    return readers.reader_for(file) == "recording" and readers.can_read_recordings()
 
 
 def _content(record: FileRecord) -> tuple[object, ...]:

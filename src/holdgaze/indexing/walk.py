@@ -51,8 +51,20 @@ def absolute(path: str | os.PathLike[str]) -> Path:
         raise InputError(f"That is no usable path ({first_line(error)[:80]}). Check it.") from error
 
 
-def is_under(path: str, place: str) -> bool:
-    return path == place or path.startswith(place.rstrip("/") + "/")
+def places_of(path: str) -> list[str]:
+    """A stored path, and each folder above it."""
+    return [path, *(path[:at] or "/" for at, sign in enumerate(path) if sign == "/")]
+
+
+def is_ignored(file: Path, root: Path, ignore: Sequence[str]) -> bool:
+    """Whether a walk from `root` would pass it over."""
+    rules, folder = _Rules(root, ignore), root
+    for name in file.relative_to(root).parts:
+        rules.enter(folder)
+        folder /= name
+        if rules.ignores(str(folder) if folder == file else f"{folder}/"):
+            return True
+    return False
 
 
 def walk(root: Path, ignore: Sequence[str], index_folder: Path | None) -> Iterator[Found]:

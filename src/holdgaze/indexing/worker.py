@@ -13,8 +13,10 @@ from holdgaze import readers
 from holdgaze.core.errors import HoldgazeError, TooLargeError, first_line
 from holdgaze.core.records import Document, Unread
 from holdgaze.models.hub import silence_telemetry
+from holdgaze.readers import limits
 
 TIMED_OUT = 1  # faulthandler's exit status
+VANISHED = "It was moved or deleted during the run."
 _CRASHED = 70
 # A scanned page takes seconds, so each page, or second of video, adds this share of the timeout.
 _SHARE_A_PAGE = 0.1
@@ -24,19 +26,25 @@ def _read(file: Path, options: dict[str, Any], timeout: float) -> Document | Unr
     # faulthandler's watchdog ends the process even inside native code, or with its parent gone.
     try:
         faulthandler.dump_traceback_later(timeout, exit=True)
-        _offer_torch(readers.reader_for(file) == "recording")
         if pages := readers.workload(file):
             faulthandler.dump_traceback_later(timeout * (1 + _SHARE_A_PAGE * pages), exit=True)
         return with_stored_tables(readers.read(file, **options))
-    except HoldgazeError as error:
-        reason = str(error).replace(str(file), "It")
-        return Unread("skipped" if isinstance(error, TooLargeError) else "failed", reason)
-    except Exception as error:  # parsers fail on damaged files in every way there is
-        return Unread(
-            "failed", f"It can't be read ({first_line(error)}). Open it and save it again."
-        )
+    except Exception as error:
+        return _unread(file, error)
     finally:
         faulthandler.cancel_dump_traceback_later()
+
+
+def _unread(file: Path, error: Exception) -> Unread:
+    if not file.exists():
+        return Unread("failed", VANISHED)
+    if isinstance(error, HoldgazeError):
+        reason = str(error).replace(str(file), "It")
+        return Unread("skipped" if isinstance(error, TooLargeError) else "failed", reason)
+    if isinstance(error, RecursionError):
+        return Unread("skipped", f"It nests over {limits.NESTING} levels deep. Flatten it.")
+    # Parsers fail on damaged files in every way there is.
+    return Unread("failed", f"It can't be read ({first_line(error)}). Open it and save it again.")
 
 
 def with_stored_tables(document: Document) -> Document:
@@ -46,13 +54,6 @@ def with_stored_tables(document: Document) -> Document:
     from holdgaze.store import stored_table
 
     return replace(document, tables=(), stored_tables=[*map(stored_table, document.tables)])
-
-
-def _offer_torch(wanted: bool) -> None:
-    """docling imports these if it finds them, which costs seconds and 500 MB for nothing."""
-    for name in ("torch", "transformers"):
-        if sys.modules.setdefault(name, None) is None and wanted:  # type: ignore[arg-type]
-            del sys.modules[name]
 
 
 def _serve() -> None:

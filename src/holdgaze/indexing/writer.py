@@ -1,10 +1,17 @@
 """Embedding and committing files in batches, since a commit costs as much as many small files."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
-from holdgaze.indexing.embedding import embed_each, embedded_from
+from holdgaze.core.settings import Settings
+from holdgaze.indexing.embedding import (
+    embed_each,
+    embedded_from,
+    new_manifest,
+    require_same_embedders,
+)
 from holdgaze.store import Content, FileRecord, Manifest, Store
 
 _BATCH_PASSAGES = 1024
@@ -13,6 +20,18 @@ _BATCH_PICTURES = 64
 _BATCH_SECONDS = 30
 _COMMITS_BETWEEN_COMPACTIONS = 50
 _UNINDEXED_ROWS = 64
+
+
+@contextmanager
+def writing(store: Store, settings: Settings) -> Iterator[tuple[Store, Manifest]]:
+    """The index, in this process's turn to write. It is made if there is none."""
+    manifest = store.manifest() or new_manifest(settings)
+    with store.writing() as store:
+        if store.manifest() is None:
+            store.create(manifest, afresh=False)
+        manifest = store.manifest() or manifest  # another writer may have come first
+        require_same_embedders(manifest, settings)
+        yield store, manifest
 
 
 class Writer:
@@ -26,11 +45,15 @@ class Writer:
 
     def _start_batch(self) -> None:
         self._batch: list[Content] = []
+        self._removed: list[str] = []
         self._size = 0
         self._started = time.monotonic()
 
-    def add(self, content: Content, replacing: FileRecord | None = None) -> None:
-        """A passage that the file had before keeps its vectors."""
+    def add(
+        self, content: Content, replacing: FileRecord | None = None, removing: Iterable[str] = ()
+    ) -> None:
+        """A passage that the file had before keeps its vectors. `removing` shares its commit."""
+        self._removed += removing
         if replacing and replacing.passages and content.entries:
             stored = (each for _, own in self._store.contents([replacing.path]) for each in own)
             known = {embedded_from(each): each.vectors for each in stored if each.vectors}
@@ -63,6 +86,7 @@ class Writer:
             self._store.compact()
 
     def _commit(self, removed: Sequence[str] = ()) -> None:
+        removed = [*self._removed, *removed]
         embedded = embed_each(self._manifest, [own.entries for own in self._batch])
         files = [
             own._replace(entries=entries)

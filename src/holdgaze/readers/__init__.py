@@ -1,8 +1,10 @@
 """From a file to a Document: one module a format, each with a `read(path)`.
 
-A format whose pages may need OCR also has `count_pages(path)`, and a recording `count_seconds`.
+A format whose pages may need OCR also has `count_pages(path)`, a recording `count_seconds`, and
+one that holds other files `members(path)`.
 """
 
+from collections.abc import Generator
 from dataclasses import replace
 from importlib import import_module
 from importlib.util import find_spec
@@ -11,65 +13,55 @@ from types import ModuleType
 from typing import Any
 
 from holdgaze.core.errors import how_to_add
-from holdgaze.core.records import Document
+from holdgaze.core.records import BlockKind, Document
 from holdgaze.core.words import LONE_SURROGATE, valid_unicode
 from holdgaze.readers import limits
+from holdgaze.readers.formats import ALL_TEXT, READABLE_AS, READERS
 from holdgaze.readers.limits import MIB
+from holdgaze.readers.members import Member, with_safe_names
+from holdgaze.readers.programs import libreoffice
 from holdgaze.readers.tables import with_tables
 
-_SUFFIXES = {
-    "text": ".txt .text .log .rst .tex",
-    "markdown": ".md .markdown",
-    "delimited": ".csv .tsv",
-    "json_data": ".json .jsonl .ndjson",
-    "html": ".html .htm .xhtml",
-    "pdf": ".pdf",
-    "word": ".docx",
-    "slides": ".pptx",
-    "spreadsheet": ".xlsx .xlsm",
-    "epub": ".epub",
-    "picture": ".jpg .jpeg .png .webp .gif .bmp .tif .tiff .avif .heic .heif",
-    "recording": ".mp4 .m4v .mov .mkv .webm .avi .mpg .mpeg .mts .m2ts .wmv .flv .3gp "
-    ".mp3 .wav .m4a .flac .ogg .oga .opus .aac .wma .aiff",
-}
 # Of a file of tracks, which has its video's name and is read with it.
 TRACK_FILE_SUFFIXES = (".mot.csv", ".mot.txt", ".MOT.csv", ".mot.CSV", ".MOT.CSV")
-_READERS = {suffix: name for name, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
-_ALL_TEXT = ("text", "markdown", "delimited", "json_data", "html")
-_NEWER_FORMAT = {
-    **dict.fromkeys((".doc", ".odt", ".rtf", ".pages"), ".docx"),
-    **dict.fromkeys((".ppt", ".odp"), ".pptx"),
-    **dict.fromkeys((".xls", ".ods", ".numbers"), ".xlsx"),
-}
+_NAMED_FAULTS = 5
 
 
 def reader_for(path: Path) -> str | None:
-    return "text" if path.name.upper() == "README" else _READERS.get(path.suffix.lower())
+    return "text" if path.name.upper() == "README" else READERS.get(path.suffix.lower())
 
 
 def is_all_text(path: Path) -> bool:
-    return reader_for(path) in _ALL_TEXT
+    return reader_for(path) in ALL_TEXT
 
 
 def can_read_recordings() -> bool:
     return all(find_spec(name) for name in ("av", "timm"))
 
 
+def is_track_file(path: Path) -> bool:
+    return path.name.lower().endswith(TRACK_FILE_SUFFIXES)
+
+
 def refusal(path: Path) -> str | None:
     """Why this file won't be read, if that can be told without opening it."""
+    suffix = path.suffix.lower()
     if (reader := reader_for(path)) is None:
-        suffix = path.suffix.lower()
-        fix = f" Save it as {_NEWER_FORMAT[suffix]}." if suffix in _NEWER_FORMAT else ""
+        fix = f" Save it as {READABLE_AS[suffix]}." if suffix in READABLE_AS else ""
         return f"There is no reader for {suffix or 'files with no extension'}.{fix}"
     if not path.is_file():
         return "It is not a regular file."
-    if path.name.lower().endswith(TRACK_FILE_SUFFIXES):
+    if is_track_file(path):
         video = path.with_suffix("").stem
-        return f"It is no document: it gives the tracks of any video called {video} beside it."
+        return f"It gives the tracks of a video called {video}, and there is none beside it."
     if reader == "recording" and not can_read_recordings():
         return f"Video and sound need the extra holdgaze[video]. {how_to_add('video')}"
+    if reader == "old_office" and not libreoffice():
+        newer = ".docx" if suffix == ".doc" else ".pptx"
+        return f"A {suffix} file is read through LibreOffice. Install that, or save it as {newer}."
     size = path.stat().st_size
-    limit = limits.TEXT_FILE_BYTES if is_all_text(path) else limits.FILE_BYTES
+    is_held_whole = is_all_text(path) or reader in ("mail", "notebook", "subtitles")
+    limit = limits.TEXT_FILE_BYTES if is_held_whole else limits.FILE_BYTES
     if size > limit and reader != "recording":  # which is limited by its length
         return f"It is {size // MIB:,} MiB, over the limit of {limit // MIB:,}. Split it."
     return None if size else "It is empty."
@@ -83,17 +75,37 @@ def workload(path: Path) -> float:
 def read(path: Path, **options: Any) -> Document:
     """Only recordings, Markdown and HTML take `options`."""
     limits.require_pages(int(_count(path, "count_pages")))
-    return with_tables(_storable(_module(path).read(path, **options)))
+    return with_tables(_storable(_with_faults_named(read_part(path, **options))))
+
+
+def read_part(path: Path, reader: str | None = None, **options: Any) -> Document:
+    """As its reader gives it, for another reader to use."""
+    document: Document = _module(reader or reader_for(path)).read(path, **options)
+    return document
+
+
+def members_of(path: Path) -> Generator[Member, None, None]:
+    """Of a file whose document `holds_files`. Each can be opened until the next is taken."""
+    return with_safe_names(_module(reader_for(path)).members(path))
 
 
 def _count(path: Path, counter: str) -> float:
-    count = getattr(_module(path), counter, None)
+    count = getattr(_module(reader_for(path)), counter, None)
     return count(path) if count else 0
 
 
-def _module(path: Path) -> ModuleType:
+def _module(reader: str | None) -> ModuleType:
     # Imported on demand: a folder of notes shouldn't wait for the Office libraries to load.
-    return import_module(f"{__name__}.{reader_for(path)}")
+    return import_module(f"{__name__}.{reader}")
+
+
+def _with_faults_named(document: Document) -> Document:
+    faults = [block.text for block in document.blocks if block.kind is BlockKind.UNREAD]
+    if not faults:
+        return document
+    reasons = [*dict.fromkeys(filter(None, [document.unread, *faults]))][:_NAMED_FAULTS]
+    blocks = [block for block in document.blocks if block.kind is not BlockKind.UNREAD]
+    return replace(document, blocks=blocks, unread=" ".join(reasons))
 
 
 def _storable(document: Document) -> Document:

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
@@ -54,21 +54,21 @@ def _numbered_rows(text: str, *, strict: bool = False) -> Iterator[tuple[int, li
     separator = (
         hint[1] if hint else max(_SEPARATORS, key=lambda each: _regularity(text[:100_000], each))
     )
-    if not strict and _has_stray_quote(text, separator):
-        # A quote that is never closed would swallow the rows below it. So each line is one row.
-        yield from enumerate((next(_rows([each], separator)) for each in text.split("\n")), line)
-        return
-    for row in _rows(io.StringIO(text), separator, strict=True):
-        yield line, row
-        line += _lines_in(row)
-
-
-def _has_stray_quote(text: str, separator: str) -> bool:
-    try:
-        deque(_rows(io.StringIO(text), separator, strict=True), maxlen=0)
-    except csv.Error:
-        return True
-    return False
+    lines = text.removesuffix("\n").split("\n")
+    start = 0
+    while start < len(lines):
+        rest = (f"{lines[at]}\n" for at in range(start, len(lines)))
+        try:
+            for row in _rows(rest, separator, strict=True):
+                yield line + start, row
+                start += _lines_in(row)
+            return
+        except csv.Error:
+            if strict:
+                raise
+            # A quote that is never closed would swallow the rows below it, so its row is one line.
+            yield line + start, next(_rows([lines[start]], separator))
+            start += 1
 
 
 def _rows(lines: Iterable[str], separator: str, *, strict: bool = False) -> Iterator[list[str]]:

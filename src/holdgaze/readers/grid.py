@@ -7,7 +7,7 @@ from statistics import median_high
 from typing import NamedTuple
 
 from holdgaze.core.cells import as_date, as_number
-from holdgaze.core.tables import Cells
+from holdgaze.core.tables import Cells, exact
 from holdgaze.readers.blocks import is_number
 
 _SAMPLE_ROWS = 30
@@ -21,7 +21,7 @@ class _Row(NamedTuple):
 def tables(rows: Iterable[Sequence[str]]) -> Iterator[Cells]:
     seen: dict[str, str] = {}  # most cells repeat another, and then share its memory
     filled = [
-        _Row(number, [seen.setdefault(cell, cell) for cell in cells])
+        _Row(number, [seen.setdefault(cell, cell) if type(cell) is str else cell for cell in cells])
         for number, cells in enumerate(rows, 1)
         if _filled(cells)
     ]
@@ -91,12 +91,15 @@ def _starts_a_table(above: Sequence[Sequence[str]], below: Sequence[Sequence[str
 
 
 def _numeric(row: Sequence[str]) -> list[int]:
-    return [at for at, cell in enumerate(row) if is_number(cell) or as_number(cell.strip())]
+    return [at for at, cell in enumerate(row) if is_number(cell) or as_number(exact(cell).strip())]
 
 
 def _could_be_header(row: Sequence[str]) -> bool:
     """It has no numbers, or several and all of them years, and doesn't start with a date."""
-    if as_date(next(filter(None, map(str.strip, row)), "")) and _filled(row) > 1:
+    if (
+        as_date(next((exact(cell).strip() for cell in row if cell.strip()), ""))
+        and _filled(row) > 1
+    ):
         return False
     numbers = [row[at].strip() for at in _numeric(row)]
     return len(numbers) != 1 and all(re.fullmatch(r"(19|20)\d\d", cell) for cell in numbers)

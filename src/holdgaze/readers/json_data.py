@@ -1,4 +1,4 @@
-"""JSON and JSON Lines, as `key: value` lines with a paragraph for each record, and as tables."""
+"""JSON and JSON Lines, as `key: value` lines with each record apart, and as tables."""
 
 import json
 from collections.abc import Iterator
@@ -6,11 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import pyjson5
+
 from holdgaze.core.errors import InputError, TooLargeError
 from holdgaze.core.records import Block, Document
 from holdgaze.core.tables import Cells, typed_tables
 from holdgaze.core.words import valid_unicode
 from holdgaze.readers import limits
+from holdgaze.readers.blocks import END_OF_SECTIONS
 from holdgaze.readers.text import decode
 
 
@@ -24,7 +27,10 @@ def _document(text: str) -> Document:
         try:
             return _document_of(_parse(text))
         except json.JSONDecodeError as error:
-            return _read_lines(text, error)
+            try:  # with comments or trailing commas
+                return _document_of(pyjson5.decode(text, maxdepth=limits.NESTING))
+            except pyjson5.Json5DecoderException:
+                return _read_lines(text, error)
     except RecursionError as error:
         raise TooLargeError(f"It nests over {limits.NESTING} levels deep. Flatten it.") from error
 
@@ -54,8 +60,7 @@ def _document_of(value: Any) -> Document:
 def _record_lists(value: Any, key: str = "") -> Iterator[Cells]:
     """Each outermost list of objects is a table, and so is an object of like objects by name."""
     if isinstance(value, dict):
-        shapes = {tuple(each) if isinstance(each, dict) else None for each in value.values()}
-        if len(value) > 2 and len(shapes) == 1 and None not in shapes:
+        if _are_records_by_name(value):
             yield from _record_lists([{"key": name} | each for name, each in value.items()], key)
             return
         for name, inner in value.items():
@@ -66,6 +71,11 @@ def _record_lists(value: Any, key: str = "") -> Iterator[Cells]:
         if len(records) > 1 and len(names) <= limits.COLUMNS:
             rows = ([record.get(name, "") for name in names] for record in records)
             yield Cells([names, *rows], caption=valid_unicode(key), decimal_comma=False)
+
+
+def _are_records_by_name(value: dict[str, Any]) -> bool:
+    shapes = {tuple(each) if isinstance(each, dict) else None for each in value.values()}
+    return len(value) > 2 and len(shapes) == 1 and None not in shapes
 
 
 def _fields(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
@@ -87,20 +97,25 @@ def _parse(text: str) -> Any:
 
 def _paragraphs(value: Any) -> Iterator[Block]:
     for paragraph in "".join(_lines(value, "", 0)).split("\0"):
-        yield Block(paragraph.strip())
+        yield from (END_OF_SECTIONS, Block(paragraph.strip())) if paragraph.strip() else ()
 
 
-def _lines(value: Any, key: str, depth: int) -> Iterator[str]:
-    """Lines, with a NUL where a record of the outermost lists ends."""
+def _lines(value: Any, key: str, depth: int, *, in_record: bool = False) -> Iterator[str]:
+    """Lines, with a NUL around each outermost record."""
     if depth > limits.NESTING:
         raise RecursionError
     if isinstance(value, dict):
+        are_records = not in_record and _are_records_by_name(value)
         for name, inner in value.items():
-            yield from _lines(inner, f"{key}.{name}" if key else name, depth + 1)
+            yield "\0" * are_records
+            path = f"{key}.{name}" if key else name
+            yield from _lines(inner, path, depth + 1, in_record=in_record or are_records)
     elif isinstance(value, list) and any(isinstance(item, dict | list) for item in value):
         for item in value:
-            yield from _lines(item, key, depth + 1)
-            yield "\0" if depth <= 1 else ""
+            is_record = not in_record and isinstance(item, dict)
+            yield "\0" * is_record
+            yield from _lines(item, key, depth + 1, in_record=in_record or is_record)
+            yield "\0" * is_record
     elif value not in (None, "", []):
         shown = _shown(value)
         yield (f"{key}: {shown}\n" if key else f"{shown}\n").replace("\0", "")

@@ -9,9 +9,12 @@ from dataclasses import dataclass
 from itertools import groupby, pairwise
 from statistics import median
 
+import regex
+
 from holdgaze.core.records import Block
 from holdgaze.core.tracks import Box
 
+RIGHT_TO_LEFT = regex.compile(r"[\p{Bidi_Class=R}\p{Bidi_Class=AL}]")
 # In heights of the text.
 _GUTTER = 0.6
 _NARROWEST_COLUMN = 9
@@ -62,6 +65,29 @@ def lines_in_order(runs: Sequence[Run]) -> list[Run]:
 
 def lines(runs: Iterable[Run]) -> list[Run]:
     """Join runs that stand side by side, top to bottom. A wide gap is kept, as between cells."""
+    return [_joined(_as_read(row)) for row in rows_of(runs)]
+
+
+def is_right_to_left(text: str) -> bool:
+    """Whether most of its letters are, as in Arabic and Hebrew."""
+    return not text.isascii() and 2 * len(RIGHT_TO_LEFT.findall(text)) > sum(map(str.isalpha, text))
+
+
+def _as_read(row: Sequence[Run]) -> list[Run]:
+    """Unicode's bidirectional order, by runs: a stretch in the other direction is turned round."""
+    is_reversed = is_right_to_left("".join(run.text for run in row))
+
+    def goes_against(run: Run) -> bool:
+        return any(map(str.isalpha, run.text)) and is_right_to_left(run.text) != is_reversed
+
+    ordered = sorted(row, key=lambda run: run.box[0], reverse=is_reversed)
+    stretches = groupby(ordered, goes_against)
+    return [
+        run for against, own in stretches for run in ([_joined([*own][::-1])] if against else own)
+    ]
+
+
+def rows_of(runs: Iterable[Run]) -> list[list[Run]]:
     rows: list[list[Run]] = []
     for run in sorted(runs, key=lambda run: run.middle):
         first = rows[-1][0] if rows else None
@@ -73,7 +99,7 @@ def lines(runs: Iterable[Run]) -> list[Run]:
             rows[-1].append(run)
         else:
             rows.append([run])
-    return [_joined(sorted(row, key=lambda run: run.box[0])) for row in rows]
+    return rows
 
 
 def union(boxes: Iterable[Box]) -> Box:
@@ -93,9 +119,9 @@ def _joined(row: Sequence[Run]) -> Run:
     size = max(row, key=lambda run: len(run.text)).size
     text = row[0].text
     for left, right in pairwise(row):
-        gap = (right.box[0] - left.box[2]) / size
+        gap = max(right.box[0] - left.box[2], left.box[0] - right.box[2]) / size
         after_bullet = left is row[0] and len(left.text) <= 4
-        text += " | " if gap > _CELL_GAP and not after_bullet else " " if gap > 0.1 else ""
+        text += " | " if gap > _CELL_GAP and not after_bullet else " " * (gap > 0.1)
         text += right.text
     return Run(text, union(run.box for run in row), size, all(run.bold for run in row))
 
@@ -112,7 +138,8 @@ def _split_at_gutter(runs: Sequence[Run]) -> list[Sequence[Run]] | None:
         left = [run for run in runs[start:end] if run.box[0] < edge]
         right = [run for run in runs[start:end] if run.box[0] >= edge]
         if _are_columns(left, right, size):
-            return [runs[:start], left, right, runs[end:]]
+            is_reversed = is_right_to_left("".join(run.text for run in left + right))
+            return [runs[:start], *([right, left] if is_reversed else [left, right]), runs[end:]]
     return None
 
 

@@ -12,14 +12,22 @@ UNPACKED_BYTES = 2048 * MIB
 PAGES = 10_000
 RECORDING_HOURS = 48
 NESTING = 100
+MARKUP_NESTING = 2048  # libxml2's
+FILES_IN_FILES = 5  # as a PDF in a zip in a mail in a mailbox is 3 deep
+MEMBERS = 100_000  # of an archive or a mailbox, with those of any inside it
 COLUMNS = 1000  # of a table that can be queried. A wider one is only searched
 # An encrypted Office file is not a zip but a compound file, as the formats before 2007 were.
-_COMPOUND_FILE = bytes.fromhex("d0cf11e0")
+COMPOUND_FILE = bytes.fromhex("d0cf11e0")
 
 
 def require_pages(count: int) -> None:
     if count > PAGES:
         raise TooLargeError(f"It has {count:,} pages, over the limit of {PAGES:,}. Split it.")
+
+
+def require_members(count: int) -> None:
+    if count > MEMBERS:
+        raise TooLargeError(f"It holds over {MEMBERS:,} files, which is the limit. Split it.")
 
 
 def require_sound_archive(path: Path) -> None:
@@ -29,7 +37,7 @@ def require_sound_archive(path: Path) -> None:
             size = sum(member.file_size for member in archive.infolist())
     except BadZipFile as error:
         with path.open("rb") as file:
-            if file.read(4) == _COMPOUND_FILE:
+            if file.read(4) == COMPOUND_FILE:
                 raise InputError(
                     "It is locked with a password, or in an old Office format. "
                     f"Save it as {path.suffix} with no password."

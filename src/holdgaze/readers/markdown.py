@@ -1,6 +1,7 @@
 """Markdown: headings, tables, and the local pictures that it shows."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
@@ -13,6 +14,7 @@ from holdgaze.core.records import Block, BlockKind, Document
 from holdgaze.readers.blocks import LinkedPictures, table_block
 from holdgaze.readers.text import decode
 
+_PARSER = MarkdownIt("commonmark").enable("table")
 _FRONT_MATTER = re.compile(r"---\n\w[\w-]*:.*?\n---\n", re.DOTALL)
 
 
@@ -32,7 +34,7 @@ def parse(source: str, folder: Path, *, confined: bool) -> Document:
         accumulate((len(line) + 1 for line in source[start:].split("\n")), initial=start)
     )
     pictures = LinkedPictures(folder, confined)
-    tree = SyntaxTreeNode(MarkdownIt("commonmark").enable("table").parse(source[start:]))
+    tree = SyntaxTreeNode(_PARSER.parse(source[start:]))
     for node in tree.children:
         first, last = node.map or (0, 0)
         offset = line_starts[first]
@@ -45,12 +47,27 @@ def parse(source: str, folder: Path, *, confined: bool) -> Document:
                 Block("", BlockKind.FIGURE, picture=pictures.load(str(image.attrs["src"])))
             )
         if node.type == "table":
-            rows = (row for row in node.walk() if row.type == "tr")
-            blocks.append(table_block([_plain(cell) for cell in row.children] for row in rows))
+            blocks.append(table_block(_rows(node, source, line_starts)))
         elif node.type not in ("heading", "hr"):
             is_caption = images and node.type == "paragraph"
             blocks.append(Block(_plain(node) if is_caption else written, offset=offset))
     return Document(blocks, attachments=pictures.names, metadata=metadata)
+
+
+def _rows(table: SyntaxTreeNode, source: str, line_starts: list[int]) -> Iterator[list[str]]:
+    """Markdown drops the cells past the header's. They come of a bar inside one, as in `a | b`."""
+    for row in (each for each in table.walk() if each.type == "tr"):
+        first, last = row.map or (0, 0)
+        written = source[line_starts[first] : line_starts[last]].strip().removeprefix("|")
+        cells = re.split(r"(?<!\\)\|", written.removesuffix("|"))
+        if not any(map(str.strip, cells[len(row.children) :])):
+            yield [_plain(cell) for cell in row.children]
+            continue
+        joined: list[str] = []
+        for cell in cells:
+            is_in_code = joined and joined[-1].count("`") % 2
+            joined.append(f"{joined.pop()}|{cell}" if is_in_code else cell)
+        yield [_plain(SyntaxTreeNode(_PARSER.parseInline(cell.strip()))) for cell in joined]
 
 
 def _plain(node: SyntaxTreeNode) -> str:

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from holdgaze.core.records import Block, BlockKind, Region
+from holdgaze.readers.hyphens import WORD, Hyphens
 from holdgaze.readers.layout import Frame, Run
 
-_LIST_ITEM = re.compile(r"[•◦▪●■*–-]\s|\(?\d{1,2}[.)]\s")
-_WORD = re.compile(r"[^\W\d_]+(?:-[^\W\d_]+)*")
+_LIST_ITEM = re.compile(r"[•◦▪●■☒☐*–-]\s|\(?\d{1,2}[.)]\s")
 _LONGEST_HEADING = 100
 _MARGIN = 0.09  # of the page's height, where running heads stand
 
@@ -20,24 +20,19 @@ class Page:
     lines: Sequence[Run]
     frame: Frame
     scanned: bool = False
+    is_legible: bool = True  # False if OCR saw lines that it could not read
 
 
 def blocks(pages: Sequence[Page]) -> Iterator[Block]:
     typed = [line for page in pages if not page.scanned for line in page.lines]
     body = _body_style(typed)
-    # A line's last word may be half of one, so it doesn't count as a word that the document uses.
-    vocabulary = {
-        word
-        for page in pages
-        for line in page.lines
-        for word in _WORD.findall(line.text.lower())[:-1]
-    }
+    hyphens = Hyphens([line.text for page in pages for line in page.lines])
     for page, lines in zip(pages, _without_running_heads(pages), strict=True):
         for paragraph in _paragraphs(lines, page.scanned):
             if block := paragraph[0].block:
                 yield block
                 continue
-            text, regions = _joined(paragraph, page, vocabulary)
+            text, regions = _joined(paragraph, page, hyphens)
             if _is_heading(
                 text, paragraph[0], _body_style(page.lines) if page.scanned else body, page.scanned
             ):
@@ -66,7 +61,7 @@ def _is_heading(text: str, line: Run, body: tuple[float, bool], scanned: bool) -
     is_phrase = (
         len(text) <= _LONGEST_HEADING and " | " not in text and not text.endswith((".", ","))
     )
-    return (larger or bolder) and is_phrase and bool(_WORD.search(text))
+    return (larger or bolder) and is_phrase and bool(WORD.search(text))
 
 
 def _without_running_heads(pages: Sequence[Page]) -> Iterator[list[Run]]:
@@ -112,15 +107,13 @@ def _continues(above: Run, line: Run, scanned: bool) -> bool:
     return 0 < step < 1.7 and (after_label or (same_size and above.bold == line.bold))
 
 
-def _joined(
-    lines: Sequence[Run], page: Page, vocabulary: set[str]
-) -> tuple[str, tuple[Region, ...]]:
+def _joined(lines: Sequence[Run], page: Page, hyphens: Hyphens) -> tuple[str, tuple[Region, ...]]:
     widest = max(line.box[2] - line.box[0] for line in lines)
     text = ""
     regions = []
     for above, line in zip([None, *lines], lines, strict=False):
         if above and re.search(r"\w-$", text) and line.text[0].isalnum():
-            text = text[:-1] if _is_broken_word(above.text, line.text, vocabulary) else text
+            text = text[:-1] if hyphens.is_broken_word(above.text, line.text) else text
         elif above:
             ends_early = above.box[2] - above.box[0] < 0.6 * widest and not line.text[0].islower()
             text += "\n" if ends_early or " | " in line.text or _LIST_ITEM.match(line.text) else " "
@@ -129,13 +122,3 @@ def _joined(
         )
         text += line.text
     return text, tuple(regions)
-
-
-def _is_broken_word(above: str, below: str, vocabulary: set[str]) -> bool:
-    """Tell `main-/tenance` from `cadmium-/plated` by the words that the document uses elsewhere."""
-    if not (above[-2:-1].isalpha() and below[0].islower()):
-        return False
-    start, end = _WORD.findall(above.lower())[-1], _WORD.findall(below.lower())[0]
-    if start + end in vocabulary:
-        return True
-    return f"{start}-{end}" not in vocabulary and not (len(start) > 3 and start in vocabulary)

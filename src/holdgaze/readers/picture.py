@@ -5,9 +5,9 @@ from pathlib import Path
 
 from holdgaze.core.pictures import Picture, load_pages
 from holdgaze.core.records import Block, BlockKind, Document
-from holdgaze.readers.blocks import stored_picture
+from holdgaze.readers.blocks import stored_picture, unread
 from holdgaze.readers.paragraphs import blocks
-from holdgaze.readers.scan import scanned_page
+from holdgaze.readers.scan import ILLEGIBLE, scanned_page
 
 
 def count_pages(path: Path) -> int:
@@ -27,6 +27,8 @@ def read(path: Path) -> Document:
 
 def _blocks(picture: Picture, page: int | None) -> Iterator[Block]:
     yield Block("", BlockKind.FIGURE, page=page, picture=stored_picture(picture))
-    for block in blocks([scanned_page(picture, page)]):
+    if not (scan := scanned_page(picture, page)).is_legible:
+        yield unread(f"Page {page}: {ILLEGIBLE}" if page else ILLEGIBLE)
+    for block in blocks([scan]):
         # The words on a photo belong with it, however large some of them are.
         yield Block(block.text, page=page, regions=block.regions)

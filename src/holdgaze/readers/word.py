@@ -1,25 +1,156 @@
 """Word documents, as they read with their tracked changes accepted."""
 
-from io import BytesIO
+import re
+from collections.abc import Iterator
 from pathlib import Path
 
-import docx
-from docling.backend.msword_backend import MsWordDocumentBackend
-from docling.datamodel.base_models import InputFormat
-from docx.oxml.ns import qn
+from lxml import etree
 
-from holdgaze.core.records import Document
-from holdgaze.readers import limits
-from holdgaze.readers.docling_tree import convert, count_pages
+from holdgaze.core.records import Block, Document
+from holdgaze.readers.blocks import END_OF_SECTIONS, comment
+from holdgaze.readers.marks import TICKED, UNTICKED, marked, resolved, tick_box
+from holdgaze.readers.office import drawing
+from holdgaze.readers.office.package import (
+    SCRIPTS,
+    Element,
+    Package,
+    attribute,
+    count_pages,
+    is_on,
+    opened,
+    tag,
+    without_fallbacks,
+)
+from holdgaze.readers.office.tree import PLACEHOLDER, TITLE, Tree
 
 __all__ = ["count_pages", "read"]
 
+_WINGDINGS = {"FE": TICKED, "FD": TICKED, "78": TICKED, "A8": UNTICKED, "6F": UNTICKED}
+_WINGDINGS |= {"71": UNTICKED, "FC": "✓", "FB": "✗"}
+_WORD = re.compile(r"\w+")
+
 
 def read(path: Path) -> Document:
-    limits.require_sound_archive(path)
-    document = docx.Document(str(path))
-    for moved in list(document.element.iter(qn("w:moveTo"))):
-        moved.tag = qn("w:ins")  # docling reads inserted text, and drops moved text
-    document.save(accepted := BytesIO())
-    accepted.seek(0)
-    return Document(convert(accepted, InputFormat.DOCX, MsWordDocumentBackend))
+    with opened(path) as package:
+        tree, main = Tree(), package.main_part()
+        comments = {
+            attribute(each, "id"): tree.placeholder(
+                [comment(" ".join(_paragraphs(each)), attribute(each, "author"))]
+            )
+            for part in package.linked(main, "comments")
+            for each in package.xml(part)
+        }
+        parts = {
+            name: package.xml(name)
+            for name in (main, *package.linked(main, "footnotes", "endnotes"))
+        }
+        for name, root in parts.items():
+            _mark_runs(root)
+            _write_form_fields(root)
+            _place_linked_parts(root, name, package, tree)
+            for reference in root.iter("{*}commentReference"):
+                _become_text(reference, comments.get(attribute(reference, "id"), ""))
+        _mark_title(parts[main], package, main)
+        blocks = tree.blocks(package.with_parts(parts), "docx")
+        margins = [
+            text
+            for part in package.linked(main, "header", "footer")
+            for text in _paragraphs(_mark_runs(without_fallbacks(package.xml(part))))
+        ]
+    missed = _missed(parts[main], blocks)
+    return Document([*blocks, END_OF_SECTIONS, *map(Block, dict.fromkeys([*missed, *margins]))])
+
+
+def _mark_runs(root: Element) -> Element:
+    for hidden in root.findall(".//{*}r/{*}rPr/{*}vanish"):
+        if is_on(hidden):
+            etree.strip_elements(hidden.getparent().getparent(), "{*}t")
+    for script in root.iterfind(".//{*}r/{*}rPr/{*}vertAlign"):
+        for text in script.getparent().getparent().iterfind("{*}t"):
+            text.text = marked(text.text or "", SCRIPTS.get(attribute(script, "val"), ""))
+    for symbol in root.iter("{*}sym"):
+        sign = _WINGDINGS.get(attribute(symbol, "char").upper()[-2:])
+        if sign and attribute(symbol, "font") == "Wingdings":
+            _become_text(symbol, sign)
+    return root
+
+
+def _write_form_fields(root: Element) -> None:
+    """The older tick boxes and drop-downs keep their value in no text."""
+    for field in root.findall(".//{*}fldChar/{*}ffData"):
+        if (box := field.find("{*}checkBox")) is not None:
+            states = [*box.iterfind("{*}checked"), *box.iterfind("{*}default")]
+            value = tick_box(bool(states) and is_on(states[0]))
+        elif entries := field.findall("{*}ddList/{*}listEntry"):
+            chosen = [*field.iter("{*}result"), *field.iter("{*}default"), None]
+            value = attribute(entries[int(attribute(chosen[0], "val") or 0) % len(entries)], "val")
+        else:
+            continue
+        field.getparent().getparent().addprevious(_run(root, value))
+
+
+def _place_linked_parts(root: Element, name: str, package: Package, tree: Tree) -> None:
+    links = package.links(name)
+    for each in [*root.iter("{*}chart", "{*}relIds", "{*}OLEObject", "{*}altChunk")]:
+        if not (link := links.get(attribute(each, "id") or attribute(each, "dm"))):
+            continue
+        placeholder = tree.placeholder(drawing.linked_contents(link, package))
+        if tag(each) == "altChunk":
+            each.clear()
+            each.tag = _named(root, "p")
+            each.append(_run(root, placeholder))
+        elif (run := next(each.iterancestors("{*}r"), None)) is not None:
+            run.addnext(_run(root, placeholder))
+            # With the picture that stands in for it.
+            etree.strip_elements(run, "{*}AlternateContent", "{*}drawing", "{*}object")
+
+
+def _mark_title(root: Element, package: Package, main: str) -> None:
+    """A style's id is in the writer's language, and its name in English."""
+    ids = {
+        attribute(name.getparent(), "styleId")
+        for part in package.linked(main, "styles")
+        for name in package.xml(part).iterfind("{*}style/{*}name")
+        if attribute(name, "val").lower() == "title"
+    }
+    for style in root.findall("{*}body/{*}p/{*}pPr/{*}pStyle"):
+        if attribute(style, "val") in ids:
+            style.getparent().getparent().append(_run(root, TITLE))
+
+
+def _missed(root: Element, blocks: list[Block]) -> Iterator[str]:
+    """Paragraphs in some place that anydoc doesn't look, so that none is lost unnoticed."""
+    held = {word for block in blocks for word in _WORD.findall(block.text)}
+    etree.strip_elements(without_fallbacks(root), "{*}moveFrom", "{*}del", "{*}rt", "{*}oMath")
+    for text in _paragraphs(root):
+        words = _WORD.findall(text)
+        if len(words) > 1 and 2 * sum(word in held for word in words) < len(words):
+            yield text
+
+
+def _paragraphs(root: Element) -> Iterator[str]:
+    for paragraph in root.iter("{*}p"):
+        pieces = (
+            each.text or "" if tag(each) == "t" else " "
+            for each in paragraph.iter("{*}t", "{*}tab", "{*}ptab", "{*}br", "{*}noBreakHyphen")
+            if next(each.iterancestors("{*}p")) is paragraph  # and not a text box's
+        )
+        text = PLACEHOLDER.sub("", resolved("".join(pieces))).replace(TITLE, "")
+        yield from filter(None, [" ".join(text.split())])
+    yield from (attribute(watermark, "string") for watermark in root.iter("{*}textpath"))
+
+
+def _run(root: Element, text: str) -> Element:
+    run = etree.Element(_named(root, "r"))
+    _become_text(etree.SubElement(run, _named(root, "t")), text)
+    return run
+
+
+def _become_text(element: Element, text: str) -> None:
+    element.clear()
+    element.tag, element.text = _named(element, "t"), text
+    element.set("{http://www.w3.org/XML/1998/namespace}space", "preserve")
+
+
+def _named(like: Element, name: str) -> str:
+    return str(etree.QName(etree.QName(like).namespace, name))

@@ -19,7 +19,11 @@ _SUBJECT_CHARACTERS = 200
 def with_origins(store: Store, hits: Sequence[Hit]) -> list[Hit]:
     """A data set's items are no files, and have no origin but their titles."""
     paths = {hit.path for hit in hits if not hit.origin.name}
-    records = [record for record in store.files_at(paths) if record.root or record.added_as]
+    records = [
+        record
+        for record in store.files_at(paths)
+        if record.root or record.added_as or record.inside
+    ]
     firsts = store.entries(f"{file_id(each.path)}-0" for each in records) if records else []
     openings = {entry.passage.path: entry.passage for entry in firsts}
     origins = {each.path: _origin(each, openings.get(each.path)) for each in records}
@@ -34,6 +38,8 @@ def with_origins(store: Store, hits: Sequence[Hit]) -> list[Hit]:
 
 def _origin(record: FileRecord, opening: Passage | None) -> Origin:
     changed = date.fromtimestamp(record.modified).isoformat() if record.modified else None
+    if record.recipe.get("reader") == "mail":  # saving a message doesn't make it newer
+        changed = str(record.metadata.get("date", ""))[:10] or changed
     file, subject = PurePosixPath(record.path), _subject(opening)
     names = " ".join([file.stem, *map(entities.key, entities.names(subject))]).replace("_", " ")
     telling = frozenset(each for each in terms(names) if len(each.encode()) > 2)  # not "a" or "of"

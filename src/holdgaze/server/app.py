@@ -14,6 +14,7 @@ from holdgaze.core.errors import InputError
 from holdgaze.core.settings import Settings
 from holdgaze.server import files, openai_api, questions
 from holdgaze.server.failures import handle_failures
+from holdgaze.server.following import following
 from holdgaze.server.guard import Guard, cookie_name, is_loopback
 from holdgaze.server.service import Service
 from holdgaze.server.shapes import Failure
@@ -55,6 +56,7 @@ def http_server(settings: Settings, host: str) -> uvicorn.Server:
 def _app(settings: Settings, host: str) -> FastAPI:
     app = FastAPI(
         title="holdgaze",
+        lifespan=lambda app: following(app.state.service),
         version=version("holdgaze"),
         docs_url=None,  # these two load scripts from other sites
         redoc_url=None,

@@ -146,7 +146,7 @@ def annotations(answer: Answer, page_url: str) -> list[dict[str, Any]]:
 
 def _title(citation: Citation) -> str:
     name = PurePosixPath(citation.path).name
-    page = f"page {citation.page}" if citation.page else ""
+    page = f"page {citation.page}" if citation.page else citation._lines_in_words
     return ", ".join(filter(None, [name, page, citation._rows_in_words]))
 
 

@@ -49,7 +49,7 @@ async def upload(name: str, request: Request, service: Served, replace: bool = F
             async for chunk in request.stream():
                 await file.write(chunk)
         lane = service.lanes.indexing
-        return {"files": [await lane.run(lambda: service.library.add(draft, replace=replace))]}
+        return {"files": await lane.run(lambda: service.library.add(draft, replace=replace))}
 
 
 @router.delete("/files", response_model=shapes.Changes)
@@ -78,6 +78,7 @@ async def passage(id: str, service: Served) -> Any:
     (own,) = await service.lanes.reading.run(lambda: service.sources.around(id))
     return values_of(own) | {
         "regions": [region._asdict() for region in own.regions],
+        "lines": own.lines,
         "has_picture": own.picture is not None,
         "is_drawn": readers.reader_for(Path(own.path)) in ("pdf", "picture"),
     }

@@ -14,7 +14,8 @@ from holdgaze.core.errors import HoldgazeError, InputError, NotFoundError
 from holdgaze.core.records import FileReport
 from holdgaze.core.settings import uploads_folder
 from holdgaze.core.stopping import stop_if_asked
-from holdgaze.indexing.walk import path_text
+from holdgaze.indexing.trial import why_unread
+from holdgaze.indexing.walk import path_text, places_of
 
 _NAME_BYTES = 255
 _UNFIT = re.compile(r"[\x00-\x1f\x7f/\\]|^[.\s]")
@@ -26,7 +27,7 @@ class ConflictError(InputError):
 
 class Library:
     def __init__(self, index: Index) -> None:
-        self._index, self._store = index, index._store
+        self._index = index
         self.uploads_folder = uploads_folder(index.settings)
         self.progress: tuple[str, int, int] | None = None
 
@@ -39,7 +40,7 @@ class Library:
         return self.uploads_folder
 
     def files(self) -> list[FileReport]:
-        return self._index.status().files if self._store.manifest() else []
+        return self._index._files()
 
     def sync(self) -> list[FileReport]:
         """A folder that is missing doesn't hold up the others."""
@@ -47,12 +48,12 @@ class Library:
         present = [root for root in roots if Path(root).exists()]
         reason = "It does not exist. Its files stay in the index until they are removed."
         missing = [FileReport(root, "failed", 0, reason) for root in roots if root not in present]
-        return missing + (self._sync(*present) if present or not roots else [])
+        return missing + (self.sync_some(*present) if present or not roots else [])
 
     def _roots(self) -> list[str]:
-        return sorted({record.root for record in self._store.files().values()} - {""})
+        return [*map(path_text, self._index._roots())]
 
-    def _sync(self, *paths: Path | str) -> list[FileReport]:
+    def sync_some(self, *paths: Path | str) -> list[FileReport]:
         def note(doing: str, done: int, total: int) -> None:
             stop_if_asked()
             self.progress = doing, done, total
@@ -81,32 +82,39 @@ class Library:
         with scratch as folder:
             yield Path(folder, name)
 
-    def add(self, draft: Path, *, replace: bool) -> FileReport:
+    def add(self, draft: Path, *, replace: bool) -> list[FileReport]:
         """A file that gives no passage is not kept, nor does it replace one that did."""
-        file, earlier = self.uploads / draft.name, draft.with_name(".earlier")
-        if file.exists() and not replace and not filecmp.cmp(draft, file, shallow=False):
-            raise ConflictError(f"Another {file.name} has been uploaded. Rename or replace it.")
-        if file.exists():
-            file.replace(earlier)
+        file = self.uploads / draft.name
+        was_there = file.exists()
+        if was_there and not filecmp.cmp(draft, file, shallow=False):
+            if not replace:
+                raise ConflictError(f"Another {file.name} has been uploaded. Rename or replace it.")
+            # It is tried first and then swapped in one step, so a kill leaves one of them in place.
+            if reason := why_unread(draft, self._index.settings):
+                raise InputError(f"{reason} The earlier file is kept.")
         draft.replace(file)
-        report = FileReport(path_text(file), "skipped", 0, "An ignore rule leaves it out.")
-        try:
-            report = {each.path: each for each in self._sync(self.uploads)}.get(report.path, report)
-        finally:
-            if not report.passages:
-                earlier.replace(file) if earlier.exists() else file.unlink()
-        if not report.passages:
-            self._sync(self.uploads)
-            kept = " The earlier file is kept." * file.exists()
-            raise InputError(f"{report.reason or 'It has no text.'}{kept}")
-        return report
+        reports = {each.path: each for each in self.sync_some(self.uploads)}
+        path = path_text(file)
+        report = reports.get(path, FileReport(path, "skipped", 0, "An ignore rule leaves it out."))
+        own = [each for each in reports.values() if path in places_of(each.path)]
+        if not any(each.passages for each in own):
+            if not was_there:
+                file.unlink()
+                self.sync_some(self.uploads)
+            raise InputError(
+                next(
+                    (each.reason for each in own if each.reason), report.reason or "It has no text."
+                )
+            )
+        return [report, *(each for each in own if each is not report)]
 
     def remove(self, path: str) -> list[FileReport]:
         """An upload is deleted, or the next sync would bring it back. No other file is touched."""
-        is_added = self._store.manifest() and self._store.file(path)
+        store = self._index._store
+        is_added = store.manifest() and store.file(path)
         if self.uploads_folder and "/" not in path and not is_added:
             path = f"{path_text(self.uploads_folder)}/{unicodedata.normalize('NFC', path)}"
-        if not (self._store.manifest() and (self._store.file(path) or path in self._roots())):
+        if not (store.manifest() and (store.file(path) or path in self._roots())):
             raise NotFoundError(
                 "It is not in the index. Give an upload's name, or an indexed file's or folder's "
                 "whole path."

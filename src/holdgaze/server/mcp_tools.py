@@ -75,7 +75,7 @@ def mcp_server(settings: Settings) -> MCPServer:
     async def read(id: str, around: Annotated[int, Field(ge=0, le=10)] = 1) -> dict[str, Any]:
         """Read the passage with this id, and `around` more on each side of it in its file."""
         passages = await _run(service.lanes.reading, lambda: service.sources.around(id, around))
-        names = ("id", "text", "path", "page", "start_s", "end_s")
+        names = ("id", "text", "path", "page", "lines", "start_s", "end_s")
         return {"passages": [{name: getattr(each, name) for name in names} for each in passages]}
 
     return server

@@ -22,7 +22,7 @@ class Service:
         self.settings = settings
         self.index = Index(settings=settings)
         self.assistant = Assistant(self.index)
-        self.sources = Sources(self.index._store)
+        self.sources = Sources(self.index)
         self.library = Library(self.index)
         self.lanes = Lanes(settings.queue_length)
         self._watchers: set[asyncio.Task[None]] = set()  # the loop holds tasks only weakly

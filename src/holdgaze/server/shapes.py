@@ -79,6 +79,7 @@ class Hit(BaseModel):
     path: str
     page: int | None
     boxes: list[Box] | None
+    lines: tuple[int, int] | None = None
     start_s: float | None
     end_s: float | None
     chain: list[Link]
@@ -162,6 +163,7 @@ class Passage(BaseModel):
     title: str
     text: str
     page: int | None
+    lines: tuple[int, int] | None = None
     start_s: float | None
     end_s: float | None
     regions: list[Region] = Field(description="Where each stretch of `text` is on its page.")

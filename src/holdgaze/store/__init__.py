@@ -1,5 +1,6 @@
 """The index as it is stored. Nothing outside this package knows LanceDB."""
 
+from holdgaze.store import salvage
 from holdgaze.store.layout import (
     FORMAT,
     Content,
@@ -31,5 +32,6 @@ __all__ = [
     "locate",
     "narrowed",
     "neighbour_id",
+    "salvage",
     "stored_table",
 ]

@@ -1,9 +1,10 @@
 """The table's own indexes: of words, of vectors and of ids."""
 
 import math
+from collections import deque
 from typing import Any
 
-from holdgaze.store.lance import lancedb
+from holdgaze.store.lance import lancedb, one_of
 from holdgaze.store.layout import VECTOR_KINDS
 
 # Below this many vectors, reading them all is exact and about as quick as an index.
@@ -12,6 +13,7 @@ VECTOR_INDEX_FROM = 20_000
 # Left to choose, LanceDB reads them all.
 PROBES, _PARTITION_SIZE = 200, 1024
 _GROWTH_BETWEEN_REBUILDS = 1.25
+_READ_WHOLE = 200_000  # rows
 WORD_COLUMNS = ("keywords", "subject", "entities")
 
 
@@ -50,6 +52,23 @@ def rebuild_outgrown(table: Any) -> None:
             before, now = (int(math.log(size + 1, _GROWTH_BETWEEN_REBUILDS)) for size in sizes)
             if now > before and _has_many(table, index.columns[0]):
                 _index_vectors(table, index.columns[0])
+
+
+def read_through(table: Any) -> None:
+    """Open every data file, and use every index. Of a large table, only the ids are read."""
+    rows = table.search() if table.count_rows() <= _READ_WHOLE else table.search().select(["id"])
+    deque(rows.to_batches(), maxlen=0)
+    for column in _indexed(table):
+        if column.endswith("_vector"):
+            probe = [1.0] * table.schema.field(column).type.list_size
+            table.search(probe, vector_column_name=column).select(["id", "_distance"]).to_list()
+            continue
+        for row in table.search().where(f"{column} > ''").select([column]).limit(1).to_list():
+            if column in WORD_COLUMNS:
+                query = lancedb().query.MatchQuery(row[column], column)
+                table.search(query, query_type="fts").select(["id", "_score"]).to_list()
+            else:
+                table.count_rows(one_of(column, [row[column]]))
 
 
 def _has_many(table: Any, column: str) -> bool:

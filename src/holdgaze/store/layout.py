@@ -64,6 +64,9 @@ class FileRecord:
     recording: Recording | None = None
     metadata: dict[str, Any] = field(default_factory=dict)
     added_as: str | None = None  # for what was given to `add`, the suffix that it is read by
+    ocr_languages: str = ""  # that Tesseract had, if some of its text could not be read
+    inside: str | None = None  # the path of the archive or the mail that holds it
+    members: int | None = None  # how many files it holds itself. None if it is of no such kind
 
 
 @dataclass(frozen=True)
@@ -125,6 +128,7 @@ def schema(manifest: Manifest) -> pa.Schema:
             ("page", pa.int32()),
             ("span", pa.list_(pa.int64())),
             ("regions", pa.list_(region)),
+            ("line_numbers", pa.list_(pa.int32())),
             ("start_s", pa.float64()),
             ("end_s", pa.float64()),
             ("picture", pa.large_binary()),
@@ -248,6 +252,7 @@ def to_entry(row: Mapping[str, Any]) -> Entry:
             for region in row["regions"]
         ),
         picture=row["picture"],
+        line_numbers=tuple(row.get("line_numbers") or ()),
     )
     vectors = {
         kind: np.asarray(vector, np.float32)

@@ -2,8 +2,9 @@
 
 import os
 import re
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from filelock import FileLock
 
 from holdgaze.core.errors import InputError, first_line
 from holdgaze.core.writing import write_whole
+from holdgaze.store.faults import DamagedError, explained
 from holdgaze.store.lance import lancedb
 
 _ALWAYS_FRESH = timedelta(0)  # every read sees the latest commit, whoever made it
@@ -37,13 +39,17 @@ class Folder:
         """None if there is no such table. Nothing is created."""
         if not any((self.path / f"{table}.lance").glob("_versions/*.manifest")):
             return None
-        try:
+        with self.explained():
             return self.connect().open_table(table)
-        except _FAILURES as error:
-            raise InputError(
-                f"The index at {self} can't be opened ({first_line(error)}). "
-                "Delete that folder and index your files again."
-            ) from error
+
+    def tables(self) -> list[str]:
+        return [folder.stem for folder in self.path.glob("*.lance")]
+
+    def drop(self, table: str) -> None:
+        shutil.rmtree(self.path / f"{table}.lance", ignore_errors=True)
+
+    def explained(self) -> AbstractContextManager[None]:
+        return explained(self)
 
     @contextmanager
     def turn(self, *, wait: bool = True) -> Iterator[None]:
@@ -57,7 +63,8 @@ class Folder:
                 "Choose another folder with --index."
             ) from error
         try:
-            yield
+            with self.explained():
+                yield
         finally:
             self._lock.release()
 
@@ -87,18 +94,31 @@ class Bucket:
         )
 
     def open(self, table: str) -> Any:
+        with self.explained():
+            return self.connect().open_table(table) if table in self.tables() else None
+
+    def tables(self) -> list[str]:
         try:
-            database = self.connect()
-            return database.open_table(table) if table in database.list_tables().tables else None
+            return list(self.connect().list_tables().tables)
         except _FAILURES as error:
             raise self._unusable(error) from error
 
+    def drop(self, table: str) -> None:
+        self.connect().drop_table(table, ignore_missing=True)
+
     @contextmanager
-    def turn(self, *, wait: bool = True) -> Iterator[None]:
+    def explained(self) -> Iterator[None]:
+        """S3's own errors, and the network's, are no sign of damage."""
         try:
-            yield
-        except RuntimeError as error:
-            raise self._unusable(error) if "lance" in str(error).lower() else error from None
+            with explained(self):
+                yield
+        except DamagedError as error:
+            cause = error.__cause__
+            is_passing = cause and re.search(f"{_S3_CAUSE.pattern}|(?i:conflict)", str(cause))
+            raise self._unusable(cause) if cause and is_passing else error from cause
+
+    def turn(self, *, wait: bool = True) -> AbstractContextManager[None]:
+        return self.explained()
 
     def read_json(self, name: str) -> bytes | None:
         table = self.open(name)
@@ -109,7 +129,7 @@ class Bucket:
         with self.turn():
             self.connect().create_table(name, [{"json": text}], mode="overwrite")
 
-    def _unusable(self, error: Exception) -> InputError:
+    def _unusable(self, error: BaseException) -> InputError:
         found = _S3_CAUSE.search(str(error))
         cause = found[0] if found else first_line(error)[:300]
         return InputError(

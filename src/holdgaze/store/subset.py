@@ -41,7 +41,7 @@ class _Subset(Store):
     is_narrowed = True
 
     def __init__(self, whole: Store, under: Sequence[str], where: Sequence[Condition]) -> None:
-        super().__init__(whole.location.path or str(whole.location), whole.adapter)
+        super().__init__(whole.location.path or str(whole.location), whole.adapter, whole._name)
         self._opened, everything, places = whole._table, whole.files(), set(under)
         _require_keys(where, everything.values())
         self._files = {

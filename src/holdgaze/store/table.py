@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from datetime import timedelta
 from itertools import groupby, islice
 from pathlib import Path
 from typing import Any, Literal, TypeVar, cast
@@ -15,7 +14,8 @@ from holdgaze.core.errors import HoldgazeError, InputError, first_line
 from holdgaze.core.tables import StoredTable, Table
 from holdgaze.core.tracks import Track
 from holdgaze.core.words import terms
-from holdgaze.store import indexes, layout
+from holdgaze.store import generations, indexes, layout
+from holdgaze.store.faults import DamagedError
 from holdgaze.store.lance import lancedb, one_of
 from holdgaze.store.layout import (
     Content,
@@ -31,32 +31,59 @@ from holdgaze.store.location import locate
 from holdgaze.store.migrations import upgraded
 
 _Read = TypeVar("_Read")
-_TABLE = "passages"
 PASSAGES = "text IS NOT NULL"
-# Old versions stay this long, for searches that are under way in other processes.
-_GRACE = timedelta(minutes=10)
 
 
 class Store:
-    """An index. Nothing is created until the first write."""
+    """An index's table. Nothing is created until the first write.
+
+    It stays with one table, so a search that has it is not disturbed by a rebuild.
+    """
 
     is_narrowed = False
 
-    def __init__(self, index: Path | str, adapter: Path | None = None) -> None:
+    def __init__(
+        self, index: Path | str, adapter: Path | None = None, name: str | None = None
+    ) -> None:
         """An adapter may bring a tuned query encoder. The index itself is not changed by that."""
         self.adapter = adapter
         self.location = locate(index)
+        self._name = name  # of its table. Until that is opened, None for whichever is the index
         self._opened: Any = None
         self._remembered: dict[object, tuple[int, Any]] = {}  # with the version that it is of
 
     def through(self, adapter: Path) -> "Store":
-        return Store(self.location.path or str(self.location), adapter)
+        return Store(self.location.path or str(self.location), adapter, self._name)
+
+    def current(self) -> "Store":
+        """This one, or the one that a rebuild has put in its place."""
+        name = generations.current(self.location)
+        return self if self._name in (None, name) else self._other(name)
+
+    def successor(self, manifest: Manifest, files: Iterable[Content]) -> "Store":
+        """A new table, which no search sees until it is published."""
+        new = self._other(generations.new_name())
+        new.create(manifest, files)
+        return new
+
+    def publish(self) -> None:
+        generations.point_to(self.location, self._name or generations.FIRST)
+        generations.drop_unused(self.location)
+
+    def _other(self, name: str) -> "Store":
+        other = Store(self.location.path or str(self.location), self.adapter, name)
+        other.location = self.location  # with the lock that is held
+        return other
 
     @property
     def _table(self) -> Any:
         """None until the index exists."""
         if self._opened is None:
-            self._opened = self.location.open(_TABLE)
+            name = self._name or generations.current(self.location)
+            self._opened = self.location.open(name)
+            if self._opened is None and generations.was_made(self.location):
+                raise DamagedError(self.location, "its table is missing")
+            self._name = None if self._opened is None else name
             if self._opened is not None and self._needs_upgrade():
                 # If it can't be written, or another process is writing, it is searched as it is.
                 with suppress(HoldgazeError), self.location.turn(wait=False):
@@ -65,8 +92,9 @@ class Store:
 
     def _needs_upgrade(self) -> bool:
         """A kill may also have come between making the table and making its indexes."""
-        is_old = layout.manifest_of(self._opened.schema).format < layout.FORMAT
-        return is_old or bool(indexes.unindexed_words(self._opened))
+        with self.location.explained():
+            is_old = layout.manifest_of(self._opened.schema).format < layout.FORMAT
+            return is_old or bool(indexes.unindexed_words(self._opened))
 
     def _upgrade(self) -> None:
         if not self._needs_upgrade():
@@ -83,7 +111,8 @@ class Store:
             ) from error
 
     def manifest(self) -> Manifest | None:
-        return None if self._table is None else layout.manifest_of(self._table.schema)
+        with self.location.explained():
+            return None if self._table is None else layout.manifest_of(self._table.schema)
 
     def required_manifest(self) -> Manifest:
         if (manifest := self.manifest()) is None:
@@ -101,13 +130,23 @@ class Store:
 
     @property
     def version(self) -> int:
-        return int(self._table.version)
+        with self.location.explained():
+            return int(self._table.version)
+
+    def _rows(self, search: Any) -> list[dict[str, Any]]:
+        with self.location.explained():
+            return list(search.to_list())
+
+    def _where(self, condition: str, columns: Sequence[str] | None = None) -> list[dict[str, Any]]:
+        search = self._table.search().where(condition)
+        return self._rows(search.select(columns) if columns else search)
 
     def _once(self, what: object, read: Callable[[], _Read]) -> _Read:
         """For what takes a whole column to read, and is asked by every question."""
         version, known = self.version, self._remembered.get(what)
         if known is None or known[0] != version:
-            known = self._remembered[what] = version, read()
+            with self.location.explained():
+                known = self._remembered[what] = version, read()
         return cast(_Read, known[1])
 
     def files(self) -> dict[str, FileRecord]:
@@ -128,19 +167,15 @@ class Store:
 
     def tables(self) -> list[Table]:
         def read() -> list[Table]:
-            search = self._table.search().where("typed_table IS NOT NULL").select(["typed_table"])
-            found = (
-                each for each in map(layout.to_table, search.to_list()) if self._holds(each.path)
-            )
+            rows = self._where("typed_table IS NOT NULL", ["typed_table"])
+            found = (each for each in map(layout.to_table, rows) if self._holds(each.path))
             return sorted(found, key=lambda table: (table.path, len(table.id), table.id))
 
         return self._once("tables", read) if self._has("typed_table") else []
 
     def stored_tables(self, path: str) -> list[StoredTable]:
         owned = f"{one_of('file_id', [file_id(path)])} AND typed_table IS NOT NULL"
-        rows = (
-            self._table.search().where(owned).select(["id", "typed_table", "table_rows"]).to_list()
-        )
+        rows = self._where(owned, ["id", "typed_table", "table_rows"])
         rows.sort(key=lambda row: (len(row["id"]), row["id"]))
         return [StoredTable(layout.to_table(row), row["table_rows"]) for row in rows]
 
@@ -152,13 +187,13 @@ class Store:
         return self._blob("source", file_id(path))
 
     def _blob(self, column: str, id: str) -> bytes:
-        if not (rows := self._table.search().where(one_of("id", [id])).select([column]).to_list()):
+        if not (rows := self._where(one_of("id", [id]), [column])):
             raise HoldgazeError("The index changed meanwhile. Try again.")
         return bytes(rows[0][column])
 
     def _records(self, condition: str) -> list[FileRecord]:
         columns = list(filter(self._has, ["file", "recording"]))
-        rows = self._table.search().where(condition).select(columns).to_list()
+        rows = self._where(condition, columns)
         return sorted(map(layout.to_record, rows), key=lambda record: record.path)
 
     def _has(self, column: str) -> bool:
@@ -185,9 +220,7 @@ class Store:
         if not paths:
             return
         owners = one_of("file_id", map(file_id, paths))
-        rows = (
-            self._table.search().where(f"{owners} AND (file IS NOT NULL OR {PASSAGES})").to_list()
-        )
+        rows = self._where(f"{owners} AND (file IS NOT NULL OR {PASSAGES})")
         rows.sort(key=lambda row: (row["file_id"], len(row["id"]), row["id"]))
         for _, (record, *passages) in groupby(rows, lambda row: row["file_id"]):
             yield (
@@ -196,7 +229,7 @@ class Store:
             )
 
     def entries(self, ids: Iterable[str]) -> list[Entry]:
-        rows = self._table.search().where(one_of("id", ids)).to_list()
+        rows = self._where(one_of("id", ids))
         return [layout.to_entry(row) for row in rows if self._holds(row["path"])]
 
     def match(self, query: str, limit: int) -> dict[str, float]:
@@ -217,7 +250,7 @@ class Store:
         if not (words and self.count()):
             return []
         search = self._word_search(lancedb().query.MatchQuery(" ".join(words), column))
-        return search.select([*wanted, "_score"]).limit(limit).to_list()
+        return self._rows(search.select([*wanted, "_score"]).limit(limit))
 
     def nearest(self, kind: VectorKind, vector: Vector, limit: int) -> list[str]:
         """Passage ids, nearest first."""
@@ -226,7 +259,7 @@ class Store:
         search = self._vector_search(
             self._table.search(vector, vector_column_name=f"{kind}_vector")
         )
-        rows = search.distance_type("dot").select(["id", "_distance"]).limit(limit).to_list()
+        rows = self._rows(search.distance_type("dot").select(["id", "_distance"]).limit(limit))
         return [row["id"] for row in rows]
 
     # A subset of the index overrides these four.
@@ -244,12 +277,20 @@ class Store:
         return search.nprobes(indexes.PROBES)
 
     @contextmanager
-    def writing(self) -> Iterator[None]:
-        """In a folder, this waits for any other writer."""
+    def writing(self) -> Iterator["Store"]:
+        """In a folder, this waits for any other writer, which may have been a rebuild."""
         with self.location.turn():
-            if self._table is not None:
-                self._upgrade()
-            yield
+            store = self.current()
+            if store._table is not None:
+                store._upgrade()
+                generations.drop_unused(self.location)
+            yield store
+
+    def check(self) -> None:
+        """Raise DamagedError unless its data and its indexes can be read."""
+        with self.location.explained():
+            # Opened afresh, since what was read before is cached.
+            indexes.read_through(self.location.open(self._name or generations.FIRST))
 
     def create(
         self, manifest: Manifest, files: Iterable[Content] = (), *, afresh: bool = True
@@ -265,8 +306,9 @@ class Store:
                 raise
 
     def _write_table(self, data: Any, mode: str) -> None:
+        self._name = self._name or generations.FIRST
         self._opened = self.location.connect().create_table(
-            _TABLE, data, schema=data.schema, mode=mode, on_bad_vectors="null"
+            self._name, data, schema=data.schema, mode=mode, on_bad_vectors="null"
         )
 
     def commit(self, files: Sequence[Content], removed: Sequence[str] = ()) -> None:
@@ -300,7 +342,7 @@ class Store:
         pa.default_memory_pool().release_unused()  # building the keyword index needs the room
         try:
             indexes.rebuild_outgrown(self._table)
-            self._table.optimize(cleanup_older_than=_GRACE)
+            self._table.optimize(cleanup_older_than=generations.age_to_keep(self._table))
             indexes.index_the_rest(self._table)
         except RuntimeError as error:  # the writer that won will do it
             if not (self.location.is_shared and "conflict" in str(error).lower()):

@@ -5,6 +5,7 @@ liteparse's runs across columns on some pages, and OCR needs one anyway.
 """
 
 import threading
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -13,15 +14,16 @@ import pypdfium2 as pdfium
 
 from holdgaze.core.errors import InputError, NotFoundError
 from holdgaze.core.pictures import Picture
-from holdgaze.core.records import Block, Document, Region
+from holdgaze.core.records import Document, Region
 from holdgaze.core.tracks import Box
 from holdgaze.readers.layout import Run, lines_in_order
 from holdgaze.readers.paragraphs import Page, blocks
 from holdgaze.readers.pdf.characters import Characters
 from holdgaze.readers.pdf.drawing import Drawing
+from holdgaze.readers.pdf.filled_in import comments, with_form_values
 from holdgaze.readers.pdf.tables import with_continued_headers, with_tables
 from holdgaze.readers.pdf.text_layer import TextLayer, text_layers
-from holdgaze.readers.scan import SCAN_SIDE, scanned_page, scanned_text
+from holdgaze.readers.scan import ILLEGIBLE, SCAN_SIDE, scanned_page, scanned_text
 
 # Fewer characters than this over a drawing may be a watermark or a stamp on a scan.
 _SPARSE = 300
@@ -49,23 +51,32 @@ def read(path: Path) -> Document:
     with closing(_open(path)) as pdf:
         pages, unread, broken = [], set(range(1, len(pdf) + 1)), set()
         seen_figures: set[bytes] = set()
+        illegible: set[int] = set()
+        attached = pdf.count_attachments()
         for layer in text_layers(path, len(pdf)):
             with closing(pdf[layer.number - 1]) as drawn:
                 drawing = Drawing(drawn, layer)
                 characters = Characters(drawn, drawing.in_frame)
-                mended = replace(layer, runs=characters.with_raised_digits(layer.runs))
+                runs = characters.with_raised_digits(characters.in_reading_order(layer.runs))
+                mended = replace(layer, runs=with_form_values(replace(layer, runs=runs)))
                 page, is_read = _page(mended, drawing, seen_figures)
                 if characters.any_broken():
                     broken.add(layer.number)
-            pages.append(page)
+            pages.append(replace(page, lines=[*page.lines, *comments(layer)]))
+            if not page.is_legible:
+                illegible.add(layer.number)
             if is_read:
                 unread.remove(layer.number)
     faults = {
-        "No text could be read": unread,
+        "No text could be read": unread - illegible,
         "Characters that are not valid Unicode were left out": broken,
     }
     reason = " ".join(f"{fault} on page {_ranges(on)}." for fault, on in faults.items() if on)
-    return Document(list(with_continued_headers(blocks(pages))), reason or None)
+    if illegible:
+        reason += f" Page {_ranges(illegible)}: {ILLEGIBLE}"
+    if attached:
+        reason += " The files attached to it were not read. Save them by themselves."
+    return Document(list(with_continued_headers(blocks(pages))), reason.strip() or None)
 
 
 def _open(path: Path) -> pdfium.PdfDocument:
@@ -79,7 +90,7 @@ def _open(path: Path) -> pdfium.PdfDocument:
 
 def _page(layer: TextLayer, drawing: Drawing, seen_figures: set[bytes]) -> tuple[Page, bool]:
     """The page, and whether what is written on it was read."""
-    is_read = True
+    is_read = is_legible = True
     typed = sum(len(run.text) for run in (*layer.runs, *layer.sideways))
     if sum(len(run.text) for run in layer.runs) < _SPARSE and drawing.may_be_scan():
         scan = scanned_page(
@@ -89,20 +100,25 @@ def _page(layer: TextLayer, drawing: Drawing, seen_figures: set[bytes]) -> tuple
         if sum(len(line.text) for line in scan.lines) > 1.2 * typed + 5:
             return replace(scan, lines=[drawing.figure(drawing.whole), *scan.lines]), True
         # A page-sized picture with no legible text is a photo or a bad scan. The user should know.
-        is_read = bool(typed) and not drawing.is_one_image()
+        is_read, is_legible = bool(typed) and not drawing.is_one_image(), scan.is_legible
         pasted = []
     else:
         pasted = [
-            _pasted_text(image, layer, drawing) for image in drawing.untyped_images(layer.runs)
+            run
+            for image in drawing.untyped_images(layer.runs)
+            for run in _pasted_text(image, layer, drawing)
         ]
     lines = drawing.with_figures(lines_in_order(with_tables(layer)), seen_figures)
-    return Page(layer.number, [*lines, *pasted, *layer.sideways], layer.frame), is_read
+    page = Page(
+        layer.number, [*lines, *pasted, *layer.sideways], layer.frame, is_legible=is_legible
+    )
+    return page, is_read
 
 
-def _pasted_text(image: Box, layer: TextLayer, drawing: Drawing) -> Run:
-    text = scanned_text(drawing.render(image, SCAN_SIDE * 2 // 3))
-    region = Region(0, len(text), layer.frame.fractions(image))
-    return Run("", image, 1.0, block=Block(text, page=layer.number, regions=(region,)))
+def _pasted_text(image: Box, layer: TextLayer, drawing: Drawing) -> Iterator[Run]:
+    for block in scanned_text(drawing.render(image, SCAN_SIDE * 2 // 3)):
+        region = Region(0, len(block.text), layer.frame.fractions(image))
+        yield Run("", image, 1.0, block=replace(block, page=layer.number, regions=(region,)))
 
 
 def _ranges(numbers: set[int]) -> str:

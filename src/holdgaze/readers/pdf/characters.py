@@ -3,17 +3,29 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import accumulate, groupby, pairwise
+from operator import itemgetter
 from typing import Any
 
 import pypdfium2 as pdfium
+import regex
 
 from holdgaze.core.tracks import Box
 from holdgaze.core.words import LONE_SURROGATE
-from holdgaze.readers.layout import Run, holds
+from holdgaze.readers.layout import RIGHT_TO_LEFT, Run, holds, lines, rows_of, union
 
 # PDFium may put a line break where the baseline moves.
 _NUMERATOR = re.compile(r"(\d+)\s*⁄")
 _DIGIT_AFTER_DIGIT = re.compile(r"(?<=\d)(?=(?:\r\n)?([-−]?\d+))")
+_LEFT_TO_RIGHT = r"[\p{Bidi_Class=L}\p{N}]+"
+_PIECE = regex.compile(
+    rf"(?:{RIGHT_TO_LEFT.pattern}\p{{M}}*)+|{_LEFT_TO_RIGHT}(?:[-.,:/@_]{_LEFT_TO_RIGHT})*|\S"
+)
+
+
+def _is_turned(ligature: str) -> bool:
+    is_lam_alef = ligature[0] == "ل" and ligature[-1] in "اأإآ"
+    return bool(RIGHT_TO_LEFT.match(ligature)) and not is_lam_alef
 
 
 class Characters:
@@ -34,6 +46,40 @@ class Characters:
                 if holds(run.box, place):
                     mended[at] = replace(run, text=re.sub(wrong, right, run.text, count=1))
         return mended
+
+    def in_reading_order(self, runs: Sequence[Run]) -> list[Run]:
+        """liteparse misorders the words of Arabic and Hebrew, and turns lam-alef round."""
+        if not RIGHT_TO_LEFT.search(self._text):
+            return list(runs)
+        words, mended = [*self._words()], []
+        for row in rows_of(runs):
+            area = union(run.box for run in row)
+            own = [word for word in words if holds(area, word.box)]
+            if not (own and any(RIGHT_TO_LEFT.search(run.text) for run in row)):
+                mended += row
+                continue
+            # Level with each other, whatever their fonts.
+            style = max(row, key=lambda run: len(run.text))
+            level = [
+                replace(style, text=w.text, box=(w.box[0], area[1], w.box[2], area[3])) for w in own
+            ]
+            level.sort(key=lambda word: word.box[0])
+            gaps = (b.box[0] - a.box[2] > style.size for a, b in pairwise(level))
+            for _, phrase in groupby(
+                zip(accumulate(gaps, initial=0), level, strict=True), itemgetter(0)
+            ):
+                mended += lines(word for _, word in phrase)
+        return mended
+
+    def _words(self) -> Iterator[Run]:
+        """Each piece is of one direction, so that a number or a stop can be put in its place."""
+        for word in _PIECE.finditer(self._text):
+            boxes = [self._box(at) for at in range(*word.span())]
+            glyphs = groupby(zip(boxes, word[0], strict=True), itemgetter(0))
+            letters = ("".join(letter for _, letter in own) for _, own in glyphs)
+            # PDFium reverses the letters of a ligature along with the word's.
+            text = "".join(each[::-1] if _is_turned(each) else each for each in letters)
+            yield Run(text, union(boxes), 1.0)
 
     def _mends(self) -> Iterator[tuple[Box, str, str]]:
         """(where, a pattern for what liteparse has there, what it should be)"""

@@ -1,5 +1,6 @@
 """The tables that liteparse finds, checked and mended."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -11,11 +12,14 @@ from holdgaze.core.records import Block, BlockKind, Region
 from holdgaze.core.tables import CELL_SEPARATOR, Cells, table_row
 from holdgaze.core.tracks import Box
 from holdgaze.readers.blocks import is_number
-from holdgaze.readers.layout import Run, holds, lines, union
+from holdgaze.readers.layout import Run, holds, is_right_to_left, lines, union
+from holdgaze.readers.pdf.cut_short import whole_rows
 from holdgaze.readers.pdf.text_layer import TextLayer, box_of
 
 # liteparse sometimes takes columns of prose for a table. Their "cells" are far longer than this.
 _MOST_WORDS_A_CELL = 80
+
+_LEADER = re.compile(r"(?:\. ?){4,}")  # dots that lead the eye to the next cell
 
 Row = tuple[list[str], Box]
 
@@ -23,9 +27,15 @@ Row = tuple[list[str], Box]
 def with_tables(layer: TextLayer) -> Sequence[Run]:
     """The page's runs, with those of each table replaced by one that holds it."""
     runs = layer.runs
+    # Its cells would have their words in the wrong order, or lack what was filled in.
+    if layer.parsed.form_fields or any(is_right_to_left(run.text) for run in runs):
+        return runs
     for table in layer.parsed.blocks or ():
         if table.kind != "table" or not (rows := _rows(table, layer, runs)):
             continue
+        cells = (cell for row in (table.header or (), *table.rows) for cell in row if cell.bbox)
+        right = max(box_of(cell.bbox)[2] for cell in cells)
+        rows = whole_rows(box_of(table.bbox), right, runs) or rows
         area = union(box for _, box in rows)
         # A run goes only if the cells really hold its words: nothing on the page may be lost.
         held = Counter(word for cells, _ in rows for cell in cells for word in cell.split())
@@ -139,7 +149,7 @@ def _unstacked(cells: Sequence[Any], words: Sequence[Run]) -> list[Row]:
 
 
 def _block(rows: Sequence[Row], layer: TextLayer) -> Block:
-    rows = list(rows)
+    rows = [([_LEADER.sub(" ", cell).strip() for cell in cells], box) for cells, box in rows]
     if (
         len(rows) > 2
         and 2 * sum(map(bool, rows[0][0])) < sum(map(bool, rows[1][0]))

@@ -58,6 +58,8 @@ def _parse(path: Path, numbers: range, turned: Mapping[int, int]) -> Any:
         continue_on_page_error=True,
         extract_blocks=True,
         extract_links=False,
+        extract_annotations=True,
+        extract_form_fields=True,
         keep_headers_footers=True,  # or it takes rows near the edge out of their tables
         preserve_very_small_text=True,
         extract_text_metadata=True,

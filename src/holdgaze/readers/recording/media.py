@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -48,7 +49,7 @@ class Media:
     def frames(self, per_second: float, start: float = 0) -> Iterator[tuple[float, Picture]]:
         """(seconds, picture), from `start` on."""
         due = start
-        for frame in self._decoded(self._video, start):
+        for frame in self._decoded(self._video, self._key_frame_before(start)):
             if (seconds := frame.time - self._origin) >= due - 1e-3:
                 due = max(due + 1 / per_second, seconds)
                 scale = min(_LONGEST_SIDE / max(frame.width, frame.height), 1)
@@ -56,12 +57,27 @@ class Media:
                 picture = frame.to_image(width=width, height=height, interpolation="AREA")
                 yield round(seconds, 3), picture.rotate(frame.rotation, expand=True)
 
+    def _key_frame_before(self, seconds: float) -> float:
+        """Where to seek to. In MPEG-TS, which has no index, a seek ends at the key frame after."""
+        start, step = seconds, 1.0
+        while start > 0:
+            first = next(self._decoded(self._video, start), None)
+            if first and first.time - self._origin <= seconds + 1e-3:
+                break
+            start, step = max(start - step, 0), 2 * step
+        return start
+
     def sound(self) -> Iterator[tuple[float, NDArray[np.float32]]]:
         """(seconds, samples), in mono and in short pieces."""
-        resampler = av.AudioResampler("flt", "mono", SAMPLE_RATE)
-        for frame in self._decoded(self._audio):
-            for piece in resampler.resample(frame):
-                yield frame.time - self._origin, np.asarray(piece.to_ndarray()[0], np.float32)
+        # A broadcast goes from stereo to 5.1 and back, and a resampler takes one kind of sound.
+        kinds = groupby(
+            self._decoded(self._audio), lambda e: (e.format.name, e.layout.name, e.rate)
+        )
+        for _, frames in kinds:
+            resampler = av.AudioResampler("flt", "mono", SAMPLE_RATE)
+            for frame in frames:
+                for piece in resampler.resample(frame):
+                    yield frame.time - self._origin, np.asarray(piece.to_ndarray()[0], np.float32)
 
     def _decoded(self, index: int | None, start: float = 0) -> Iterator[Any]:
         """What can be decoded. A bad packet costs its own frames, and `damage` says so."""
@@ -90,7 +106,9 @@ class Media:
     def _opened(self) -> Iterator[Any]:
         try:
             options = {"format_whitelist": _FORMATS}
-            with av.open(self._path.absolute(), container_options=options) as container:
+            with av.open(
+                self._path.absolute(), container_options=options, metadata_errors="replace"
+            ) as container:
                 yield container
         except av.FFmpegError as error:
             raise InputError(

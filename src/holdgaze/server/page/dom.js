@@ -17,9 +17,10 @@ export const fileName = (path) => path.slice(path.lastIndexOf("/") + 1);
 export const percent = (share, digits = 0) => `${(100 * share).toFixed(digits)}%`;
 export const counted = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
 
-export function place({ path, page, start_s, sheet, rows, row_count }) {
+export function place({ path, page, lines, start_s, sheet, rows, row_count }) {
   const time = start_s != null && new Date(1000 * start_s).toISOString().slice(11, 19);
   const parts = [fileName(path), page && `page ${page}`, time && time.replace(/^00:0?/, "")];
+  if (lines) parts.push(lines[0] === lines[1] ? `line ${lines[0]}` : `lines ${lines.join("–")}`);
   return [...parts, sheet, rows && rowsOf(rows.slice(0, 4), row_count)].filter(Boolean).join(" · ");
 }
 

@@ -5,6 +5,8 @@ import { element, fileName, notice, percent, place } from "./dom.js";
 import { whereIs } from "./library.js";
 import { openSheet } from "./sheet.js";
 
+const SUBTITLES = /\.(srt|vtt|ass|ssa)$/i; // they have times, and nothing to play
+
 /** `source` is a citation, a hit, or what a link's fragment holds of one. */
 export function showSource(source) {
   openSheet(place(source), whereIs(source.path), "Opening…", async (signal) => {
@@ -19,7 +21,7 @@ export function showSource(source) {
     const holds = (text) => (source.rows ? cited.split(" | ") : [cited]).every((each) => text.includes(each));
     const isSame = stored?.path === source.path && (!stored.text || holds(stored.text));
     const passage = isSame ? stored : null;
-    const isTimed = source.start_s != null;
+    const isTimed = source.start_s != null && !SUBTITLES.test(source.path);
     const download = { href: url("source", { path: source.path }), download: "" };
     return [
       !passage && !isTimed && notice("The file has changed or gone since it was cited."),

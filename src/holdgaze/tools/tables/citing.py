@@ -58,7 +58,7 @@ def _of(
         start, text = passage.text.find(lines[0]), f"{table.header}\n{quote}".lstrip("\n")
         regions = tuple(each for each in passage.regions if each.start <= start < each.end)
         citation = Citation(
-            **values_of(replace(passage, text=text, regions=regions, span=None)),
+            **values_of(replace(passage, text=text, regions=regions, span=None, line_numbers=())),
             score=1.0,
             n=0,
             quote=quote,

@@ -1,0 +1,126 @@
+"""A value as a spreadsheet's number format shows it.
+
+Neither library has a function for that, so each gets a scratch workbook. anydoc is right about
+numbers, but writes every date one way. IronCalc is right about dates, and not about all numbers.
+"""
+
+import re
+from collections.abc import Sequence
+from datetime import date, datetime, time, timedelta
+from functools import lru_cache
+from io import BytesIO
+from typing import Any, TypeAlias
+from xml.sax.saxutils import escape, quoteattr
+from zipfile import ZipFile
+
+import anydoc
+import ironcalc
+from openpyxl.styles.numbers import BUILTIN_FORMATS, is_date_format
+from openpyxl.utils.datetime import from_excel, to_excel
+
+Value: TypeAlias = str | float | date | time | timedelta | None
+GENERAL = "General"
+# These follow the settings of whichever computer opens the file. ISO 8601 has one reading.
+_SYSTEM_DATES = {BUILTIN_FORMATS[14]: "yyyy-mm-dd", BUILTIN_FORMATS[22]: "yyyy-mm-dd hh:mm"}
+_SYSTEM_DATES |= {"m/d/yy": "yyyy-mm-dd"}  # as xlrd spells the first
+_LANGUAGE = re.compile(r"\[\$-[^\]]*\]")
+_MAIN = 'xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"'
+_LINKS = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
+_FIRST_CUSTOM_FORMAT = 164
+
+
+def displayed(cells: Sequence[tuple[Value, str]]) -> list[str]:
+    """Each (value, format). Give many at once."""
+    due = [*dict.fromkeys(cell for cell in cells if _needs_anydoc(*cell))]
+    numbers = dict(zip(due, _through_anydoc(due), strict=True)) if due else {}
+    return [numbers[cell] if _needs_anydoc(*cell) else _plain(*cell) for cell in cells]
+
+
+def _needs_anydoc(value: Value, format: str) -> bool:
+    if isinstance(value, str):
+        return format != "@" and "@" in format and value.isprintable() and not _is_date(format)
+    is_number = isinstance(value, int | float) and not isinstance(value, bool)
+    return is_number and format not in (GENERAL, "@") and not _is_date(format)
+
+
+_is_date = lru_cache(1024)(is_date_format)
+
+
+def _plain(value: Value, format: str) -> str:
+    if value is None or isinstance(value, str):
+        return value or ""
+    if isinstance(value, bool):
+        return str(value).upper()
+    if not isinstance(value, int | float):
+        return _date(to_excel(value), format)
+    return _date(value, format) if _is_date(format) else f"{value:.15g}"
+
+
+@lru_cache(4096)
+def _date(serial: float, format: str) -> str:
+    model = _model(_LANGUAGE.sub("", _SYSTEM_DATES.get(format, format)).removesuffix(";@"))
+    model.update_cell_with_number(0, 1, 1, serial + 1e-9)  # or 37:30 may come out as 37:29
+    shown: str = model.get_formatted_cell_value(0, 1, 1)
+    if _is_date(format) and not shown.startswith("#"):
+        return shown.strip()
+    moment = from_excel(serial)
+    is_day = isinstance(moment, datetime) and moment.time() == time()
+    return str(moment.date() if is_day else moment)
+
+
+@lru_cache(64)
+def _model(format: str) -> Any:
+    model = ironcalc.create("dates", "en", "UTC")
+    model.set_cell_style(0, 1, 1, model.get_cell_style(0, 1, 1) | {"num_fmt": format})
+    return model
+
+
+def _through_anydoc(cells: Sequence[tuple[Value, str]]) -> list[str]:
+    styles = {format: at for at, format in enumerate(dict.fromkeys(each for _, each in cells))}
+    ids = range(_FIRST_CUSTOM_FORMAT, _FIRST_CUSTOM_FORMAT + len(styles))
+    formats = (
+        f'<numFmt numFmtId="{id}" formatCode={quoteattr(format)}/>'
+        for id, format in zip(ids, styles, strict=True)
+    )
+    uses = (f'<xf numFmtId="{id}"/>' for id in ids)
+    # With a cell on each side, one that shows nothing keeps its place.
+    rows = (
+        f'<row><c><v>0</v></c><c s="{styles[format] + 1}"'
+        f' t="{"str" if isinstance(value, str) else "n"}">'
+        f"<v>{escape(str(value))}</v></c><c><v>0</v></c></row>"
+        for value, format in cells
+    )
+    parts = {
+        "_rels/.rels": _links(officeDocument="xl/workbook.xml"),
+        "xl/_rels/workbook.xml.rels": _links(worksheet="sheet.xml", styles="styles.xml"),
+        "xl/workbook.xml": f'<workbook {_MAIN} xmlns:r="{_LINKS}"><sheets>'
+        '<sheet name="a" sheetId="1" r:id="worksheet"/></sheets></workbook>',
+        "xl/styles.xml": f"<styleSheet {_MAIN}><numFmts>{''.join(formats)}</numFmts>"
+        f'<cellXfs><xf numFmtId="0"/>{"".join(uses)}</cellXfs></styleSheet>',
+        "xl/sheet.xml": f"<worksheet {_MAIN}><sheetData>{''.join(rows)}</sheetData></worksheet>",
+    }
+    with ZipFile(workbook := BytesIO(), "w") as archive:
+        for name, content in parts.items():
+            archive.writestr(name, content)
+    table: Any = anydoc.to_document(workbook.getvalue(), "xlsx").blocks[-1].table
+    return [cell_text(row[1]) for row in table.grid]
+
+
+def cell_text(slot: Any) -> str:
+    """Of a cell in one of anydoc's sheets."""
+    inlines = (
+        inline
+        for block in (slot.cell.blocks if slot.cell else ())
+        for each in (*(block.content or ()), None)
+        for inline in (each and each.content) or [each]
+    )
+    return "".join((each and each.text) or " " for each in inlines).strip()
+
+
+def _links(**targets: str) -> str:
+    links = (
+        f'<Relationship Id="{kind}" Type="{_LINKS}/{kind}" Target="{target}"/>'
+        for kind, target in targets.items()
+    )
+    namespace = "http://schemas.openxmlformats.org/package/2006/relationships"
+    return f'<Relationships xmlns="{namespace}">{"".join(links)}</Relationships>'

@@ -1,0 +1,1 @@
+"""What the readers of Word, PowerPoint, Excel and OpenDocument files share."""

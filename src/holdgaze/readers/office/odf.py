@@ -1,0 +1,93 @@
+"""What anydoc misreads or passes over in any OpenDocument file."""
+
+from collections.abc import Iterator
+
+from lxml import etree
+
+from holdgaze.core.records import Block
+from holdgaze.readers.blocks import comment, table_block, unread
+from holdgaze.readers.marks import LOWERED, RAISED, marked, resolved, tick_box
+from holdgaze.readers.office.package import Element, Package, attribute, beside, tag
+
+
+def content(package: Package) -> Element:
+    """With raised and lowered text marked, and what was chosen in forms written out."""
+    root = package.xml("content.xml")
+    scripts, hidden = {}, set()
+    for style in root.iterfind("{*}automatic-styles/{*}style/{*}text-properties"):
+        name, position = attribute(style.getparent(), "name"), attribute(style, "text-position")
+        if position and not position.startswith("0"):
+            scripts[name] = LOWERED if position.startswith(("sub", "-")) else RAISED
+        if attribute(style, "display") == "none":
+            hidden.add(name)
+    for span in [*root.iter("{*}span")]:
+        if attribute(span, "style-name") in hidden:
+            replace_with_text(span, "")
+        elif mark := scripts.get(attribute(span, "style-name")):
+            span.text = marked(span.text or "", mark)
+    controls = {attribute(each, "id"): each for each in root.iterfind(".//{*}form/*")}
+    for control in [*root.iter("{*}control")]:
+        replace_with_text(control, _chosen(controls.get(attribute(control, "control"))))
+    for field in [*root.iter("{*}fieldmark")]:
+        replace_with_text(field, _chosen_in_words_field(field))
+    for number in [*root.iter("{*}page-number")]:
+        replace_with_text(number, "")
+    return root
+
+
+def _chosen(control: Element | None) -> str:
+    if control is None:
+        return ""
+    if tag(control) in ("checkbox", "radio"):
+        is_on = attribute(control, "current-state") == "checked"
+        is_on |= attribute(control, "current-selected") == "true"
+        return tick_box(is_on) + attribute(control, "label")
+    options = (each for each in control if attribute(each, "current-selected") == "true")
+    chosen = ", ".join(attribute(each, "label") for each in options)
+    return chosen or attribute(control, "current-value") or attribute(control, "label")
+
+
+def _chosen_in_words_field(field: Element) -> str:
+    """A tick box or a drop-down that came from Word."""
+    values = [(attribute(each, "name"), attribute(each, "value")) for each in field]
+    if attribute(field, "type").endswith("CHECKBOX"):
+        return tick_box(("Checkbox_Checked", "true") in values)
+    entries = [value for name, value in values if name == "Dropdown_ListEntry"]
+    return "".join(entries[int(dict(values).get("Dropdown_Selected", 0)) :][:1])
+
+
+def comment_of(annotation: Element) -> Block:
+    return comment(" ".join(paragraphs(annotation)), annotation.findtext("{*}creator", ""))
+
+
+def embedded_object(link: Element, package: Package) -> Iterator[Block]:
+    """A chart gives its titles and its data, and any other object its text."""
+    if (part := beside("content.xml", attribute(link, "href") + "/content.xml")) not in package:
+        yield unread("An object from another program is embedded in it, and was not read.")
+        return
+    root = package.xml(part)
+    tables = [
+        table_block(
+            [" ".join(paragraphs(cell)) for cell in row] for row in table.iter("{*}table-row")
+        )
+        for table in root.iter("{*}table")
+    ]
+    etree.strip_elements(root, "{*}table")
+    yield Block("\n".join(paragraphs(root)) or root.findtext(".//{*}annotation", ""))
+    yield from tables
+
+
+def paragraphs(root: Element) -> Iterator[str]:
+    for space in root.iter("{*}s", "{*}tab", "{*}line-break"):
+        space.text = " "
+    for each in root.iter("{*}p", "{*}h"):
+        yield from filter(None, [" ".join(resolved("".join(each.itertext())).split())])
+
+
+def replace_with_text(element: Element, text: str) -> None:
+    parent, before, rest = element.getparent(), element.getprevious(), text + (element.tail or "")
+    if before is None:
+        parent.text = (parent.text or "") + rest
+    else:
+        before.tail = (before.tail or "") + rest
+    parent.remove(element)

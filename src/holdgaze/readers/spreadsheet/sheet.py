@@ -1,0 +1,101 @@
+"""From one sheet's cells, in any format, to its tables."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from datetime import date, datetime, time, timedelta
+from functools import lru_cache
+from itertools import islice
+from typing import NamedTuple, TypeAlias
+
+from holdgaze.core.cells import as_number
+from holdgaze.core.records import Block, BlockKind
+from holdgaze.core.tables import Formatted
+from holdgaze.readers.blocks import block_of
+from holdgaze.readers.grid import tables
+from holdgaze.readers.number_formats import Value, displayed
+
+Row: TypeAlias = Sequence[tuple[Value, str]]  # each cell's value, and the text that it shows
+_ROWS_AT_ONCE = 1000
+_HEADER_ROWS = 6  # with the titles above it
+_TWOFOLD = re.compile(r"\W{0,3}\d{1,3}[.,]\d{3}\W{0,3}")
+_number = lru_cache(4096)(as_number)
+
+
+class Sheet(NamedTuple):
+    name: str
+    rows: Iterable[Row]
+    merged: Mapping[tuple[int, int], int]  # the last row, by the first row and column, all from 1
+    others: Iterable[Block] = ()  # comments, text boxes, charts and pictures. Read after the rows
+
+
+def formatted(rows: Iterable[Sequence[tuple[Value, str]]]) -> Iterator[Row]:
+    """From each cell's value and number format."""
+    rows = iter(rows)
+    while batch := list(islice(rows, _ROWS_AT_ONCE)):
+        texts = iter(displayed([cell for row in batch for cell in row]))
+        yield from ([(value, next(texts)) for value, _ in row] for row in batch)
+
+
+def sheet_blocks(sheet: Sheet) -> Iterator[Block]:
+    heading = Block(sheet.name, BlockKind.HEADING, level=1)
+    as_text: list[str] = []
+    found = list(tables(_texts(sheet, as_text)))
+    for cells in found:
+        if cells is found[0] or not cells.caption:  # the last table's title is not this one's
+            yield heading
+        if cells.caption:
+            yield Block(cells.caption.replace("\n", " "), BlockKind.HEADING, level=2)
+        yield block_of(replace(cells, sheet=sheet.name, decimal_comma=None if as_text else False))
+    if others := [each for each in sheet.others if each.text or each.picture]:
+        yield from [heading] * any(each.kind is not BlockKind.UNREAD for each in others)
+        yield from others
+
+
+def _texts(sheet: Sheet, as_text: list[str]) -> Iterator[list[str]]:
+    """A label that is merged downwards stands in each of its rows. A number does not.
+
+    `as_text` gets a number with two readings, if one was typed as text.
+    """
+    labels: dict[int, tuple[int, str]] = {}  # by column: the last row, and the text
+    for number, cells in enumerate(sheet.rows, 1):
+        row = [
+            text if text == (exact := _exact(value, text)) else Formatted(text, exact)
+            for value, text in cells
+        ]
+        for at, (value, _) in enumerate(cells):
+            if isinstance(value, str | date) and (end := sheet.merged.get((number, at + 1))):
+                labels[at] = end, row[at]
+            if not as_text and isinstance(value, str) and _TWOFOLD.fullmatch(value):
+                as_text.append(value)
+        labels = {at: label for at, label in labels.items() if label[0] >= number}
+        # Not in a header of two rows, which would then name its column twice.
+        is_record = number > _HEADER_ROWS or any(isinstance(each, int | float) for each, _ in cells)
+        if labels and is_record and any(row):
+            row += [""] * (max(labels) + 1 - len(row))
+            row = [labels[at][1] if at in labels else text for at, text in enumerate(row)]
+        yield row
+
+
+def _exact(value: Value, shown: str) -> str:
+    """What a sum needs: 1523400 for `1.5M`. A word or a code, such as `INV-0042`, stays."""
+    if isinstance(value, timedelta):
+        return f"{value / timedelta(hours=1):.15g} h"
+    if isinstance(value, date):
+        return str(
+            value.date() if isinstance(value, datetime) and value.time() == time() else value
+        )
+    if not isinstance(value, int | float) or isinstance(value, bool):
+        return shown
+    if shown == (plain := f"{value:.15g}") or re.fullmatch(r"[\d ]*\d/\d+|\W*", shown):
+        return plain  # a fraction, or a dash for zero
+    if not (number := _number(shown)):
+        return shown
+    size = abs(float(number.usual or number.other or 0))
+    if "%" in number.unit and abs(size - abs(value) * 100) < abs(size - abs(value)):
+        return f"{value * 100:.12g}%"
+    is_scaled = size * 100 < abs(value) > 1
+    is_sign = value < 0 <= (number.usual or 0)  # as `Cr` is
+    currency = "".join(sign for sign in number.unit if unicodedata.category(sign) == "Sc")
+    return f"{plain} {currency if is_scaled or is_sign else number.unit}".strip()

@@ -1,0 +1,73 @@
+"""Excel's workbooks before 2007."""
+
+from collections.abc import Iterator
+from io import StringIO
+from pathlib import Path
+from typing import Any
+
+import xlrd
+from openpyxl.styles.numbers import is_timedelta_format
+from openpyxl.utils import get_column_letter
+from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH, from_excel
+
+from holdgaze.core.errors import InputError
+from holdgaze.readers.blocks import comment, unread
+from holdgaze.readers.marks import LOWERED, RAISED, STRUCK, marked, resolved
+from holdgaze.readers.number_formats import GENERAL, Value
+from holdgaze.readers.office.tree import LOCKED
+from holdgaze.readers.spreadsheet.sheet import Sheet, formatted
+
+_OBJECT = b"\x15\x00\x12\x00"  # starts the record of anything that is drawn; its type follows
+_DRAWN = (b"\x06\x00", b"\x08\x00", b"\x1e\x00")  # a text box, a picture, a shape
+
+
+def sheets(path: Path) -> Iterator[Sheet]:
+    data = path.read_bytes()
+    try:
+        book = xlrd.open_workbook(
+            file_contents=data, formatting_info=True, ragged_rows=True, logfile=StringIO()
+        )
+    except (xlrd.XLRDError, xlrd.compdoc.CompDocError) as error:
+        is_locked = "encrypted" in str(error) or "EncryptedPackage".encode("utf-16-le") in data
+        raise InputError(LOCKED if is_locked else "It is damaged. Get a new copy.") from error
+    for sheet in book.sheets():
+        rows = (
+            [_cell(sheet, row, column) for column in range(sheet.row_len(row))]
+            for row in range(sheet.nrows)
+        )
+        merged = {(top + 1, left + 1): end for top, end, left, _ in sheet.merged_cells}
+        comments = [
+            comment(note.text, note.author, on=f"{get_column_letter(column + 1)}{row + 1}")
+            for (row, column), note in sheet.cell_note_map.items()
+        ]
+        yield Sheet(sheet.name, formatted(rows), merged, comments)
+    if any(_OBJECT + kind in data for kind in _DRAWN):
+        yield Sheet(
+            "", (), {}, [unread("Its text boxes and pictures were not read. Save it as .xlsx.")]
+        )
+
+
+def _cell(sheet: Any, row: int, column: int) -> tuple[Value, str]:
+    book, cell = sheet.book, sheet.cell(row, column)
+    known = book.format_map.get(book.xf_list[cell.xf_index].format_key)
+    format = (known and known.format_str) or GENERAL
+    if runs := sheet.rich_text_runlist_map.get((row, column)):
+        return _marked(cell.value, runs, book.font_list), format
+    match cell.ctype:
+        case xlrd.XL_CELL_DATE:
+            epoch = MAC_EPOCH if book.datemode else WINDOWS_EPOCH
+            return from_excel(cell.value, epoch, is_timedelta_format(format)), format
+        case xlrd.XL_CELL_BOOLEAN:
+            return bool(cell.value), format
+        case xlrd.XL_CELL_ERROR:
+            return xlrd.error_text_from_code[cell.value], GENERAL
+    return None if cell.value == "" else cell.value, format
+
+
+def _marked(text: str, runs: list[tuple[int, int]], fonts: list[Any]) -> str:
+    """`runs` are where each font starts."""
+    pieces = [text[: runs[0][0]]]
+    for (start, font), (end, _) in zip(runs, [*runs[1:], (len(text), 0)], strict=True):
+        piece = marked(text[start:end], ("", RAISED, LOWERED)[fonts[font].escapement])
+        pieces.append(marked(piece, STRUCK * fonts[font].struck_out))
+    return resolved("".join(pieces))

@@ -1,0 +1,67 @@
+"""Which of an index's tables is the index. A rebuild fills a new one, and then points to it."""
+
+import json
+import time
+from contextlib import suppress
+from datetime import datetime, timedelta
+from typing import Any
+
+from holdgaze.store.faults import DamagedError
+from holdgaze.store.location import Bucket, Folder
+
+FIRST = "passages"
+# What a commit or a rebuild replaced stays this long, for searches that are under way.
+GRACE = timedelta(minutes=10)
+_POINTER, SOURCES = "table", "sources"
+
+
+def current(location: Folder | Bucket) -> str:
+    return str(_pointer(location)["name"])
+
+
+def was_made(location: Folder | Bucket) -> bool:
+    """Whether there has been a table. These notes are only written once there is."""
+    return bool(location.path) and any(map(location.read_json, (_POINTER, SOURCES)))
+
+
+def new_name() -> str:
+    return f"{FIRST}-{time.time_ns()}"
+
+
+def newest(location: Folder | Bucket) -> str:
+    return max(_names(location), default=FIRST)
+
+
+def point_to(location: Folder | Bucket, name: str) -> None:
+    location.write_json(_POINTER, json.dumps({"name": name, "since": time.time()}))
+
+
+def drop_unused(location: Folder | Bucket) -> None:
+    """Those that were replaced a while ago, and what a rebuild left that was stopped."""
+    pointer = _pointer(location)
+    is_past_grace = time.time() - pointer["since"] > GRACE.total_seconds()
+    for name in _names(location):
+        # Without a lock, a newer one may be that of a rebuild that is under way.
+        if is_past_grace if name < pointer["name"] else name > pointer["name"] and location.path:
+            location.drop(name)
+
+
+def age_to_keep(table: Any) -> timedelta:
+    """LanceDB dates a version by when it was made. One is in use until the next is made."""
+    made = sorted(version["timestamp"].timestamp() for version in table.list_versions())
+    now = datetime.now().timestamp()
+    in_use = max((at for at in made if at < now - GRACE.total_seconds()), default=now)
+    # It measures the age only after compacting, which may take minutes.
+    return timedelta(seconds=now - in_use) + GRACE
+
+
+def _names(location: Folder | Bucket) -> list[str]:
+    return [name for name in location.tables() if name.partition("-")[0] == FIRST]
+
+
+def _pointer(location: Folder | Bucket) -> dict[str, Any]:
+    if (written := location.read_json(_POINTER)) is None:
+        return {"name": FIRST, "since": 0}
+    with suppress(ValueError, KeyError, TypeError):
+        return {key: json.loads(written)[key] for key in ("name", "since")}
+    raise DamagedError(location, f"{_POINTER}.json is not valid")
