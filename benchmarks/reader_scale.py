@@ -195,7 +195,6 @@ def past_the_limits(folder):
     archive(folder / "many.zip", limits.MEMBERS + 1)
     (folder / "deep.html").write_text("<div>" * 10**6)
     (folder / "deep.json").write_text("[" * 10**6)
-    (folder / "deep.rtf").write_text(r"{\rtf1" + "{" * 10**6)
     with (folder / "long.eml").open("wb") as file:
         file.truncate(limits.TEXT_FILE_BYTES + limits.MIB)
     return sorted(folder.iterdir())

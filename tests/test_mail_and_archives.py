@@ -105,7 +105,7 @@ def test_an_outlook_message(quick, folder):
     fields |= {0x007D: "From: sales@example.com\nDate: 3 Mar 2025 09:30:00 +0100\n"}
     (folder / "a.msg").write_bytes(outlook_message(fields, {"terms.txt": b"Pay in 30 days."}))
     quick.sync(folder)
-    assert texts(quick, folder)["a.msg"].endswith(OFFER)
+    assert texts_of(folder / "a.msg")[0].endswith(OFFER)
     assert texts(quick, folder)["a.msg/terms.txt"] == "Pay in 30 days."
     metadata = quick.search("crates")[0].metadata
     assert (metadata["sender"], metadata["date"][:10]) == ("sales@example.com", "2025-03-03")

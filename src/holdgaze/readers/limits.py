@@ -15,6 +15,7 @@ NESTING = 100
 MARKUP_NESTING = 2048  # libxml2's
 FILES_IN_FILES = 5  # as a PDF in a zip in a mail in a mailbox is 3 deep
 MEMBERS = 100_000  # of an archive or a mailbox, with those of any inside it
+REPEATED_CELLS = 20_000_000  # that an OpenDocument sheet gives by a count, and not one by one
 COLUMNS = 1000  # of a table that can be queried. A wider one is only searched
 # An encrypted Office file is not a zip but a compound file, as the formats before 2007 were.
 COMPOUND_FILE = bytes.fromhex("d0cf11e0")

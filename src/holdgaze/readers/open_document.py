@@ -6,22 +6,19 @@ from pathlib import Path
 
 from lxml import etree
 
-from holdgaze.core.errors import InputError
 from holdgaze.core.records import Block, BlockKind, Document
 from holdgaze.readers.blocks import END_OF_SECTIONS
 from holdgaze.readers.office import odf
 from holdgaze.readers.office.package import Element, attribute, count_pages, opened, tag
-from holdgaze.readers.office.tree import LOCKED, TITLE, Tree
+from holdgaze.readers.office.tree import TITLE, Tree
 
 __all__ = ["count_pages", "read"]
 
-_DRAW, _TEXT = (f"{{urn:oasis:names:tc:opendocument:xmlns:{n}:1.0}}" for n in ("drawing", "text"))
+_DRAW, _TEXT = odf.namespace("drawing"), odf.namespace("text")
 
 
 def read(path: Path) -> Document:
     with opened(path) as package:
-        if b"encryption-data" in package.data("META-INF/manifest.xml"):
-            raise InputError(LOCKED)
         root, tree = odf.content(package), Tree()
         for annotation in [*root.iter("{*}annotation")]:
             _put(tree.placeholder([odf.comment_of(annotation)]), annotation)

@@ -10,7 +10,7 @@ from holdgaze.readers.blocks import END_OF_SECTIONS, comment
 from holdgaze.readers.office.tree import Tree
 
 _RAISED_NUMBER = re.compile(rb"(\\super(?:\s*\\[a-z]+-?\d*+){0,20}+\s+)(?=-?\d)")
-_HIDDEN = re.compile(rb"(?<!\\)\{(?:\s*\\(?!v\b)[a-z]+-?\d*+)*+\s*\\v\b[^{}]*\}")
+_HIDDEN = re.compile(rb"(?<!\\)\{(?:\s*\\(?!v\b)[a-z]+-?\d*+)*+\s*\\v\b")
 _HEADING_STYLE = re.compile(rb"\{(\\s\d+)\b[^{};]*?[Hh]eading (\d);")
 _ASIDE = re.compile(rb"\{(?:\\\*)?\\(header|footer|annotation)[lrf]?\b")
 _BRACE = re.compile(rb"\\.|[{}]", re.DOTALL)
@@ -21,9 +21,9 @@ def read(path: Path) -> Document:
     source = path.read_bytes().lstrip()
     if not source.startswith(rb"{\rtf"):
         raise InputError("It is not RTF, whatever its name says. Save it again.")
-    source = _with_outline_levels(_RAISED_NUMBER.sub(rb"\1^", _HIDDEN.sub(b"{}", source)))
+    source = _with_outline_levels(_RAISED_NUMBER.sub(rb"\1^", source))
     asides = dict.fromkeys(_asides(source))
-    return Document([*Tree().blocks(source, "rtf"), END_OF_SECTIONS, *asides])
+    return Document([*Tree().blocks(b"".join(_shown(source)), "rtf"), END_OF_SECTIONS, *asides])
 
 
 def _with_outline_levels(source: bytes) -> bytes:
@@ -34,6 +34,15 @@ def _with_outline_levels(source: bytes) -> bytes:
         return style[0] + (rb"\outlinelevel%d" % levels[style[0]] if style[0] in levels else b"")
 
     return re.sub(rb"(?<!\\)\\s\d+\b", with_level, source)
+
+
+def _shown(source: bytes) -> Iterator[bytes]:
+    """All but the groups of hidden text."""
+    at = 0
+    while found := _HIDDEN.search(source, at):
+        yield source[at : found.start()]
+        at = _end_of_group(source, found.start())
+    yield source[at:]
 
 
 def _asides(source: bytes) -> Iterator[Block]:

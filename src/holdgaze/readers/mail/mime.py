@@ -105,6 +105,8 @@ def _body(part: Any) -> tuple[str, str]:
 
 
 def _decoded(data: bytes, charset: str | None) -> str:
+    if not data or (data.isascii() and not charset):
+        return data.decode()
     stated = [charset] if charset else []
     return UnicodeDammit(data, stated, user_encodings=["utf-8"]).unicode_markup or ""
 

@@ -1,30 +1,58 @@
 """What anydoc misreads or passes over in any OpenDocument file."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from lxml import etree
 
+from holdgaze.core.errors import InputError
 from holdgaze.core.records import Block
 from holdgaze.readers.blocks import comment, table_block, unread
-from holdgaze.readers.marks import LOWERED, RAISED, marked, resolved, tick_box
+from holdgaze.readers.marks import LOWERED, RAISED, STRUCK, marked, resolved, tick_box
 from holdgaze.readers.office.package import Element, Package, attribute, beside, tag
+from holdgaze.readers.office.tree import LOCKED
+
+_HIDDEN = "hidden"
+
+
+def namespace(name: str) -> str:
+    return f"{{urn:oasis:names:tc:opendocument:xmlns:{name}:1.0}}"
+
+
+def require_unlocked(package: Package) -> None:
+    listing = "META-INF/manifest.xml"
+    if listing in package and b"encryption-data" in package.data(listing):
+        raise InputError(LOCKED)
+
+
+def marks_of(styles: Element) -> dict[str, str]:
+    """By the name of each style that raises, lowers, strikes out or hides its text."""
+    marks = {}
+    for style in styles.iterfind("{*}style/{*}text-properties"):
+        name, position = attribute(style.getparent(), "name"), attribute(style, "text-position")
+        if attribute(style, "display") == "none":
+            marks[name] = _HIDDEN
+        elif position and not position.startswith("0"):
+            marks[name] = LOWERED if position.startswith(("sub", "-")) else RAISED
+        elif attribute(style, "text-line-through-style") not in ("", "none"):
+            marks[name] = STRUCK
+    return marks
+
+
+def mark(root: Element, marks: Mapping[str, str]) -> None:
+    for span in [*root.iter("{*}span")]:
+        if (own := marks.get(attribute(span, "style-name"), "")) == _HIDDEN:
+            replace_with_text(span, "")
+        else:
+            span.text = marked(span.text or "", own)
 
 
 def content(package: Package) -> Element:
     """With raised and lowered text marked, and what was chosen in forms written out."""
+    require_unlocked(package)
     root = package.xml("content.xml")
-    scripts, hidden = {}, set()
-    for style in root.iterfind("{*}automatic-styles/{*}style/{*}text-properties"):
-        name, position = attribute(style.getparent(), "name"), attribute(style, "text-position")
-        if position and not position.startswith("0"):
-            scripts[name] = LOWERED if position.startswith(("sub", "-")) else RAISED
-        if attribute(style, "display") == "none":
-            hidden.add(name)
-    for span in [*root.iter("{*}span")]:
-        if attribute(span, "style-name") in hidden:
-            replace_with_text(span, "")
-        elif mark := scripts.get(attribute(span, "style-name")):
-            span.text = marked(span.text or "", mark)
+    for styles in root.iterfind("{*}automatic-styles"):
+        # anydoc knows what is struck out.
+        mark(root, {name: each for name, each in marks_of(styles).items() if each != STRUCK})
     controls = {attribute(each, "id"): each for each in root.iterfind(".//{*}form/*")}
     for control in [*root.iter("{*}control")]:
         replace_with_text(control, _chosen(controls.get(attribute(control, "control"))))
@@ -56,8 +84,8 @@ def _chosen_in_words_field(field: Element) -> str:
     return "".join(entries[int(dict(values).get("Dropdown_Selected", 0)) :][:1])
 
 
-def comment_of(annotation: Element) -> Block:
-    return comment(" ".join(paragraphs(annotation)), annotation.findtext("{*}creator", ""))
+def comment_of(annotation: Element, on: str = "") -> Block:
+    return comment(" ".join(paragraphs(annotation)), annotation.findtext("{*}creator", ""), on)
 
 
 def embedded_object(link: Element, package: Package) -> Iterator[Block]:

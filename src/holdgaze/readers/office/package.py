@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from io import BytesIO
 from pathlib import Path
 from shutil import copyfileobj
-from typing import Any, NamedTuple, TypeAlias
+from typing import IO, Any, NamedTuple, TypeAlias
 from urllib.parse import unquote
 from zipfile import ZipFile
 
@@ -51,10 +51,14 @@ class Package:
     def __contains__(self, part: str) -> bool:
         return part.lower() in self._by_name
 
-    def data(self, part: str) -> bytes:
+    def stream(self, part: str) -> IO[bytes]:
         if part not in self:
             raise InputError(f"It is damaged: it has no {part}. Get a new copy.")
-        return self._archive.read(self._by_name[part.lower()])
+        return self._archive.open(self._by_name[part.lower()])
+
+    def data(self, part: str) -> bytes:
+        with self.stream(part) as content:
+            return content.read()
 
     def xml(self, part: str) -> Element:
         parser = etree.XMLParser(resolve_entities=False, huge_tree=True, remove_comments=True)

@@ -1,5 +1,6 @@
 """Decoding a video or sound file, a frame at a time."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
@@ -18,6 +19,7 @@ SAMPLE_RATE = 16_000
 # FFmpeg goes by a file's content, and would follow a playlist to other files or to the network.
 _FORMATS = "mov,matroska,avi,mpeg,mpegts,flv,asf,mp3,wav,flac,ogg,aac,aiff"
 _LONGEST_SIDE = 1333  # the most that a detector reads
+_TAG = re.compile(rb"ID3[\x02-\x04]\x00|^TAG")  # where two MP3s were joined
 _CUT_SHORT = 2  # seconds
 
 
@@ -94,7 +96,8 @@ class Media:
                 try:
                     frames = [frame for frame in packet.decode() if frame.time is not None]
                 except av.InvalidDataError:
-                    self.damage = self.damage or f"It is damaged at {reached:.0f} s."
+                    if not _TAG.search(bytes(packet)):
+                        self.damage = self.damage or f"It is damaged at {reached:.0f} s."
                     continue
                 for frame in frames:
                     reached = frame.time - self._origin

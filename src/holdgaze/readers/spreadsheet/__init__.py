@@ -10,7 +10,7 @@ from holdgaze.readers import limits
 from holdgaze.readers.office import package
 from holdgaze.readers.spreadsheet.sheet import sheet_blocks
 
-_MODULES = {".xlsb": "ods_and_xlsb", ".ods": "ods_and_xlsb", ".ots": "ods_and_xlsb"}
+_MODULES = {".xlsb": "xlsb", ".ods": "ods", ".ots": "ods"}
 
 
 def count_pages(path: Path) -> int:

@@ -80,7 +80,7 @@ def _texts(sheet: Sheet, as_text: list[str]) -> Iterator[list[str]]:
 
 def _exact(value: Value, shown: str) -> str:
     """What a sum needs: 1523400 for `1.5M`. A word or a code, such as `INV-0042`, stays."""
-    if isinstance(value, timedelta):
+    if isinstance(value, timedelta) and not (shown[-1:].isalpha() and ":" in shown):  # not 7:30 AM
         return f"{value / timedelta(hours=1):.15g} h"
     if isinstance(value, date):
         return str(
