@@ -23,6 +23,7 @@ import numpy as np
 import holdgaze
 from holdgaze.indexing import writer
 from holdgaze.server.library import Library
+from holdgaze.store import Store
 from holdgaze.store.lance import lancedb
 
 RELEASED_INDEX = Path(__file__).parent.parent / "tests/data/format-2-tables.tar.gz"
@@ -86,18 +87,22 @@ OPERATIONS = {
 }
 
 
-def work(name, place, ready):
+def work(name, place, ready, is_late):
+    """`is_late` starts the clock at the first commit, since starting the readers takes longest."""
     writer._BATCH_PASSAGES = 8  # so that a run has many commits
     lancedb()
-    ready.set()
+    commit = Store.commit
+    Store.commit = lambda *arguments: ready.set() or commit(*arguments)
+    if not is_late or name == "migration":
+        ready.set()
     OPERATIONS[name](place)
 
 
-def run(name, place, seconds):
+def run(name, place, seconds, is_late):
     """Whether it was killed, and how long it ran."""
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["holdgaze.api", "holdgaze.server.library"])
-    process = context.Process(target=work, args=(name, place, ready := context.Event()))
+    process = context.Process(target=work, args=(name, place, ready := context.Event(), is_late))
     process.start()
     assert ready.wait(PATIENCE)
     started = time.monotonic()
@@ -153,12 +158,15 @@ def kill(name, kills, seed=0):
             shutil.rmtree(place)
             shutil.copytree(start, place)
 
-        reset()
-        _, whole = run(name, place, PATIENCE)
+        lengths = {}
+        for is_late in (False, True):
+            reset()
+            _, lengths[is_late] = run(name, place, PATIENCE, is_late)
         after = held(opened(place))
         while states.total() < kills:
             reset()
-            if run(name, place, chance.uniform(0, whole))[0]:
+            is_late = states.total() % 4 != 3
+            if run(name, place, chance.uniform(0, lengths[is_late]), is_late)[0]:
                 states[check(name, place, before, after)] += 1
     return states
 

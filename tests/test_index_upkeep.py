@@ -101,12 +101,22 @@ def test_damage_is_noticed_and_a_rebuild_mends_it(filled, folder, cli, files, ha
     assert cli("status", "--index", "kb")[0] == 0
 
 
+def test_a_lost_pointer_is_damage_and_does_not_bring_the_old_table_back(filled):
+    filled.sync(rebuild=True)
+    filled.add("note", "Given by a program.")
+    Path("kb/table.json").unlink()
+    with pytest.raises(InputError, match="is damaged"):
+        again(filled).sync()
+    again(filled).sync(rebuild=True)
+    assert "note" in stored(again(filled))
+
+
 def test_a_rebuild_saves_the_added_documents_that_damage_has_spared(filled):
     spoilt = set(Path("kb/passages.lance/data").iterdir())
     filled.add("note", "Given by a program.")
     for file in spoilt:
         file.write_bytes(b"")
-    assert "damaged" in again(filled).sync(rebuild=True)[-1].reason
+    assert "mended" in again(filled).sync(rebuild=True)[-1].reason
     assert {Path(path).stem for path in stored(again(filled))} == {"ant", "bee", "cod", "note"}
 
 

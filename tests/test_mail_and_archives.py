@@ -114,7 +114,7 @@ def test_an_outlook_message(quick, folder):
 REPLIES = {
     "marked": {"text": "Use 4471.\n\nAm 3. März schrieb Sales:\n> " + OFFER.replace("\n", "\n> ")},
     "rewrapped": {"text": "Use 4471.\n\nFrom: Sales\n\n" + OFFER.replace(" on", "\non")},
-    "inline": {"text": "> at 12 euros a crate.\nAgreed.\n> a gate code.\nUse 4471."},
+    "below": {"text": "> " + OFFER.replace("\n", "\n> ") + "\nUse 4471."},
     "html": {"text": "", "html": f"Use 4471.<blockquote>{OFFER}</blockquote>"},
 }  # fmt: skip
 
@@ -133,12 +133,20 @@ def test_a_quote_is_indexed_once_and_never_lost(quick, folder, style):
     assert "12 euros" in texts(quick, folder)["reply.eml"]
 
 
-def test_what_a_writer_says_again_is_no_quote(folder):
+@pytest.mark.parametrize(
+    ("subject", "text", "own"),
+    [
+        ("Offer", OFFER, OFFER),
+        ("Re: Offer", f"Hello,\n\n{OFFER}", OFFER),
+        ("Re: Offer", "Monday.\n\n> We can deliver forty crates on Monday,", "\n\nMonday."),
+        ("Re: Offer", "Sales meant:\n\n" + OFFER.replace("12", "-12"), "-12 euros"),
+        ("Re: Offer", "> at 12 euros a crate.\nNo.", "> at 12 euros a crate.\n\nNo."),
+    ],
+)
+def test_a_writers_own_words_stay_and_so_does_the_line_that_they_answer(folder, subject, text, own):
     (folder / "a.eml").write_bytes(bytes(mail("Offer", OFFER)))
-    (folder / "b.eml").write_bytes(bytes(mail("Offer", OFFER, day=10)))
-    (folder / "c.eml").write_bytes(bytes(mail("Re: Offer", "Monday.\n\nAs you wrote.", day=11)))
-    assert OFFER in texts_of(folder / "b.eml")[0]
-    assert "Monday." in texts_of(folder / "c.eml")[0]
+    (folder / "b.eml").write_bytes(bytes(mail(subject, text, day=10)))
+    assert own in texts_of(folder / "b.eml")[0]
 
 
 def test_a_mailbox_that_grows_has_only_its_new_messages_read(quick, folder):

@@ -15,6 +15,7 @@ import pypdfium2
 import pytest
 import xlsxwriter
 from conftest import lettering, passages_of, texts_of
+from docx.enum.style import WD_STYLE_TYPE
 from office import converted, link, needs_libreoffice, rewrite, word_xml
 from PIL import Image, ImageDraw, ImageFont
 from pptx.chart.data import XyChartData
@@ -26,6 +27,7 @@ from reportlab.pdfgen.canvas import Canvas
 
 from holdgaze import readers
 from holdgaze.models import tesseract
+from holdgaze.readers.symbols import as_drawn
 
 FONTS = Path("/usr/share/fonts/truetype")
 
@@ -50,6 +52,9 @@ def report(path):
     paragraph.add_run("30").font.strike = True
     document.add_comment(paragraph.add_run("45 euros."), "Agreed by phone.", author="Audit")
     paragraph.add_run(" Unpublished").font.hidden = True
+    paragraph = document.add_paragraph("Give 5 ")
+    paragraph._p.append(word_xml('<w:r><w:sym w:font="Symbol" w:char="F06D"/></w:r>'))
+    paragraph._p.append(word_xml("<w:r><w:t>g for 10</w:t><w:noBreakHyphen/><w:t>20</w:t></w:r>"))
     for step in ("Drain it.", "Rinse it."):
         document.add_paragraph(step, "List Number")
     table = document.add_table(2, 2)
@@ -67,6 +72,7 @@ def assert_is_the_report(path):
     text = text_of(path)
     for shown in (
         "Fees\nThe count is 10^-6 and the fee ~~30~~ 45 euros.",
+        "Give 5 µg for 10",
         "1. Drain it.\n\n2. Rinse it.",
         "Bay | Rent\nNorth | ~~70~~ 65",
         "Reference 8812",
@@ -74,6 +80,7 @@ def assert_is_the_report(path):
     ):
         assert shown in text
     assert re.search(r"Comment( by Audit)?: Agreed by phone\.", text)
+    assert "1020" not in text
     assert "Unpublished" not in text
     assert readers.read(path).unread is None
 
@@ -87,6 +94,21 @@ def test_word_with_margins_comments_and_marks(folder, suffix):
 @pytest.mark.parametrize("suffix", ["odt", "rtf", "doc"])
 def test_the_same_report_saved_by_libreoffice(folder, suffix):
     assert_is_the_report(*converted([report(folder / "a.docx")], suffix))
+
+
+@pytest.mark.parametrize("suffix", ["docx", pytest.param("odt", marks=needs_libreoffice)])
+def test_a_character_style_counts_as_the_runs_own_formatting(folder, suffix):
+    document = docx.Document()
+    paragraph = document.add_paragraph()
+    for setting, text in (("superscript", " 10"), ("hidden", " 12"), ("strike", " 55")):
+        style = document.styles.add_style(f"My {setting}", WD_STYLE_TYPE.CHARACTER)
+        setattr(style.font, setting, True)
+        paragraph.add_run(text)
+        paragraph.add_run("6", style)
+    document.save(path := folder / "a.docx")
+    assert texts_of(path if suffix == "docx" else converted([path], suffix)[0]) == [
+        "10^6 12 55 ~~6~~"
+    ]
 
 
 def form(path):
@@ -237,6 +259,7 @@ FORMATTED = [
     (dt.date(2025, 1, 9), "dd\\.mm\\.yyyy", "09.01.2025"),
     (dt.date(2025, 1, 9), "dd.mm.yyyy", "09.01.2025"),
     (dt.datetime(2025, 1, 9, 14, 5), "d mmmm yyyy h:mm", "9 January 2025 14:05"),
+    (103.68 / 86400, "mm:ss.0", "01:43.7"),
     (dt.time(7, 30), "h:mm AM/PM", "7:30 AM"),
 ]
 SHEET_FORMATS = ["xlsx", *(pytest.param(each, marks=needs_libreoffice) for each in ("xls", "ods"))]
@@ -297,6 +320,7 @@ def busy_sheet(path):
         sheet.write_row(1, 0, ["Gate", "2 Mill Lane\r\nHexham"])
         sheet.write(2, 0, "Filter")
         sheet.write_rich_string(2, 1, "10", book.add_format({"font_script": 1}), "3", " uses")
+        sheet.write_row(3, 0, ["Old fee", 80], book.add_format({"font_strikeout": True}))
         sheet.write_comment(1, 1, "Excludes paint.")
         sheet.insert_textbox("E2", "Prices rose in May.")
         sheet.insert_image("E12", "receipt.png")
@@ -308,10 +332,12 @@ def test_what_lies_over_a_sheet_is_read_or_named(folder, suffix):
     path = busy_sheet(folder / "a.xlsx")
     path = path if suffix == "xlsx" else converted([path], suffix)[0]
     text, unread = text_of(path), readers.read(path).unread
-    assert "Item | Note\nGate | 2 Mill Lane Hexham\nFilter | 10^3 uses" in text
+    assert (
+        "Item | Note\nGate | 2 Mill Lane Hexham\nFilter | 10^3 uses\n~~Old fee~~ | ~~80~~" in text
+    )
     assert re.search("Comment.*: Excludes paint.", text)
     if suffix == "xls":
-        assert "text boxes and pictures were not read" in unread
+        assert "text boxes, charts and pictures were not read" in unread
     else:
         assert unread is None
         assert "Prices rose in May." in text
@@ -410,7 +436,7 @@ def test_no_word_that_libreoffice_prints_is_missing(folder):
         pages = (page.get_textpage().get_text_range() for page in pypdfium2.PdfDocument(printed))
         ours = text_of(file)
         ours += re.sub(r"\^|~~ ?", "", ours)  # in print, these run into their neighbours
-        assert words(" ".join(pages)) - words(ours) <= {"Page", "1"}
+        assert words(as_drawn(" ".join(pages))) - words(ours) <= {"Page", "1"}
 
 
 def test_every_value_of_a_wide_table_stands_under_its_name_and_beside_its_label(folder):
@@ -444,6 +470,12 @@ def test_every_value_of_a_wide_table_stands_under_its_name_and_beside_its_label(
         ("Size <select><option>S<option selected>M</select>", "Size M"),
         ("<table><tr><th>A<th>B<tr><td rowspan=2>x<td>1<tr><td>2</table>", "A | B\nx | 1\nx | 2"),
         ("<table><tr><td><table><tr><td>Dear all,</table><td>Logo</table>", "Dear all, Logo"),
+        ('<span style="display:block">12</span>34 <a>2023</a><a>2024</a>', "12 34 2023 2024"),
+        ("<math><msup><mn>10</mn><mn>3</mn></msup></math>", "10^(3)"),
+        (
+            "<table><tr><th rowspan=2>A<th colspan=2>B<tr><th>x<th>y<tr><td>a<td>1<td>2",
+            "A | B x | B y a | 1 | 2",
+        ),
         ("<div>" * 600 + "Deep", "Deep"),
     ],
 )
@@ -495,7 +527,7 @@ def test_arabic_and_hebrew_come_out_of_a_pdf_as_they_went_in(folder):
     lines = [
         "لا يقبل الطلاب بعد 15 سبتمبر 2024",
         "الإعلان عن جهاز Model X الأول",
-        "המחיר הוא 250 שקלים.",
+        "המחיר של AB-123 הוא 250 שקלים (כולל מס).",
     ]
     page = "".join(f'<p dir="rtl" style="margin-bottom: 1cm">{line}</p>' for line in lines)
     (folder / "a.html").write_text(f'<html><meta charset="utf-8"><body><p>Notice</p>{page}')

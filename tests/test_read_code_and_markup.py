@@ -144,7 +144,7 @@ def test_markup_keeps_what_its_parser_does_not_know_and_includes_no_file(folder)
     )
     (folder / "a.tex").write_text(r"It takes \SI{5}{\metre} and $x^2$. \input{docs/secret.txt}")
     assert "Now quiet." in texts_of(folder / "a.rst")[0]
-    assert texts_of(folder / "a.tex")[0].replace(" ", "").startswith(r"Ittakes\SI5\metreand$x^2$.")
+    assert texts_of(folder / "a.tex")[0].startswith(r"It takes \SI{5}{\metre} and $x^2$.")
     assert "Hidden" not in str(texts_of(folder / "a.rst") + texts_of(folder / "a.tex"))
 
 
@@ -217,6 +217,7 @@ TICKETS = [{"id": n, "tags": [{"name": "x"}], "text": f"Fault {n}"} for n in ran
     "content",
     [
         "\n".join(map(json.dumps, TICKETS)),
+        "```jsonl\n# exported\n" + ",\n".join(map(json.dumps, TICKETS)) + "\n```\n",
         json.dumps({"data": {"tickets": TICKETS}}),
         json.dumps({f"t{each['id']}": each for each in TICKETS}),
         "// exported\n" + json.dumps(TICKETS)[:-1] + ", /* no more */ ]",

@@ -20,7 +20,7 @@ from holdgaze.models.bundle import Models
 from holdgaze.models.protocols import Embedder, Reranker, require_protocol
 from holdgaze.readers.own import own_readers
 from holdgaze.search.ranking import search
-from holdgaze.store import Store, narrowed, salvage
+from holdgaze.store import Store, narrowed, sources
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Places: TypeAlias = PathLike | Sequence[PathLike] | None
@@ -148,7 +148,7 @@ class Index:
         return [reconcile.report(record, None) for record in self._store.files().values()]
 
     def _roots(self) -> list[Path]:
-        return sorted(map(Path, salvage.roots_of(self._store)))
+        return sorted(map(Path, sources.every(self._store)))
 
     def _narrowed(self, under: Places, where: Where | None) -> Store:
         return narrowed(self._store, self._places(under), conditions(where))

@@ -84,11 +84,11 @@ def _watch(
     target: "holdgaze.Index", paths: list[Path] | None, reports: Sequence[FileReport], as_json: bool
 ) -> None:
     from holdgaze.indexing.walk import absolute
-    from holdgaze.indexing.watching import changes
+    from holdgaze.indexing.watching import changed_roots
 
     given, shown = [*map(absolute, paths or ())], {each.path: each for each in reports}
     warn("Watching for changes. Ctrl-C stops it.")
-    for roots in changes(lambda: given or target._roots(), target.settings, Event()):
+    for roots in changed_roots(lambda: given or target._roots(), target.settings, Event()):
         try:
             with progress_bar() as progress:
                 reports = target.sync(roots, progress=progress)

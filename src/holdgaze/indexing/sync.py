@@ -14,7 +14,7 @@ from holdgaze.indexing.reconcile import Reconciler
 from holdgaze.indexing.walk import absolute, path_text, places_of
 from holdgaze.indexing.writer import writing
 from holdgaze.readers.own import OwnReaders
-from holdgaze.store import Content, FileRecord, Store, salvage
+from holdgaze.store import Content, FileRecord, Store, salvage, sources
 
 _Paths = Iterable[str | os.PathLike[str]]
 
@@ -29,7 +29,7 @@ def sync(
         raise InputError("There is nothing to index. Name a file or a folder.")
     _require_present(roots, known)
     with writing(store, settings) as (store, manifest):
-        salvage.note_roots(store, {*salvage.roots_of(store), *map(path_text, roots)})
+        sources.note(store, {*sources.every(store), *map(path_text, roots)})
         return Reconciler(store, manifest, settings, own).run(roots, progress)
 
 
@@ -39,9 +39,9 @@ def rebuild(
     """In a table of its own, which takes the old one's place once it is whole."""
     given = [*map(absolute, paths)]
     _require_present(given, ())
-    if not (given or store.location.tables() or salvage.noted_roots(store)):
+    if not (given or store.location.tables() or sources.noted(store)):
         raise InputError("There is nothing to index. Name a file or a folder.")
-    with store.location.turn():
+    with store.rebuilding():
         old = salvage.remains(store)
         records = [each.record for each in old.files]
         roots = [*dict.fromkeys([*given, *_earlier_roots(store, records)])]
@@ -60,16 +60,16 @@ def rebuild(
             new, [e for e in old.files if e.record.added_as], settings, own
         )
         new.publish()
-        salvage.note_roots(new, map(path_text, roots))
+        sources.note(new, map(path_text, roots))
     if not old.is_whole:
-        reason = "It was damaged. If a program had added documents to it, add them again."
+        reason = "The index is mended. What a program had added may be lost: add it again."
         reports.append(FileReport(str(store.location), "partial", 0, reason))
     return reports
 
 
 def remove(store: Store, paths: _Paths) -> list[FileReport]:
     with store.writing() as store:
-        known, roots = store.files(), salvage.roots_of(store)
+        known, roots = store.files(), sources.every(store)
         places = indexed_places(known, paths, roots)
         # An id names itself and its members alone, though another may go on from it, as URLs do.
         folders = set(places) - known.keys()
@@ -79,7 +79,7 @@ def remove(store: Store, paths: _Paths) -> list[FileReport]:
             doomed.update([path] * (record.inside in doomed))
         gone = set(places)
         store.commit([], sorted(doomed))
-        salvage.note_roots(store, (each for each in roots if gone.isdisjoint(places_of(each))))
+        sources.note(store, (each for each in roots if gone.isdisjoint(places_of(each))))
         store.compact()
     return [FileReport(path, "removed") for path in sorted(doomed)]
 
@@ -113,7 +113,7 @@ def indexed_places(
 
 def _earlier_roots(store: Store, records: Iterable[FileRecord]) -> list[Path]:
     """One that gave no files is not missed when it is gone."""
-    empty = (root for root in salvage.noted_roots(store) if Path(root).exists())
+    empty = (root for root in sources.noted(store) if Path(root).exists())
     return sorted(map(Path, {*empty, *(record.root for record in records if record.root)}))
 
 

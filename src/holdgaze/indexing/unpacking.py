@@ -84,6 +84,8 @@ def _write(file: Path, folder: Path, allowance: Allowance) -> dict[str, str]:
 def _reason(error: Exception) -> str:
     if isinstance(error, HoldgazeError):
         return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"It can't be unpacked to the temporary folder ({error.strerror})."
     return f"It can't be unpacked ({first_line(error)}). Get a new copy."
 
 

@@ -14,7 +14,7 @@ _LONGEST_WAIT_MS = 10_000  # for that quiet, which a log that is being written n
 _ROOTS_MS = 2_000  # between looks at which folders there are
 
 
-def changes(
+def changed_roots(
     roots: Callable[[], Collection[Path]], settings: Settings, stop: Event
 ) -> Iterator[list[Path]]:
     """The roots that may need a sync, whenever there are any, until `stop` is set.

@@ -20,6 +20,7 @@ from holdgaze.readers.formats import ALL_TEXT, READABLE_AS, READERS
 from holdgaze.readers.limits import MIB
 from holdgaze.readers.members import Member, with_safe_names
 from holdgaze.readers.programs import libreoffice
+from holdgaze.readers.symbols import as_drawn
 from holdgaze.readers.tables import with_tables
 
 # Of a file of tracks, which has its video's name and is read with it.
@@ -48,6 +49,7 @@ def refusal(path: Path) -> str | None:
     suffix = path.suffix.lower()
     if (reader := reader_for(path)) is None:
         fix = f" Save it as {READABLE_AS[suffix]}." if suffix in READABLE_AS else ""
+        fix = fix if suffix else " Add one, such as .txt, or .mbox for a mailbox."
         return f"There is no reader for {suffix or 'files with no extension'}.{fix}"
     if not path.is_file():
         return "It is not a regular file."
@@ -75,7 +77,7 @@ def workload(path: Path) -> float:
 def read(path: Path, **options: Any) -> Document:
     """Only recordings, Markdown and HTML take `options`."""
     limits.require_pages(int(_count(path, "count_pages")))
-    return with_tables(_storable(_with_faults_named(read_part(path, **options))))
+    return with_tables(_storable(_finished(read_part(path, **options))))
 
 
 def read_part(path: Path, reader: str | None = None, **options: Any) -> Document:
@@ -99,13 +101,16 @@ def _module(reader: str | None) -> ModuleType:
     return import_module(f"{__name__}.{reader}")
 
 
-def _with_faults_named(document: Document) -> Document:
+def _finished(document: Document) -> Document:
+    """With symbols as they are drawn, and what was left out as its `unread`."""
     faults = [block.text for block in document.blocks if block.kind is BlockKind.UNREAD]
-    if not faults:
-        return document
     reasons = [*dict.fromkeys(filter(None, [document.unread, *faults]))][:_NAMED_FAULTS]
-    blocks = [block for block in document.blocks if block.kind is not BlockKind.UNREAD]
-    return replace(document, blocks=blocks, unread=" ".join(reasons))
+    blocks = [
+        block if block.text.isascii() else replace(block, text=as_drawn(block.text))
+        for block in document.blocks
+        if block.kind is not BlockKind.UNREAD
+    ]
+    return replace(document, blocks=blocks, unread=" ".join(reasons) or None)
 
 
 def _storable(document: Document) -> Document:

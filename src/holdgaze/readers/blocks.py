@@ -1,7 +1,8 @@
 """Building blocks of each kind, for every reader."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -27,6 +28,17 @@ def table_block(rows: Iterable[Iterable[str]], page: int | None = None) -> Block
     return block_of(Cells([row for row in map(list, rows) if table_row(row)]), page)
 
 
+def merged_table_block(rows: Iterable[Sequence[str]]) -> Block:
+    """Of rows that repeat a merged cell's text. A header of two rows becomes one."""
+    padded: list[Sequence[str]] = [*rows, [], []]
+    upper, lower, *body = padded
+    has_groups = len(set(upper)) > 1 and any(a and a == b for a, b in pairwise(upper))
+    if has_groups and body[:-2] and len(upper) == len(lower) and not any(map(is_number, lower)):
+        names = [" ".join(dict.fromkeys(pair)) for pair in zip(upper, lower, strict=True)]
+        return table_block([names, *body])
+    return table_block([upper, lower, *body])
+
+
 def block_of(cells: Cells, page: int | None = None) -> Block:
     return Block("\n".join(map(table_row, cells.rows)), BlockKind.TABLE, page=page, cells=cells)
 
@@ -40,7 +52,7 @@ def numbered(text: str, first_line: int) -> Block:
 
 def comment(text: str, author: str = "", on: str = "") -> Block:
     """Labelled, so that a reviewer's remark is not taken for what the document says."""
-    label = " ".join(["Comment", *["on", on] * bool(on), *["by", author] * bool(author)])
+    label = " ".join(["Comment", *["on", on] * bool(on), *["by", author] * bool(author.strip())])
     return Block(f"{label}: {' '.join(text.split())}" if text.strip() else "", is_aside=True)
 
 

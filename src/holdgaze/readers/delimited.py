@@ -13,7 +13,7 @@ from holdgaze.core.records import Block, Document
 from holdgaze.readers import limits
 from holdgaze.readers.blocks import block_of
 from holdgaze.readers.grid import tables
-from holdgaze.readers.text import decode
+from holdgaze.readers.text import decode, unfenced
 
 _SEPARATORS = "\t;,|"
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\n', re.IGNORECASE)
@@ -22,7 +22,7 @@ _EXCEL_HINT = re.compile(r'"?sep=(.)"?\n', re.IGNORECASE)
 def read(path: Path) -> Document:
     text, remark = decode(path)
     blocks = []
-    for cells in tables(row for _, row in _numbered_rows(text)):
+    for cells in tables(row for _, row in _numbered_rows(unfenced(text))):
         # A title is a passage of its own, so the table's are the same with it and without.
         blocks += [Block(cells.caption), block_of(cells)]
     return Document(blocks, remark=remark)

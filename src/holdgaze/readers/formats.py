@@ -27,7 +27,7 @@ GRAMMARS = _by_suffix(
 )
 _CUT_AT_BLANK_LINES = (
     ".kt .swift .scala .dart .lua .pl .r .jl .m .hs .ex .sql .ps1 .bat .css .scss .vue .svelte "
-    ".tf .proto .gradle .ini .cfg .conf .properties .bib"
+    ".tf .proto .gradle .ini .cfg .conf .properties .bib .ics .vcf"
 )
 READERS = _by_suffix(
     {

@@ -115,7 +115,8 @@ def _table(rows: list[_Row], header_above: Sequence[str]) -> Cells:
         captions.append(" ".join(" ".join(sample.pop(0)).split()))
     if len(sample) > 2 and _names_groups(*sample[:3]):
         # A merged cell has its text in the first of its columns.
-        groups: Iterator[str] = accumulate(sample[0], lambda group, cell: cell.strip() or group)
+        upper = [*sample[0], *[""] * (len(sample[1]) - len(sample[0]))]
+        groups: Iterator[str] = accumulate(upper, lambda group, cell: cell.strip() or group)
         sample[:2] = [
             [f"{group} {name}" for group, name in zip_longest(groups, sample[1], fillvalue="")]
         ]

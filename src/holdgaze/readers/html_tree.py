@@ -15,7 +15,7 @@ from lxml import etree
 from holdgaze.core.errors import TooLargeError
 from holdgaze.core.records import Block, BlockKind
 from holdgaze.readers import limits, marks
-from holdgaze.readers.blocks import table_block
+from holdgaze.readers.blocks import merged_table_block
 from holdgaze.readers.embedded import figure
 from holdgaze.readers.marks import list_number, marked, resolved, tick_box
 
@@ -36,6 +36,8 @@ _MARKS = {"sup": marks.RAISED, "sub": marks.LOWERED}
 _MARKS |= dict.fromkeys(("s", "del", "strike"), marks.STRUCK)
 _STYLES = {r"line-through": marks.STRUCK, r"vertical-align: *super": marks.RAISED}
 _HIDDEN = re.compile(r"display: *none", re.IGNORECASE)
+_SET_APART = re.compile(r"display: *(block|flex|grid|table|inline-)|float: *[lr]", re.IGNORECASE)
+_FORMULAS = {"mfrac": "({})/({})", "msup": "{}^({})", "msub": "{}_({})", "mroot": "({})^(1/{})"}
 _WIDEST_SPAN = 100
 
 
@@ -64,6 +66,7 @@ class _Flow:
         self._open: list[tuple[Element, str]] = []  # the elements that mark their text
         self._numbers: dict[Element, int] = {}  # of each list's last item
         self._preformatted = 0
+        self._quoting = ""
 
     def of(self, root: Element) -> list[Block]:
         # Not by recursion: old pages leave hundreds of tags open.
@@ -95,17 +98,20 @@ class _Flow:
                 self._pieces.append("\n")
             case "pre":
                 self._preformatted += 1
+            case "blockquote":
+                self._quoting += "> "
             case "li":
                 self._marker = self._marker_of(element)
-            case "span" if (before := element.getprevious()) is not None and not before.tail:
-                self._pieces.append(marks.SEAM * (before.get("class") != element.get("class")))
+            case "span" | "a" if (before := element.getprevious()) is not None and not before.tail:
+                is_apart = name == "a" or before.get("class") != element.get("class")
+                self._pieces.append(marks.SEAM * is_apart)
             case "img" | "image":
                 self._picture(element.get("src") or element.get("xlink:href", ""))
             case "input" | "select":
                 self._write(_filled_in(element))
                 return False
-            case "math" if formula := element.get("alttext"):
-                self._write(f"${formula}$")
+            case "math":
+                self._write(element.get("alttext") or _formula(element))
                 return False
             case "table" if _holds_data(element):
                 self._table(element)
@@ -122,12 +128,13 @@ class _Flow:
             self._level = 0
         self._marker = "" if element.tag == "li" else self._marker
         self._preformatted -= element.tag == "pre"
+        self._quoting = self._quoting[2:] if element.tag == "blockquote" else self._quoting
 
     def _part(self, element: Element) -> None:
         """At each end of an element. A tag that is not known to be either kind gets a space."""
         if element.tag in _BLOCKS and not self._level:
             self._end_paragraph()
-        elif element.tag not in _INLINE:
+        elif element.tag not in _INLINE or _SET_APART.search(element.get("style", "")):
             self._pieces.append(" " * (not self._preformatted))
 
     def _write(self, text: str | None) -> None:
@@ -147,7 +154,7 @@ class _Flow:
             lines = (
                 line if self._preformatted else " ".join(line.split()) for line in text.split("\n")
             )
-            self._blocks.append(Block(self._marker + "\n".join(lines).strip("\n")))
+            self._blocks.append(Block(self._quoting + self._marker + "\n".join(lines).strip("\n")))
         self._marker = ""
 
     def _marker_of(self, item: Element) -> str:
@@ -172,13 +179,23 @@ class _Flow:
             own = _Flow(self._load).of(cell)
             is_text = (BlockKind.TEXT, BlockKind.HEADING)
             others.extend(each for each in own if each.kind not in is_text)
-            return " ".join(each.text for each in own if each.kind in is_text)
+            text = " ".join(each.text for each in own if each.kind in is_text)
+            return text or " ".join(cell.xpath(".//img/@alt"))  # such as a tick
 
         self._blocks += (Block(text_of(caption)) for caption in table.iterfind("caption"))
-        self._blocks.append(table_block(_grid(_rows(table), text_of)))
+        self._blocks.append(merged_table_block(_grid(_rows(table), text_of)))
         self._blocks += others
         etree.strip_elements(table, "caption", "tr", with_tail=False)
         self._blocks.append(Block(" ".join(" ".join(table.itertext()).split())))  # in no cell
+
+
+def _formula(part: Element) -> str:
+    """Of MathML."""
+    parts = [_formula(each) for each in part if each.tag != "annotation"]
+    if part.tag in _FORMULAS and len(parts) == 2:
+        return _FORMULAS[part.tag].format(*parts)
+    text = " ".join(filter(None, [(part.text or "").strip(), *parts]))
+    return f"√({text})" if part.tag == "msqrt" else text
 
 
 def _filled_in(control: Element) -> str:
@@ -193,7 +210,9 @@ def _filled_in(control: Element) -> str:
 
 
 def _rows(table: Element) -> list[list[Element]]:
-    return [row.xpath("td | th") for row in table.xpath("tr | */tr")]
+    rows = table.xpath("tr | */tr")
+    rows.sort(key=lambda row: {"thead": -1, "tfoot": 1}.get(row.getparent().tag, 0))
+    return [row.xpath("td | th") for row in rows]
 
 
 def _holds_data(table: Element) -> bool:

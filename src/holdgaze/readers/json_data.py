@@ -14,12 +14,12 @@ from holdgaze.core.tables import Cells, typed_tables
 from holdgaze.core.words import valid_unicode
 from holdgaze.readers import limits
 from holdgaze.readers.blocks import END_OF_SECTIONS
-from holdgaze.readers.text import decode
+from holdgaze.readers.text import decode, unfenced
 
 
 def read(path: Path) -> Document:
     text, remark = decode(path)
-    return replace(_document(text), remark=remark)
+    return replace(_document(unfenced(text)), remark=remark)
 
 
 def _document(text: str) -> Document:
@@ -42,7 +42,12 @@ def _read_lines(text: str, whole_file_error: json.JSONDecodeError) -> Document:
         try:
             records += [_parse(line)] if line.strip() else []
         except json.JSONDecodeError:
-            broken.append(number)
+            try:  # with a comma after it, or only a comment
+                records += pyjson5.decode(
+                    f"[{line.replace('#', '//', line[0] == '#')}\n]", limits.NESTING
+                )
+            except pyjson5.Json5DecoderException:
+                broken.append(number)
     if len(broken) > len(records) or not any(isinstance(record, dict | list) for record in records):
         raise InputError(f"It is not valid JSON ({whole_file_error}). Correct it.")
     unread = None

@@ -15,10 +15,11 @@ from holdgaze.readers.text import decode
 _LEVELS = ("title", "part", "chapter", "section", "subsection", "subsubsection", "paragraph")
 _TABLES = ("tabular", "tabular*", "tabularx", "longtable")
 _VERBATIM = r"(equation|align|gather|multline|eqnarray|verbatim|lstlisting)\*?"
+_COMMAND_END = re.compile(r"(\\[a-zA-Z]+\*?|[}\]])\Z")
 _MARKS = {"textsuperscript": RAISED, "textsubscript": LOWERED, "sout": STRUCK, "st": STRUCK}
 _WITH_TEXT = ("caption", "author", "date", "texttt", "textsf", "mbox", "multicolumn", "multirow")
 _NO_TEXT = "documentclass usepackage label includegraphics maketitle centering hline cline toprule "
-_NO_TEXT += "midrule bottomrule cmidrule tableofcontents newpage clearpage noindent newcommand "
+_NO_TEXT += "midrule bottomrule tableofcontents newpage clearpage noindent newcommand "
 _NO_TEXT += "renewcommand pagestyle setlength bibliographystyle vspace hspace"
 _ARGUMENTS = {"multicolumn": "{{{", "multirow": "{{{", "caption": "[{", "href": "{{", "cline": "{"}
 _ARGUMENTS |= dict.fromkeys([*_MARKS, "pagestyle", "bibliographystyle"], "{")
@@ -27,7 +28,15 @@ _ARGUMENTS |= {"part": "*[{", "paragraph": "*[{", "title": "[{"}
 
 def read(path: Path) -> Document:
     source, remark = decode(path)
-    return Document([*_Typesetter(source).blocks()], remark=remark)
+    return Document([*_Typesetter(_parsable(source)).blocks()], remark=remark)
+
+
+def _parsable(source: str) -> str:
+    """In an address, % starts no comment. A rule's arguments are in brackets of another kind."""
+    source = re.sub(r"\\cmidrule(\[[^\]\n]*\])?(\(\w*\))?\{[^}\n]*\}", "", source)
+    return re.sub(
+        r"\\(url|href)\{[^}\n]*\}", lambda url: re.sub(r"(?<!\\)%", r"\\%", url[0]), source
+    )
 
 
 class _Typesetter:
@@ -97,13 +106,18 @@ class _Typesetter:
             else:
                 rows[-1][-1] += self._text(node)
                 if getattr(node, "macroname", "") == "multicolumn":
-                    span = self._text(node.nodeargd.argnlist[0])
+                    span = self._text(node.nodeargd.argnlist[0], is_argument=True)
                     rows[-1] += rows[-1][-1:] * (int(span[:2]) - 1 if span.isdecimal() else 0)
         return [[resolved(cell).strip() for cell in row] for row in rows]
 
-    def _text(self, node: Any) -> str:
+    def _text(self, node: Any, *, is_argument: bool = False) -> str:
         if isinstance(node, latexwalker.LatexGroupNode):
-            return "".join(map(self._text, node.nodelist))
+            text = "".join(map(self._text, node.nodelist))
+            # Straight after a command, it is an argument of one that is not known.
+            before = self._walker.s[max(node.pos - 40, 0) : node.pos]
+            return (
+                f"{{{text}}}" if text and not is_argument and _COMMAND_END.search(before) else text
+            )
         if isinstance(node, latexwalker.LatexCharsNode | latexwalker.LatexEnvironmentNode):
             return str(node.latex_verbatim())
         if not isinstance(node, latexwalker.LatexMacroNode):
@@ -123,9 +137,9 @@ class _Typesetter:
         if name in ("ref", "cite", "eqref") or not self._converter.latex_context.get_macro_spec(
             name
         ):
-            return f"{node.latex_verbatim()}{' ' * (not space)}"
+            return str(node.latex_verbatim())
         return str(self._converter.node_to_text(node))
 
     def _last_argument(self, node: Any) -> str:
         given = [each for each in (node.nodeargd and node.nodeargd.argnlist) or () if each]
-        return self._text(given[-1]) if given else ""
+        return self._text(given[-1], is_argument=True) if given else ""

@@ -14,7 +14,9 @@ _MARK = re.compile("[\ufdd0-\ufdd6]")
 _RULES = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
-        ("|".join(mark[::-1] for mark in (RAISED, LOWERED, STRUCK)), ""),
+        (f"{STRUCK[0]}(?={STRUCK[0]})|(?<={STRUCK[1]}){STRUCK[1]}", ""),  # by anydoc and by us
+        (STRUCK[::-1], ""),
+        (f"{RAISED[::-1]}|{LOWERED[::-1]}", ""),
         (rf"{RAISED[0]}(?=[-−+]?\d)|(?<=\d){RAISED[0]}(?=[nxk]{RAISED[1]})", "^"),
         (rf"(?<=\d){LOWERED[0]}(?=\d)", "_"),
         (rf"(?<=\d)[{RAISED[1]}{LOWERED[1]}{SEAM}]+(?=\d)", " "),

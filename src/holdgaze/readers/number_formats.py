@@ -18,6 +18,8 @@ import ironcalc
 from openpyxl.styles.numbers import BUILTIN_FORMATS, is_date_format
 from openpyxl.utils.datetime import from_excel, to_excel
 
+from holdgaze.readers.office.tree import cell_text
+
 Value: TypeAlias = str | float | date | time | timedelta | None
 GENERAL = "General"
 # These follow the settings of whichever computer opens the file. ISO 8601 has one reading.
@@ -27,6 +29,7 @@ _LANGUAGE = re.compile(r"\[\$-[^\]]*\]")
 _MAIN = 'xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"'
 _LINKS = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
 _FIRST_CUSTOM_FORMAT = 164
+_DAY = 86_400  # seconds
 
 
 def displayed(cells: Sequence[tuple[Value, str]]) -> list[str]:
@@ -58,11 +61,19 @@ def _plain(value: Value, format: str) -> str:
 
 @lru_cache(4096)
 def _date(serial: float, format: str) -> str:
-    model = _model(_LANGUAGE.sub("", _SYSTEM_DATES.get(format, format)).removesuffix(";@"))
-    model.update_cell_with_number(0, 1, 1, serial + 1e-9)  # or 37:30 may come out as 37:29
+    code = _LANGUAGE.sub("", _SYSTEM_DATES.get(format, format)).removesuffix(";@")
+    # IronCalc has no fractions of a second, and knows minutes only after hours.
+    places = "".join(re.findall(r"s\.(0+)$", code))
+    code = code.removesuffix(f".{places}") if places else code
+    seconds, fraction = divmod(round(serial * _DAY * 10 ** len(places)), 10 ** len(places))
+    if start := re.match(r"(m+):s", code):
+        minutes = f"{seconds // 60 % 60:0{len(start[1])}}"
+        code = f'"{minutes}"{code[len(start[1]) :]}'
+    model = _model(code)
+    model.update_cell_with_number(0, 1, 1, (seconds + 0.001) / _DAY)
     shown: str = model.get_formatted_cell_value(0, 1, 1)
     if _is_date(format) and not shown.startswith("#"):
-        return shown.strip()
+        return shown.strip() + f".{fraction:0{len(places)}}" * bool(places)
     moment = from_excel(serial)
     is_day = isinstance(moment, datetime) and moment.time() == time()
     return str(moment.date() if is_day else moment)
@@ -104,17 +115,6 @@ def _through_anydoc(cells: Sequence[tuple[Value, str]]) -> list[str]:
             archive.writestr(name, content)
     table: Any = anydoc.to_document(workbook.getvalue(), "xlsx").blocks[-1].table
     return [cell_text(row[1]) for row in table.grid]
-
-
-def cell_text(slot: Any) -> str:
-    """Of a cell in one of anydoc's sheets."""
-    inlines = (
-        inline
-        for block in (slot.cell.blocks if slot.cell else ())
-        for each in (*(block.content or ()), None)
-        for inline in (each and each.content) or [each]
-    )
-    return "".join((each and each.text) or " " for each in inlines).strip()
 
 
 def _links(**targets: str) -> str:

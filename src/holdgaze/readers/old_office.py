@@ -27,7 +27,10 @@ def read(path: Path) -> Document:
         (profile / "user" / "registrymodifications.xcu").write_text(_SETTINGS)
         command = [str(libreoffice()), f"-env:UserInstallation={profile.as_uri()}", "--headless"]
         command += ["--convert-to", newer, "--outdir", folder, str(path.absolute())]
-        subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_SECONDS)
+        try:
+            subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_SECONDS)
+        except subprocess.TimeoutExpired as error:
+            raise InputError(f"LibreOffice took too long over it. Save it as .{newer}.") from error
         if not (converted := next(Path(folder).glob(f"*.{newer}"), None)):
             raise InputError(
                 "LibreOffice could not convert it: it is damaged or locked with a password, or "

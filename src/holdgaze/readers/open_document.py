@@ -9,7 +9,7 @@ from lxml import etree
 from holdgaze.core.records import Block, BlockKind, Document
 from holdgaze.readers.blocks import END_OF_SECTIONS
 from holdgaze.readers.office import odf
-from holdgaze.readers.office.package import Element, attribute, count_pages, opened, tag
+from holdgaze.readers.office.package import Element, Package, attribute, count_pages, opened, tag
 from holdgaze.readers.office.tree import TITLE, Tree
 
 __all__ = ["count_pages", "read"]
@@ -33,11 +33,18 @@ def read(path: Path) -> Document:
         blocks = tree.blocks(package.with_parts({"content.xml": root}), "odp" if slides else "odt")
         if slides:
             return Document([*_paged(blocks)])
-        masters = (
-            package.xml("styles.xml").iter("{*}master-page") if "styles.xml" in package else ()
-        )
-        margins = dict.fromkeys(text for each in masters for text in odf.paragraphs(each))
+        margins = dict.fromkeys(_margins(package))
     return Document([*blocks, END_OF_SECTIONS, *map(Block, margins)])
+
+
+def _margins(package: Package) -> Iterator[str]:
+    if "styles.xml" not in package:
+        return
+    root = package.xml("styles.xml")
+    for styles in root.iterfind("{*}automatic-styles"):
+        odf.mark(root, odf.marks_of(styles, package))
+    for master in root.iter("{*}master-page"):
+        yield from odf.paragraphs(master)
 
 
 def _put(placeholder: str, element: Element) -> None:

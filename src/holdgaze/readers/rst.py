@@ -47,6 +47,8 @@ def _blocks(parent: Any, level: int) -> Iterator[Block]:
             case _ if isinstance(node, nodes.TextElement):
                 yield numbered(_text(node), _line(node))
             case _:
+                if (kind := node.tagname) != "admonition" and isinstance(node, nodes.Admonition):
+                    yield Block(f"{kind.capitalize()}:")
                 yield from _blocks(node, level + (node.tagname == "section"))
 
 

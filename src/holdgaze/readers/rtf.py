@@ -10,7 +10,7 @@ from holdgaze.readers.blocks import END_OF_SECTIONS, comment
 from holdgaze.readers.office.tree import Tree
 
 _RAISED_NUMBER = re.compile(rb"(\\super(?:\s*\\[a-z]+-?\d*+){0,20}+\s+)(?=-?\d)")
-_HIDDEN = re.compile(rb"(?<!\\)\{(?:\s*\\(?!v\b)[a-z]+-?\d*+)*+\s*\\v\b")
+_HIDDEN = re.compile(rb"(?<!\\)\{(?:\s*\\(?!v\b)[a-z]+-?\d*+|\{\\\*[^{}]*\})*+\s*\\v\b")
 _HEADING_STYLE = re.compile(rb"\{(\\s\d+)\b[^{};]*?[Hh]eading (\d);")
 _ASIDE = re.compile(rb"\{(?:\\\*)?\\(header|footer|annotation)[lrf]?\b")
 _BRACE = re.compile(rb"\\.|[{}]", re.DOTALL)

@@ -25,6 +25,11 @@ def decode(path: Path) -> Decoded:
     return Decoded(re.sub(r"\r\n?", "\n", text), None if encoding.startswith("utf") else remark)
 
 
+def unfenced(text: str) -> str:
+    """Data that was copied from a chat comes in a Markdown fence. Its lines keep their numbers."""
+    return re.sub(r"(?s)\A```\w*(\n.*)\n```\s*\Z", r"\1", text)
+
+
 def read(path: Path) -> Document:
     text, remark = decode(path)
     return Document([Block(text, offset=0)], remark=remark)

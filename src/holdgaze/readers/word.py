@@ -8,7 +8,7 @@ from lxml import etree
 
 from holdgaze.core.records import Block, Document
 from holdgaze.readers.blocks import END_OF_SECTIONS, comment
-from holdgaze.readers.marks import TICKED, UNTICKED, marked, resolved, tick_box
+from holdgaze.readers.marks import RAISED, STRUCK, marked, resolved, tick_box
 from holdgaze.readers.office import drawing
 from holdgaze.readers.office.package import (
     SCRIPTS,
@@ -22,17 +22,22 @@ from holdgaze.readers.office.package import (
     without_fallbacks,
 )
 from holdgaze.readers.office.tree import PLACEHOLDER, TITLE, Tree
+from holdgaze.readers.symbols import as_drawn
 
 __all__ = ["count_pages", "read"]
 
-_WINGDINGS = {"FE": TICKED, "FD": TICKED, "78": TICKED, "A8": UNTICKED, "6F": UNTICKED}
-_WINGDINGS |= {"71": UNTICKED, "FC": "✓", "FB": "✗"}
+_RAISED_BY = 6  # half points. Less only adjusts the baseline
 _WORD = re.compile(r"\w+")
 
 
 def read(path: Path) -> Document:
     with opened(path) as package:
         tree, main = Tree(), package.main_part()
+        styles = {
+            attribute(each.getparent(), "styleId"): each
+            for part in package.linked(main, "styles")
+            for each in package.xml(part).iterfind("{*}style/{*}rPr")
+        }
         comments = {
             attribute(each, "id"): tree.placeholder(
                 [comment(" ".join(_paragraphs(each)), attribute(each, "author"))]
@@ -45,7 +50,7 @@ def read(path: Path) -> Document:
             for name in (main, *package.linked(main, "footnotes", "endnotes"))
         }
         for name, root in parts.items():
-            _mark_runs(root)
+            _mark_runs(root, styles)
             _write_form_fields(root)
             _place_linked_parts(root, name, package, tree)
             for reference in root.iter("{*}commentReference"):
@@ -55,23 +60,28 @@ def read(path: Path) -> Document:
         margins = [
             text
             for part in package.linked(main, "header", "footer")
-            for text in _paragraphs(_mark_runs(without_fallbacks(package.xml(part))))
+            for text in _paragraphs(_mark_runs(without_fallbacks(package.xml(part)), styles))
         ]
     missed = _missed(parts[main], blocks)
     return Document([*blocks, END_OF_SECTIONS, *map(Block, dict.fromkeys([*missed, *margins]))])
 
 
-def _mark_runs(root: Element) -> Element:
-    for hidden in root.findall(".//{*}r/{*}rPr/{*}vanish"):
-        if is_on(hidden):
-            etree.strip_elements(hidden.getparent().getparent(), "{*}t")
-    for script in root.iterfind(".//{*}r/{*}rPr/{*}vertAlign"):
-        for text in script.getparent().getparent().iterfind("{*}t"):
-            text.text = marked(text.text or "", SCRIPTS.get(attribute(script, "val"), ""))
-    for symbol in root.iter("{*}sym"):
-        sign = _WINGDINGS.get(attribute(symbol, "char").upper()[-2:])
-        if sign and attribute(symbol, "font") == "Wingdings":
-            _become_text(symbol, sign)
+def _mark_runs(root: Element, styles: dict[str, Element]) -> Element:
+    """`styles` are the run properties of each style. A run's own come first."""
+    for each in root.iter("{*}sym", "{*}noBreakHyphen"):
+        sign = chr(int(attribute(each, "char") or "2D", 16))
+        _become_text(each, as_drawn(sign, attribute(each, "font")))
+    for own in root.iterfind(".//{*}r/{*}rPr"):
+        style = styles.get(attribute(own.find("{*}rStyle"), "val"), ())
+        settings = {tag(each): each for each in (*style, *own)}
+        on = {name for name, each in settings.items() if is_on(each)}
+        rise = attribute(settings.get("position"), "val").rstrip("pt")
+        script = SCRIPTS.get(attribute(settings.get("vertAlign"), "val"), "")
+        script = script or (RAISED if rise.isdecimal() and int(rise) >= _RAISED_BY else "")
+        for text in own.getparent().iterfind("{*}t"):
+            shown = as_drawn(text.text or "", attribute(settings.get("rFonts"), "ascii"))
+            shown = marked(marked(shown, script), STRUCK if on & {"strike", "dstrike"} else "")
+            text.text = "" if "vanish" in on else shown
     return root
 
 
@@ -132,7 +142,7 @@ def _paragraphs(root: Element) -> Iterator[str]:
     for paragraph in root.iter("{*}p"):
         pieces = (
             each.text or "" if tag(each) == "t" else " "
-            for each in paragraph.iter("{*}t", "{*}tab", "{*}ptab", "{*}br", "{*}noBreakHyphen")
+            for each in paragraph.iter("{*}t", "{*}tab", "{*}ptab", "{*}br")
             if next(each.iterancestors("{*}p")) is paragraph  # and not a text box's
         )
         text = PLACEHOLDER.sub("", resolved("".join(pieces))).replace(TITLE, "")

@@ -9,7 +9,7 @@ from pathlib import Path
 from threading import Event
 
 from holdgaze.core.errors import HoldgazeError
-from holdgaze.indexing.watching import changes
+from holdgaze.indexing.watching import changed_roots
 from holdgaze.server.lanes import BusyError
 from holdgaze.server.service import Service
 
@@ -35,7 +35,7 @@ async def following(service: Service) -> AsyncIterator[None]:
 
 async def _follow(service: Service, stop: Event) -> None:
     while True:
-        due = changes(service.index._roots, service.settings, stop)
+        due = changed_roots(service.index._roots, service.settings, stop)
         try:
             while roots := await asyncio.to_thread(partial(next, due, [])):
                 await _sync(service, roots)

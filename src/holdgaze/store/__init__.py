@@ -1,6 +1,6 @@
 """The index as it is stored. Nothing outside this package knows LanceDB."""
 
-from holdgaze.store import salvage
+from holdgaze.store import salvage, sources
 from holdgaze.store.layout import (
     FORMAT,
     Content,
@@ -33,5 +33,6 @@ __all__ = [
     "narrowed",
     "neighbour_id",
     "salvage",
+    "sources",
     "stored_table",
 ]

@@ -20,16 +20,20 @@ def current(location: Folder | Bucket) -> str:
 
 
 def was_made(location: Folder | Bucket) -> bool:
-    """Whether there has been a table. These notes are only written once there is."""
-    return bool(location.path) and any(map(location.read_json, (_POINTER, SOURCES)))
+    """Whether there has been a table. Both notes come after one."""
+    return bool(location.path and (current(location) != FIRST or location.read_json(SOURCES)))
 
 
 def new_name() -> str:
     return f"{FIRST}-{time.time_ns()}"
 
 
-def newest(location: Folder | Bucket) -> str:
-    return max(_names(location), default=FIRST)
+def secure_pointer(location: Folder | Bucket) -> None:
+    """Before there is a second table. With no sound pointer, the newest is taken for the index."""
+    with suppress(DamagedError):
+        if location.read_json(_POINTER) and current(location):
+            return
+    point_to(location, max(_names(location), default=FIRST))
 
 
 def point_to(location: Folder | Bucket, name: str) -> None:
@@ -41,8 +45,10 @@ def drop_unused(location: Folder | Bucket) -> None:
     pointer = _pointer(location)
     is_past_grace = time.time() - pointer["since"] > GRACE.total_seconds()
     for name in _names(location):
+        was_replaced = name < pointer["name"] and is_past_grace
         # Without a lock, a newer one may be that of a rebuild that is under way.
-        if is_past_grace if name < pointer["name"] else name > pointer["name"] and location.path:
+        was_abandoned = name > pointer["name"] and not location.is_shared
+        if was_replaced or was_abandoned:
             location.drop(name)
 
 
@@ -61,6 +67,8 @@ def _names(location: Folder | Bucket) -> list[str]:
 
 def _pointer(location: Folder | Bucket) -> dict[str, Any]:
     if (written := location.read_json(_POINTER)) is None:
+        if set(_names(location)) - {FIRST} and location.read_json(_POINTER) is None:
+            raise DamagedError(location, f"{_POINTER}.json is missing")
         return {"name": FIRST, "since": 0}
     with suppress(ValueError, KeyError, TypeError):
         return {key: json.loads(written)[key] for key in ("name", "since")}

@@ -1,12 +1,10 @@
 """What a rebuild needs to know of the old index, which may be damaged."""
 
-import json
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import asdict
 from typing import Any, NamedTuple
 
-from holdgaze.store import generations, layout
+from holdgaze.store import generations, layout, sources
 from holdgaze.store.faults import DamagedError, explained
 from holdgaze.store.layout import Content, Manifest
 from holdgaze.store.table import Store
@@ -20,39 +18,16 @@ class Remains(NamedTuple):
     is_whole: bool
 
 
-def roots_of(store: Store) -> set[str]:
-    """The files and folders that were given to `sync`, those that are empty too."""
-    return {*_sources(store).get("roots", ()), *(each.root for each in store.files().values())} - {
-        ""
-    }
-
-
-def noted_roots(store: Store) -> set[str]:
-    return set(_sources(store).get("roots", ()))
-
-
-def note_roots(store: Store, roots: Iterable[str]) -> None:
-    """Beside the table, and with its embedders, so that they outlast it."""
-    manifest = store.manifest()
-    sources = {"roots": sorted(roots), "manifest": manifest and asdict(manifest)}
-    if sources != _sources(store):
-        store.location.write_json(generations.SOURCES, json.dumps(sources))
-
-
 def remains(store: Store) -> Remains:
     with suppress(DamagedError):
         store = store.current()
         files = store.files().values()
         kept = [Content(e, source=store.source(e.path) if e.added_as else None) for e in files]
         return Remains(store.manifest(), kept, is_whole=True)
-    noted = _sources(store).get("manifest")
-    manifest = noted and Manifest(**noted)
+    manifest = sources.noted_manifest(store)
     rows: list[dict[str, Any]] = []
     with suppress(DamagedError):
-        name = generations.newest(store.location)
-        with suppress(DamagedError):
-            name = generations.current(store.location)
-        if (table := store.location.open(name)) is not None:
+        if (table := store.location.open(generations.current(store.location))) is not None:
             manifest = layout.manifest_of(table.schema)
             count = table.count_rows()
             for start in range(0, count, _ROWS_AT_ONCE):
@@ -75,9 +50,3 @@ def _readable(table: Any, offsets: range) -> Iterator[dict[str, Any]]:
     elif len(offsets) > 1 and any(read([at]) for at in offsets[:: max(len(offsets) // 16, 1)]):
         yield from _readable(table, offsets[: len(offsets) // 2])
         yield from _readable(table, offsets[len(offsets) // 2 :])
-
-
-def _sources(store: Store) -> dict[str, Any]:
-    with suppress(ValueError, TypeError):
-        return dict(json.loads(store.location.read_json(generations.SOURCES) or "{}"))
-    return {}

@@ -286,6 +286,13 @@ class Store:
                 generations.drop_unused(self.location)
             yield store
 
+    @contextmanager
+    def rebuilding(self) -> Iterator[None]:
+        """The turn to write, whatever state the index is in."""
+        with self.location.turn():
+            generations.secure_pointer(self.location)
+            yield
+
     def check(self) -> None:
         """Raise DamagedError unless its data and its indexes can be read."""
         with self.location.explained():

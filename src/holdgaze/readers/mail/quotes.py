@@ -8,16 +8,19 @@ import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from email.utils import parseaddr
 from functools import lru_cache
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
+import regex
+
 from holdgaze.core.records import Block
 from holdgaze.readers.mail.message import Envelope
 
 _PREFIXES = re.compile(r"(?:\s*\w{1,4}(?:\[\d+\])?\s?[:：])*\s*")  # such as Re:, AW: or 回复：
-_WORD = re.compile(r"\w+")
+_WORD = regex.compile(r"[-−+]?\d[\d.,]*(?<=\d)|\w+|[%\p{Sc}]")
 _LINK = re.compile(r"<(?:mailto|https?):[^<>\s]*>")  # which Outlook adds as it quotes
 _NEAREST = 20  # earlier messages of the thread. They quote the ones before them
 _GRAM = 3  # words
@@ -28,6 +31,7 @@ class _Place(NamedTuple):
     time: float
     is_reply: bool
     name: str
+    sender: str
 
 
 def without_quotes(
@@ -46,24 +50,41 @@ def without_quotes(
     for earlier in reversed(thread[max((end := bisect_left(thread, place)) - _NEAREST, 0) : end]):
         with suppress(Exception):  # its own report says what is wrong with it
             file = path.with_name(earlier.name)
-            rest = [*_not_in(_phrases(file, file.stat().st_ctime_ns, read_blocks), kept)]
+            rest = [
+                *_not_in(_phrases(file, file.stat().st_ctime_ns, read_blocks), earlier.sender, kept)
+            ]
             holders += [earlier.name] * (len(rest) < len(kept))
             kept = rest
     return kept, tuple(holders)
 
 
-def _not_in(earlier: tuple[set[tuple[str, ...]], int], blocks: Sequence[Block]) -> Iterator[Block]:
-    """A line of the writer's own may happen to be in the earlier message, and a quote is longer."""
+def _not_in(
+    earlier: tuple[set[tuple[str, ...]], int], sender: str, blocks: Sequence[Block]
+) -> Iterator[Block]:
+    """The writer's own words may happen to be in the earlier message.
+
+    So a quote is marked with `>`, or is long and comes after its sender's name. A short one stays
+    if an answer follows it, which would mean nothing alone.
+    """
     phrases, length = earlier
+    name, address = parseaddr(sender)
+    names = set(_WORD.findall(f"{name} {address.partition('@')[0]}".casefold()))
 
-    def is_held(block: Block) -> bool:
+    def kind(block: Block) -> tuple[bool, bool]:
         words = _words(block)
-        return not block.picture and phrases.issuperset(_grams(words, min(len(words), _GRAM)))
+        is_held = not block.picture and phrases.issuperset(_grams(words, min(len(words), _GRAM)))
+        return is_held, block.text.startswith(">")
 
-    for held, group in groupby(blocks, is_held):
-        run = list(group)
-        is_long = sum(len(_words(block)) for block in run) >= min(0.7 * length, _SURELY_QUOTED)
-        yield from (each for each in run if not (held and (is_long or each.text.startswith(">"))))
+    runs = [(*own, list(run)) for own, run in groupby(blocks, kind)]
+    has_marks, is_introduced = any(is_marked for _, is_marked, _ in runs), False
+    for at, (is_held, is_marked, run) in enumerate(runs):
+        words = [word for block in run for word in _words(block)]
+        is_long = len(words) >= min(0.7 * length, _SURELY_QUOTED)
+        is_answered = any(not is_quoted for _, is_quoted, _ in runs[at + 1 : at + 2])
+        is_quote = is_long or not is_answered if is_marked else is_long and is_introduced
+        if not (is_held and is_quote and (is_marked or not has_marks)):
+            yield from run
+            is_introduced |= not names.isdisjoint(map(str.casefold, words))
 
 
 @lru_cache(2 * _NEAREST)
@@ -90,7 +111,7 @@ def _threads(
 
 def _place(file: Path, envelope: Envelope) -> _Place:
     is_prefixed = len(_topic(envelope)) < len(envelope.subject.casefold().strip())
-    return _Place(envelope.time or 0, envelope.is_reply or is_prefixed, file.name)
+    return _Place(envelope.time or 0, envelope.is_reply or is_prefixed, file.name, envelope.sender)
 
 
 def _topic(envelope: Envelope) -> str:
@@ -98,7 +119,7 @@ def _topic(envelope: Envelope) -> str:
 
 
 def _words(block: Block) -> list[str]:
-    return _WORD.findall(_LINK.sub("", block.text))
+    return list(_WORD.findall(_LINK.sub("", block.text)))
 
 
 def _grams(words: Sequence[str], size: int) -> Iterator[tuple[str, ...]]:

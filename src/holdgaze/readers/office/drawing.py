@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from itertools import zip_longest
 
 from holdgaze.core.records import Block
-from holdgaze.readers.blocks import table_block, unread
+from holdgaze.readers.blocks import merged_table_block, table_block, unread
 from holdgaze.readers.embedded import embedded, figure
 from holdgaze.readers.marks import LOWERED, RAISED, STRUCK, list_number, marked, resolved
 from holdgaze.readers.number_formats import displayed
 from holdgaze.readers.office.package import Element, Link, Package, attribute, tag
+from holdgaze.readers.symbols import as_drawn
 
 _NUMBER_STYLES = {"alphaLc": "a", "alphaUc": "A", "romanLc": "i", "romanUc": "I"}
 _EQUATION_PARTS = {"sup": "^({})", "sub": "_({})", "num": "({})/", "den": "({})", "rad": "√({})"}
@@ -20,7 +21,7 @@ _EXTRA_SERIES = ("yVal", "val", "bubbleSize")
 def contents(shape: Element, package: Package, links: dict[str, Link]) -> Iterator[Block]:
     """What one shape shows. `links` are those of the part that it is in."""
     if (table := shape.find(".//{*}tbl")) is not None:
-        yield table_block(_rows(table))
+        yield merged_table_block(_rows(table))
     elif text := text_of(shape):
         yield Block(text)
     for each in shape.iter("{*}chart", "{*}relIds", "{*}oleObj", "{*}blip"):
@@ -71,6 +72,7 @@ def _run(run: Element) -> str:
     if tag(run) not in ("r", "fld"):
         return _equation(run)
     text, style = run.findtext("{*}t", ""), run.find("{*}rPr")
+    text = as_drawn(text, attribute(run.find("{*}rPr/{*}latin"), "typeface"))
     if rise := float(attribute(style, "baseline").rstrip("%") or 0):
         text = marked(text, RAISED if rise > 0 else LOWERED)
     return marked(text, STRUCK if attribute(style, "strike") in ("sngStrike", "dblStrike") else "")

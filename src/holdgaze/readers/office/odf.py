@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from lxml import etree
+from openpyxl.utils.datetime import from_excel
 
 from holdgaze.core.errors import InputError
 from holdgaze.core.records import Block
@@ -24,11 +25,16 @@ def require_unlocked(package: Package) -> None:
         raise InputError(LOCKED)
 
 
-def marks_of(styles: Element) -> dict[str, str]:
+def marks_of(styles: Element, package: Package) -> dict[str, str]:
     """By the name of each style that raises, lowers, strikes out or hides its text."""
-    marks = {}
-    for style in styles.iterfind("{*}style/{*}text-properties"):
-        name, position = attribute(style.getparent(), "name"), attribute(style, "text-position")
+    marks: dict[str, str] = {}
+    named = (
+        package.xml("styles.xml").findall("{*}styles/{*}style") if "styles.xml" in package else []
+    )
+    for each in (*named, *styles.iterfind("{*}style")):
+        name, style = attribute(each, "name"), each.find("{*}text-properties")
+        position = attribute(style, "text-position")
+        marks[name] = marks.get(attribute(each, "parent-style-name"), "")
         if attribute(style, "display") == "none":
             marks[name] = _HIDDEN
         elif position and not position.startswith("0"):
@@ -51,8 +57,7 @@ def content(package: Package) -> Element:
     require_unlocked(package)
     root = package.xml("content.xml")
     for styles in root.iterfind("{*}automatic-styles"):
-        # anydoc knows what is struck out.
-        mark(root, {name: each for name, each in marks_of(styles).items() if each != STRUCK})
+        mark(root, marks_of(styles, package))
     controls = {attribute(each, "id"): each for each in root.iterfind(".//{*}form/*")}
     for control in [*root.iter("{*}control")]:
         replace_with_text(control, _chosen(controls.get(attribute(control, "control"))))
@@ -94,6 +99,10 @@ def embedded_object(link: Element, package: Package) -> Iterator[Block]:
         yield unread("An object from another program is embedded in it, and was not read.")
         return
     root = package.xml(part)
+    if root.find(".//{*}date-scale") is not None:  # whose days are saved as Excel's numbers
+        for cell in root.iterfind(".//{*}table-rows/*/{*}table-cell[1]"):
+            if day := attribute(cell, "value"):
+                cell[0].text = str(from_excel(float(day))).removesuffix(" 00:00:00")
     tables = [
         table_block(
             [" ".join(paragraphs(cell)) for cell in row] for row in table.iter("{*}table-row")

@@ -13,7 +13,7 @@ import anydoc
 
 from holdgaze.core.errors import InputError, TooLargeError
 from holdgaze.core.records import Block, BlockKind
-from holdgaze.readers.blocks import table_block
+from holdgaze.readers.blocks import merged_table_block
 from holdgaze.readers.embedded import figure
 from holdgaze.readers.marks import STRUCK, list_number, marked, resolved, tick_box
 
@@ -32,6 +32,17 @@ def parsed(data: bytes, format: anydoc.Format) -> anydoc.Document:
         raise TooLargeError(f"It is too large or too deeply nested ({error}). Split it.") from error
     except anydoc.ConvertError as error:
         raise InputError(f"It is damaged ({error}). Get a new copy.") from error
+
+
+def cell_text(slot: Any) -> str:
+    """Of a cell in one of anydoc's sheets."""
+    inlines = (
+        inline
+        for block in (slot.cell.blocks if slot.cell else ())
+        for each in (*(block.content or ()), None)
+        for inline in (each and each.content) or [each]
+    )
+    return "".join((each and each.text) or " " for each in inlines).strip()
 
 
 class Tree:
@@ -129,7 +140,7 @@ class Tree:
                 own = [*self._flow(slot.cell.blocks)]
                 rows[-1].append(" ".join(each.text for each in own if _fits_a_cell(each)))
                 others += (each for each in own if not _fits_a_cell(each))
-        yield table_block(rows)
+        yield merged_table_block(rows)
         yield from others
 
 

@@ -17,15 +17,34 @@ from holdgaze.readers.layout import RIGHT_TO_LEFT, Run, holds, lines, rows_of, u
 # PDFium may put a line break where the baseline moves.
 _NUMERATOR = re.compile(r"(\d+)\s*⁄")
 _DIGIT_AFTER_DIGIT = re.compile(r"(?<=\d)(?=(?:\r\n)?([-−]?\d+))")
-_LEFT_TO_RIGHT = r"[\p{Bidi_Class=L}\p{N}]+"
-_PIECE = regex.compile(
-    rf"(?:{RIGHT_TO_LEFT.pattern}\p{{M}}*)+|{_LEFT_TO_RIGHT}(?:[-.,:/@_]{_LEFT_TO_RIGHT})*|\S"
-)
+_LEFT_TO_RIGHT = r"[\p{Bidi_Class=L}\p{N}]++"
+_CODE = regex.compile(rf"{_LEFT_TO_RIGHT}(?:[-.,:/@_]{_LEFT_TO_RIGHT})*")
+_PIECE = regex.compile(rf"(?:{RIGHT_TO_LEFT.pattern}\p{{M}}*)+|\S\p{{M}}*")
 
 
 def _is_turned(ligature: str) -> bool:
     is_lam_alef = ligature[0] == "ل" and ligature[-1] in "اأإآ"
     return bool(RIGHT_TO_LEFT.match(ligature)) and not is_lam_alef
+
+
+def _with_whole_codes(pieces: Sequence[Run]) -> list[Run]:
+    """From left to right. PDFium may have the parts of `AB-123` in any order."""
+    whole: list[Run] = []
+    for piece in pieces:
+        whole.append(piece)
+        for count in (2, 3):
+            last = whole[-count:]
+            text = "".join(each.text for each in last)
+            touch = all(b.box[0] - a.box[2] < 0.1 * a.size for a, b in pairwise(last))
+            if touch and _CODE.fullmatch(text):
+                whole[-count:] = [replace(piece, text=text, box=union(each.box for each in last))]
+    return whole
+
+
+def _with_brackets_facing(line: Run) -> Run:
+    """PDFium mirrors them, though some programs have saved them as they are read."""
+    is_mirrored = re.fullmatch(r"([^()]*\)[^()]+\()+[^()]*", line.text)
+    return replace(line, text=line.text.translate({40: 41, 41: 40})) if is_mirrored else line
 
 
 class Characters:
@@ -63,12 +82,11 @@ class Characters:
             level = [
                 replace(style, text=w.text, box=(w.box[0], area[1], w.box[2], area[3])) for w in own
             ]
-            level.sort(key=lambda word: word.box[0])
+            level = _with_whole_codes(sorted(level, key=lambda word: word.box[0]))
             gaps = (b.box[0] - a.box[2] > style.size for a, b in pairwise(level))
-            for _, phrase in groupby(
-                zip(accumulate(gaps, initial=0), level, strict=True), itemgetter(0)
-            ):
-                mended += lines(word for _, word in phrase)
+            phrases = groupby(zip(accumulate(gaps, initial=0), level, strict=True), itemgetter(0))
+            for _, phrase in phrases:
+                mended += map(_with_brackets_facing, lines(word for _, word in phrase))
         return mended
 
     def _words(self) -> Iterator[Run]:

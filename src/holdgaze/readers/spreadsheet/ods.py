@@ -13,7 +13,8 @@ from holdgaze.core.errors import TooLargeError
 from holdgaze.core.records import Block
 from holdgaze.readers import limits
 from holdgaze.readers.embedded import figure
-from holdgaze.readers.number_formats import Value
+from holdgaze.readers.marks import STRUCK, marked, resolved
+from holdgaze.readers.number_formats import GENERAL, Value, displayed
 from holdgaze.readers.office import odf
 from holdgaze.readers.office.package import Element, Package, attribute, opened, tag
 from holdgaze.readers.spreadsheet.sheet import Row, Sheet
@@ -46,7 +47,7 @@ class _Book:
     def sheets(self) -> Iterator[Sheet]:
         for event, element in self._events:
             if (event, tag(element)) == ("end", "automatic-styles"):
-                self._marks = odf.marks_of(element)
+                self._marks = odf.marks_of(element, self._package)
             elif (event, tag(element)) == ("start", "table"):
                 merged: dict[tuple[int, int], int] = {}
                 others: list[Block] = []
@@ -87,9 +88,11 @@ class _Book:
                 merged[number, column] = number + span - 1
             text = " ".join(odf.paragraphs(cell)) if len(cell) else ""
             if (value := _value(cell, text)) != "":
+                if self._marks.get(cell.get(f"{_TABLE}style-name")) == STRUCK:
+                    text = resolved(marked(text, STRUCK))
                 self._take(column + count - 2 - len(cells))
                 cells += [("", "")] * (column - 1 - len(cells)) + [
-                    (value, text or str(value))
+                    (value, text or displayed([(value, GENERAL)])[0])
                 ] * count
             column += count
         return cells

@@ -14,6 +14,7 @@ from holdgaze.core.records import Block, BlockKind
 from holdgaze.core.tables import Formatted
 from holdgaze.readers.blocks import block_of
 from holdgaze.readers.grid import tables
+from holdgaze.readers.marks import STRUCK, marked, resolved
 from holdgaze.readers.number_formats import Value, displayed
 
 Row: TypeAlias = Sequence[tuple[Value, str]]  # each cell's value, and the text that it shows
@@ -30,12 +31,16 @@ class Sheet(NamedTuple):
     others: Iterable[Block] = ()  # comments, text boxes, charts and pictures. Read after the rows
 
 
-def formatted(rows: Iterable[Sequence[tuple[Value, str]]]) -> Iterator[Row]:
-    """From each cell's value and number format."""
+def formatted(rows: Iterable[Sequence[tuple[Value, str, bool]]]) -> Iterator[Row]:
+    """From each cell's value, its number format, and whether it is struck out."""
     rows = iter(rows)
     while batch := list(islice(rows, _ROWS_AT_ONCE)):
-        texts = iter(displayed([cell for row in batch for cell in row]))
-        yield from ([(value, next(texts)) for value, _ in row] for row in batch)
+        texts = iter(displayed([cell[:2] for row in batch for cell in row]))
+        for row in batch:
+            yield [
+                (value, resolved(marked(next(texts), STRUCK)) if is_struck else next(texts))
+                for value, _, is_struck in row
+            ]
 
 
 def sheet_blocks(sheet: Sheet) -> Iterator[Block]:
@@ -61,7 +66,10 @@ def _texts(sheet: Sheet, as_text: list[str]) -> Iterator[list[str]]:
     labels: dict[int, tuple[int, str]] = {}  # by column: the last row, and the text
     for number, cells in enumerate(sheet.rows, 1):
         row = [
-            text if text == (exact := _exact(value, text)) else Formatted(text, exact)
+            text
+            if text
+            == (exact := _exact(value, text[2:-2] if text[:2] == text[-2:] == "~~" else text))
+            else Formatted(text, exact)
             for value, text in cells
         ]
         for at, (value, _) in enumerate(cells):

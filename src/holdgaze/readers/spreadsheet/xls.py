@@ -1,5 +1,6 @@
 """Excel's workbooks before 2007."""
 
+import re
 from collections.abc import Iterator
 from io import StringIO
 from pathlib import Path
@@ -17,8 +18,8 @@ from holdgaze.readers.number_formats import GENERAL, Value
 from holdgaze.readers.office.tree import LOCKED
 from holdgaze.readers.spreadsheet.sheet import Sheet, formatted
 
-_OBJECT = b"\x15\x00\x12\x00"  # starts the record of anything that is drawn; its type follows
-_DRAWN = (b"\x06\x00", b"\x08\x00", b"\x1e\x00")  # a text box, a picture, a shape
+# The record of an object whose type is not a comment, a list or a drop-down.
+_DRAWN = re.compile(rb"\x15\x00\x12\x00[\x00-\x11\x1e]\x00")
 
 
 def sheets(path: Path) -> Iterator[Sheet]:
@@ -32,7 +33,10 @@ def sheets(path: Path) -> Iterator[Sheet]:
         raise InputError(LOCKED if is_locked else "It is damaged. Get a new copy.") from error
     for sheet in book.sheets():
         rows = (
-            [_cell(sheet, row, column) for column in range(sheet.row_len(row))]
+            [
+                (*_cell(sheet, row, column), _is_struck(sheet, row, column))
+                for column in range(sheet.row_len(row))
+            ]
             for row in range(sheet.nrows)
         )
         merged = {(top + 1, left + 1): end for top, end, left, _ in sheet.merged_cells}
@@ -41,9 +45,12 @@ def sheets(path: Path) -> Iterator[Sheet]:
             for (row, column), note in sheet.cell_note_map.items()
         ]
         yield Sheet(sheet.name, formatted(rows), merged, comments)
-    if any(_OBJECT + kind in data for kind in _DRAWN):
+    if _DRAWN.search(data):
         yield Sheet(
-            "", (), {}, [unread("Its text boxes and pictures were not read. Save it as .xlsx.")]
+            "",
+            (),
+            {},
+            [unread("Its text boxes, charts and pictures were not read. Save it as .xlsx.")],
         )
 
 
@@ -62,6 +69,11 @@ def _cell(sheet: Any, row: int, column: int) -> tuple[Value, str]:
         case xlrd.XL_CELL_ERROR:
             return xlrd.error_text_from_code[cell.value], GENERAL
     return None if cell.value == "" else cell.value, format
+
+
+def _is_struck(sheet: Any, row: int, column: int) -> bool:
+    font = sheet.book.font_list[sheet.book.xf_list[sheet.cell_xf_index(row, column)].font_index]
+    return bool(font.struck_out) and (row, column) not in sheet.rich_text_runlist_map
 
 
 def _marked(text: str, runs: list[tuple[int, int]], fonts: list[Any]) -> str:

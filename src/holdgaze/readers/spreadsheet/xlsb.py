@@ -8,9 +8,9 @@ from python_calamine import CalamineError, CalamineWorkbook
 
 from holdgaze.core.errors import InputError
 from holdgaze.readers.blocks import unread
-from holdgaze.readers.number_formats import GENERAL, cell_text
+from holdgaze.readers.number_formats import GENERAL
 from holdgaze.readers.office.package import opened
-from holdgaze.readers.office.tree import parsed
+from holdgaze.readers.office.tree import cell_text, parsed
 from holdgaze.readers.spreadsheet.sheet import Sheet, formatted
 from holdgaze.readers.spreadsheet.xlsx import drawings
 
@@ -54,7 +54,7 @@ def _sheet(name: str, values: list[list[Any]], grid: list[list[Any]]) -> Sheet:
     texts = {(r + down, c + right): text for (r, c), text in shown.items()}
     if texts.keys() != filled:
         doubt = f"Sheet {name} hides some cells, so it has no number formats. Save it as .xlsx."
-        plain = formatted([(value, GENERAL) for value in row] for row in values)
+        plain = formatted([(value, GENERAL, False) for value in row] for row in values)
         return Sheet(name, plain, {}, [unread(doubt)])
     rows = (
         [(value, texts.get((r, c), "")) for c, value in enumerate(row)]

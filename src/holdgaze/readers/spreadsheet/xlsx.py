@@ -81,13 +81,21 @@ def _sheet(sheet: Any, part: str, package: Package) -> Sheet:
     merged = {(top, left): bottom for left, top, _, bottom in bounds if bottom > top}
     comments = _comments(part, package)
     labels: dict[str, str] = {}
+    has_struck = any(font.strike for font in sheet.parent._fonts)
 
-    def rows() -> Iterator[list[tuple[Value, str]]]:
+    def rows() -> Iterator[list[tuple[Value, str, bool]]]:
         numbers = {range_boundaries(cell)[1] for cell, _, _ in comments}
         for number, row in enumerate(sheet.iter_rows(), 1):
             if number in numbers:
                 labels[str(number)] = next((str(each.value) for each in row if each.value), "")
-            yield [(_value(cell.value), cell.number_format or GENERAL) for cell in row]
+            yield [
+                (
+                    _value(cell.value),
+                    cell.number_format or GENERAL,
+                    has_struck and bool(cell.font and cell.font.strike),
+                )
+                for cell in row
+            ]
 
     def others() -> Iterator[Block]:
         for cell, author, text in comments:
