@@ -21,6 +21,7 @@ from holdgaze.indexing.chunking import Chunker
 from holdgaze.models import catalogue
 from holdgaze.models.bundle import Models
 
+pytest.register_assert_rewrite("browsing")
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
 

@@ -16,10 +16,10 @@ DESCALE = "Descale the kettle every six weeks."
 
 
 @contextmanager
-def serving(settings, host="127.0.0.1", watch=False):
+def serving(settings, host="127.0.0.1", watch=False, port=0):
     """Yields a client. The server believes that it is on `host`, and is always on loopback."""
     server = http_server(settings.model_copy(update={"watch": watch}), host)
-    with listen("127.0.0.1", 0, settings) as socket:
+    with listen("127.0.0.1", port, settings) as socket:
         address = f"http://127.0.0.1:{socket.getsockname()[1]}"
         thread = threading.Thread(target=server.run, args=([socket],))
         thread.start()

@@ -1,15 +1,16 @@
 """The page, in headless Chromium."""
 
 import io
-import shutil
+import re
 
 import numpy as np
 import pytest
+from browsing import ask, browsing, look, upload
 from conftest import ROOT, text_index
 from filming import blank, film
 from PIL import Image
-from playwright.sync_api import expect, sync_playwright
-from serving import PATIENCE, pdf, serving
+from playwright.sync_api import expect
+from serving import pdf, serving
 from test_counting import THINGS, write_tracks
 from test_table_queries import TRAVEL, Writes
 
@@ -17,40 +18,13 @@ from holdgaze import Settings
 from holdgaze.models.bundle import Models
 from holdgaze.models.messages import UsersLLM
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
 REFILL = "You should refill the salt tank under the lower basket."
-expect.set_options(timeout=1000 * PATIENCE)
 
 
 @pytest.fixture
 def page():
-    """Any request to another address, script error or breach of the page's policy fails a test."""
-    faults = []
-    with sync_playwright() as playwright:
-        offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=[offline])
-        page = browser.new_page(viewport={"width": 1280, "height": 800})
-        page.set_default_timeout(1000 * PATIENCE)
-        own = ("http://127.0.0.1:", "data:", "blob:")
-        page.on("request", lambda each: each.url.startswith(own) or faults.append(each.url))
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda each: "Policy" in each.text and faults.append(each.text))
-        yield page
-        browser.close()
-    assert faults == []
-
-
-def upload(page, name, content):
-    page.get_by_role("link", name="Library").click()
-    page.set_input_files("#file-input", {"name": name, "mimeType": "", "buffer": content})
-    expect(page.locator("#outcomes")).to_have_text("Added 1 file.")
-    page.get_by_role("link", name="Ask").click()
-
-
-def ask(page, question):
-    page.get_by_label("Question").fill(question)
-    page.keyboard.press("Enter")
+    with browsing() as own:
+        yield own
 
 
 def test_from_a_photo_to_its_quote_highlighted_on_the_drawn_page(page):
@@ -88,6 +62,10 @@ def test_from_a_photo_to_its_quote_highlighted_on_the_drawn_page(page):
         expect(page.get_by_label("Source 1")).to_be_focused()
         page.get_by_role("button", name="What did retrieval change?").click()
         expect(page.locator(".views img")).to_have_count(3)
+        assert not re.search(
+            r"\b(auto|mad|swap|unanswerable)\b", page.locator("#sheet").inner_text()
+        )
+        look(page, "explain")
 
 
 def test_on_a_phone_behind_a_key_markup_stays_text(page, tiny):
@@ -105,7 +83,7 @@ def test_on_a_phone_behind_a_key_markup_stays_text(page, tiny):
             expect(page.get_by_text("not accepted")).to_be_visible(visible=key == "wrong")
         upload(page, name, f"=1+1 {markup}".encode())
         ask(page, markup)
-        page.locator(".source").click()
+        page.locator(".source a").click()
         expect(page.locator("#sheet .passage")).to_have_text(f"=1+1 {markup}")
         expect(page.locator("#sheet-title")).to_have_text(name)
         expect(page.locator(".asked p")).to_have_text(markup)
@@ -124,10 +102,11 @@ def test_a_tracks_citation_shows_its_moment_with_its_box(page, folder, tiny):
     with serving(index.settings) as client:
         page.goto(str(client.base_url))
         ask(page, "How many people are in the video?")
-        page.locator(".source").click()
+        page.locator(".source a").click()
         expect(page.locator("#sheet-title")).to_have_text("yard.mp4 · 2:30")
         page.wait_for_function("() => document.querySelector('.drawn img')?.naturalWidth")
         expect(page.locator(".drawn .box")).to_be_visible()
+        look(page, "video")
 
 
 def test_a_tables_answer_shows_its_query_and_opens_its_first_row(page, monkeypatch):
@@ -139,6 +118,9 @@ def test_a_tables_answer_shows_its_query_and_opens_its_first_row(page, monkeypat
         page.goto(str(client.base_url))
         ask(page, TRAVEL)
         expect(page.locator(".query")).to_have_text(query)
-        expect(page.locator(".answer")).to_have_text("We spent £716.25.1")
-        page.locator(".source", has_text="expenses-2025.csv · rows ").click()
-        expect(page.locator(".passage mark")).to_contain_text("/03/2025 | Travel")
+        expect(page.locator(".answer")).to_have_text("We spent £716.25. [1]")
+        expect(page.locator(".source th").first).to_have_text("Date")
+        look(page, "table")
+        page.locator(".source", has_text="expenses-2025.csv · rows ").locator("a").click()
+        expect(page.locator(".cited mark").nth(1)).to_have_text("Travel")
+        look(page, "rows")

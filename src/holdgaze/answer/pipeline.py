@@ -19,6 +19,7 @@ from holdgaze.answer.threshold import threshold
 from holdgaze.core import entities
 from holdgaze.core.progress import Progress, no_progress
 from holdgaze.core.records import Hit, Step
+from holdgaze.core.tracing import Stage, stage
 from holdgaze.core.words import stems, terms
 from holdgaze.methods import Method
 from holdgaze.models.generator import Generator, Skill
@@ -40,25 +41,34 @@ class Pipeline:
     runs_queries: bool = True  # off where the generator's own answer is what is studied
 
     def answer(self, query: Query, progress: Progress = no_progress) -> AnswerStream:
-        started = time.perf_counter()
-        planned = self.plan(query)
-        evidence = self.gather(planned)
-        if (computed := evidence.computed) and not computed.abstained:
-            seconds = round(time.perf_counter() - started, 2)
-            whole = replace(computed, seconds=seconds, steps=list(evidence.steps))
-            return AnswerStream(planned.question, [whole.answer], lambda _: whole)
-        generation = self.pack(planned, evidence)
-        least, notes = threshold(self.scope.models, generation.generator.name)
-        evidence = replace(evidence, notes=[*notes, *evidence.notes])
-        response = Response(generation, self.methods[0], evidence, least, progress)
+        started, whole = time.perf_counter(), Stage("ask")
+        with whole.step():
+            with stage("plan") as planning:
+                planning.note(intent=(planned := self.plan(query)).intent)
+            with stage("gather") as gathering:
+                gathering.note(passages=len((evidence := self.gather(planned)).hits))
+            if computed := evidence.answer:
+                seconds = round(time.perf_counter() - started, 2)
+                answer = replace(computed, seconds=seconds, steps=list(evidence.steps))
+                return AnswerStream(
+                    planned.question, whole.steps([answer.answer]), lambda _: answer
+                )
+            with stage("pack"):
+                generation = self.pack(planned, evidence)
+                least, notes = threshold(self.scope.models, generation.generator.name)
+                evidence = replace(evidence, notes=[*notes, *evidence.notes])
+                response = Response(generation, self.methods[0], evidence, least, progress)
+            whole.note(model=generation.generator.name, method=str(self.methods[0]))
         return AnswerStream(
-            planned.question, response.pieces(), lambda text: response.finish(text, started)
+            planned.question,
+            whole.steps(response.pieces()),
+            lambda text: response.finish(text, started),
         )
 
     def plan(self, query: Query) -> Plan:
         models = self.scope.models
         # A count from a video's tracks needs no LLM.
-        if not query.history and _is_answered(self._by_rules(query.question, query)):
+        if not query.history and self._by_rules(query.question, query).answer:
             return Plan(query, query.question)
         writes_prose = self._is_llm(query) and models.settings.style != "phrase"
         if not (query.history or writes_prose) or query.choices:
@@ -105,7 +115,7 @@ class Pipeline:
 
     def gather(self, planned: Plan) -> Evidence:
         scope, query, question = self.scope, planned.query, planned.question
-        if _is_answered(counted := self._by_rules(question, query)) or not self._reads_passages:
+        if (counted := self._by_rules(question, query)).answer or not self._reads_passages:
             return counted
         if scope.store.is_narrowed and not scope.store.count():
             return Evidence(notes=["No document passes the filter."])
@@ -148,10 +158,6 @@ class Pipeline:
 
     def _is_llm(self, query: Query) -> bool:
         return self._generator(query).skill is Skill.INSTRUCTIONS
-
-
-def _is_answered(evidence: Evidence) -> bool:
-    return bool(evidence.computed and not evidence.computed.abstained)
 
 
 def _answers(hit: Hit | None, question: str) -> bool:

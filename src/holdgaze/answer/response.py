@@ -13,6 +13,7 @@ from holdgaze.answer.verify import SUPPORTED, Checker
 from holdgaze.core.language import refusal
 from holdgaze.core.progress import Progress, no_progress
 from holdgaze.core.records import Answer, Citation, Claim, Usage, Version
+from holdgaze.core.tracing import Stage, stage
 from holdgaze.core.words import terms
 from holdgaze.methods import Method
 from holdgaze.models.messages import END_OF_REASONING
@@ -61,9 +62,9 @@ class Response:
 
     def pieces(self) -> Iterator[str]:
         """Text can't be taken back, so it is held until the answer is sure to pass."""
-        verdict = self._verdict
+        verdict, generating = self._verdict, Stage("generate")
         held: list[tuple[Statement, Claim | None]] = []
-        for at, (statement, claim) in enumerate(self._checked()):
+        for at, (statement, claim) in enumerate(generating.steps(self._checked())):
             written = statement.written if at else statement.written.lstrip()
             held.append((replace(statement, written=written), claim))
             is_sure = verdict.basis == "documents" and verdict.confidence >= SUPPORTED
@@ -150,8 +151,11 @@ class Response:
                     continue
                 meant = replace(statement, written=plan.query.spelled_out(statement.written))
                 is_checked = statement.is_claim and plan.intent != "chat"
-                claim, is_gap = self.checker.check_or_gap(meant) if is_checked else (None, False)
-                shown, claim = self._mended(statement, claim)
+                with stage("verify"):
+                    claim, is_gap = (
+                        self.checker.check_or_gap(meant) if is_checked else (None, False)
+                    )
+                    shown, claim = self._mended(statement, claim)
                 verdict.add(claim, is_gap=is_gap)
                 yield shown, claim
                 if self._is_lost():

@@ -4,6 +4,7 @@ from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Lock
+from typing import Any
 
 from holdgaze import readers
 from holdgaze.api.index import Index
@@ -12,9 +13,8 @@ from holdgaze.core.pictures import Picture, load_pages
 from holdgaze.core.records import Passage
 from holdgaze.indexing import changes
 from holdgaze.indexing.unpacking import extract
-from holdgaze.store import FileRecord, neighbour_id
+from holdgaze.store import FileRecord, file_id, neighbour_id
 
-_PAGE_SIDE = 1600
 _KEPT_FILES = 8
 
 
@@ -33,6 +33,30 @@ class Sources:
         if id not in found:
             raise NotFoundError("The index has no such passage. Search again.")
         return [found[each] for each in ids if each in found]
+
+    def passages(self, path: str, start: int, count: int) -> tuple[int, list[Passage]]:
+        """How many the file has, and so many of them in order."""
+        store = self._index._store
+        if not (record := store.file(path) if store.manifest() else None):
+            raise NotFoundError("That file is no longer in the index.")
+        ids = [f"{file_id(path)}-{at}" for at in range(start, min(start + count, record.passages))]
+        found = {each.passage.id: each.passage for each in store.entries(ids)}
+        return record.passages, [found[id] for id in ids if id in found]
+
+    def condition(self, path: str) -> dict[str, Any]:
+        """Its `pages` if it can be drawn, or the `fault` that keeps the file from being shown."""
+        try:
+            file = self.file(path)
+        except NotFoundError as error:
+            return {"fault": str(error), "pages": 0}
+        match readers.reader_for(Path(path)):
+            case "pdf":
+                from holdgaze.readers.pdf import count_pages
+
+                return {"fault": None, "pages": count_pages(file)}
+            case "picture":
+                return {"fault": None, "pages": load_pages(file)[0]}
+        return {"fault": None, "pages": 0}
 
     def file(self, path: str) -> Path:
         """As it was indexed, or a citation's boxes and times would point at something else."""
@@ -67,19 +91,21 @@ class Sources:
         file = Path(path).resolve()
         if not file.is_relative_to(Path(record.root).resolve()):
             raise NotFoundError("That is a link to a file outside the indexed folders.")
+        if not file.exists():
+            raise NotFoundError("The file has been moved or deleted since it was indexed.")
         is_untouched = changes.stamp(Path(path), record.attachments) == record.stamp
         if not (is_untouched or (file.is_file() and changes.digest(file) == record.digest)):
-            raise NotFoundError("The file has changed or gone since it was indexed. Sync it.")
+            raise NotFoundError("The file has changed since it was indexed. Sync it.")
         return file
 
-    def picture(self, path: str, page: int = 1, seconds: float = 0) -> Picture:
+    def picture(self, path: str, page: int = 1, seconds: float = 0, side: int = 1600) -> Picture:
         """A PDF's page, a picture file, or a video's frame."""
         file, drawn = self.file(path), None
         match readers.reader_for(Path(path)):
             case "pdf":
                 from holdgaze.readers.pdf import draw_page
 
-                drawn = draw_page(file, page, _PAGE_SIDE)
+                drawn = draw_page(file, page, side)
             case "picture":
                 drawn = next(islice(load_pages(file)[1], page - 1, None), None)
             case "recording" if readers.can_read_recordings():

@@ -6,6 +6,7 @@ Each command imports the library only when it runs, which keeps `--help` instant
 import atexit
 import gc
 import io
+import logging
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -18,7 +19,8 @@ from holdgaze.core.errors import HoldgazeError, InputError, first_line
 
 app = typer.Typer(
     help="Cited answers about your documents, photos and video, from a local model.",
-    epilog="Add --debug to any command to see an error's traceback. --version shows the version.",
+    epilog="Add --debug to any command for each stage's time and an error's traceback. "
+    "--version shows the version.",
     add_completion=False,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
@@ -45,6 +47,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         atexit.register(gc.freeze)
     given = list(sys.argv[1:] if arguments is None else arguments)
     rest = [argument for argument in given if argument != "--debug"]
+    if rest != given and arguments is None:
+        logging.basicConfig(format="%(name)s: %(message)s")
+        logging.getLogger("holdgaze").setLevel(logging.DEBUG)
     if rest == ["--version"]:
         print(version("holdgaze"))
         return 0

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from contextvars import copy_context
 from threading import Event
 from typing import Any, Generic, TypeAlias, TypeVar
 
@@ -48,7 +49,7 @@ class Job(Generic[_Result]):
             if not loop.is_closed():
                 emit(_END)
 
-        self._future = threads.submit(run)
+        self._future = threads.submit(copy_context().run, run)  # with the caller's span
         self._future.add_done_callback(end)
 
     def stop(self) -> None:

@@ -184,6 +184,16 @@ class Settings(BaseSettings):
         description="A folder for uploads alone: callers can delete from it. "
         "Unset: beside the index, as `INDEX-uploads`.",
     )
+    conversations: Path | None = Field(
+        None,
+        description="A folder for the page's conversations. "
+        "Unset: beside the index, as `INDEX-conversations`.",
+    )
+    addable_folders: tuple[Path, ...] | None = Field(
+        None,
+        description="The page may add any folder inside these. Unset: your home folder and the "
+        "current one, or none if there is a key or a proxy.",
+    )
     watch: bool = Field(True, description="Let `serve` index its folders' changes as they happen.")
     upload_mib: int = Field(256, ge=1, description="The largest upload.")
     queue_length: int = Field(8, ge=0, description="How many requests of a kind may wait.")
@@ -243,9 +253,18 @@ def uploads_folder(settings: Settings) -> Path | None:
     """Not inside the index, which can be deleted and built again with nothing lost."""
     if isinstance(settings.index, str):  # each server would take the others' uploads for deleted
         return settings.uploads and settings.uploads.expanduser().resolve()
-    index = settings.index.expanduser().absolute()
-    beside = index.parent / f"{index.name.lstrip('.')}-uploads"
-    return (settings.uploads or beside).expanduser().resolve()
+    return (settings.uploads or _beside(settings.index, "uploads")).expanduser().resolve()
+
+
+def conversations_folder(settings: Settings) -> Path:
+    """For an index in S3, it is in the current folder."""
+    index = Path("holdgaze") if isinstance(settings.index, str) else settings.index
+    return (settings.conversations or _beside(index, "conversations")).expanduser().resolve()
+
+
+def _beside(index: Path, what: str) -> Path:
+    index = index.expanduser().absolute()
+    return index.parent / f"{index.name.lstrip('.')}-{what}"
 
 
 def override(settings: Settings, **changes: Any) -> Settings:

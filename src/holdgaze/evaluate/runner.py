@@ -164,8 +164,7 @@ def _ask(
         scored=diagnose or weighs or bool(verify and due and question.image),
         runs_queries=not diagnose,
     )
-    computed = evidence.computed if evidence.computed and not evidence.computed.abstained else None
-    if computed:
+    if computed := evidence.answer:
         evidence = replace(evidence, hits=computed.passages, found=computed.passages)
     generation = pipeline.pack(plan, evidence) if (due or diagnose) and not computed else None
     gathering = time.perf_counter() - started

@@ -67,7 +67,7 @@ class Recipes:
         # Once an upload, always: the next sync may be run with no `uploads` setting.
         was_upload = before and before.recipe.get("options", {}).get("confined")
         if recipe["reader"] in ("markdown", "html") and (
-            is_foreign or was_upload or file.parent == self._uploads
+            is_foreign or was_upload or self._uploads in file.parents
         ):
             recipe["options"] = {"confined": True}  # or a caller could link to any picture on disk
         return recipe

@@ -1,5 +1,6 @@
 """One run of sync: what each file needs, and doing it."""
 
+import logging
 import operator
 from collections import defaultdict
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
@@ -20,12 +21,13 @@ from holdgaze.indexing.reading import Workers
 from holdgaze.indexing.recipe import Recipes
 from holdgaze.indexing.twins import Twins
 from holdgaze.indexing.unpacking import Allowance, unpacked
-from holdgaze.indexing.walk import Found, path_text, places_of, walk
+from holdgaze.indexing.walk import Found, own_folders, path_text, places_of, walk
 from holdgaze.indexing.worker import VANISHED
 from holdgaze.indexing.writer import Writer
 from holdgaze.readers.own import OwnReaders
 from holdgaze.store import Content, FileRecord, Manifest, Store
 
+_log = logging.getLogger(__name__)
 _Files: TypeAlias = Sequence[tuple[Path, FileRecord]]
 
 
@@ -74,10 +76,9 @@ class Reconciler:
 
     def run(self, roots: Sequence[Path], progress: Progress) -> list[FileReport]:
         self._progress = progress
+        ours = own_folders(self._settings, self._store.location.path)
         found = {
-            each.path: each
-            for root in roots
-            for each in walk(root, self._settings.ignore, self._store.location.path)
+            each.path: each for root in roots for each in walk(root, self._settings.ignore, ours)
         }
         videos = {each.file.with_suffix("") for each in found.values() if _is_recording(each.file)}
         changed = []
@@ -102,6 +103,9 @@ class Reconciler:
             else:
                 gone += self._removed([record])
         self.writer.finish(gone)
+        for file in self.reports:
+            level = logging.DEBUG if file.status == "unchanged" else logging.INFO
+            _log.log(level, "%s %r %s", file.status, file.path, file.reason or "")
         return self.reports
 
     def add(

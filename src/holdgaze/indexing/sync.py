@@ -8,6 +8,7 @@ from holdgaze.core.errors import InputError
 from holdgaze.core.progress import Progress
 from holdgaze.core.records import FileReport
 from holdgaze.core.settings import Settings
+from holdgaze.core.tracing import stage
 from holdgaze.indexing import adding, changes
 from holdgaze.indexing.embedding import new_manifest
 from holdgaze.indexing.reconcile import Reconciler
@@ -19,6 +20,7 @@ from holdgaze.store import Content, FileRecord, Store, salvage, sources
 _Paths = Iterable[str | os.PathLike[str]]
 
 
+@stage("sync")
 def sync(
     store: Store, paths: _Paths, settings: Settings, progress: Progress, own: OwnReaders
 ) -> list[FileReport]:
@@ -33,6 +35,7 @@ def sync(
         return Reconciler(store, manifest, settings, own).run(roots, progress)
 
 
+@stage("rebuild")
 def rebuild(
     store: Store, paths: _Paths, settings: Settings, progress: Progress, own: OwnReaders
 ) -> list[FileReport]:

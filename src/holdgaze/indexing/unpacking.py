@@ -53,7 +53,7 @@ def unpacked(
             yield Unpacked(replace(holder, reason=_reason(error)), [])
             return
         members = []
-        for found in walk(folder, ignore, None):
+        for found in walk(folder, ignore):
             name = found.file.relative_to(folder).as_posix()
             member = FileRecord(f"{holder.path}/{name}", holder.root, inside=holder.path)
             members.append(

@@ -8,6 +8,7 @@ from pathlib import Path
 from pathspec import GitIgnoreSpec
 
 from holdgaze.core.errors import InputError, first_line
+from holdgaze.core.settings import Settings, conversations_folder
 from holdgaze.readers.text import decode
 
 IGNORE_FILE = ".holdgazeignore"
@@ -67,13 +68,19 @@ def is_ignored(file: Path, root: Path, ignore: Sequence[str]) -> bool:
     return False
 
 
-def walk(root: Path, ignore: Sequence[str], index_folder: Path | None) -> Iterator[Found]:
+def own_folders(settings: Settings, index: Path | str | None) -> list[Path]:
+    """Those that holdgaze writes to, which are never indexed."""
+    on_disk = [index.expanduser().resolve()] if isinstance(index, Path) else []
+    return [*on_disk, conversations_folder(settings)]
+
+
+def walk(root: Path, ignore: Sequence[str], passed_over: Sequence[Path] = ()) -> Iterator[Found]:
     """The files under `root`, in a fixed order. A linked folder is followed once."""
     if not root.is_dir():
         yield Found(root, root)
         return
     rules = _Rules(root, ignore)
-    walked = {index_folder and index_folder.resolve()}
+    walked = set(passed_over)
 
     def is_new(folder: Path) -> bool:
         real = folder.resolve()

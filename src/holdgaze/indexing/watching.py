@@ -7,7 +7,7 @@ from threading import Event
 from watchfiles import Change, watch
 
 from holdgaze.core.settings import Settings
-from holdgaze.indexing.walk import IGNORE_FILE, is_ignored
+from holdgaze.indexing.walk import IGNORE_FILE, is_ignored, own_folders
 
 _QUIET_MS = 500  # a program saves in several steps, and a copy takes a while
 _LONGEST_WAIT_MS = 10_000  # for that quiet, which a log that is being written never has
@@ -21,13 +21,13 @@ def changed_roots(
 
     A root is given when it begins to be watched, so that no change before that is missed.
     """
-    index = None if isinstance(settings.index, str) else settings.index.expanduser().resolve()
+    ours = own_folders(settings, settings.index)
 
     def present() -> list[Path]:
         return sorted(root for root in roots() if root.exists())
 
     def roots_of(file: Path) -> list[Path]:
-        if index and file.is_relative_to(index):
+        if any(map(file.is_relative_to, ours)):
             return []
         return [
             root

@@ -1,6 +1,5 @@
 """The models behind search: a text embedder, a picture-text embedder and a reranker."""
 
-import logging
 import re
 from collections.abc import Callable, Sequence
 from threading import Lock
@@ -25,7 +24,6 @@ class TextEmbedder:
 
     def __init__(self, name: str, folder: str) -> None:
         # In full precision, so that a stored vector doesn't depend on the machine or its batch.
-        logging.getLogger("sentence_transformers").setLevel(logging.ERROR)  # it warns of bfloat16
         model: Any = SentenceTransformer(folder, device=device(), model_kwargs={"dtype": "auto"})
         if transformer := getattr(model[0], "auto_model", None):
             compute_in_float32(transformer)  # but for the token table, which is most of the model

@@ -4,6 +4,7 @@ import gc
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from logging import getLogger
 from pathlib import Path
 from threading import RLock
 
@@ -73,6 +74,8 @@ def _quietly(name: str, role: str) -> Iterator[None]:
     # Downloads keep their progress bars; loading takes a second and needs none.
     verbosity = logging.get_verbosity()
     logging.set_verbosity_error()
+    level = (embedders := getLogger("sentence_transformers")).level
+    embedders.setLevel("ERROR")
     hook = logging.set_tqdm_hook(lambda bar, args, kwargs: bar(*args, **kwargs | {"disable": True}))
     try:
         yield
@@ -84,6 +87,7 @@ def _quietly(name: str, role: str) -> Iterator[None]:
     finally:
         logging.set_tqdm_hook(hook)
         logging.set_verbosity(verbosity)
+        embedders.setLevel(level)
 
 
 def lasting_name(model: str) -> str:

@@ -14,6 +14,7 @@ from heapq import nlargest
 from holdgaze.core.pictures import Picture
 from holdgaze.core.records import Hit
 from holdgaze.core.selection import probability
+from holdgaze.core.tracing import stage
 from holdgaze.core.words import terms
 from holdgaze.models.protocols import Reranker
 from holdgaze.search.graph import walk
@@ -43,6 +44,7 @@ _DESCRIBED = (0.04, 0.12)
 _SHARPNESS = 3.3  # makes a title's cosine count as in SigLIP's own logits, about 100 times
 
 
+@stage("search")
 def search(
     store: Store,
     query: str,
@@ -146,6 +148,7 @@ def _with_rivalry(hits: Sequence[Hit]) -> Sequence[Hit]:
     ]
 
 
+@stage("rerank")
 def rerank(hits: Sequence[Hit], query: str, reranker: Reranker) -> list[Hit]:
     """Only hits that the reranker could lift to first place are worth its time."""
     rivals = [hit for hit in hits[:_MOST_RERANKED] if hit.score >= hits[0].score - _RERANKER_WEIGHT]

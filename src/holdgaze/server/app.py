@@ -1,7 +1,10 @@
 """The HTTP server, put together."""
 
+import mimetypes
 import secrets
 import socket
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from importlib.metadata import version
 from pathlib import Path
 
@@ -12,7 +15,8 @@ from fastapi.staticfiles import StaticFiles
 
 from holdgaze.core.errors import InputError
 from holdgaze.core.settings import Settings
-from holdgaze.server import files, openai_api, questions
+from holdgaze.server import files, openai_api, page_routes, questions
+from holdgaze.server.conversations import routes as conversations
 from holdgaze.server.failures import handle_failures
 from holdgaze.server.following import following
 from holdgaze.server.guard import Guard, cookie_name, is_loopback
@@ -53,10 +57,17 @@ def http_server(settings: Settings, host: str) -> uvicorn.Server:
     )
 
 
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    async with following(app.state.service):
+        yield
+        app.state.service.answering.stop_all()
+
+
 def _app(settings: Settings, host: str) -> FastAPI:
     app = FastAPI(
         title="holdgaze",
-        lifespan=lambda app: following(app.state.service),
+        lifespan=_lifespan,
         version=version("holdgaze"),
         docs_url=None,  # these two load scripts from other sites
         redoc_url=None,
@@ -67,8 +78,15 @@ def _app(settings: Settings, host: str) -> FastAPI:
     app.state.service, session = Service(settings), secrets.token_urlsafe()
     app.add_middleware(Guard, settings, host, session)
     handle_failures(app)
-    for router in (questions.router, files.router, openai_api.router):
+    for router in (
+        questions.router,
+        files.router,
+        openai_api.router,
+        page_routes.router,
+        conversations.router,
+    ):
         app.include_router(router)
+    mimetypes.add_type("text/javascript", ".js")  # Windows' registry may say text/plain
     app.mount("/page", StaticFiles(directory=_PAGE))
 
     @app.get("/", include_in_schema=False)
@@ -87,6 +105,11 @@ def _app(settings: Settings, host: str) -> FastAPI:
         response.set_cookie(
             cookie_name(request), session, httponly=True, samesite="strict", secure=is_secure
         )
+        return response
+
+    @app.delete("/session", include_in_schema=False)
+    async def close_session(request: Request) -> Response:
+        (response := Response(status_code=204)).delete_cookie(cookie_name(request))
         return response
 
     return app

@@ -15,6 +15,11 @@ from holdgaze.core.records import Answer, Citation
 from holdgaze.server.shapes import QUESTION_CHARACTERS
 
 _CHORE = "### Task:"  # Open WebUI's prompts for a title, tags and follow-ups start so
+# And LibreChat's for a title, in each of its versions.
+_CHORE_START = re.compile(
+    rf"{_CHORE}|(Provide|Please generate) a concise, 5-word-or-less title|"
+    r"Analyze this conversation and provide:\s+1\. The detected language"
+)
 _CHORE_CHARACTERS = 100_000
 # So does what it puts before a real question, in a chat that has files of its own.
 _ITS_OWN_CONTEXT = re.compile(
@@ -80,13 +85,16 @@ class Conversation:
                 message.role == "assistant" and asked and not message.text.startswith(_ABSTENTIONS)
             ):
                 replies[-1] = message.text.partition(_CAUTION)[0]
+        # Older LibreChat sends its request for a title as the only message, a system's.
+        if not asked and _CHORE_START.match(messages[-1].text):
+            asked = [messages[-1]]
         if not asked:
             raise InputError("No message has the role `user`. Give one.")
         *earlier, last = asked
         if unread := {part.type for part in last.parts} - {"text", "image_url"}:
             raise InputError(f"A part of type {min(unread)} can't be read. Send text and images.")
         question = last.text or _ABOUT_A_PICTURE * bool(last.urls)
-        limit = _CHORE_CHARACTERS if question.startswith(_CHORE) else QUESTION_CHARACTERS
+        limit = _CHORE_CHARACTERS if _CHORE_START.match(question) else QUESTION_CHARACTERS
         if len(question) > limit:
             raise TooLargeError(f"The message is over {limit:,} characters. Shorten it.")
         # An old photo would take over the search for a question on something else.
@@ -104,7 +112,7 @@ class Conversation:
 
     @property
     def is_chore(self) -> bool:
-        return self.question.startswith(_CHORE)
+        return bool(_CHORE_START.match(self.question))
 
 
 def caution(answer: Answer) -> str:

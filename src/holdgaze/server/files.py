@@ -11,7 +11,7 @@ from fastapi.responses import FileResponse
 from holdgaze import readers
 from holdgaze.core.errors import InputError, NotFoundError
 from holdgaze.core.pictures import to_jpeg
-from holdgaze.core.records import values_of
+from holdgaze.core.records import Passage
 from holdgaze.server import shapes
 from holdgaze.server.service import Served
 
@@ -22,7 +22,6 @@ _JPEG: dict[str, Any] = {
     "response_class": Response,
     "responses": {200: {"content": {"image/jpeg": {}}}},
 }
-_DRAWN_SIDE = 1600
 
 
 @router.get("/files", response_model=shapes.Files)
@@ -40,8 +39,17 @@ async def files(service: Served) -> Any:
     response_model=shapes.Changes,
     openapi_extra={"requestBody": {"required": True, "content": _BYTES}},
 )
-async def upload(name: str, request: Request, service: Served, replace: bool = False) -> Any:
-    """Store the body as a file, and index it. Another file of that name needs `replace`."""
+async def upload(
+    name: str,
+    request: Request,
+    service: Served,
+    replace: bool = False,
+    folder: Annotated[str, Query(max_length=1000)] = "",
+) -> Any:
+    """Store the body as a file, and index it. Another file of that name needs `replace`.
+
+    `folder` is one inside the uploads, as in `minutes/2025`.
+    """
     if request.headers.get("content-type", "").lower().startswith("multipart/"):
         raise InputError("The body must be the file itself, not a form. With curl, use -T FILE.")
     with service.lanes.uploading.one(), service.library.draft(name) as draft:
@@ -49,7 +57,11 @@ async def upload(name: str, request: Request, service: Served, replace: bool = F
             async for chunk in request.stream():
                 await file.write(chunk)
         lane = service.lanes.indexing
-        return {"files": await lane.run(lambda: service.library.add(draft, replace=replace))}
+        return {
+            "files": await lane.run(
+                lambda: service.library.add(draft, replace=replace, folder=folder)
+            )
+        }
 
 
 @router.delete("/files", response_model=shapes.Changes)
@@ -76,9 +88,13 @@ async def progress(service: Served) -> shapes.Activity:
 async def passage(id: str, service: Served) -> Any:
     """A passage, with all that is needed to show it in its file."""
     (own,) = await service.lanes.reading.run(lambda: service.sources.around(id))
-    return values_of(own) | {
+    return shown_passage(own)
+
+
+def shown_passage(own: Passage) -> dict[str, Any]:
+    names = ("id", "path", "title", "text", "page", "lines", "start_s", "end_s")
+    return {name: getattr(own, name) for name in names} | {
         "regions": [region._asdict() for region in own.regions],
-        "lines": own.lines,
         "has_picture": own.picture is not None,
         "is_drawn": readers.reader_for(Path(own.path)) in ("pdf", "picture"),
     }
@@ -111,9 +127,10 @@ async def drawn(
     service: Served,
     page: Annotated[int, Query(ge=1, le=10**6)] = 1,
     seconds: Annotated[float, Query(ge=0, le=10**7)] = 0,
+    side: Annotated[int, Query(ge=64, le=4000, description="The longest, in pixels.")] = 1600,
 ) -> Response:
     """A PDF's page, a picture file or a video's frame: what a citation's boxes refer to."""
     jpeg = await service.lanes.reading.run(
-        lambda: to_jpeg(service.sources.picture(path, page, seconds), _DRAWN_SIDE)
+        lambda: to_jpeg(service.sources.picture(path, page, seconds, side), side)
     )
     return Response(jpeg, media_type="image/jpeg")

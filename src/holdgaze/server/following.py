@@ -35,7 +35,7 @@ async def following(service: Service) -> AsyncIterator[None]:
 
 async def _follow(service: Service, stop: Event) -> None:
     while True:
-        due = changed_roots(service.index._roots, service.settings, stop)
+        due = changed_roots(service.library.roots, service.settings, stop)
         try:
             while roots := await asyncio.to_thread(partial(next, due, [])):
                 await _sync(service, roots)

@@ -44,14 +44,17 @@ class Library:
 
     def sync(self) -> list[FileReport]:
         """A folder that is missing doesn't hold up the others."""
-        roots = self._roots()
-        present = [root for root in roots if Path(root).exists()]
+        roots = self.roots()
+        present = [root for root in roots if root.exists()]
         reason = "It does not exist. Its files stay in the index until they are removed."
-        missing = [FileReport(root, "failed", 0, reason) for root in roots if root not in present]
+        missing = [FileReport(path_text(e), "failed", 0, reason) for e in roots if e not in present]
         return missing + (self.sync_some(*present) if present or not roots else [])
 
-    def _roots(self) -> list[str]:
-        return [*map(path_text, self._index._roots())]
+    def roots(self) -> list[Path]:
+        """With the uploads, which outlast an index that was deleted."""
+        folder = self.uploads_folder
+        has_uploads = folder and folder.is_dir() and any(folder.glob("[!.]*"))
+        return sorted({*self._index._roots(), *([folder] if folder and has_uploads else [])})
 
     def sync_some(self, *paths: Path | str) -> list[FileReport]:
         def note(doing: str, done: int, total: int) -> None:
@@ -67,9 +70,7 @@ class Library:
     @contextmanager
     def draft(self, name: str) -> Iterator[Path]:
         """Where an upload is written: a hidden folder, which sync passes over."""
-        name = unicodedata.normalize("NFC", name)
-        if _UNFIT.search(name) or len(name.encode()) > _NAME_BYTES or Path(name).name != name:
-            raise InputError("Give a short file name, with no folder and no leading dot.")
+        name = _checked(name)
         if readers.reader_for(Path(name)) is None:
             raise InputError(str(readers.refusal(Path(name))))
         try:
@@ -82,9 +83,13 @@ class Library:
         with scratch as folder:
             yield Path(folder, name)
 
-    def add(self, draft: Path, *, replace: bool) -> list[FileReport]:
+    def add(self, draft: Path, *, replace: bool, folder: str = "") -> list[FileReport]:
         """A file that gives no passage is not kept, nor does it replace one that did."""
-        file = self.uploads / draft.name
+        file = self.uploads.joinpath(*map(_checked, filter(None, folder.split("/"))), draft.name)
+        if file.is_dir() or any(each.is_file() for each in file.parents):
+            raise InputError(
+                "A file and a folder among the uploads would have one name. Rename it."
+            )
         was_there = file.exists()
         if was_there and not filecmp.cmp(draft, file, shallow=False):
             if not replace:
@@ -92,6 +97,7 @@ class Library:
             # It is tried first and then swapped in one step, so a kill leaves one of them in place.
             if reason := why_unread(draft, self._index.settings):
                 raise InputError(f"{reason} The earlier file is kept.")
+        file.parent.mkdir(parents=True, exist_ok=True)
         draft.replace(file)
         reports = {each.path: each for each in self.sync_some(self.uploads)}
         path = path_text(file)
@@ -101,11 +107,8 @@ class Library:
             if not was_there:
                 file.unlink()
                 self.sync_some(self.uploads)
-            raise InputError(
-                next(
-                    (each.reason for each in own if each.reason), report.reason or "It has no text."
-                )
-            )
+            reasons = (each.reason for each in (report, *own))
+            raise InputError(next(filter(None, reasons), "It has no text."))
         return [report, *(each for each in own if each is not report)]
 
     def remove(self, path: str) -> list[FileReport]:
@@ -114,13 +117,20 @@ class Library:
         is_added = store.manifest() and store.file(path)
         if self.uploads_folder and "/" not in path and not is_added:
             path = f"{path_text(self.uploads_folder)}/{unicodedata.normalize('NFC', path)}"
-        if not (store.manifest() and (store.file(path) or path in self._roots())):
+        if not (store.manifest() and (store.file(path) or Path(path) in self._index._roots())):
             raise NotFoundError(
                 "It is not in the index. Give an upload's name, or an indexed file's or folder's "
                 "whole path."
             )
         reports = self._index.remove(path)
         for file in (Path(report.path) for report in reports):
-            if file.parent == self.uploads_folder:
-                file.unlink(missing_ok=True)
+            if self.uploads_folder in file.parents and file.is_file():
+                file.unlink()
         return reports
+
+
+def _checked(name: str) -> str:
+    name = unicodedata.normalize("NFC", name)
+    if _UNFIT.search(name) or len(name.encode()) > _NAME_BYTES or Path(name).name != name:
+        raise InputError("Give a short file name, with no folder and no leading dot.")
+    return name

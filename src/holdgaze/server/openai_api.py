@@ -4,6 +4,7 @@ import base64
 import time
 import uuid
 from typing import Annotated, Any, Literal
+from urllib.parse import quote
 
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
@@ -94,7 +95,7 @@ async def chat(body: ChatRequest, request: Request, service: Served) -> Any:
                 send(content=piece)
             answer = stream.answer
             text, usage = answer.answer + caution(answer), answer.usage
-            cited = annotations(answer, str(request.base_url))
+            cited = annotations(answer, _page_url(request))
             send(content=caution(answer), annotations=cited)
         send(finish := "length" if usage.was_cut else "stop")
         if body.stream_options and body.stream_options.include_usage:
@@ -136,6 +137,12 @@ def _embedded(body: EmbeddingRequest, service: Service) -> dict[str, Any]:
     data = [{"object": "embedding", "index": at, "embedding": v} for at, v in enumerate(vectors)]
     usage = {"prompt_tokens": sum(counts), "total_tokens": sum(counts)}
     return {"object": "list", "model": name, "data": data, "usage": usage}
+
+
+def _page_url(request: Request) -> str:
+    """Behind a proxy, the page may be under a path of its own."""
+    prefix = quote(request.headers.get("x-forwarded-prefix", "").strip("/"))
+    return f"{request.base_url}{prefix}{'/' * bool(prefix)}"
 
 
 def _require_model(name: str) -> None:

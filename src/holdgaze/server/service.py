@@ -10,7 +10,9 @@ from fastapi import Depends, Request
 from holdgaze.api import Assistant, Index
 from holdgaze.api.sources import Sources
 from holdgaze.core.jobs import Emit, Job
-from holdgaze.core.settings import Settings, override
+from holdgaze.core.settings import Settings, conversations_folder, override
+from holdgaze.server.conversations.answering import Answering
+from holdgaze.server.conversations.saved import Saved
 from holdgaze.server.lanes import Lanes
 from holdgaze.server.library import Library
 
@@ -25,6 +27,8 @@ class Service:
         self.sources = Sources(self.index)
         self.library = Library(self.index)
         self.lanes = Lanes(settings.queue_length)
+        self.saved = Saved(conversations_folder(settings))
+        self.answering = Answering(self.saved, self.assistant, self.lanes.answering)
         self._watchers: set[asyncio.Task[None]] = set()  # the loop holds tasks only weakly
 
     def assistant_for(self, max_tokens: int | None) -> Assistant:

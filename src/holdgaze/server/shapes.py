@@ -31,7 +31,9 @@ class _Request(BaseModel):
     images: list[str] = Field(
         [], max_length=MOST_PICTURES, description="Pictures, as base64 `data:` URLs."
     )
-    under: Place | None = Field(None, description="Search only this indexed file or folder.")
+    under: Place | Annotated[list[Place], Field(min_length=1, max_length=1000)] | None = Field(
+        None, description="Search only these indexed files or folders."
+    )
     where: Where | None = Field(None, description=WHERE)
 
 

@@ -9,6 +9,9 @@ from fastapi.responses import StreamingResponse
 from holdgaze.core.jobs import Job
 from holdgaze.server.failures import as_event
 
+# nginx would otherwise hold a stream back until it ends.
+UNBUFFERED = {"X-Accel-Buffering": "no"}
+
 
 async def json_lines(job: Job[Any]) -> StreamingResponse:
     return await _response(job, "application/x-ndjson", "{}\n", "")
@@ -32,5 +35,4 @@ async def _response(job: Job[Any], media_type: str, form: str, ending: str) -> S
             yield form.format(json.dumps(as_event(error)))
         yield ending
 
-    # nginx would otherwise hold the stream back until it ends.
-    return StreamingResponse(lines(), media_type=media_type, headers={"X-Accel-Buffering": "no"})
+    return StreamingResponse(lines(), media_type=media_type, headers=UNBUFFERED)

@@ -80,11 +80,14 @@ class Store:
         """None until the index exists."""
         if self._opened is None:
             name = self._name or generations.current(self.location)
-            self._opened = self.location.open(name)
-            if self._opened is None and generations.was_made(self.location):
-                raise DamagedError(self.location, "its table is missing")
-            self._name = None if self._opened is None else name
-            if self._opened is not None and self._needs_upgrade():
+            was_made = generations.was_made(self.location)
+            # Another thread may be making it, so None is never assigned.
+            if (table := self.location.open(name)) is None:
+                if was_made:
+                    raise DamagedError(self.location, "its table is missing")
+                return None
+            self._name, self._opened = name, table
+            if self._needs_upgrade():
                 # If it can't be written, or another process is writing, it is searched as it is.
                 with suppress(HoldgazeError), self.location.turn(wait=False):
                     self._upgrade()

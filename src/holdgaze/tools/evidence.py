@@ -31,6 +31,11 @@ class Evidence:
     computed: Answer | None = None  # by a query on tables or tracks, or why that can't answer
     behind: Mapping[str, list[Citation]] = field(default_factory=dict)  # a computed hit, by its id
 
+    @property
+    def answer(self) -> Answer | None:
+        """If a query has given it, so that nothing need be generated."""
+        return self.computed if self.computed and not self.computed.abstained else None
+
 
 @dataclass(frozen=True)
 class Request:

@@ -31,7 +31,7 @@ _one_thread = threading.Lock()  # PDFium is not thread-safe; `read` has a proces
 
 
 def count_pages(path: Path) -> int:
-    with closing(_open(path)) as pdf:
+    with _one_thread, closing(_open(path)) as pdf:
         return len(pdf)
 
 

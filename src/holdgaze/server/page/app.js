@@ -1,34 +1,48 @@
-// Which view is shown, and where a dropped or pasted file goes.
+// Which view the address shows, and where a dropped or pasted file goes.
 
 import { openSession } from "./api.js";
-import { attach, isPhoto } from "./ask.js";
+import { refreshChats } from "./chats.js";
+import { attach, isPhoto } from "./composer.js";
+import { openConversation, shownId } from "./conversation.js";
 import { byId } from "./dom.js";
-import { refresh, upload } from "./library.js";
+import { refreshFiles } from "./files.js";
+import "./library.js";
+import { search } from "./search.js";
 import { closeSheet } from "./sheet.js";
+import { dropped, upload } from "./uploads.js";
 import { showSource } from "./viewer.js";
 
+const VIEWS = ["ask", "search", "library"];
 const isLibrary = () => location.hash === "#library";
 
 function route() {
-  byId("library").hidden = !isLibrary();
-  byId("ask").hidden = isLibrary();
+  const [name, argument = ""] = location.hash.slice(1).split(/\/(.*)/s);
+  const view = [...VIEWS, "chats"].includes(name) ? name : "ask";
+  document.body.dataset.view = view;
+  for (const each of VIEWS) byId(each).hidden = each !== (view === "chats" ? "ask" : view);
   for (const link of document.querySelectorAll("nav a")) {
-    link.ariaCurrent = (link.hash === "#library") === isLibrary() ? "page" : null;
+    link.ariaCurrent = link.dataset.view === view ? "page" : null;
   }
-  refresh();
-  // A citation's link from a chat client.
+  if (name === "chat" && argument !== shownId()) openConversation(argument);
+  if (name === "new" || !name) openConversation(null);
+  if (name === "ask" && shownId()) history.replaceState(null, "", `#chat/${shownId()}`);
+  if (view === "search") search(new URLSearchParams(argument).get("q") ?? "");
+  refreshFiles();
+  refreshChats();
+  // A citation's link, such as a chat client has.
   const { id, path, quote, start_s } = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
   if (id && path) showSource({ id, path, quote: quote ?? "", start_s: start_s && Number(start_s) });
   else closeSheet();
 }
 
 /** Photos are for asking about, unless the library is open. Anything else is for the library. */
-function receive(event, { files: [...files] }) {
+function receive(event, transfer) {
+  const files = [...transfer.files];
   if (!files.length) return;
   event.preventDefault();
   if (!isLibrary() && files.every(isPhoto)) return attach(files);
   location.hash = "library";
-  upload(files);
+  dropped(transfer).then(upload);
 }
 
 const hint = byId("drop-hint");

@@ -1,5 +1,8 @@
 // Elements are built from nodes and strings, never from HTML, so users' text stays text.
 
+const TOAST_MS = 4000;
+let toastEnd = null;
+
 export const byId = (id) => document.getElementById(id);
 
 /** `element("p.soft", { title }, "text", child)`. Children that are null or false are left out. */
@@ -7,25 +10,73 @@ export function element(selector, ...children) {
   const [tag, ...classes] = selector.split(".");
   const made = document.createElement(tag);
   if (children[0]?.constructor === Object) Object.assign(made, children.shift());
-  made.classList.add(...classes);
-  made.append(...children.flat().filter(Boolean));
+  if (classes.length) made.classList.add(...classes);
+  made.append(...children.flat(Infinity).filter(Boolean));
   return made;
 }
 
 export const notice = (text, tone = "warn") => element(`p.notice.${tone}`, text);
 export const fileName = (path) => path.slice(path.lastIndexOf("/") + 1);
+export const folderOf = (path) => path.slice(0, Math.max(path.lastIndexOf("/"), 0));
 export const percent = (share, digits = 0) => `${(100 * share).toFixed(digits)}%`;
 export const counted = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
 
-export function place({ path, page, lines, start_s, sheet, rows, row_count }) {
-  const time = start_s != null && new Date(1000 * start_s).toISOString().slice(11, 19);
-  const parts = [fileName(path), page && `page ${page}`, time && time.replace(/^00:0?/, "")];
-  if (lines) parts.push(lines[0] === lines[1] ? `line ${lines[0]}` : `lines ${lines.join("–")}`);
-  return [...parts, sheet, rows && rowsOf(rows.slice(0, 4), row_count)].filter(Boolean).join(" · ");
+/** Whether `text` has each word of `typed`, whatever their case, accents and order. */
+export function matches(text, typed) {
+  const fold = (each) => each.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
+  const folded = fold(text);
+  return fold(typed).split(/\s+/).every((word) => folded.includes(word));
 }
 
-function rowsOf(runs, count) {
-  const rest = runs.reduce((left, [first, last]) => left - (last - first + 1), count);
-  const named = runs.map(([first, last]) => (first === last ? first : `${first}–${last}`)).join(", ");
-  return `${count === 1 ? "row" : "rows"} ${named}${rest ? ` and ${rest.toLocaleString()} more` : ""}`;
+export const dataUrl = (file) =>
+  new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () => resolve(reader.result);
+    reader.onerror = () => reject(reader.error);
+    reader.readAsDataURL(file);
+  });
+
+export function toast(text) {
+  clearTimeout(toastEnd);
+  byId("toast").textContent = text;
+  toastEnd = setTimeout(() => (byId("toast").textContent = ""), TOAST_MS);
 }
+
+/** A handler whose failure is shown. */
+export const attempt = (action) => (event) => Promise.resolve(event).then(action).catch(({ message }) => toast(message));
+
+export async function copy(text) {
+  if (navigator.clipboard) await navigator.clipboard.writeText(text);
+  else {
+    // Over plain HTTP on another machine, there is only the older way.
+    const field = document.body.appendChild(element("textarea", { value: text }));
+    field.select();
+    document.execCommand("copy");
+    field.remove();
+  }
+  toast("Copied.");
+}
+
+/** A question in a dialog. It gives the choice that was taken, or "" for Cancel. Enter takes the first. */
+export function choose(title, contents, ...choices) {
+  const buttons = choices.map((value, at) => element(at ? "button" : "button.primary", { value }, value));
+  const cancel = element("button.quiet", { value: "", formNoValidate: true }, "Cancel");
+  const form = element("form", { method: "dialog" }, element("h2", title), contents, element("div.choices", buttons, cancel));
+  const dialog = document.body.appendChild(element("dialog.card.question", { ariaLabel: title }, form));
+  dialog.showModal();
+  return new Promise((resolve) => {
+    dialog.onclose = () => {
+      dialog.remove();
+      resolve(dialog.returnValue);
+    };
+  });
+}
+
+/** Rows of cells, the first being the header. It scrolls sideways by itself. */
+export function table([header, ...rows]) {
+  const row = (cells, tag) => element("tr", cells.map((cell) => element(tag, { dir: "auto" }, cell)));
+  const head = element("thead", element("tr", header.map((name) => element(name ? "th" : "td", name))));
+  return scrolling(element("table", head, element("tbody", rows.map((cells) => row(cells, "td")))));
+}
+
+export const scrolling = (content) => element("div.scrolling", { tabIndex: 0 }, content);

@@ -1,154 +1,132 @@
-// The list of files, with uploading, removing and syncing.
+// The lists of folders and files, with adding, removing and syncing.
 
+import { change, indexing, tell } from "./activity.js";
 import { call, url } from "./api.js";
-import { byId, counted, element, fileName, notice } from "./dom.js";
+import { summarise } from "./conversation.js";
+import { attempt, byId, choose, counted, element, fileName, folderOf, matches } from "./dom.js";
+import { isUpload, label, library, refreshFiles, whereIs } from "./files.js";
+import { upload } from "./uploads.js";
+import { showSource } from "./viewer.js";
 
-const MOST_LISTED = 300;
-const MOST_TOLD = 3;
-const POLL_MS = 500;
+const LISTED_AT_ONCE = 300;
+const REFRESH_MS = 5000; // the server indexes its folders' changes by itself
 const STATUSES = {
   failed: ["Failed", "bad"],
   partial: ["Partly read", "warn"],
   skipped: ["Skipped", "warn"],
   added: ["Indexed", "good"],
 };
-let library = { files: [] };
-let work = Promise.resolve(); // changes take turns
+let listed = LISTED_AT_ONCE;
+let drawn = "";
 
-const folderOf = (path) => path.slice(0, path.lastIndexOf("/"));
-const tell = (text, tone) => byId("outcomes").append(notice(text, tone));
-
-export async function refresh() {
-  try {
-    library = await call(url("files"));
-  } catch (error) {
-    return tell(error.message, "bad");
-  }
-  const { files, upload_mib } = library;
+library.addEventListener("change", () => {
+  const { files, folders, upload_mib, fault } = library;
+  if (fault) return tell(fault, "bad");
+  if (drawn === (drawn = JSON.stringify([files, folders]))) return;
   const passages = files.reduce((sum, file) => sum + file.passages, 0);
   byId("file-count").textContent = files.length || "";
   byId("tally").textContent = `${counted(files.length, "file")}, ${counted(passages, "passage")}`;
   byId("no-files").hidden = passages > 0;
-  byId("sync").hidden = byId("filter").hidden = !files.length;
-  byId("library-hint").textContent =
-    `Drop files here, of up to ${upload_mib} MiB each. To add a folder, run: holdgaze index FOLDER`;
+  byId("filter").hidden = !files.length;
+  byId("sync").hidden = !files.length && !folders.length;
+  byId("library-hint").textContent = `Drop files or folders here. A file can be up to ${upload_mib} MiB.`;
+  byId("folders").replaceChildren(...folders.map(folderRow));
   list();
-}
+});
+setInterval(() => !document.hidden && !byId("library").hidden && refreshFiles(), REFRESH_MS);
 
-/** What needs attention comes first. */
+/** What needs attention comes first. The focus stays at its place in the list. */
 function list() {
-  const wanted = byId("filter").value.trim().toLowerCase();
+  const wanted = byId("filter").value.trim();
   const rank = (file) => Object.keys(STATUSES).indexOf(file.status);
   const files = library.files
-    .filter(({ path, status }) => `${path} ${STATUSES[status][0]}`.toLowerCase().includes(wanted))
+    .filter(({ path, status }) => !wanted || matches(`${path} ${STATUSES[status][0]}`, wanted))
     .sort((one, other) => rank(one) - rank(other));
-  const rows = files.slice(0, MOST_LISTED).map(row);
+  const paths = new Set(library.files.map(({ path }) => path));
+  const rows = files.slice(0, listed).map((file) => fileRow(file, paths));
   const more = files.length - rows.length;
-  if (more) rows.push(element("li.soft", `${counted(more, "more file")}. Filter to find one.`));
+  const onclick = () => list((listed += LISTED_AT_ONCE));
+  if (more) rows.push(element("li", element("button.quiet", { onclick }, `Show more of the other ${more.toLocaleString("en")}`)));
   if (wanted && !files.length) rows.push(element("li.soft", "No file matches."));
+  const focused = [...byId("files").children].findIndex((row) => row.contains(document.activeElement));
+  const { scrollTop } = byId("library");
   byId("files").replaceChildren(...rows);
+  byId("library").scrollTop = scrollTop;
+  if (focused >= 0) [...((rows[focused] ?? rows.at(-1))?.querySelectorAll("button") ?? [])].at(-1)?.focus({ preventScroll: true });
 }
 
-function row({ path, status, passages, reason }) {
-  const [label, tone] = STATUSES[status];
-  const isUpload = folderOf(path) === library.uploads;
+function fileRow({ path, status, passages, reason }, paths) {
+  const [state, tone] = STATUSES[status];
+  const name = fileName(path);
   const facts = [whereIs(path), passages && counted(passages, "passage")];
-  const button = { ariaLabel: `Remove ${fileName(path)}`, onclick: () => remove(path, isUpload) };
+  const action = (words, handle) => element("button.quiet", { ariaLabel: `${words} ${name}`, onclick: attempt(handle) }, words);
+  let isMember = false; // of an archive or a mail, which goes as a whole
+  for (let above = folderOf(path); above; above = folderOf(above)) isMember ||= paths.has(above);
   return element(
     "li",
     element(
       "div",
-      element("p.name", fileName(path)),
+      passages ? element("button.name.plain", { onclick: () => showSource({ path }) }, name) : element("p.name", name),
       element("p.soft", facts.filter(Boolean).join(" · ")),
       reason && element("p.soft", reason),
     ),
-    element(`span.badge.${tone}`, label),
-    element("button.quiet", button, "Remove"),
+    element(`span.badge.${tone}`, state),
+    passages > 0 && action("Summarise", () => summarise(path)),
+    !isMember && action("Remove", () => removeFile(path)),
   );
 }
 
-function showProgress(doing, done, total) {
-  byId("activity").hidden = false;
-  byId("doing").textContent = doing;
-  if (total > 1) Object.assign(byId("progress"), { max: total, value: done });
-  else byId("progress").removeAttribute("value");
+function folderRow({ path, exists }) {
+  const effect = "Its files leave the index, and stay on disk.";
+  return element(
+    "li",
+    element("div", element("p.name", `${fileName(path)}/`), element("p.soft", path)),
+    element(exists ? "span.badge" : "span.badge.bad", exists ? "Folder" : "Missing"),
+    element("button.quiet", { ariaLabel: `Remove ${fileName(path)}/`, onclick: () => remove(path, effect) }, "Remove"),
+  );
 }
 
-function change(task) {
-  work = work.then(async () => {
-    byId("outcomes").replaceChildren();
-    await task().catch((error) => tell(error.message, "bad"));
-    await refresh();
-    byId("activity").hidden = true;
-  });
-}
+const removeFile = (path) =>
+  remove(path, isUpload(path) ? "The uploaded copy is deleted." : "The file stays on disk, and the next sync of its folder brings it back.");
 
-export const whereIs = (path) => (folderOf(path) === library?.uploads ? "Uploaded" : folderOf(path));
-
-export function upload(files) {
-  change(async () => {
-    let indexed = 0;
-    for (const [at, file] of files.entries()) {
-      showProgress(`Adding ${file.name}…`, at, files.length);
-      try {
-        await put(file);
-        indexed += 1;
-      } catch (error) {
-        tell(`${file.name}: ${error.message}`, "bad");
-      }
-      await refresh();
-    }
-    if (indexed) tell(`Added ${counted(indexed, "file")}.`, "good");
-  });
-}
-
-async function put(file, replace = false) {
-  if (file.size > library.upload_mib * 2 ** 20) throw new Error(`It is over ${library.upload_mib} MiB.`);
-  try {
-    const address = url(`files/${encodeURIComponent(file.name)}`, { replace });
-    await call(address, { method: "PUT", body: file });
-  } catch (error) {
-    if (error.status !== 409 || !confirm(`Replace the ${file.name} that was uploaded before?`)) throw error;
-    return put(file, true);
-  }
-}
-
-function remove(path, isUpload) {
-  const effect = isUpload
-    ? "The uploaded copy is deleted."
-    : "The file stays on disk, and a sync of its folder brings it back.";
-  if (!confirm(`Remove ${fileName(path)}? ${effect}`)) return;
-  change(async () => {
-    showProgress(`Removing ${fileName(path)}…`);
+async function remove(path, effect) {
+  const name = fileName(path);
+  if (!(await choose(`Remove ${name}?`, element("p", effect), "Remove"))) return;
+  change(`${name} was not removed.`, async () => {
     await call(url("files", { path }), { method: "DELETE" });
-    tell(`Removed ${fileName(path)}.`, "good");
-    byId("upload").focus();
+    tell(`Removed ${name}.`, "good");
   });
 }
 
-async function sync() {
-  showProgress("Syncing…");
-  let isRunning = true;
-  const poll = setInterval(async () => {
-    const now = (await call(url("sync")).catch(() => null))?.progress;
-    if (isRunning && now?.total) showProgress(`${now.doing}: ${now.done} of ${now.total}`, now.done, now.total);
-  }, POLL_MS);
-  try {
-    const { files } = await call(url("sync"), { method: "POST" });
-    const counts = Object.entries(Object.groupBy(files, (file) => file.status));
-    tell(`Synced: ${counts.map(([status, own]) => `${own.length} ${status}`).join(", ")}.`, "good");
-    for (const { path, reason } of files.filter((file) => file.status === "failed").slice(0, MOST_TOLD))
-      tell(`${fileName(path)}: ${reason}`, "bad");
-  } finally {
-    isRunning = false;
-    clearInterval(poll);
-  }
+function report(done, { files }) {
+  const changed = files.filter(({ status }) => status !== "unchanged");
+  const failed = changed.filter(({ status }) => status === "failed");
+  const counts = Object.entries(Object.groupBy(changed, (file) => file.status));
+  const summary = counts.map(([status, own]) => `${own.length} ${status.replace("partial", "partly read")}`);
+  for (const { path, reason } of failed) tell(`${label(path)}: ${reason}`, "bad");
+  tell(`${done}${failed.length ? ", with failures" : ""}: ${summary.join(", ") || "all is up to date"}.`, failed.length ? "bad" : "good");
 }
 
+byId("sync").onclick = async ({ target }) => {
+  if (target.ariaDisabled) return;
+  target.ariaDisabled = "true";
+  await change("The sync failed.", async () => report("Synced", await indexing("Syncing", call(url("sync"), { method: "POST" }))));
+  target.ariaDisabled = null;
+};
+byId("add-folder").onclick = async () => {
+  const field = element("input", { placeholder: "~/Documents/contracts", required: true, spellcheck: false });
+  const contents = [
+    element("label", "Its path, on the computer that runs holdgaze", field),
+    element("p.soft", "Its files stay where they are, and their changes are followed."),
+  ];
+  if (!(await choose("Add a folder", contents, "Add"))) return;
+  change(`${field.value} was not added.`, async () => {
+    report("Added the folder", await indexing("Adding the folder", call(url("folders"), { json: { path: field.value } })));
+  });
+};
 byId("filter").oninput = list;
-byId("sync").onclick = () => change(sync);
 byId("upload").onclick = () => byId("file-input").click();
 byId("file-input").onchange = ({ target }) => {
-  upload([...target.files]);
+  upload([...target.files].map((file) => ({ file, folder: "" })));
   target.value = "";
 };

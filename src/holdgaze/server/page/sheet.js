@@ -16,10 +16,17 @@ export async function openSheet(title, subtitle, waiting, load) {
   byId("sheet-title").textContent = title;
   byId("sheet-subtitle").textContent = subtitle;
   body.replaceChildren(element("p.waiting", { role: "status" }, waiting));
-  if (!sheet.open) wide.matches ? sheet.show() : sheet.showModal();
+  if (!sheet.open && wide.matches) sheet.show();
+  else if (!sheet.open) {
+    sheet.showModal();
+    history.pushState({ isSheet: true }, ""); // so that Back closes it
+  }
   byId("sheet-close").focus();
   const contents = await load(signal).catch((error) => [notice(error.message, "bad")]);
-  if (!signal.aborted) body.replaceChildren(...contents.filter(Boolean));
+  if (signal.aborted) return;
+  body.replaceChildren(...contents.filter(Boolean));
+  const isDrawn = body.querySelector(".drawn"); // which shows its own place
+  if (!isDrawn) (body.querySelector(".cited mark") ?? body.querySelector(".cited"))?.scrollIntoView({ block: "center" });
 }
 
 export const closeSheet = () => sheet.close();
@@ -29,7 +36,9 @@ sheet.onclose = () => {
   loading?.abort();
   body.replaceChildren(); // which also stops a video
   opener?.focus();
+  if (history.state?.isSheet) history.back();
 };
 sheet.addEventListener("click", (event) => event.target === sheet && closeSheet()); // on the backdrop
 byId("sheet-close").onclick = wide.onchange = closeSheet;
-addEventListener("keydown", (event) => event.key === "Escape" && closeSheet());
+addEventListener("popstate", () => sheet.matches(":modal") && !history.state?.isSheet && closeSheet());
+addEventListener("keydown", ({ key }) => key === "Escape" && !document.querySelector(".question[open]") && closeSheet());

@@ -1,0 +1,1 @@
+"""The page's conversations: how they are kept, answered, exported and served."""

@@ -1,0 +1,114 @@
+"""Answers that are under way. One goes on when its page is closed, and any page can follow it."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from holdgaze.api import Assistant
+from holdgaze.core.errors import HoldgazeError, InputError
+from holdgaze.core.jobs import Emit, Job, StoppedError
+from holdgaze.server.conversations.exports import expected_of
+from holdgaze.server.conversations.saved import Saved, Turn
+from holdgaze.server.failures import as_event
+from holdgaze.server.lanes import Lane
+
+STOPPED = "It was stopped."
+_TURNS_READ = 4
+_HEARTBEAT_SECONDS = 15  # a proxy closes a stream that is silent for a minute
+
+
+@dataclass
+class _UnderWay:
+    job: Job[dict[str, Any]]
+    events: list[dict[str, Any]] = field(default_factory=list)
+    news: asyncio.Event = field(default_factory=asyncio.Event)
+    task: asyncio.Task[None] | None = None  # the loop holds tasks only weakly
+
+    def tell(self, event: dict[str, Any]) -> None:
+        self.events.append(event)
+        self.news.set()
+        self.news = asyncio.Event()
+
+
+class Answering:
+    def __init__(self, saved: Saved, assistant: Assistant, lane: Lane) -> None:
+        self._saved, self._assistant, self._lane = saved, assistant, lane
+        self._under_way: dict[int, _UnderWay] = {}
+
+    def __contains__(self, turn: int) -> bool:
+        return turn in self._under_way
+
+    def start(self, turn: Turn) -> None:
+        """An answer that it has already stays until there is a new one."""
+        if turn.id in self:
+            return
+        try:
+            own = _UnderWay(self._lane.start(lambda emit: self._answer(turn, emit)))
+        except HoldgazeError as error:
+            self._saved.change("turns", turn.id, fault=str(error))
+            return
+        self._under_way[turn.id] = own
+        own.task = asyncio.create_task(self._see_through(turn, own))
+
+    def stop(self, turn: int) -> None:
+        if own := self._under_way.get(turn):
+            own.job.stop()
+
+    def stop_all(self) -> None:
+        """As the server ends. They are then unfinished, and not stopped by the user."""
+        for own in self._under_way.values():
+            own.job.stop()
+            if own.task:
+                own.task.cancel()
+
+    async def events(self, turn: int) -> AsyncIterator[dict[str, Any]]:
+        """From its first until it ends. An empty one only shows that the server is there."""
+        own, told = self._under_way.get(turn), 0
+        while own and turn in self:
+            if told < len(own.events):
+                told += 1
+                yield own.events[told - 1]
+                continue
+            try:
+                await asyncio.wait_for(own.news.wait(), _HEARTBEAT_SECONDS)
+            except TimeoutError:
+                yield {}
+
+    async def _see_through(self, turn: Turn, own: _UnderWay) -> None:
+        try:
+            async for event in own.job:
+                own.tell(event)
+        except Exception as error:
+            is_stop = isinstance(error, StoppedError)
+            fault = STOPPED if is_stop else as_event(error)["error"]["message"]
+            await asyncio.to_thread(self._saved.change, "turns", turn.id, fault=fault)
+        finally:
+            del self._under_way[turn.id]
+            own.tell({})
+
+    def _answer(self, turn: Turn, emit: Emit) -> dict[str, Any]:
+        saved = self._saved
+        saved.change("turns", turn.id, fault=None)
+        if not turn.photos and not self._assistant.index._store.count():
+            raise InputError("The library has no files to answer from. Add some there first.")
+        earlier = [e.answer for e in saved.turns(turn.conversation) if e.id < turn.id and e.answer]
+        stream = self._assistant.stream(
+            turn.question,
+            image=saved.photos(turn),
+            under=saved.conversation(turn.conversation).under or None,
+            history=[
+                (each["question"], "" if each["abstained"] else each["answer"])
+                for each in earlier[-_TURNS_READ:]
+            ],
+            on_step=lambda step: emit({"step": step.to_dict()}),
+        )
+        emit({"searched": stream.question})
+        for piece in stream:
+            emit({"text": piece})
+        answer = stream.answer.to_dict()
+        saved.change("turns", turn.id, answer=answer)
+        if turn.mark and not (turn.answer and turn.answer["answer"] == answer["answer"]):
+            # The mark was of the other answer. What the user expects still holds.
+            saved.change("turns", turn.id, mark=None, expected=expected_of(turn))
+        return answer

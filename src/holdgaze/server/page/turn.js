@@ -1,0 +1,113 @@
+// A question and its answer: while it is written, and with what can be done to it afterwards.
+
+import { answerParts } from "./answer.js";
+import { call, events, url } from "./api.js";
+import { refreshChats } from "./chats.js";
+import { attempt, choose, copy, element, fileName, notice } from "./dom.js";
+import { showExplanation } from "./explain.js";
+import { markdown } from "./markdown.js";
+
+const BROKEN_OFF = "The server went away before it had finished this answer. Your question is saved.";
+
+export class TurnView {
+  #reply = element("div.reply", { ariaLive: "polite" });
+  #leaving = new AbortController();
+  #onChange;
+
+  /** `onChange` is called whenever it starts or ends. */
+  constructor(turn, onChange) {
+    this.photos = Array.from({ length: turn.photos }, (_, at) => url(`turns/${turn.id}/photos/${at}`));
+    const photos = this.photos.map((src) => element("img", { src, alt: "The photo that was asked about" }));
+    const asked = element("div.asked", photos, element("p", { dir: "auto" }, turn.question));
+    this.element = element("article.turn", asked, this.#reply);
+    this.#onChange = onChange;
+    this.#show(turn);
+  }
+
+  /** The server goes on with the answer. */
+  leave() {
+    this.#leaving.abort();
+  }
+
+  #show(turn) {
+    this.turn = turn;
+    this.#onChange();
+    if (turn.is_running) return this.#follow();
+    const fault = turn.was_stopped ? element("p.soft", "Stopped.") : turn.fault && notice(turn.fault, "bad");
+    this.#reply.replaceChildren(...[fault, ...(turn.answer ? answerParts(turn.answer) : []), ...this.#footer()].filter(Boolean));
+  }
+
+  async #follow() {
+    const text = element("div.answer");
+    const waiting = element("p.waiting", "Searching your files…");
+    this.#reply.replaceChildren(text, waiting);
+    let written = "";
+    let ended = { ...this.turn, is_running: false, fault: BROKEN_OFF };
+    try {
+      for await (const event of events(url(`turns/${this.turn.id}/events`), { signal: this.#leaving.signal })) {
+        if (event.step) text.before(element("p.soft", `Searched the ${event.step.where} for “${event.step.query}”`));
+        if (event.searched) waiting.textContent = "Reading, and checking each sentence…";
+        if (event.text) this.#keepingInView(() => text.replaceChildren(...markdown((written += event.text))));
+        ended = event.turn ?? ended;
+      }
+    } catch (error) {
+      if (error.name === "AbortError") return;
+      if (error.status) ended.fault = error.message;
+      else call("health").catch(() => null); // which watches for its return
+    }
+    this.#keepingInView(() => this.#show(ended));
+  }
+
+  /** Unless the user has scrolled away from its end. */
+  #keepingInView(change) {
+    const bottom = () => this.element.getBoundingClientRect().bottom;
+    const view = this.element.closest("#scroller")?.getBoundingClientRect();
+    const wasInView = view && bottom() > view.top && bottom() < view.bottom + 40;
+    change();
+    if (wasInView) this.element.scrollIntoView({ block: this.element.offsetHeight > view.height ? "start" : "nearest" });
+  }
+
+  #footer() {
+    const { answer, mark, expected, question } = this.turn;
+    const button = (name, action, more) => element("button.quiet", { onclick: attempt(action), ...more }, name);
+    const retry = button("Retry", () => this.#retry());
+    if (!answer) return [element("div.footer", retry)];
+    const canExplain = !["tracks", "table"].includes(answer.method);
+    return [
+      answer.question !== question && element("p.soft", `Searched for “${answer.question}”`),
+      expected != null && element("p.notice.expected", expected ? `Your answer: ${expected}` : "You noted that the files don't say."),
+      element(
+        "div.footer",
+        button("Copy", () => copy(this.turn.markdown)),
+        retry,
+        button("Right", () => this.#mark(mark === "right" ? null : "right"), { ariaPressed: mark === "right" }),
+        button("Wrong", () => this.#correct(), { ariaPressed: mark === "wrong" }),
+        canExplain && button("What did retrieval change?", () => showExplanation(answer, this.photos, this.turn.conversation)),
+        element("span.soft", [fileName(answer.model), `${answer.seconds.toFixed(1)} s`].filter(Boolean).join(" · ")),
+      ),
+    ];
+  }
+
+  async #retry() {
+    const turn = await call(url(`turns/${this.turn.id}/retry`), { method: "POST" });
+    document.getElementById("question").focus();
+    this.#show(turn);
+  }
+
+  async #correct() {
+    const field = element("input", { dir: "auto", value: this.turn.expected ?? "", maxLength: 8000 });
+    const contents = [
+      element("label", "The right answer, in a few words", field),
+      element("p.soft", "With it, this question joins your test set."),
+    ];
+    const choices = ["Save", "The files don't say", ...(this.turn.mark === "wrong" ? ["Remove the mark"] : [])];
+    const at = choices.indexOf(await choose("Mark the answer as wrong", contents, ...choices));
+    if (at >= 0) await this.#mark(at < 2 ? "wrong" : null, [field.value.trim() || null, "", null][at], "Wrong");
+  }
+
+  async #mark(mark, expected = null, button = "Right") {
+    this.#show(await call(url(`turns/${this.turn.id}`), { method: "PATCH", json: { mark, expected } }));
+    [...this.#reply.querySelectorAll(".footer button")].find((each) => each.textContent === button).focus();
+    refreshChats();
+  }
+}

@@ -1,0 +1,195 @@
+"""docs/deployment.md, tried; and what the server promises of conversations and folders."""
+
+import json
+import logging
+import re
+import shutil
+import socket
+import sqlite3
+import subprocess
+import tarfile
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+import httpx2
+import pytest
+from browsing import Gated, ask, browsing, press, upload
+from conftest import ROOT
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+from playwright.sync_api import expect
+from serving import DESCALE, serving, until
+
+import holdgaze
+from holdgaze.core import tracing
+from holdgaze.core.settings import override
+from holdgaze.server.chat import Conversation, Message
+
+QUESTION = "How often should I descale the kettle?"
+SECOND = "Rinse the kettle twice afterwards."
+
+
+@contextmanager
+def nginx(port):
+    """With the block that the docs give."""
+    if not (program := shutil.which("nginx") or shutil.which("/usr/sbin/nginx")):
+        pytest.skip("nginx is not installed")
+    block = re.search(r"(?s)```nginx\n(.*?)```", (ROOT / "docs/deployment.md").read_text())[1]
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        own = free.getsockname()[1]
+    kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    scratch = "".join(f"{kind}_temp_path {kind};" for kind in kinds)
+    server = f"server {{ listen 127.0.0.1:{own}; {block.replace(':8000', f':{port}')} }}"
+    Path("nginx.conf").write_text(
+        "daemon off; master_process off; pid nginx.pid; events {} "
+        f"http {{ access_log off; {scratch} {server} }}"
+    )
+
+    def is_up():
+        with suppress(OSError), socket.create_connection(("127.0.0.1", own)):
+            return True
+
+    with subprocess.Popen(
+        [program, "-p", Path.cwd(), "-c", "nginx.conf", "-e", "stderr"]
+    ) as process:
+        try:
+            until(is_up)
+            yield f"http://127.0.0.1:{own}/holdgaze"
+        finally:
+            process.terminate()
+
+
+def test_behind_nginx_under_a_sub_path_with_a_key_and_streaming(index, monkeypatch):
+    llm = Gated(monkeypatch, f"{DESCALE} {SECOND}")
+    settings = override(index.settings, api_key="sesame")
+    with browsing() as page, serving(settings) as client, nginx(client.base_url.port) as address:
+        page.goto(address)
+        page.get_by_label("API key", exact=True).fill("sesame")
+        press(page, "Continue")
+        upload(page, "kettle.txt", f"{DESCALE} {SECOND}".encode() + b" " * 2 * 2**20)
+        llm.gate.clear()
+        ask(page, QUESTION)
+        expect(page.locator(".answer")).to_contain_text(DESCALE)
+        llm.gate.set()
+        expect(page.locator(".answer a.number")).to_have_count(2)
+        reply = httpx2.post(
+            f"{address}/v1/chat/completions",
+            json={"messages": [{"role": "user", "content": QUESTION}]},
+            headers={"Authorization": "Bearer sesame"},
+            trust_env=False,
+        )
+        page.goto(reply.json()["choices"][0]["message"]["annotations"][0]["url_citation"]["url"])
+        expect(page.locator("#sheet mark")).to_have_text(DESCALE)
+
+
+def converse(client, *questions):
+    id = client.post("/api/conversations", json={"title": "Kettle"}).json()["id"]
+    turns = []
+    for question in questions:
+        turn = client.post(f"/api/conversations/{id}/turns", json={"question": question}).json()
+        *_, last = client.get(f"/api/turns/{turn['id']}/events").text.splitlines()
+        turns.append(json.loads(last)["turn"])
+    return id, turns
+
+
+def test_a_restored_backup_has_the_files_and_the_conversations(index, monkeypatch):
+    Gated(monkeypatch, DESCALE)
+    folders = ("kb", "kb-uploads", "kb-conversations")
+    with serving(index.settings) as client:
+        client.put("/api/files/kettle.txt", content=DESCALE)
+        id, (turn,) = converse(client, QUESTION)
+    with tarfile.open("backup.tar.gz", "w:gz") as backup:
+        for each in folders:
+            backup.add(each)
+            shutil.rmtree(each)
+    shutil.unpack_archive("backup.tar.gz", filter="data")
+    with serving(index.settings) as client:
+        assert client.get(f"/api/conversations/{id}").json()["turns"] == [turn]
+        source = {"path": turn["answer"]["citations"][0]["path"]}
+        assert client.get("/api/source", params=source).text == DESCALE
+        with closing(sqlite3.connect("kb-conversations/conversations.sqlite")) as database:
+            database.execute("PRAGMA user_version = 99")
+        assert "Upgrade holdgaze" in client.get("/api/conversations").text
+
+
+def test_eval_calibrate_and_train_accept_the_marks(index, folder, tiny, monkeypatch):
+    from holdgaze.cli import main
+
+    for n in range(12):
+        (folder / f"pump{n}.txt").write_text(f"Pump {n} runs at {n + 30} bar.")
+    index.sync(folder)
+    with monkeypatch.context() as patch, serving(index.settings) as client:
+        llm = Gated(patch, "")
+        for n in range(12):
+            llm.reply = f"Pump {n} runs at {n + 30} bar."
+            _, (turn,) = converse(client, f"What pressure does pump {n} run at?")
+            mark = {"mark": "right"} if n % 2 else {"mark": "wrong", "expected": f"{n + 30} bar"}
+            client.patch(f"/api/turns/{turn['id']}", json=mark)
+        Path("mine.jsonl").write_text(client.get("/api/marks").text)
+    for name in ("picture_embedder", "reranker", "verifier"):
+        monkeypatch.setenv(f"HOLDGAZE_{name.upper()}", "none")
+    monkeypatch.setenv("HOLDGAZE_MAX_NEW_TOKENS", "4")
+    common = ["mine.jsonl", "--index", "kb", "--model", tiny("llama")]
+    assert main(["eval", *common, "--methods", "rag"]) == 0
+    assert main(["calibrate", *common, "--error-rate=0.5"]) == 0
+    assert main(["train", *common, "-k2", "--steps=1", "--samples=2"]) == 0
+
+
+def test_only_allowed_folders_can_be_added(quick, folder, tmp_path_factory):
+    outside = tmp_path_factory.mktemp("outside")
+    (hidden := folder / ".secret").mkdir()
+    (link := folder / "link").symlink_to(outside)
+
+    def status(path, headers=(), **settings):
+        with serving(override(quick.settings, **settings)) as client:
+            headers = {"Authorization": "Bearer key", **dict(headers)}
+            return client.post(
+                "/api/folders", json={"path": str(path)}, headers=headers
+            ).status_code
+
+    if not outside.is_relative_to(Path.home()):
+        assert [status(each) for each in (outside, link, folder / "../..")] == [400] * 3
+    assert status(hidden) == status(folder, api_key="key") == 400
+    assert status(folder, {"X-Forwarded-For": "127.0.0.1"}) == 400
+    assert status(folder, addable_folders=[outside]) == 400
+    assert status(outside, api_key="key", addable_folders=[outside]) == 200
+
+
+def test_an_upload_cannot_leave_its_folder(quick):
+    with serving(quick.settings) as client:
+        for folder in ("..", "a/../..", "a\\..", ".hidden"):
+            reply = client.put("/api/files/a.txt", params={"folder": folder}, content="Words.")
+            assert reply.status_code == 400
+    assert not [*Path().rglob("a.txt")]
+
+
+@pytest.mark.parametrize("role", ["user", "system"])
+def test_librechats_request_for_a_title_is_not_searched(role):
+    text = "Provide a concise, 5-word-or-less title for the conversation, using title case"
+    assert Conversation.of([Message(role=role, content=text)]).is_chore
+
+
+def test_each_stage_is_a_span_and_a_log_record_with_no_text_of_the_users(
+    index, monkeypatch, caplog
+):
+    Gated(monkeypatch, DESCALE)
+    index.add("kettle", DESCALE)
+    (provider := TracerProvider()).add_span_processor(
+        SimpleSpanProcessor(spans := InMemorySpanExporter())
+    )
+    monkeypatch.setattr(tracing, "_tracer", tracer := provider.get_tracer("test"))
+    with caplog.at_level(logging.DEBUG, "holdgaze"), tracer.start_as_current_span("request"):
+        for _ in holdgaze.Assistant(index).stream(QUESTION):
+            tracer.start_span("callers").end()
+    names = {each.context.span_id: each.name for each in spans.get_finished_spans()}
+    parents = {e.name: names[e.parent.span_id] for e in spans.get_finished_spans() if e.parent}
+    stages = {f"holdgaze.{each}": "holdgaze.ask" for each in ("plan", "gather", "pack", "generate")}
+    assert parents == stages | {
+        "holdgaze.ask": "request",
+        "callers": "request",
+        "holdgaze.search": "holdgaze.gather",
+        "holdgaze.verify": "holdgaze.generate",
+    }
+    assert "gather took" in caplog.text
+    assert "kettle" not in caplog.text + "".join(e.to_json() for e in spans.get_finished_spans())
