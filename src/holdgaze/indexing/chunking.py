@@ -10,6 +10,7 @@ from dataclasses import replace
 from itertools import accumulate, pairwise
 from statistics import median_low
 
+import regex
 from semantic_text_splitter import TextSplitter
 
 from holdgaze.core.columns import PROSE_CHARACTERS
@@ -21,6 +22,9 @@ from holdgaze.indexing.wide_tables import narrowed
 # Small enough to leave room for the question in a generator with a 512-token window.
 PASSAGE_TOKENS = 256
 _SLAB = 50_000  # characters
+_UNSPACED_SLAB = 2000
+_UNSPACED = regex.compile(rf"(?<!\S)\S{{{_UNSPACED_SLAB},}}")
+_STOP = regex.compile(r"\p{Sentence_Terminal}")
 _LONGEST_TOKEN = 16  # characters, as an average over a passage
 # Of a table of figures and codes, so many are embedded. Later rows' vectors would be much alike.
 _EMBEDDED_SLABS = 5
@@ -69,6 +73,7 @@ class Chunker:
         room = self._limit - self._count(lead) - 1
         splitter = TextSplitter.from_callback(self._count, room)
         shifts = self._shifts(body.text) if self._shifts and not body.is_table else []
+        shifts += [] if body.is_table else _unspaced_cuts(body.text)
         slabs = list(pairwise(sorted({skip, *shifts, *_slab_ends(body.text, skip)})))
         embedded = _EMBEDDED_SLABS if body.is_table and not _is_prose(rows) else len(slabs)
         pieces = _split(splitter, body.text, slabs[:embedded])
@@ -176,6 +181,15 @@ def _slab_ends(text: str, start: int) -> Iterator[int]:
         start = next((at + 1 for at in breaks if at > 0), start + _SLAB)
         yield start
     yield len(text)
+
+
+def _unspaced_cuts(text: str) -> Iterator[int]:
+    """With no spaces, as in Chinese, a slab is too long. A cut follows a stop if one is near."""
+    for run in _UNSPACED.finditer(text):
+        at, end = run.span()
+        while end - at > 2 * _UNSPACED_SLAB:
+            stop = _STOP.search(text, at + _UNSPACED_SLAB, at + 2 * _UNSPACED_SLAB)
+            yield (at := stop.end() if stop else at + _UNSPACED_SLAB)
 
 
 def _title(headings: Sequence[Block]) -> str:
