@@ -83,11 +83,13 @@ def test_behind_nginx_under_a_sub_path_with_a_key_and_streaming(index, monkeypat
         expect(page.locator("#sheet mark")).to_have_text(DESCALE)
 
 
-def converse(client, *questions):
-    id = client.post("/api/conversations", json={"title": "Kettle"}).json()["id"]
+def converse(client, *questions, under=()):
+    id = client.post("/api/conversations", json={"title": "Kettle", "under": under}).json()["id"]
     turns = []
     for question in questions:
-        turn = client.post(f"/api/conversations/{id}/turns", json={"question": question}).json()
+        turn = client.post(f"/api/conversations/{id}/turns", json={"question": question}).json()[
+            "turn"
+        ]
         *_, last = client.get(f"/api/turns/{turn['id']}/events").text.splitlines()
         turns.append(json.loads(last)["turn"])
     return id, turns
@@ -154,6 +156,33 @@ def test_only_allowed_folders_can_be_added(quick, folder, tmp_path_factory):
     assert status(folder, {"X-Forwarded-For": "127.0.0.1"}) == 400
     assert status(folder, addable_folders=[outside]) == 400
     assert status(outside, api_key="key", addable_folders=[outside]) == 200
+
+
+def test_removing_a_folder_that_holds_the_uploads_deletes_none_and_lasts(quick, folder):
+    (folder / "a.txt").write_text("Words.")
+    with serving(quick.settings, watch=True) as client:
+
+        def names():
+            return [Path(each["path"]).name for each in client.get("/api/files").json()["files"]]
+
+        client.put("/api/files/up.txt", content="Uploaded.")
+        client.post("/api/folders", json={"path": "."})
+        assert names() == ["a.txt", "up.txt"]
+        (folder / "a.txt").write_text("A change that is seen after the removal.")
+        client.delete("/api/files", params={"path": str(Path.cwd())})
+        Path("kb-uploads/later.txt").write_text("Put there by hand.")
+        until(lambda: "later.txt" in names())
+        assert names() == ["later.txt", "up.txt"]
+
+
+def test_a_conversation_goes_on_with_the_chosen_files_that_are_left(index, monkeypatch):
+    Gated(monkeypatch, DESCALE)
+    index.add("kettle", DESCALE)
+    with serving(index.settings) as client:
+        _, (turn,) = converse(client, QUESTION, under=["kettle", "gone"])
+        assert "No longer in the library: gone." in turn["answer"]["notes"]
+        _, (turn,) = converse(client, QUESTION, under=["gone"])
+        assert "Choose other files" in turn["fault"]
 
 
 def test_an_upload_cannot_leave_its_folder(quick):

@@ -59,7 +59,10 @@ def test_from_an_upload_to_a_cited_page_and_back_after_a_restart(index, llm, siz
             ask(page, QUESTION)
             expect(page.locator(".answer ol li")).to_have_text([f"{each} [1]" for each in STEPS])
             answered(page)
-            (marker := page.locator(".answer a.number").last).focus()
+            (marker := page.locator(".answer a.number").last).hover()
+            expect(page.get_by_role("tooltip")).to_contain_text(STEPS[1])
+            page.mouse.move(0, 0)
+            marker.focus()
             expect(page.get_by_role("tooltip")).to_contain_text(STEPS[1])
             look(page, "answer")
             marker.press("Enter")
@@ -102,6 +105,7 @@ def test_a_conversation_is_renamed_copied_exported_and_deleted(kb, llm, size):
         look(page, "options")
         with page.expect_download() as download:
             page.get_by_role("link", name="Export as Markdown").press("Enter")
+        assert download.value.suggested_filename == "Kettle care.md"
         exported = download.value.path().read_text()
         assert exported.startswith(f"# Kettle care\n\n## {QUESTION}\n\n1. {STEPS[0]} [1]\n")
         assert f"kettle.pdf, page 2: “{STEPS[0]}”" in exported
@@ -121,7 +125,7 @@ def test_a_conversation_is_renamed_copied_exported_and_deleted(kb, llm, size):
         page.keyboard.press("Enter")
         expect(page.locator("#welcome")).to_be_visible()
         page.goto(address)
-        expect(page.get_by_text("has been deleted")).to_be_visible()
+        expect(page.get_by_text("no such conversation")).to_be_visible()
 
 
 @sizes

@@ -27,6 +27,8 @@ from reportlab.pdfgen.canvas import Canvas
 
 from holdgaze import readers
 from holdgaze.models import tesseract
+from holdgaze.readers.layout import Run
+from holdgaze.readers.pdf.cut_short import whole_rows
 from holdgaze.readers.symbols import as_drawn
 
 FONTS = Path("/usr/share/fonts/truetype")
@@ -533,6 +535,18 @@ def test_arabic_and_hebrew_come_out_of_a_pdf_as_they_went_in(folder):
     (folder / "a.html").write_text(f'<html><meta charset="utf-8"><body><p>Notice</p>{page}')
     (printed,) = converted([folder / "a.html"], "pdf:writer_web_pdf_Export")
     assert [*filter(None, text_of(printed).split("\n"))][-3:] == lines
+
+
+def test_a_table_that_was_found_only_in_part_is_laid_out_again():
+    rows = [["Task", "Hours", "Cost"], ["Rewire", "7", "$595."], ["Test the", "4", "$340."]]
+    runs = [
+        Run(text, (x, y, x + 40, y + 8), 8)
+        for row, y in zip(rows, (82, 100, 110), strict=True)
+        for text, x in zip(row, (50, 150, 250), strict=True)
+    ]
+    runs += [Run("sensor", (55, 120, 85, 128), 8), Run("Prose goes on.", (50, 131, 290, 139), 8)]
+    rows[2][0] += " sensor"
+    assert [cells for cells, _ in whole_rows((50, 100, 190, 118), 190, runs)] == rows
 
 
 SCRIPTS = {

@@ -43,7 +43,7 @@ def changed_roots(
         due = set(watched)
         for events in _events(watched, stop):
             due.update(root for _, path in events for root in roots_of(Path(path)))
-            if ready := sorted(root for root in due if root.exists()):
+            if ready := due and sorted(due.intersection(present())):
                 yield ready
             due.clear()
             # A folder that was deleted and made again is another to the system.

@@ -48,6 +48,6 @@ async def _sync(service: Service, roots: list[Path]) -> None:
     """In the lane of the uploads, so that it never meets one half done."""
     while True:
         with suppress(BusyError):
-            await service.lanes.indexing.run(lambda: service.library.sync_some(*roots))
+            await service.lanes.indexing.run(lambda: service.library.follow(roots))
             return
         await asyncio.sleep(1)

@@ -3,7 +3,7 @@
 import filecmp
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -123,10 +123,19 @@ class Library:
                 "whole path."
             )
         reports = self._index.remove(path)
-        for file in (Path(report.path) for report in reports):
-            if self.uploads_folder in file.parents and file.is_file():
-                file.unlink()
+        files = [Path(report.path) for report in reports]
+        uploads = [file for file in files if self.uploads_folder in file.parents and file.is_file()]
+        if uploads and not Path(path).is_relative_to(self.uploads):  # they only lay in that folder
+            kept = {report.path for report in self.sync_some(self.uploads)}
+            return [report for report in reports if report.path not in kept]
+        for file in uploads:
+            file.unlink()
         return reports
+
+    def follow(self, changed: Collection[Path]) -> None:
+        """Sync those that are still roots: one may have been removed since its change was seen."""
+        if roots := [root for root in self.roots() if root in changed and root.exists()]:
+            self.sync_some(*roots)
 
 
 def _checked(name: str) -> str:

@@ -27,7 +27,8 @@ def documents(scope: Scope, request: str, generator: Generator) -> Evidence:
     room = generator.window // 2
     room = min(room, _PART_TOKENS_ON_CPU) if generator.is_on_cpu else room
     paths = _meant(scope, request)
-    named = [each for each in _FILE_NAME.findall(request) if reader_for(Path(each))]
+    names = _FILE_NAME.findall(request)
+    named = [each for each in names if reader_for(Path(each)) not in (None, "code")]  # not Node.js
     if named and not any(path.lower().endswith(named[0].lower()) for path in paths):
         return Evidence(notes=[f"{named[0]} is not in the index."])
     notes = []

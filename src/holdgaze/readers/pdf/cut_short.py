@@ -5,27 +5,30 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from holdgaze.core.tracks import Box
+from holdgaze.readers.blocks import is_number
 from holdgaze.readers.layout import Run, holds, lines, rows_of, union
 
-_LINE_STEP = 1.7  # in heights of the text
+# In heights of the text.
+_LINE_STEP, _HEADER_STEP, _OVERHANG = 1.7, 2.5, 2
 
 
 def whole_rows(area: Box, right: float, runs: Sequence[Run]) -> list[tuple[list[str], Box]] | None:
-    """None unless there is text in `area` beyond `right`, where its last cell ends."""
-    inside = [run for run in runs if not run.block and holds(area, run.box)]
+    """None unless more of it lies beyond `right`, where its last cell ends.
+
+    That is any text in `area`, or figures on its rows further to the right.
+    """
+    text = [run for run in runs if not run.block]
+    beside = [run for run in text if area[1] <= run.middle <= area[3] and run.box[0] > area[2]]
+    if beside and all(is_number(run.text.strip(". ")) for run in beside):
+        area = union([area, *(run.box for run in beside)])
+    inside = [run for run in text if holds(area, run.box)]
     if sum(run.box[0] > right for run in inside) < 2:
         return None
-    spans = _columns(inside)
-    below = (
-        run
-        for run in runs
-        if run.middle > area[3] and area[0] <= run.box[2] and run.box[0] <= area[2]
-    )
-    for line in rows_of(below):
-        is_next = line[0].middle - max(run.middle for run in inside) < _LINE_STEP * line[0].size
-        if not is_next or len(_columns([*inside, *line])) < len(spans):  # it crosses a gutter
-            break
-        inside += line
+    reach = area[0], area[2] + _OVERHANG * inside[0].size
+    over = [run for run in text if run.box[2] >= reach[0] and run.box[0] <= reach[1]]
+    inside += _adjoining(inside, rows_of(e for e in over if e.middle > area[3]), _LINE_STEP)
+    above = rows_of(run for run in over if run.middle < area[1])
+    inside += _adjoining(inside, above[::-1], _HEADER_STEP)
     starts = [left for left, _ in _columns(inside)]
     rows: list[dict[int, list[Run]]] = []
     for line in rows_of(inside):
@@ -34,7 +37,8 @@ def whole_rows(area: Box, right: float, runs: Sequence[Run]) -> list[tuple[list[
             at - 1: [*own]
             for at, own in groupby(line, lambda run: bisect_right(starts, run.box[0]))
         }
-        is_record = 0 in cells or 2 * len(cells) > len(starts)  # and not a cell's second line
+        # And not a cell's second line, which in the first column is indented.
+        is_record = line[0].box[0] < starts[0] + line[0].size / 2 or 2 * len(cells) > len(starts)
         if not rows or (is_record and cells.keys() & rows[-1].keys()):
             rows.append({})
         for at, own in cells.items():
@@ -46,6 +50,18 @@ def whole_rows(area: Box, right: float, runs: Sequence[Run]) -> list[tuple[list[
         )
         for row in rows
     ]
+
+
+def _adjoining(table: Sequence[Run], lines: Sequence[list[Run]], step: float) -> list[Run]:
+    """The lines up to the first that stands apart from the table, or crosses one of its gutters."""
+    taken: list[Run] = []
+    for line in lines:
+        so_far = [*table, *taken]
+        is_next = min(abs(line[0].middle - run.middle) for run in so_far) < step * line[0].size
+        if not is_next or len(_columns([*so_far, *line])) < len(_columns(so_far)):
+            break
+        taken += line
+    return taken
 
 
 def _columns(runs: Sequence[Run]) -> list[tuple[float, float]]:

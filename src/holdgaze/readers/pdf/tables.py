@@ -27,11 +27,13 @@ Row = tuple[list[str], Box]
 def with_tables(layer: TextLayer) -> Sequence[Run]:
     """The page's runs, with those of each table replaced by one that holds it."""
     runs = layer.runs
-    # Its cells would have their words in the wrong order, or lack what was filled in.
-    if layer.parsed.form_fields or any(is_right_to_left(run.text) for run in runs):
-        return runs
+    # A table that holds one of these is read as lines: its cells would lack it, or misorder it.
+    misread = [box_of(field.rect) for field in layer.parsed.form_fields or () if field.rect]
+    misread += [run.box for run in runs if is_right_to_left(run.text)]
     for table in layer.parsed.blocks or ():
         if table.kind != "table" or not (rows := _rows(table, layer, runs)):
+            continue
+        if any(holds(box_of(table.bbox), box) for box in misread):
             continue
         cells = (cell for row in (table.header or (), *table.rows) for cell in row if cell.bbox)
         right = max(box_of(cell.bbox)[2] for cell in cells)

@@ -8,13 +8,14 @@ from typing import Any
 from holdgaze.api import Assistant
 from holdgaze.core.errors import HoldgazeError, InputError
 from holdgaze.core.jobs import Emit, Job, StoppedError
+from holdgaze.indexing.walk import places_of
 from holdgaze.server.conversations.exports import expected_of
 from holdgaze.server.conversations.saved import Saved, Turn
 from holdgaze.server.failures import as_event
 from holdgaze.server.lanes import Lane
 
 STOPPED = "It was stopped."
-_TURNS_READ = 4
+_TURNS_READ, _NAMED = 4, 5
 _HEARTBEAT_SECONDS = 15  # a proxy closes a stream that is silent for a minute
 
 
@@ -93,10 +94,12 @@ class Answering:
         if not turn.photos and not self._assistant.index._store.count():
             raise InputError("The library has no files to answer from. Add some there first.")
         earlier = [e.answer for e in saved.turns(turn.conversation) if e.id < turn.id and e.answer]
+        chosen = saved.conversation(turn.conversation).under
+        under, notes = self._still_indexed(chosen)
         stream = self._assistant.stream(
             turn.question,
             image=saved.photos(turn),
-            under=saved.conversation(turn.conversation).under or None,
+            under=under or None,
             history=[
                 (each["question"], "" if each["abstained"] else each["answer"])
                 for each in earlier[-_TURNS_READ:]
@@ -107,8 +110,29 @@ class Answering:
         for piece in stream:
             emit({"text": piece})
         answer = stream.answer.to_dict()
+        answer["notes"] = [*notes, *answer["notes"]]
         saved.change("turns", turn.id, answer=answer)
         if turn.mark and not (turn.answer and turn.answer["answer"] == answer["answer"]):
-            # The mark was of the other answer. What the user expects still holds.
+            # The mark was of the other answer. What it said of the right one still holds.
             saved.change("turns", turn.id, mark=None, expected=expected_of(turn))
         return answer
+
+    def _still_indexed(self, chosen: list[str]) -> tuple[list[str], list[str]]:
+        """And notes, which stay with the answer when the choice changes."""
+        files = self._assistant.index._store.files() if chosen else {}
+        held = {place for path in files for place in places_of(path)}
+        under, gone = (
+            [each for each in chosen if (each in held) is kept] for kept in (True, False)
+        )
+        if gone and not under:
+            raise InputError(
+                f"This conversation draws on {_names(gone)}, which the library no longer has. "
+                "Choose other files with the button under the question."
+            )
+        notes = {"Only these were searched": under, "No longer in the library": gone}
+        return under, [f"{words}: {_names(paths)}." for words, paths in notes.items() if paths]
+
+
+def _names(paths: list[str]) -> str:
+    more = f" and {len(paths) - _NAMED} more" * (len(paths) > _NAMED)
+    return ", ".join(path.rpartition("/")[2] for path in paths[:_NAMED]) + more

@@ -30,8 +30,9 @@ def answer_as_markdown(answer: dict[str, Any]) -> str:
     pieces = re.split(r"(?ms)(^```[^`\n]*\n.*?^```$)", answer["answer"])
     text = "".join(each if at % 2 else _inert(each) for at, each in enumerate(pieces))
     queries = [step["query"] for step in answer["steps"] if step["where"] == "table"]
+    paths = {each["path"] for each in answer["citations"]}
     sources = (
-        f"- \\[{each['n']}\\] {_literal(_place(each))}: “{_literal(each['quote'])}”"
+        f"- \\[{each['n']}\\] {_literal(_place(each, paths))}: “{_literal(each['quote'])}”"
         for each in answer["citations"]
     )
     parts = [text, *("Query:\n\n    " + " ".join(each.split()) for each in queries)]
@@ -61,8 +62,13 @@ def expected_of(turn: Turn) -> str | None:
     return "" if turn.answer["abstained"] else without_marks(turn.answer["answer"]).strip()
 
 
-def _place(citation: dict[str, Any]) -> str:
-    parts = [citation["path"].rpartition("/")[2], citation["page"] and f"page {citation['page']}"]
+def _place(citation: dict[str, Any], cited: set[str]) -> str:
+    name = citation["path"].rpartition("/")[2]
+    is_ambiguous = sum(path.rpartition("/")[2] == name for path in cited) > 1
+    parts = [
+        citation["path"] if is_ambiguous else name,
+        citation["page"] and f"page {citation['page']}",
+    ]
     parts += [
         citation["sheet"],
         citation["start_s"] is not None and player_time(citation["start_s"]),

@@ -5,6 +5,7 @@ import json
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Annotated, Any, Literal
+from urllib.parse import quote
 
 from fastapi import APIRouter, Path, Response
 from fastapi.responses import FileResponse, StreamingResponse
@@ -87,8 +88,8 @@ async def delete(id: str, service: Served) -> Any:
 
 @router.get("/conversations/{id}/markdown")
 def markdown(id: str, service: Served) -> Response:
-    text = exports.as_markdown(service.saved.conversation(id), service.saved.turns(id))
-    return _download(text, "conversation.md")
+    own = service.saved.conversation(id)
+    return _download(exports.as_markdown(own, service.saved.turns(id)), f"{own.title}.md")
 
 
 @router.get("/marks")
@@ -105,7 +106,8 @@ async def ask(id: str, body: _Question, service: Served) -> Any:
         return service.saved.ask(id, body.question, jpegs)
 
     service.answering.start(turn := await service.lanes.reading.run(save))
-    return _shown(turn, service)
+    own = await asyncio.to_thread(service.saved.conversation, id)  # which another tab may change
+    return {"conversation": values_of(own), "turn": _shown(turn, service)}
 
 
 @router.post("/turns/{id}/retry")
@@ -153,5 +155,5 @@ def photo(id: _TurnId, number: Annotated[int, Path(ge=0)], service: Served) -> R
 
 
 def _download(text: str, name: str) -> Response:
-    headers = {"Content-Disposition": f'attachment; filename="{name}"'}
+    headers = {"Content-Disposition": f"attachment; filename*=utf-8''{quote(name, safe='')}"}
     return Response(text.encode(errors="replace"), media_type="text/plain", headers=headers)

@@ -28,7 +28,7 @@ CREATE INDEX IF NOT EXISTS by_conversation ON turns (conversation);
 PRAGMA user_version = {_FORMAT};
 """
 _AS_JSON = ("under", "photos", "answer")
-_GONE = "That conversation has been deleted. Start a new one."
+_GONE = "There is no such conversation. It may have been deleted."
 
 
 @dataclass(frozen=True)

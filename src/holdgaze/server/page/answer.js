@@ -44,7 +44,14 @@ function text(answer) {
   const nodes = [];
   while (isMarked && walker.nextNode()) nodes.push(walker.currentNode);
   for (const node of nodes) {
-    node.replaceWith(...node.data.split(SLOT).flatMap((part, at) => (at % 2 ? marks(answer, Number(part)) : part)));
+    // A mark stays on the line of its sentence's last word.
+    const parts = node.data.split(SLOT);
+    const last = (at) => /\S{0,20} $/u.exec(parts[at])?.[0] ?? "";
+    const piece = (part, at) =>
+      at % 2
+        ? element("span.kept", last(at - 1), marks(answer, Number(part)))
+        : part.slice(0, part.length - (at + 1 < parts.length ? last(at).length : 0));
+    node.replaceWith(...parts.map(piece));
   }
   return shown;
 }

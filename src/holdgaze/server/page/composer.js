@@ -94,7 +94,7 @@ byId("stop").onclick = attempt(async () => {
   const { turn } = running();
   field.focus();
   await call(url(`turns/${turn.id}/stop`), { method: "POST" });
-  setQuestion(field.value || turn.question);
+  if (!turn.answer) setQuestion(field.value || turn.question);
 });
 byId("attach").onclick = () => byId("photo-input").click();
 byId("photo-input").onchange = ({ target }) => attach([...target.files]).then(() => (target.value = ""));

@@ -16,6 +16,7 @@ export const running = () => shown.views.findLast((view) => view.turn.is_running
 const address = (rest = "") => url(`conversations/${encodeURIComponent(shown.id)}${rest}`);
 
 export async function openConversation(id, under = []) {
+  if (!id && !shown.id && !under.length) ({ under } = shown); // chosen for a question that is not yet asked
   for (const view of shown.views) view.leave();
   const own = (shown = { id, under, views: [] });
   byId("turns").replaceChildren();
@@ -41,7 +42,7 @@ function describe() {
   byId("welcome").hidden = Boolean(id) || byId("turns").hasChildNodes();
   byId("chat-title").textContent = title;
   document.title = title ? `${title} · holdgaze` : "holdgaze";
-  Object.assign(byId("export"), { href: address("/markdown"), download: `${title}.md` });
+  Object.assign(byId("export"), { href: address("/markdown"), download: "" });
   const sources = under.length === 1 ? label(under[0]) : counted(under.length, "source");
   byId("scope").textContent = `From ${under.length ? sources : "all files"}`;
   showWhetherRunning();
@@ -66,7 +67,8 @@ export async function ask(question, images = []) {
     const title = [...question.replace(/\s+/g, " ")].slice(0, TITLE_CHARACTERS).join("");
     Object.assign(own, await call(url("conversations"), { json: { title, under: own.under } }));
   }
-  const turn = await call(url(`conversations/${own.id}/turns`), { json: { question, images } });
+  const { conversation, turn } = await call(url(`conversations/${own.id}/turns`), { json: { question, images } });
+  Object.assign(own, conversation);
   if (shown === own) {
     if (!byId("ask").hidden) history.replaceState(null, "", `#chat/${own.id}`);
     byId("turns").querySelector(".turn:not(article)")?.remove();

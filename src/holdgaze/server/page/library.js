@@ -71,13 +71,13 @@ function fileRow({ path, status, passages, reason }, paths) {
       reason && element("p.soft", reason),
     ),
     element(`span.badge.${tone}`, state),
-    passages > 0 && action("Summarise", () => summarise(path)),
-    !isMember && action("Remove", () => removeFile(path)),
+    element("span.actions", passages > 0 && action("Summarise", () => summarise(path)), !isMember && action("Remove", () => removeFile(path))),
   );
 }
 
 function folderRow({ path, exists }) {
-  const effect = "Its files leave the index, and stay on disk.";
+  const inner = library.folders.filter((each) => each.path.startsWith(`${path}/`)).map((each) => `${fileName(each.path)}/`);
+  const effect = `Its files leave the index, and stay on disk.${inner.length ? ` So do those of ${inner.join(", ")}.` : ""}`;
   return element(
     "li",
     element("div", element("p.name", `${fileName(path)}/`), element("p.soft", path)),

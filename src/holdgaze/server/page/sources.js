@@ -31,8 +31,10 @@ export function marker(citation) {
   const own = link("a.number", citation, open, `${citation.n}`, close);
   own.ariaLabel = `Source ${citation.n}: ${place(citation)}`;
   own.setAttribute("aria-describedby", preview.id);
-  own.onmouseenter = own.onfocus = () => showPreview(own, citation);
-  own.onmouseleave = own.onblur = hidePreview;
+  // Not for a finger, which has no way to leave it.
+  own.onpointerenter = ({ pointerType }) => pointerType === "mouse" && showPreview(own, citation);
+  own.onfocus = () => own.matches(":focus-visible") && showPreview(own, citation);
+  own.onpointerleave = own.onblur = hidePreview;
   return own;
 }
 
@@ -48,7 +50,7 @@ function showPreview(anchor, citation) {
 
 const hidePreview = () => (preview.hidden = true);
 addEventListener("keydown", (event) => event.key === "Escape" && hidePreview());
-addEventListener("hashchange", hidePreview);
+for (const type of ["hashchange", "pointerdown"]) addEventListener(type, hidePreview);
 addEventListener("wheel", hidePreview, { passive: true });
 
 /** A click anywhere on it opens the file, unless it was to select the text. */
@@ -57,13 +59,14 @@ export function sourceCard(hit, remark, quoted = [hit]) {
     event.stopPropagation();
     if (!event.target.closest("a") && getSelection().isCollapsed) showSource(source);
   };
+  const isOwn = ({ quote }) => !quoted.some((other) => other.quote !== quote && other.quote.includes(quote));
   const quotation = (each) => element("q", { dir: "auto", onclick: open(each) }, each.quote);
   return element(
     "div.source.card",
     { onclick: open(hit) },
     element("span.number", `${hit.n}`),
     link("a.name", hit, place(hit)),
-    hit.rows ? rows(hit) : hit.quote ? quoted.map(quotation) : excerpt(hit),
+    hit.rows ? rows(hit) : hit.quote ? quoted.filter(isOwn).map(quotation) : excerpt(hit),
     remark && element("span.soft", remark),
   );
 }

@@ -33,7 +33,7 @@ export class TurnView {
     this.turn = turn;
     this.#onChange();
     if (turn.is_running) return this.#follow();
-    const fault = turn.was_stopped ? element("p.soft", "Stopped.") : turn.fault && notice(turn.fault, "bad");
+    const fault = turn.was_stopped ? element("p.soft", turn.answer ? "Stopped. This is the earlier answer." : "Stopped.") : turn.fault && notice(turn.fault, "bad");
     this.#reply.replaceChildren(...[fault, ...(turn.answer ? answerParts(turn.answer) : []), ...this.#footer()].filter(Boolean));
   }
 
@@ -75,7 +75,7 @@ export class TurnView {
     const canExplain = !["tracks", "table"].includes(answer.method);
     return [
       answer.question !== question && element("p.soft", `Searched for “${answer.question}”`),
-      expected != null && element("p.notice.expected", expected ? `Your answer: ${expected}` : "You noted that the files don't say."),
+      expected != null && element("p.notice.expected", expected ? `In your test set, the right answer is: ${expected}` : "You noted that the files don't say."),
       element(
         "div.footer",
         button("Copy", () => copy(this.turn.markdown)),
@@ -100,7 +100,7 @@ export class TurnView {
       element("label", "The right answer, in a few words", field),
       element("p.soft", "With it, this question joins your test set."),
     ];
-    const choices = ["Save", "The files don't say", ...(this.turn.mark === "wrong" ? ["Remove the mark"] : [])];
+    const choices = ["Save", "The files don't say", ...(this.turn.mark || this.turn.expected != null ? ["Remove the mark"] : [])];
     const at = choices.indexOf(await choose("Mark the answer as wrong", contents, ...choices));
     if (at >= 0) await this.#mark(at < 2 ? "wrong" : null, [field.value.trim() || null, "", null][at], "Wrong");
   }
