@@ -41,7 +41,7 @@ def browsing(size=DESKTOP):
 
 
 class Gated:
-    """An LLM that gives `reply` to every question, and waits halfway while `gate` is closed."""
+    """An LLM that gives `reply`, or what that makes of the prompt. It waits while `gate` is shut."""
 
     def __init__(self, monkeypatch, reply):
         self.reply, self.gate, self.prompts = reply, threading.Event(), []
@@ -56,10 +56,11 @@ class Gated:
             yield "fact"
         else:
             self.prompts.append(prompt)
-            yield self.reply[: len(self.reply) * 3 // 4]
+            reply = self.reply(prompt) if callable(self.reply) else self.reply
+            yield reply[: len(reply) * 3 // 4]
             while not self.gate.wait(0.05):
                 yield ""
-            yield self.reply[len(self.reply) * 3 // 4 :]
+            yield reply[len(reply) * 3 // 4 :]
 
 
 def go(page, view):
@@ -94,7 +95,7 @@ def look(page, name):
     if folder := os.environ.get("SCREENSHOTS"):
         page.screenshot(path=f"{folder}/{name}-{page.viewport_size['width']}.png")
     assert not serious(Axe().run(page).response)
-    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    assert page.evaluate("document.documentElement.scrollWidth") == page.viewport_size["width"]
 
 
 def serious(results):

@@ -14,6 +14,7 @@ import holdgaze
 from holdgaze.cli.terminal import progress_bar
 
 HIT = {"id", "text", "score", "path", "page", "boxes", "start_s", "end_s", "chain", "metadata"}
+HIT |= {"lines"}
 
 
 @pytest.fixture

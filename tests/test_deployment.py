@@ -22,6 +22,7 @@ from playwright.sync_api import expect
 from serving import DESCALE, serving, until
 
 import holdgaze
+from holdgaze.cli import main
 from holdgaze.core import tracing
 from holdgaze.core.settings import override
 from holdgaze.server.chat import Conversation, Message
@@ -116,15 +117,16 @@ def test_a_restored_backup_has_the_files_and_the_conversations(index, monkeypatc
 
 
 def test_eval_calibrate_and_train_accept_the_marks(index, folder, tiny, monkeypatch):
-    from holdgaze.cli import main
+    def rightly(prompt):
+        n = int(re.findall(r"does pump (\d+) run", prompt)[-1])
+        return f"Pump {n} runs at {n + 30} bar."
 
     for n in range(12):
         (folder / f"pump{n}.txt").write_text(f"Pump {n} runs at {n + 30} bar.")
     index.sync(folder)
     with monkeypatch.context() as patch, serving(index.settings) as client:
-        llm = Gated(patch, "")
+        Gated(patch, rightly)
         for n in range(12):
-            llm.reply = f"Pump {n} runs at {n + 30} bar."
             _, (turn,) = converse(client, f"What pressure does pump {n} run at?")
             mark = {"mark": "right"} if n % 2 else {"mark": "wrong", "expected": f"{n + 30} bar"}
             client.patch(f"/api/turns/{turn['id']}", json=mark)
@@ -134,7 +136,9 @@ def test_eval_calibrate_and_train_accept_the_marks(index, folder, tiny, monkeypa
     monkeypatch.setenv("HOLDGAZE_MAX_NEW_TOKENS", "4")
     common = ["mine.jsonl", "--index", "kb", "--model", tiny("llama")]
     assert main(["eval", *common, "--methods", "rag"]) == 0
-    assert main(["calibrate", *common, "--error-rate=0.5"]) == 0
+    with monkeypatch.context() as patch:
+        Gated(patch, rightly)
+        assert main(["calibrate", "mine.jsonl", "--index", "kb", "--error-rate=0.5"]) == 0
     assert main(["train", *common, "-k2", "--steps=1", "--samples=2"]) == 0
 
 

@@ -255,7 +255,7 @@ def test_a_spreadsheet_of_questions_runs_against_the_users_index(cli, dataset, f
         patch.setenv("HOLDGAZE_PRECISION", "float32")
         assert "holds a run with precision = auto" in cli(*command)[2]
 
-    (folder / "lamp.md").write_text("The lamp is red.")
+    (folder / "bulb.md").write_text("The lamp is red.")
     cli("index", folder)
     assert "Choose another --out" in cli(*command)[2]
 

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -184,7 +185,11 @@ def test_an_old_office_file_waits_for_libreoffice(quick, folder, monkeypatch):
 
 def test_watch_reports_each_change_until_it_is_stopped(filled, folder):
     command = [sys.executable, "-m", "holdgaze", "index", "--watch", "--json", "--index", "kb"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+    # A shell's background job, as this run may be, hands down an ignored Ctrl-C.
+    heeding = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, text=True, preexec_fn=heeding
+    ) as process:
         try:
 
             def news():

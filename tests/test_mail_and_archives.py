@@ -244,6 +244,8 @@ def test_the_server_takes_an_archive_and_draws_a_page_from_it(quick):
         files = client.put("/api/files/a.zip", content=zipped({"in/terms.pdf": terms})).json()[
             "files"
         ]
+        junk = client.put("/api/files/a.zip?replace=true", content=zipped({"a.mid": "x"}))
+        assert "The earlier file is kept." in junk.text
         where = {"path": files[1]["path"]}
         assert client.get("/api/source", params=where).content == terms
         assert client.get("/api/source/picture", params=where).content.startswith(b"\xff\xd8")

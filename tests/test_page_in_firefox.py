@@ -10,11 +10,12 @@ from pathlib import Path
 import pytest
 from axe_playwright_python.base import AXE_SCRIPT
 from browsing import DESKTOP, PHONE, Gated, serious
-from marionette_driver.keys import Keys
-from marionette_driver.marionette import Marionette
 from serving import PATIENCE, serving, until
 from test_page_conversations import MANUAL, QUESTION, REPLY, STEPS
 
+# It needs telnetlib, which Python 3.13 dropped.
+Marionette = pytest.importorskip("marionette_driver.marionette").Marionette
+Keys = pytest.importorskip("marionette_driver.keys").Keys
 FIREFOX = shutil.which("firefox-esr") or shutil.which("firefox")
 
 

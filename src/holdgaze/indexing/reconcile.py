@@ -2,12 +2,11 @@
 
 import logging
 import operator
-from collections import defaultdict
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from itertools import compress
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import TypeAlias
 
 from holdgaze import readers
@@ -16,12 +15,13 @@ from holdgaze.core.records import Document, FileReport
 from holdgaze.core.settings import Settings
 from holdgaze.indexing import changes
 from holdgaze.indexing.cluster import prepare_on_cluster
+from holdgaze.indexing.known import Known
 from holdgaze.indexing.preparing import Prepared, content_of, prepare
 from holdgaze.indexing.reading import Workers
 from holdgaze.indexing.recipe import Recipes
 from holdgaze.indexing.twins import Twins
 from holdgaze.indexing.unpacking import Allowance, unpacked
-from holdgaze.indexing.walk import Found, own_folders, path_text, places_of, walk
+from holdgaze.indexing.walk import Found, own_folders, path_text, walk
 from holdgaze.indexing.worker import VANISHED
 from holdgaze.indexing.writer import Writer
 from holdgaze.readers.own import OwnReaders
@@ -52,20 +52,17 @@ class Reconciler:
         manifest: Manifest,
         settings: Settings,
         own: OwnReaders,
-        known: Iterable[FileRecord] | None = None,
+        known: Sequence[FileRecord] | None = None,
     ) -> None:
         self._own = own
         self._store = store
         self._settings = settings
         self._manifest = manifest
         self.writer, self.workers = Writer(store, manifest), Workers()
-        known = (each for each in store.files().values() if each.root) if known is None else known
-        self._known = {each.path: each for each in known}
-        self._members: dict[str | None, list[FileRecord]] = defaultdict(list)
-        for each in self._known.values():
-            self._members[each.inside].append(each)
-        self._recipes = Recipes(settings, self._known.values(), manifest, own)
-        self._twins = Twins(store, self._known.values(), self._recipes)
+        records = [each for each in store.files().values() if each.root] if known is None else known
+        self._recipes = Recipes(settings, records, manifest, own)
+        self._known = Known(records, self._recipes, own)
+        self._twins = Twins(store, records, self._recipes)
         self._reports: dict[str, FileReport] = {}
         self._progress: Progress = no_progress
         self._done = self._total = 0
@@ -94,7 +91,11 @@ class Reconciler:
         with closing(self.workers):
             self._index(changed, None, depth=0)
         gone: list[str] = []
-        for record in self._missing(roots, found):
+        # A folder that can't be listed may still hold its files, so theirs stay.
+        unlisted = (path for path, each in found.items() if each.error)
+        for record in self._known.under(map(path_text, roots), but_not=unlisted):
+            if record.path in self._reports:
+                continue
             if changes.is_unmounted(Path(record.path), record.device):
                 reason = "Its drive is not mounted, so its passages were kept."
                 self._reports[record.path] = FileReport(
@@ -149,7 +150,7 @@ class Reconciler:
         """The start of the file's record if its content is needed; else it is dealt with here."""
         file, root, before = found.file, path_text(found.root), self._known.get(found.path)
         is_untouched = before and before.stamp == changes.stamp(file, before.attachments)
-        if before and self._needs_own_reader(before):
+        if before and self._known.needs_own_reader(before):
             reason = (
                 "It needs your own reader, so it was left as it was. Sync it from your program."
             )
@@ -159,7 +160,7 @@ class Reconciler:
                     found.path, "failed", before.passages, reason
                 )
             return None
-        if before and is_untouched and self._is_up_to_date(before):
+        if before and is_untouched and self._known.is_up_to_date(before):
             self._keep(before)
             return None
         recipe = self._recipes.for_file(file, root, before)
@@ -169,18 +170,11 @@ class Reconciler:
         )
 
     def _examine_member(self, file: Path, record: FileRecord) -> FileRecord | None:
-        """It has no stamp, since it is written afresh each time."""
         before = self._known.get(record.path)
         recipe = self._recipes.for_file(file, record.root, before, is_foreign=True)
         if not (hashed := self._hashed(file, replace(record, recipe=recipe))):
             return None
-        if (
-            before
-            and before.digest == hashed.digest
-            and before.attachments == changes.attachment_digests(file, before.attachments)
-            and (recipe["reader"] == "mail" or hashed.metadata.items() <= before.metadata.items())
-            and self._is_up_to_date(before)
-        ):
+        if before and self._known.is_same_member(before, file, hashed):
             self._keep(before)
             return None
         return replace(hashed, device=None)
@@ -206,25 +200,8 @@ class Reconciler:
         self._store_one(Content(record))
         return None
 
-    def _needs_own_reader(self, record: FileRecord) -> bool:
-        is_given = PurePosixPath(record.path).suffix.lower() in self._own
-        lacks = record.recipe.get("reader") == "own" and not is_given
-        return lacks or any(map(self._needs_own_reader, self._members.get(record.path, ())))
-
-    def _is_up_to_date(self, record: FileRecord) -> bool:
-        """If its content is the same. A member may have been removed, or have a better reader."""
-        members = self._members.get(record.path, ())
-        return (
-            not self._recipes.is_outdated(record)
-            and not readers.is_track_file(Path(record.path))  # whose video may have gone
-            and len(members) == (record.members or 0)
-            and all(map(self._is_up_to_date, members))
-        )
-
     def _keep(self, record: FileRecord) -> None:
-        self._reports[record.path] = report(record, record)
-        for member in self._members.get(record.path, ()):
-            self._keep(member)
+        self._reports |= {e.path: report(e, e) for e in self._known.with_members(record)}
 
     def _add_track_file(self, found: Found) -> None:
         reason = "It gives the tracks of the video beside it."
@@ -236,33 +213,19 @@ class Reconciler:
     def _store_one(self, content: Content) -> None:
         """The members that it no longer has go in the same commit."""
         record, before = content.record, self._known.get(content.record.path)
-        members = self._members.get(record.path, ())
-        gone = [*self._removed(each for each in members if each.path not in self._reports)]
+        gone = [*self._removed(self._known.members(record.path))]
         if record != before or gone:
             is_new = not all(entry.is_embedded for entry in content.entries)
             self.writer.add(content, before if is_new else None, gone)
         self._reports[record.path] = report(record, before)
 
     def _removed(self, records: Iterable[FileRecord]) -> Iterator[str]:
-        """Their paths and their members', each now reported as removed."""
-        for record in records:
-            if record.path not in self._reports:  # as when a folder has taken an archive's name
-                self._reports[record.path] = FileReport(record.path, "removed")
-                yield record.path
-            yield from self._removed(self._members.get(record.path, ()))
-
-    def _missing(self, roots: Sequence[Path], found: Mapping[str, Found]) -> list[FileRecord]:
-        """A folder that can't be listed may still hold its files, so theirs stay."""
-        synced = set(map(path_text, roots))
-        unlisted = {path for path, each in found.items() if each.error}
-        return [
-            record
-            for path, record in self._known.items()
-            if path not in self._reports
-            and record.inside not in self._known
-            and not synced.isdisjoint(places := places_of(path))
-            and unlisted.isdisjoint(places)
-        ]
+        """The paths of those that this run has not met, and their members'. Each is reported."""
+        for record in (each for each in records if each.path not in self._reports):
+            for each in self._known.with_members(record):
+                if each.path not in self._reports:  # as when a folder has taken an archive's name
+                    self._reports[each.path] = FileReport(each.path, "removed")
+                    yield each.path
 
 
 def _as_read(prepared: Prepared) -> Content:

@@ -4,13 +4,14 @@ from contextlib import closing
 from pathlib import Path
 
 from holdgaze import readers
+from holdgaze.core.errors import HoldgazeError
 from holdgaze.core.records import Unread
 from holdgaze.core.settings import OFF, Settings
 from holdgaze.indexing.reading import Workers
 
 
 def why_unread(file: Path, settings: Settings) -> str | None:
-    """None if it gives a passage, or holds files."""
+    """None if it gives a passage, or holds a file that has a reader."""
     if reason := readers.refusal(file):
         return reason
     options: dict[str, object] = {}
@@ -24,4 +25,9 @@ def why_unread(file: Path, settings: Settings) -> str | None:
     if isinstance(document, Unread):
         return document.reason
     has_content = any(block.text.strip() or block.picture for block in document.blocks)
-    return None if has_content or document.holds_files else document.unread or "It holds no text."
+    if document.holds_files and not has_content:
+        try:
+            has_content = any(readers.reader_for(Path(e.name)) for e in readers.members_of(file))
+        except HoldgazeError as error:
+            return str(error)
+    return None if has_content else document.unread or "It holds no text."

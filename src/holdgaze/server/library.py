@@ -117,7 +117,9 @@ class Library:
         is_added = store.manifest() and store.file(path)
         if self.uploads_folder and "/" not in path and not is_added:
             path = f"{path_text(self.uploads_folder)}/{unicodedata.normalize('NFC', path)}"
-        if not (store.manifest() and (store.file(path) or Path(path) in self._index._roots())):
+        if not (
+            store.manifest() and (store.file(path) or path in map(path_text, self._index._roots()))
+        ):
             raise NotFoundError(
                 "It is not in the index. Give an upload's name, or an indexed file's or folder's "
                 "whole path."

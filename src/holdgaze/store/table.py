@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from itertools import groupby, islice
+from itertools import groupby
 from pathlib import Path
 from typing import Any, Literal, TypeVar, cast
 
@@ -14,7 +14,7 @@ from holdgaze.core.errors import HoldgazeError, InputError, first_line
 from holdgaze.core.tables import StoredTable, Table
 from holdgaze.core.tracks import Track
 from holdgaze.core.words import terms
-from holdgaze.store import generations, indexes, layout
+from holdgaze.store import commits, generations, indexes, layout
 from holdgaze.store.faults import DamagedError
 from holdgaze.store.lance import lancedb, one_of
 from holdgaze.store.layout import (
@@ -323,40 +323,10 @@ class Store:
 
     def commit(self, files: Sequence[Content], removed: Sequence[str] = ()) -> None:
         """Replace these files' rows and drop those of the `removed` paths, all or nothing."""
-        paths = [*removed, *(file.record.path for file in files)]
-        owners = one_of("file_id", map(file_id, paths))
-        if not files:
-            self._table.delete(owners)
-            return
-        schema = self._table.schema
-        rows = (row for file in files for row in layout.to_rows(file))
-        batches = iter(lambda: list(islice(rows, layout.BATCH_ROWS)), [])
-        data = pa.RecordBatchReader.from_batches(
-            schema, (layout.to_batch(batch, schema) for batch in batches)
-        )
-        # A merge holds all its rows in memory. Only a lock makes sure that none is there yet.
-        if not (self.location.is_shared or self._table.count_rows(owners)):
-            self._table.add(data, on_bad_vectors="null")
-            return
-        (
-            self._table.merge_insert("id")
-            .when_matched_update_all()
-            .when_not_matched_insert_all()
-            .when_not_matched_by_source_delete(owners)
-            # LanceDB counts a missing vector, which most rows have one of, as a bad one.
-            .execute(data.read_all(), on_bad_vectors="null")
-        )
+        commits.commit(self._table, files, removed, is_shared=self.location.is_shared)
 
     def compact(self) -> None:
-        """Merge small commits, which slow every query, and bring the indexes up to date."""
-        pa.default_memory_pool().release_unused()  # building the keyword index needs the room
-        try:
-            indexes.rebuild_outgrown(self._table)
-            self._table.optimize(cleanup_older_than=generations.age_to_keep(self._table))
-            indexes.index_the_rest(self._table)
-        except RuntimeError as error:  # the writer that won will do it
-            if not (self.location.is_shared and "conflict" in str(error).lower()):
-                raise
+        commits.compact(self._table, is_shared=self.location.is_shared)
 
     def needs_compacting(self, tolerated: int = 0) -> bool:
         """Whether more rows than that are in no index yet. Each search reads them all."""
