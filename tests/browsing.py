@@ -41,7 +41,7 @@ def browsing(size=DESKTOP):
 
 
 class Gated:
-    """An LLM that gives `reply`, or what that makes of the prompt. It waits while `gate` is shut."""
+    """An LLM that gives `reply`, or what that makes of the prompt, and waits for `gate` midway."""
 
     def __init__(self, monkeypatch, reply):
         self.reply, self.gate, self.prompts = reply, threading.Event(), []
