@@ -8,6 +8,7 @@ import socket
 import sqlite3
 import subprocess
 import tarfile
+import time
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
@@ -26,6 +27,7 @@ from holdgaze.cli import main
 from holdgaze.core import tracing
 from holdgaze.core.settings import override
 from holdgaze.server.chat import Conversation, Message
+from holdgaze.server.conversations.saved import Saved
 
 QUESTION = "How often should I descale the kettle?"
 SECOND = "Rinse the kettle twice afterwards."
@@ -94,6 +96,21 @@ def converse(client, *questions, under=()):
         *_, last = client.get(f"/api/turns/{turn['id']}/events").text.splitlines()
         turns.append(json.loads(last)["turn"])
     return id, turns
+
+
+def test_a_turn_that_ends_before_it_is_reported_gives_its_own_fault(quick, monkeypatch):
+    read = Saved.conversation
+
+    def once_it_has_failed(saved, id):
+        until(lambda: all(turn.fault for turn in saved.turns(id)))
+        time.sleep(0.2)  # for it to leave those that are under way
+        return read(saved, id)
+
+    monkeypatch.setattr(Saved, "conversation", once_it_has_failed)
+    with serving(quick.settings) as client:
+        id = client.post("/api/conversations", json={}).json()["id"]
+        reply = client.post(f"/api/conversations/{id}/turns", json={"question": QUESTION})
+    assert "The library has no files" in reply.json()["turn"]["fault"]
 
 
 def test_a_restored_backup_has_the_files_and_the_conversations(index, monkeypatch):

@@ -37,12 +37,14 @@ class Answering:
         self._saved, self._assistant, self._lane = saved, assistant, lane
         self._under_way: dict[int, _UnderWay] = {}
 
-    def __contains__(self, turn: int) -> bool:
-        return turn in self._under_way
+    @property
+    def running(self) -> frozenset[int]:
+        """The turns that are being answered at this moment."""
+        return frozenset(self._under_way)
 
     def start(self, turn: Turn) -> None:
         """An answer that it has already stays until there is a new one."""
-        if turn.id in self:
+        if turn.id in self._under_way:
             return
         try:
             own = _UnderWay(self._lane.start(lambda emit: self._answer(turn, emit)))
@@ -66,7 +68,7 @@ class Answering:
     async def events(self, turn: int) -> AsyncIterator[dict[str, Any]]:
         """From its first until it ends. An empty one only shows that the server is there."""
         own, told = self._under_way.get(turn), 0
-        while own and turn in self:
+        while own and turn in self._under_way:
             if told < len(own.events):
                 told += 1
                 yield own.events[told - 1]
@@ -91,7 +93,8 @@ class Answering:
     def _answer(self, turn: Turn, emit: Emit) -> dict[str, Any]:
         saved = self._saved
         saved.change("turns", turn.id, fault=None)
-        if not turn.photos and not self._assistant.index._store.count():
+        store = self._assistant.index._store
+        if not (turn.photos or store.count() or store.recordings()):
             raise InputError("The library has no files to answer from. Add some there first.")
         earlier = [e.answer for e in saved.turns(turn.conversation) if e.id < turn.id and e.answer]
         chosen = saved.conversation(turn.conversation).under

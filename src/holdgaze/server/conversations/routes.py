@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from contextlib import suppress
 from typing import Annotated, Any, Literal
 from urllib.parse import quote
@@ -43,8 +43,14 @@ class _Mark(BaseModel):
     expected: shapes.Text | None = None
 
 
-def _shown(turn: Turn, service: Service) -> dict[str, Any]:
-    is_running = turn.id in service.answering
+def _as_it_stands(id: int, service: Service) -> dict[str, Any]:
+    running = service.answering.running
+    return _shown(service.saved.turn(id), running)
+
+
+def _shown(turn: Turn, running: Collection[int]) -> dict[str, Any]:
+    """Take `running` before reading the turn, or one that ends in between would seem unfinished."""
+    is_running = turn.id in running
     fault = None if is_running else turn.fault or (None if turn.answer else _UNFINISHED)
     return values_of(turn) | {
         "photos": len(turn.photos),
@@ -68,8 +74,8 @@ def start(body: _Conversation, service: Served) -> Any:
 
 @router.get("/conversations/{id}")
 def conversation(id: str, service: Served) -> Any:
-    own = values_of(service.saved.conversation(id))
-    return own | {"turns": [_shown(turn, service) for turn in service.saved.turns(id)]}
+    own, running = values_of(service.saved.conversation(id)), service.answering.running
+    return own | {"turns": [_shown(turn, running) for turn in service.saved.turns(id)]}
 
 
 @router.patch("/conversations/{id}")
@@ -107,13 +113,14 @@ async def ask(id: str, body: _Question, service: Served) -> Any:
 
     service.answering.start(turn := await service.lanes.reading.run(save))
     own = await asyncio.to_thread(service.saved.conversation, id)  # which another tab may change
-    return {"conversation": values_of(own), "turn": _shown(turn, service)}
+    shown = await asyncio.to_thread(_as_it_stands, turn.id, service)
+    return {"conversation": values_of(own), "turn": shown}
 
 
 @router.post("/turns/{id}/retry")
 async def retry(id: _TurnId, service: Served) -> Any:
-    service.answering.start(turn := await asyncio.to_thread(service.saved.turn, id))
-    return _shown(turn, service)
+    service.answering.start(await asyncio.to_thread(service.saved.turn, id))
+    return await asyncio.to_thread(_as_it_stands, id, service)
 
 
 @router.post("/turns/{id}/stop")
@@ -132,8 +139,8 @@ async def events(id: _TurnId, service: Served) -> Response:
         async for event in service.answering.events(id):
             yield json.dumps(event) + "\n"
         with suppress(NotFoundError):
-            turn = await asyncio.to_thread(service.saved.turn, id)
-            yield json.dumps({"turn": _shown(turn, service)}) + "\n"
+            turn = await asyncio.to_thread(_as_it_stands, id, service)
+            yield json.dumps({"turn": turn}) + "\n"
 
     return StreamingResponse(lines(), media_type="application/x-ndjson", headers=UNBUFFERED)
 
@@ -143,7 +150,7 @@ def mark(id: _TurnId, body: _Mark, service: Served) -> Any:
     if not service.saved.turn(id).answer:
         raise InputError("That question has no answer to mark. Ask it again.")
     service.saved.change("turns", id, mark=body.mark, expected=body.expected)
-    return _shown(service.saved.turn(id), service)
+    return _as_it_stands(id, service)
 
 
 @router.get("/turns/{id}/photos/{number}")
