@@ -111,7 +111,7 @@ def test_aokvqa():
     Path("set/loop").symlink_to(".")
     picture = "set/val2017/000000000007.jpg"
     loaded = load_dataset(write("set/aokvqa_v1p0_val.json", [row]))
-    assert (loaded.metric, loaded.questions[0].image) == ("vqa", picture)
+    assert (loaded.metric, loaded.questions[0].image) == ("aokvqa", picture)
     assert loaded.corpus[loaded.questions[0].gold[0]].text == "It is wet. Umbrellas."
 
 

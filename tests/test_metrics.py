@@ -14,6 +14,18 @@ from holdgaze.evaluate.intervals import estimate, interval, resampled
 def test_vqa_accuracy(matches, score):
     references = ["2 dogs"] * matches + ["cat"] * (10 - matches)
     assert metrics.vqa_accuracy("The two dogs.", references) == pytest.approx(score)
+    assert metrics.aokvqa_accuracy("The two dogs.", references) == min(matches / 3, 1)
+
+
+@pytest.mark.parametrize(
+    ("answer", "reference", "is_equal"),
+    [("hot-dog", "hot dog", True), ("1/2", "12", False), ("1/2", "1 2", True),
+     ("1,000", "1000", True), ("10:30", "1030", False), ("None.", "0", True),
+     ("dont walk", "Don't walk!", True), ("man's", "mans", False), ("50%", "50", False),
+     ("t-shirt - red", "tshirt red", True), ("U.S.A.", "usa", True), ("A", "the", False)],
+)  # fmt: skip
+def test_vqa_normalises_as_its_own_script_does(answer, reference, is_equal):
+    assert metrics.vqa_accuracy(answer, [reference] * 10) == is_equal
 
 
 def test_f1_exact_match_and_contains():

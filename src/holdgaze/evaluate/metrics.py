@@ -27,12 +27,20 @@ _CURRENCY = regex.compile(r"\p{Sc}")
 _BARE_NUMBER = regex.compile(r"-?\d+(?:,\d{3})*(?:\.\d+)?")
 _MOST_ROWS, _MOST_NUMBERS = 4, 20  # an answer with more lists the table
 _WORD = regex.compile(r"\p{Han}|[^\s\p{Han}]+")
+_ARTICLES = ("a", "an", "the")
+_VQA_MARKS = ';/[]"{}()=+\\_-><@`,?!'
+_VQA_NUMBERS = DIGITS | {"none": "0"}
+# Those that VQA's script takes with or without their apostrophe. "It's" and "we're" are not.
+_CONTRACTION = regex.compile(
+    r"\w+(n't|'ve|'d've|n't've)|(they|you|it|there|wh\w+|how|some\w+)'(ll|d|re)|he'd"
+    r"|(he|that|there|wh\w+|how|some\w+)'s|o'clock|ma'am|y'all"
+)
 
 
 def _words(text: str, gap: str = "") -> list[str]:
     """SQuAD's normalisation: lower case, no punctuation, no articles. Chinese goes by character."""
     words = _WORD.findall(_PUNCTUATION.sub(gap, text.lower()))
-    return [word for word in words if word not in ("a", "an", "the")]
+    return [word for word in words if word not in _ARTICLES]
 
 
 def _terms(text: str, gap: str = "") -> list[str]:
@@ -64,14 +72,30 @@ def contains(answer: str, references: Sequence[str]) -> float:
 
 def vqa_accuracy(answer: str, references: Sequence[str]) -> float:
     """Antol et al. 2015: with ten references, 0 to 4 matches give 0, 0.3, 0.6, 0.9 and 1."""
-
-    def normal(text: str) -> list[str]:
-        return [DIGITS.get(word, word) for word in _terms(text)]
-
-    matches = [normal(reference) == normal(answer) for reference in references]
+    matches = [_vqa_words(each) == _vqa_words(answer) for each in references]
     if len(matches) < 4:  # too few to leave one out and still reach three
         return float(any(matches))
     return sum(min((sum(matches) - left_out) / 3, 1) for left_out in matches) / len(matches)
+
+
+def aokvqa_accuracy(answer: str, references: Sequence[str]) -> float:
+    """Schwenk et al. 2022: a third for each match, with no reference left out."""
+    return min(sum(_vqa_words(each) == _vqa_words(answer) for each in references) / 3, 1)
+
+
+def _vqa_words(text: str) -> list[str]:
+    """By the rules of VQA's own script. Colons, percent signs and most apostrophes stay."""
+    text = " ".join(text.lower().split())
+    groups_digits = regex.search(r"\d,\d", text)
+    # A mark parts its words, unless it stands beside a space anywhere in the text.
+    gaps = {
+        mark: "" if groups_digits or f"{mark} " in text or f" {mark}" in text else " "
+        for mark in _VQA_MARKS
+    }
+    words = regex.sub(r"\.(?!\d)", "", text.translate(str.maketrans(gaps))).split()
+    words = [word.replace("'", "") if _CONTRACTION.fullmatch(word) else word for word in words]
+    spelled = [_VQA_NUMBERS.get(word, word) for word in words]
+    return [word for word in spelled if word not in _ARTICLES] or spelled
 
 
 def hotpotqa_f1(answer: str, references: Sequence[str]) -> float:
@@ -159,6 +183,7 @@ def holds_facts(answer: str, facts: Sequence[str]) -> float:
 OF_PROSE = ("rouge-l", "rouge-1", "value", "facts")
 _BY_REFERENCES: dict[str, Callable[[str, Sequence[str]], float]] = {
     "vqa": vqa_accuracy,
+    "aokvqa": aokvqa_accuracy,
     "contains": contains,
     "f1": f1,
     "exact_match": exact_match,

@@ -32,7 +32,7 @@ class _Question(Row):
 
 
 class _Description(Row):
-    metric: Literal["", "vqa", "contains", "f1", "anls", "rouge-l", "value", "facts"] = ""
+    metric: Literal["", "vqa", "aokvqa", "contains", "f1", "anls", "rouge-l", "value", "facts"] = ""
 
 
 def read(folder: Path) -> Contents:

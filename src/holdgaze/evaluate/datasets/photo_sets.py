@@ -84,7 +84,7 @@ def aokvqa(file: Path) -> Contents:
         )
         for row in rows
     )
-    return Contents(((f"{file}, question {each.id}", each) for each in questions), corpus, "vqa")
+    return Contents(((f"{file}, question {each.id}", each) for each in questions), corpus, "aokvqa")
 
 
 class _EVqa(Row):
