@@ -19,8 +19,7 @@ from holdgaze.models.bundle import Models
 from holdgaze.search.signals import appraise
 
 FIRST = {"aokvqa": 100, "entities": 167}
-# The cosines are scaled up so that the slight regularisation treats the signals alike.
-SCALES = {"depicted": 100, "asked": 100, "reranker": 1}
+SIGNALS = ("the greater of depicted_z and title_z", "asked_z", "reranker")
 
 if __name__ == "__main__":
     signals, labels = [], []
@@ -29,11 +28,13 @@ if __name__ == "__main__":
         dataset = load_dataset(Path(sys.argv[1]) / name)
         given = GivenPassages(dataset, Settings())
         for question in dataset.questions[first:]:
-            hits = given.unscored(question.given("mixed"))
-            for hit in appraise(hits, question.question, load_pictures(question.image), *models):
-                signals.append([hit.signals[signal] * scale for signal, scale in SCALES.items()])
+            asked = question.question, load_pictures(question.image)
+            for hit in appraise(given.scored(question.given("mixed"), *asked), *asked, *models):
+                own = hit.signals
+                depicted = max(own["depicted_z"], own.get("title_z", own["depicted_z"]))
+                signals.append([depicted, own["asked_z"], own["reranker"]])
                 labels.append(hit.id in question.gold)
     fit = LogisticRegression(C=100).fit(signals, labels)
     print(f"{len(labels)} passages; constant {fit.intercept_[0]:.2f}")
-    for (signal, scale), weight in zip(SCALES.items(), fit.coef_[0], strict=True):
-        print(f"{signal}: {weight * scale:.2f}")
+    for signal, weight in zip(SIGNALS, fit.coef_[0], strict=True):
+        print(f"{signal}: {weight:.2f}")

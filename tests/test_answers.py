@@ -158,4 +158,6 @@ def test_a_retrieved_figure_or_page_can_go_to_a_vision_model(folder, tiny):
     assert not pictures_shown("a red triangle", model=tiny("llama"))
     assert not pictures_shown("How long is the guarantee?", model=model)
     [drawn] = pictures_shown("How long is the guarantee?", model=model, attach="pages")
-    assert drawn.size == (256, 512)
+    assert drawn.size == (768, 1536)
+    options = {"model": model, "attach": "pages", "picture_size": 512}
+    assert pictures_shown("How long is the guarantee?", **options)[0].size == (256, 512)

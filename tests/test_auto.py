@@ -15,7 +15,7 @@ from holdgaze.search.signals import appraise
 
 
 def hit(name, depicted, score=0, **signals):
-    signals = {"depicted": depicted, "asked": 0.04, "reranker": -3} | signals
+    signals = {"depicted_z": depicted, "asked_z": 2.6, "reranker": -3} | signals
     return Hit(id=name, path=name[0], text=name, score=score, signals=signals)
 
 
@@ -26,16 +26,15 @@ def settle(hits, method="auto", *, access=Access.ATTENTION_OUTPUTS, photo=True, 
     return str(chosen), [source.text for source in task.sources]
 
 
-RIGHT, DOUBTFUL, WRONG = hit("right", 0.11), hit("doubtful", 0.03), hit("wrong", -0.04)
+RIGHT, DOUBTFUL, WRONG = hit("right", 4.8), hit("doubtful", 2.8), hit("wrong", 0)
 
 
 @pytest.mark.parametrize(
     ("hits", "expected"),
     [
         ([WRONG, RIGHT, DOUBTFUL], ("mad:alpha=0.5", ["right"])),
-        ([RIGHT, hit("also", 0.12)], ("mad:alpha=0.5", ["also", "right"])),
+        ([RIGHT, hit("also", 5.1)], ("mad:alpha=0.5", ["also", "right"])),
         ([WRONG, DOUBTFUL], ("mad:alpha=0.5:tail=true", ["doubtful"])),
-        ([hit("likely", 0.05)], ("mad:alpha=0.34:tail=true", ["likely"])),
         ([WRONG], ("closed", [])),
         ([], ("closed", [])),
         (
@@ -44,19 +43,19 @@ RIGHT, DOUBTFUL, WRONG = hit("right", 0.11), hit("doubtful", 0.03), hit("wrong",
         ),
     ],
 )
-def test_it_mixes_as_strongly_as_it_doubts(hits, expected):
+def test_it_mixes_the_tail_where_it_doubts(hits, expected):
     assert settle(hits) == expected
 
 
 @pytest.mark.parametrize(
-    "signal", [{"reranker": 6}, {"picture": 0.9}, {"read": 0.8}, {"title": 0.11}]
+    "signal", [{"reranker": 6}, {"likeness": 0.8}, {"read": 0.8}, {"title_z": 4.8}]
 )
 def test_a_passage_need_not_describe_the_photo_to_be_trusted(signal):
-    assert settle([hit("manual", -0.04, **signal)]) == ("mad:alpha=0.5", ["manual"])
+    assert settle([hit("manual", 0, **signal)]) == ("mad:alpha=0.5", ["manual"])
 
 
 def test_the_reranker_does_not_overrule_the_photo():
-    assert settle([hit("wrong animal", -0.05, reranker=9), RIGHT])[1] == ["right"]
+    assert settle([hit("wrong animal", 0, reranker=9), RIGHT])[1] == ["right"]
 
 
 def test_it_drops_nothing_when_told_how_many_to_read():
@@ -74,9 +73,9 @@ def test_where_it_cannot_mix_it_chooses_passages_and_runs_swap():
     assert settle(texts, photo=False) == ("swap", ["c", "b"])
 
 
-@given(st.floats(0, 0.2), st.integers(0, 9), st.randoms())
+@given(st.floats(1, 8), st.integers(0, 9), st.randoms())
 def test_neither_the_number_nor_the_order_of_wrong_passages_matters(depicted, count, random):
-    hits = [hit("one", depicted), *(hit(f"wrong {n}", -0.04) for n in range(count))]
+    hits = [hit("one", depicted), *(hit(f"wrong {n}", 0) for n in range(count))]
     alone = settle(hits[:1])
     random.shuffle(hits)
     assert settle(hits) == alone

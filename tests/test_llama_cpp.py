@@ -9,12 +9,16 @@ from conftest import ROOT, text_index
 from gguf import GGMLQuantizationType
 
 from holdgaze import Assistant, InputError
-from holdgaze.core.prompt import Kind, Segment
+from holdgaze.answer.judge import verdict
+from holdgaze.core.adapters import Card, ReplyFormat
+from holdgaze.core.prompt import Kind, Segment, Source, Task
 from holdgaze.core.settings import DEFAULT_VERIFIER
 from holdgaze.models import catalogue
+from holdgaze.models.convert import can_convert, convert
 from holdgaze.models.gguf_files import download
 from holdgaze.models.hub import fetch
-from holdgaze.models.quantise import convert
+from holdgaze.models.llama_cpp import LlamaCpp
+from holdgaze.models.tuning import Tunable
 
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -48,6 +52,43 @@ def test_a_schema_holds_a_reply_to_its_options(small):
     prompt = [Segment(Kind.INSTRUCTION, "Write a poem.")]
     reply = small.reading(0).json_reply(prompt, {"n": {"enum": ["a", "b"]}}, 32)
     assert json.loads(reply)["n"] in ("a", "b")
+
+
+@pytest.mark.parametrize("base", [SMALL, "ibm-granite/granite-4.0-350m"])
+def test_an_adapter_judges_on_llama_cpp_as_on_transformers(base, folder):
+    tunable = Tunable(base, None, 512)
+    for name, weights in tunable.model.named_parameters():
+        if "lora_B" in name:
+            weights.data.normal_(0, 0.02)
+    tunable.save(Path("adapter"))
+    Card(base, "sft", ReplyFormat(2, reasons=False, reads=1)).write(Path("adapter"))
+    task = Task("When did the bridge open?")
+    source = Source("The 1,234 m bridge in Köln opened in 1959.")
+    plain, tuned, served = (
+        verdict(generator.reading(0), task, source)
+        for generator in (
+            catalogue.generator(base),
+            catalogue.adapted(Path("adapter").resolve(), on_llama_cpp=False),
+            catalogue.adapted(Path("adapter").resolve(), on_llama_cpp=True),
+        )
+    )
+    assert abs(served - tuned) < abs(plain - tuned) / 3
+
+    (folder / "bridge.txt").write_text(source.text)
+    (folder / "tunnel.txt").write_text("The tunnel is closed.")
+    (index := text_index("kb", adapter="adapter", max_new_tokens=4)).sync(folder)
+    assistant = Assistant(index)
+    assert isinstance(assistant._models(assistant.settings).llm, LlamaCpp)
+    assert len(assistant.ask(task.question).relevance) == 2
+
+
+def test_a_model_that_would_convert_wrongly_is_not_converted(tiny):
+    assert not can_convert(Path(tiny("mistral")))
+    shutil.copytree(fetch(SMALL), "scaled", ignore=shutil.ignore_patterns("*.safetensors"))
+    assert can_convert(Path("scaled"))
+    config = json.loads((file := Path("scaled/config.json")).read_text())
+    file.write_text(json.dumps(config | {"rope_scaling": {"rope_type": "llama3", "factor": 8}}))
+    assert not can_convert(Path("scaled"))
 
 
 def test_a_damaged_file_is_named(folder):

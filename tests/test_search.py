@@ -187,10 +187,10 @@ def test_the_reranker_cannot_undo_a_clear_match_with_the_photo():
         id="a",
         text="The quokka is a small marsupial.",
         score=0,
-        signals={"title": 0.11, "dense": 0.4},
+        signals={"title_z": 4.8, "dense": 0.4},
     )
     worded = Hit(
-        id="b", text="This animal lives in Peru.", score=0, signals={"title": 0.05} | signals
+        id="b", text="This animal lives in Peru.", score=0, signals={"title_z": 2.9} | signals
     )
     query, model = "Where does this animal live?", catalogue.reranker(holdgaze.Settings().reranker)
     assert np.argmax(model.log_odds(query, [shown.text, worded.text])) == 1

@@ -15,24 +15,27 @@ from hypothesis import strategies as st
 from safetensors.torch import load_file
 
 from holdgaze import Assistant, InputError, Settings
+from holdgaze.answer import judge
 from holdgaze.cli.train import _show_summary
-from holdgaze.core.adapters import WEIGHTS, Reply, ReplyFormat
+from holdgaze.core.adapters import WEIGHTS, Card, Reply, ReplyFormat
 from holdgaze.core.progress import no_progress
 from holdgaze.evaluate.contexts import Contexts
 from holdgaze.evaluate.datasets import CorpusItem, Dataset, Question, load_dataset
-from holdgaze.models.sampling import sample_in_format
-from holdgaze.models.tuning import Tunable, user_text
+from holdgaze.models.tuning import Tunable
 from holdgaze.train import rewards
 from holdgaze.train.examples import Example, gather
 from holdgaze.train.failures import failure
-from holdgaze.train.pairs import pairs
+from holdgaze.train.pairs import misjudged, pairs
 from holdgaze.train.plan import Plan
+from holdgaze.train.rows import Rows
 from holdgaze.train.runner import train
 from holdgaze.train.split import split
 from holdgaze.train.summary import best_stage, cautions, stage_summaries
+from holdgaze.train.supervised import verdict_loss
 from holdgaze.train.trainers import Stage
 
-FORMAT = ReplyFormat(3, reasons=False)
+FORMAT, FORMAT_1 = ReplyFormat(3, reasons=False, reads=3), ReplyFormat(3, reasons=False)
+STAGES = "--stages", "sft,dpo,grpo"
 PASSAGES = [
     {"id": "a", "gold": False, "relevance": 0.3, "text": "The blue light means rinse. <image>"},
     {"id": "b", "gold": True, "relevance": 0.9, "text": "The red light means salt, not soap."},
@@ -70,6 +73,7 @@ def lights(tmp_path, tiny, monkeypatch):
 def lenient(monkeypatch):
     """A random model is never right, so half of its replies are called so."""
     monkeypatch.setattr(rewards, "is_right", lambda reply, *_: len(reply.answer) % 2 == 0)
+    monkeypatch.setattr(rewards, "reward", lambda reply, *_: len(reply) % 2)
 
 
 def example(image=""):
@@ -94,7 +98,7 @@ def test_every_stage_moves_the_weights_and_the_adapter_answers(
     cli, lights, lenient, tiny, family, folder
 ):
     photos = family == "idefics3"
-    options = "--model", tiny(family), "-k", 3, "--steps", 3, "--samples", 4, "--json"
+    options = "--model", tiny(family), "-k", 3, "--steps", 3, "--samples", 4, *STAGES, "--json"
     status, out, _ = cli("train", lights(photos), *options, "--debug")
     summary = json.loads(out)
     assert (status, list(summary["stages"])) == (0, ["base", "sft", "dpo", "grpo"])
@@ -113,7 +117,7 @@ def test_every_stage_moves_the_weights_and_the_adapter_answers(
         Assistant(text_index("kb", **each)).ask("Light 1?", image=image, method="mad")
         for each in ({"model": tiny(family), "k": 3}, {"adapter": "adapter"})
     )
-    assert (tuned.model, len(tuned.passages)) == (tiny(family), 3)
+    assert (tuned.model, len(tuned.passages), len(tuned.relevance)) == (tiny(family), 3, 3)
     assert tuned.claims != plain.claims
     with pytest.raises(InputError, match="Leave out --model"):
         Assistant(text_index("kb", adapter="adapter"), model=tiny("mistral")).ask("Light 1?")
@@ -129,20 +133,38 @@ def test_training_reads_the_tokens_that_ask_does_and_only_the_reply_has_loss(
         Settings(model=tiny(family), picture_size=64),
     )
     generation = own.generation(settings, FORMAT)
-    prompt = own.method.prompts(generation.task)[0]
-    asked = [token for piece in generation.reading.pieces(prompt) for token in piece.ids]
-
+    task, (*verdicts, answer) = generation.task, Rows(settings, FORMAT).sft(own)
+    assert [row["completion"] for row in verdicts] == ["No", "Yes", "No"]
     tunable = Tunable(tiny(family), None, 64)
-    row = {"id": "1", "image": own.question.image, "prompt": user_text(tunable.chat, prompt)}
-    trainer = Stage("sft", tmp_path, tunable, 1, 64, no_progress).sft(
-        [row | {"completion": str(own.target(FORMAT))}]
+    for row, prompt in [
+        (verdicts[1], judge.verdict_prompt(task, task.sources[1])),
+        (answer, own.method.prompts(task)[0]),
+    ]:
+        asked = [token for piece in generation.reading.pieces(prompt) for token in piece.ids]
+        assert tunable.inputs(row["prompt"], task.pictures, [7]).input_ids.tolist() == [[*asked, 7]]
+
+    reply = tunable.reply_tokens("salt")
+    assert tunable.chat.tokenizer.decode(reply) == "salt</s>"
+    whole = tunable.inputs(answer["prompt"], task.pictures, reply)
+    labels = torch.tensor([[-100] * len(asked) + reply])
+    answering = tunable.model(**whole, labels=labels).loss  # as transformers works it out
+    options = [tunable.reply_tokens(each)[0] for each in ("Yes", "No")]
+    branches = (
+        generation.reading.branches([judge.verdict_prompt(task, each)])[0] for each in task.sources
     )
-    batch = next(iter(trainer.get_train_dataloader()))
-    ids, has_loss = batch["input_ids"][0], batch["labels"][0] != -100
-    assert ids[~has_loss].tolist() == asked
-    assert tunable.chat.tokenizer.decode(ids[has_loss]) == "Scores: 290\nAnswer: salt</s>"
-    plain = Tunable(tiny(family), None, 64).model(**batch).loss  # as transformers works it out
-    torch.testing.assert_close(trainer.compute_loss(trainer.model, batch), plain)
+    judged = torch.stack([each.logits.log_softmax(-1)[options] for each in branches])
+    trainer = Stage("sft", tmp_path, tunable, 1, 64, no_progress).sft([*verdicts, answer])
+    loss = trainer.compute_loss(tunable.model, next(iter(trainer.get_train_dataloader())))
+    expected = answering + verdict_loss(judged, [False, True, False])
+    torch.testing.assert_close(loss, expected, atol=1e-3, rtol=0)
+
+
+@given(st.floats(-5, 5))
+def test_verdicts_are_judged_by_their_order_and_not_by_how_readily_it_says_yes(readiness):
+    odds = torch.tensor([1.0, 2.5, -1.0])
+    log_probs = torch.stack([odds + readiness, torch.zeros(3)], dim=1).log_softmax(1)
+    expected = torch.nn.functional.cross_entropy(odds, torch.tensor(1))
+    torch.testing.assert_close(verdict_loss(log_probs, [False, True, False]), expected)
 
 
 def test_a_killed_run_resumes_to_the_same_weights(lights, tiny):
@@ -164,23 +186,26 @@ def test_a_killed_run_resumes_to_the_same_weights(lights, tiny):
         train(dataset, Path("once"), settings, Plan(("sft",), steps=(5,)), no_progress)
 
 
-def test_the_control_goes_on_from_sft_for_as_many_replies_as_the_other_stages(lights, tiny):
+def test_the_control_goes_on_from_sft_with_as_much_compute_as_the_other_stages(lights, tiny):
     run = partial(train, load_dataset(lights()), Path("run"), Settings(model=tiny("llama"), k=2))
     run(Plan(("sft",), steps=(1,), samples=4), no_progress)
     sft = load_file(Path("run/work/sft", WEIGHTS))
     assert all(each.any() for name, each in sft.items() if "lora_B" in name)  # from one step
 
-    plan, doing = Plan(("sft", "grpo", "control"), steps=(1, 2), samples=4), set()
+    plan, doing = Plan(("sft", "grpo", "control"), steps=(1, 3), samples=4), set()
     run(plan, lambda what, *_: doing.add(what))
     assert {"Training: sft", "Training: control"} & doing == {"Training: control"}
-    assert [len(log(f"run/work/{stage}")) for stage in plan.stages] == [1, 2, 2]
+    # GRPO passes over 3 × 4 prompts three times. A step of SFT passes over 4 × 3 twice.
+    assert [len(log(f"run/work/{stage}")) for stage in plan.stages] == [1, 3, 2]
     assert not torch.equal(weights("run/work/control"), weights("run/work/sft"))
 
 
-def test_stages_with_nothing_to_learn_say_so(cli, lights, tiny):
+def test_stages_with_nothing_to_learn_say_so(cli, lights, tiny, monkeypatch):
+    monkeypatch.setattr("holdgaze.train.pairs.misjudged", lambda *_: [])
     _, out, _ = cli(
         "train",
         lights(answer="unguessable"),
+        *STAGES,
         "--model",
         tiny("llama"),
         "-k",
@@ -203,6 +228,7 @@ def test_two_processes_finish_a_run(lights, tiny):
         "-k2",
         "--steps=2",
         "--samples=2",
+        *STAGES,
     ]
     Path("launch.py").write_text(
         "import sys, accelerate, holdgaze.cli, holdgaze.train.rewards as rewards\n"
@@ -213,7 +239,7 @@ def test_two_processes_finish_a_run(lights, tiny):
     assert [len(log(f"adapter/work/{stage}")) for stage in ("sft", "grpo")] == [2, 2]
     assert len(Path("adapter/work/grpo/data.jsonl").read_text().splitlines()) == 4
     count = len(Path("adapter/work/dpo/data.jsonl").read_text().splitlines())
-    assert len(log("adapter/work/dpo")) == math.ceil(count / 8) > 0
+    assert len(log("adapter/work/dpo")) == min(math.ceil(count / 8), 2) > 0
 
 
 def test_a_tuned_query_encoder_searches_the_index_as_it_is(cli, lights, tiny, folder):
@@ -239,13 +265,54 @@ def test_a_tuned_query_encoder_searches_the_index_as_it_is(cli, lights, tiny, fo
 
 
 @pytest.mark.parametrize(
-    ("reply", "reward"),
-    [("Scores: 590\nAnswer: a", 1), ("Scores: 059\nAnswer: a", 0), ("Scores: 777\nAnswer: a", 0),
-     ("Scores: 000\nAnswer: a", 0), ("Scores: 59\nAnswer: a", 0), ("salt", 0)],
+    ("reply", "passage", "reward"),
+    [("Yes", 1, 1), (" no", 1, 0), ("No", 2, 1), ("No", 0, 0.85), ("Maybe", 2, 0),
+     ("salt", None, 1), ("Reasoning: It says so.\nAnswer: salt", None, 1), ("soap", None, 0)],
 )  # fmt: skip
-def test_only_a_whole_list_of_scores_that_ranks_earns_a_reward(reply, reward):
-    reference = [each["relevance"] for each in PASSAGES]
-    assert rewards.agreement(Reply.parse(reply, 3).scores, reference) == pytest.approx(reward)
+def test_a_verdict_earns_its_agreement_and_an_answer_its_score(reply, passage, reward):
+    assert rewards.reward(reply, example(), passage, "f1") == pytest.approx(reward)
+
+
+@given(st.lists(st.floats(0, 1), min_size=1, max_size=12, unique=True))
+def test_scores_keep_the_verdicts_order_and_the_best_stands_alone(verdicts):
+    scores = [score for _, score in sorted(zip(verdicts, judge.scores(verdicts), strict=True))]
+    assert scores == sorted(scores)
+    assert scores.count(scores[-1]) == 1
+    assert set(scores) <= set(range(10))
+
+
+def test_a_reader_answers_from_the_passages_it_judges_best_in_whatever_order(tiny, monkeypatch):
+    said = {"rinse": 0.6, "salt": 0.9, "door": 0.1}
+    monkeypatch.setattr(
+        judge, "verdict", lambda _, __, source: next(said[w] for w in said if w in source.text)
+    )
+    for step in (1, -1):
+        own = Example(example().question, PASSAGES[::step])
+        generation = own.generation(Settings(model=tiny("llama")), ReplyFormat(3, False, reads=2))
+        assert [hit.path for hit in generation.fit(own.method).passages] == ["b", "a"]
+        assert generation.relevance(own.method) == [5, 8, 1][::step]
+
+
+def test_a_distractor_that_holds_the_answer_is_not_taught_as_wrong():
+    twin = {"id": "d", "gold": False, "relevance": 0.8, "text": "Red is for salt."}
+    kept = Example(example().question, [*PASSAGES, twin]).hardest(2).passages
+    assert {each["id"] for each in kept} == {"a", "b"}
+
+
+def test_an_adapter_of_format_1_still_scores_in_its_reply(tiny, folder):
+    Tunable(tiny("llama"), None, 512).save(Path("old"))
+    card = {"base_model": tiny("llama"), "stage": "sft", "passage_encoder": None, "format": 1}
+    card["reply_format"] = {"passages": 3, "reasons": False}
+    Path("old/holdgaze.json").write_text(json.dumps(card))
+    assert Card.read(Path("old")).reply_format == FORMAT_1
+    generation = example().generation(Settings(adapter="old"))
+    fitted = generation.fit(example().method)
+    prompt = "".join(each.text for each in example().method.prompts(fitted.task)[0])
+    assert "[3] The door is shut." in prompt
+    assert prompt.endswith("Score each passage from 0 to 9, then answer in a word or phrase.")
+    generation.reading.reply = lambda *_: iter(["Scores: 190\nAnswer: salt"])
+    assert [*generation.reply(fitted)] == ["salt"]
+    assert generation.relevance(example().method) == [1, 9, 0]
 
 
 @pytest.mark.parametrize(
@@ -263,7 +330,7 @@ def test_a_reply_is_read_however_its_lines_are_parted(gap):
 
 
 def test_a_model_that_loses_count_is_stopped_at_the_last_passage(tiny):
-    generation = example().generation(Settings(model=tiny("llama")), FORMAT)
+    generation = example().generation(Settings(model=tiny("llama")), FORMAT_1)
     reading, tokenizer = generation.reading, generation.reading.generator.tokenizer
     encode = partial(tokenizer.encode, add_special_tokens=False)
 
@@ -283,34 +350,33 @@ def test_a_model_that_loses_count_is_stopped_at_the_last_passage(tiny):
     assert written().startswith("Scores: 000\n")
 
 
-def test_so_are_the_replies_that_grpo_draws(tiny):
-    tunable, drawn = Tunable(tiny("llama"), None, 512), []
-    encode = partial(tunable.chat.tokenizer.encode, add_special_tokens=False)
-    script = iter([*encode("Scores: "), *encode("0")[-1:] * 99])
+def test_grpo_draws_one_token_of_a_verdict_and_a_whole_answer(tiny):
+    rows, drawn = Rows(Settings(model=tiny("llama")), FORMAT), {}
 
-    def follow_script(_head, _inputs, logits):
-        if logits.shape[1] == 1:  # as it draws, and not as it learns
-            logits[..., encode("\n")[-1]], logits[..., next(script)] = 100, 200
+    def reward(completion_ids, passage, **_):
+        drawn[passage[0] is not None] = max(map(len, completion_ids))
+        return [0.0] * len(passage)
 
-    def reward(completions, **_):
-        drawn.extend(each[0]["content"] for each in completions)
-        return [0.0] * len(completions)
-
-    tunable.model.get_output_embeddings().register_forward_hook(follow_script)
-    sample_in_format(tunable.model, tunable.chat.tokenizer, FORMAT)
-    stage = Stage("grpo", Path(), tunable, 1, 512, no_progress)
-    stage.run(stage.grpo([{"id": "1", "prompt": "Why?"}], [reward, reward], 2, 16))
-    assert {each.split("\n")[0] for each in drawn} == {"Scores: 000"}
+    stage = Stage("grpo", Path(), Tunable(tiny("llama"), None, 512), 2, 512, no_progress)
+    stage.run(stage.grpo([rows.grpo(example(), judges=each) for each in (0, 1)], reward, 2, 6))
+    assert drawn == {True: 1, False: 6}
 
 
-def test_a_pair_prefers_a_reply_whose_scores_are_whole():
-    replies = [(1, "salt"), (1, "Scores: 090\nAnswer: salt"), (4, "soap"), (2, "rinse")]
+def test_pairs_are_made_of_the_models_own_mistakes(tiny):
+    replies = [(1, "salt"), (4, "soap"), (2, "rinse")]
     ((kind, _, *pair),) = pairs(example(), [{"type": n, "reply": text} for n, text in replies])
-    assert (kind, pair) == ("standard", ["Scores: 090\nAnswer: salt", "soap"])
+    assert (kind, pair) == ("standard", ["salt", "soap"])
+    assert misjudged(example(), [0.7, 0.9, 0.1]) == []
+    sampled = {"verdicts": [0.7, 0.6, 0.1], "samples": []}
+    rows = Rows(Settings(model=tiny("llama")), FORMAT).dpo(example(), sampled)
+    assert [(row["chosen"], row["rejected"], "rinse" in row["prompt"]) for row in rows] == [
+        ("Yes", "No", False),
+        ("No", "Yes", True),
+    ]
 
 
 @pytest.mark.parametrize(
-    ("after", "warning"), [([0, 0], "worse than"), ([1, 0], "can't be said"), ([1, 1], None)]
+    ("after", "warning"), [([0, 0], "worse than"), ([1, 0], "no better than"), ([1, 1], None)]
 )
 def test_a_stage_that_is_no_better_than_the_base_is_said_to_be(after, warning):
     base, tuned = ({"answers": [{"score": n} for n in each * 20]} for each in ([0, 1], after))
@@ -322,18 +388,22 @@ def test_a_stage_that_is_no_better_than_the_base_is_said_to_be(after, warning):
 def test_each_stage_takes_one_line_of_a_usual_terminal(capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
     base, tuned = (
-        {"answers": [{"score": n, "had_gold": True, "failure": None} for n in each * 50]}
+        {
+            "answers": [
+                {"score": n, "had_gold": True, "gold_first": n, "failure": None} for n in each * 50
+            ]
+        }
         for each in ([0, 0, 0, 1], [0, 1, 1, 1])
     )
     stages = stage_summaries({"base": base, "control": tuned})
     summary = dict.fromkeys(("model", "dataset", "training", "validation", "unused", "kept"))
     _show_summary(summary | {"metric": "f1", "stages": stages, "cautions": []}, Path("run"))
     [row] = [line for line in capsys.readouterr().out.splitlines() if line.startswith(" control")]
-    assert (row.count("]"), row.count("%")) == (2, 3)
+    assert row.count("]") == 3
 
 
 def test_a_reply_with_reasoning_is_read_back():
-    target = example().target(ReplyFormat(3, reasons=True))
+    target = example().target(ReplyFormat(3, reasons=True, reads=3))
     assert target.reasoning == PASSAGES[1]["text"]
     assert Reply.parse(str(target), 3) == target
 

@@ -132,14 +132,14 @@ def test_flan_t5_can_be_the_verifier():
 def test_a_match_with_the_photo_is_weak_if_another_subject_matches_as_well():
     def shares(*titles):
         hits = [
-            Hit(path=str(n), title=title, text=title, score=0, signals={"title": cosine})
-            for n, (title, cosine) in enumerate(titles)
+            Hit(path=str(n), title=title, text=title, score=0, signals={"title_z": z})
+            for n, (title, z) in enumerate(titles)
         ]
         return [hit.signals["unrivalled"] for hit in fuse(hits)]
 
-    assert shares(("heron", 0.12), ("egret", 0.12)) == [0.5, 0.5]
-    assert shares(("heron", 0.12), ("heron", 0.12)) == [1, 1]  # two editions
-    assert shares(("heron", 0.12), ("egret", 0.06))[0] > 0.99
+    assert shares(("heron", 5), ("egret", 5)) == [0.5, 0.5]
+    assert shares(("heron", 5), ("heron", 5)) == [1, 1]  # two editions
+    assert shares(("heron", 5), ("egret", 3))[0] > 0.99
 
 
 @pytest.fixture

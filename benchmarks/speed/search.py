@@ -20,7 +20,7 @@ from shared import interval, peak_gb
 from timing import bytes_under, cells, row, seconds
 
 from holdgaze.search.ranking import DEPTH, fuse
-from holdgaze.search.signals import unscored_hits
+from holdgaze.search.signals import Probe, unscored_hits
 from holdgaze.store import Manifest, Store, layout
 
 SIZES, QUERIES = (100_000, 1_000_000), 100
@@ -72,7 +72,7 @@ def measure(folder: Path, exact: list[list[str]]) -> dict[str, Any]:
     def best(vector: np.ndarray, text: str, nearest: list[str] | None = None) -> set[str]:
         matches = store.match(text, DEPTH)
         entries = store.entries({*matches, *(nearest or store.nearest("text", vector, DEPTH))})
-        hits = unscored_hits(entries, {"dense": ("text", vector[None])}, {"keyword": matches})
+        hits = unscored_hits(entries, {"dense": Probe("text", vector[None])}, {"keyword": matches})
         return {hit.id for hit in fuse(hits)[:10]}
 
     for warm_up in zip(*made_up(0, QUERIES, 8), strict=True):

@@ -44,8 +44,7 @@ def answerable(generation: Generation, fitted: Fitted) -> float:
             Swap().prompts(replace(task, instruction=each))[0]
             for each in (IS_ANSWERABLE, OR_REFUSE)
         )
-        yes, no = reading.probabilities(outright, ["yes", "no"])
-        stated = yes / (yes + no) if yes + no else 0.5
+        stated = reading.probability_of_yes(outright)
         (refusal,) = reading.probabilities(free, [REFUSAL]) if stated < _NEVER_REFUSES else (0,)
         return (stated + 1 - refusal) / 2
     if REFUSAL in task.instruction and generator.skill is Skill.PHRASES:
@@ -86,11 +85,18 @@ class Verdict:
     def matched(self) -> Match | None:
         """The passage that the photo was taken for: the one cited, or else the likeliest."""
         cited = [each.n for claim in self.claims for each in claim.citations]
-        if not (numbers := [n for n in cited or self._matches if n in self._matches]):
+        if not (numbers := [n for n in cited if n in self._matches] or [*self._matches]):
             return None
         n = max(numbers, key=lambda n: self._matches[n])
         hit = self._passages[n - 1]
         return Match(n, hit.path, hit.title, round(self._matches[n], 3))
+
+    @property
+    def ceiling(self) -> float:
+        """The confidence that no answer can pass, where an LLM is told what a photo shows."""
+        return (
+            max(hit.signals.get("file_match", 1) for hit in self._passages) if self._passages else 1
+        )
 
     def add(self, claim: Claim | None, *, is_gap: bool) -> None:
         """`is_gap` if the sentence says that something is missing: part of the question, or all."""
@@ -106,37 +112,52 @@ class Verdict:
 
     def conclude(self) -> None:
         """If the passages don't carry the answer, the picture may."""
-        if self.confidence >= SUPPORTED or not self._generation.task.pictures:
+        generation = self._generation
+        if self.confidence >= SUPPORTED or not (generation.task.pictures or generation.sight):
             return
-        self._glance, belief = self._generation.glance(Closed())
+        if generation.sight:
+            belief = generation.sight.belief
+        else:
+            self._glance, belief = generation.glance(Closed())
         confidence = with_odds_times(belief, self._trust_in_picture())
         if any(map(self.picture_gives, self.claims)) and confidence >= self.confidence:
             self._by_picture = confidence
             self.claims = [replace(claim, citations=[]) for claim in self.claims]
 
     def picture_gives(self, claim: Claim) -> bool:
-        question = self._generation.plan.question
-        return not self._passages or say_the_same(question, self._glance, claim.text)
+        question, sight = self._generation.plan.question, self._generation.sight
+        if not sight:
+            return not self._passages or say_the_same(question, self._glance, claim.text)
+        # The LLM has reworded what was seen, perhaps in another language.
+        verifier, seen = self._generation.models.verifier, f"{sight.question} {sight.answer}"
+        return say_the_same(question, sight.answer, claim.text) or bool(
+            verifier and verifier.infer(seen, claim.text)[0] >= SUPPORTED
+        )
 
     def _trust_in_picture(self) -> float:
         """A factor on the odds of the picture's own answer."""
+        if sight := self._generation.sight:  # it was looked at because it may hold the answer
+            return 1 if sight.has_rival else _ON_ITS_OWN
         if self._passages and self._passages[0].signals.get("reranker", -1) >= 0:
             return _AGAINST_A_PASSAGE
         return _ON_ITS_OWN if max(self._matches.values(), default=0) < 0.5 else 1
 
     def _strength(self, claim: Claim) -> float:
         """An NLI model would accept the wrong animal's passage, so a photo's match counts too."""
-        if not self._matches:
-            return claim.support
         if not claim.citations:
-            return claim.support * max(self._matches.values())
-        return min(claim.support, max(self._matches.get(each.n, 0) for each in claim.citations))
+            return claim.support * max(self._matches.values(), default=1)
+        unmatched = 0 if self._matches else 1
+        matches = (
+            self._matches.get(each.n, each.signals.get("file_match", unmatched))
+            for each in claim.citations
+        )
+        return min(claim.support, max(matches))
 
 
 def _matches(hits: list[Hit]) -> dict[int, float]:
     """For each passage, by number, the probability that it and no rival is about the photo."""
-    if not all("depicted" in hit.signals for hit in hits):
-        return {}
+    if not all("depicted_z" in hit.signals and "match" not in hit.signals for hit in hits):
+        return {n: hit.signals["match"] for n, hit in enumerate(hits, 1) if "match" in hit.signals}
     return {
         n: probability(odds) * hit.signals.get("unrivalled", 1)
         for n, (hit, odds) in enumerate(zip(hits, photo_odds(hits), strict=True), 1)

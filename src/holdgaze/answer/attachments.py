@@ -1,45 +1,89 @@
 """Which retrieved figures and pages a vision model is shown, beside their text."""
 
+import io
 from collections.abc import Sequence
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
+from PIL import Image
+
 from holdgaze.core.errors import InputError
-from holdgaze.core.pictures import Picture, load_picture
+from holdgaze.core.pictures import Picture, load_pages, load_picture
 from holdgaze.core.records import Hit
 from holdgaze.core.settings import Settings
-from holdgaze.search.ranking import found_by_its_picture
+from holdgaze.readers import reader_for
+from holdgaze.search.ranking import found_by_its_picture, is_described
 
 # Each costs as much as the question's own photo, and pulls attention from it.
 _MOST = 2
+_LEGIBLE = 1536  # pixels, at which ten-point type on a whole page is 20 high
+_ICON = 300  # a smaller picture holds nothing to read
 
 
 def attachments(
-    hits: Sequence[Hit], settings: Settings, *, has_photo: bool
+    hits: Sequence[Hit], settings: Settings, *, has_photo: bool, is_llm: bool = False
 ) -> list[Picture | None]:
     """One for each hit, None where its text goes alone."""
     attached: list[Picture | None] = []
     shown: set[object] = set()
     for hit in hits:
-        as_page = settings.attach == "pages" and hit.path.lower().endswith(".pdf")
-        # An added document has no file, nor has one in an archive.
-        is_held = as_page and any(each.is_file() for each in Path(hit.path).parents)
-        as_page = as_page and Path(hit.path).is_absolute() and not is_held
-        # Small vision models read text less well than text models do, so `auto` is sparing.
+        as_page = settings.attach == "pages" and _is_on_disk(hit, "pdf")
+        # Small vision models read text less well than text models do, so `auto` spares them.
         wanted = settings.attach in ("figures", "pages") or (
             settings.attach == "auto"
             and not has_photo
             and hit is hits[0]
-            and found_by_its_picture(hit)
+            and (is_worth_a_look if is_llm else found_by_its_picture)(hit)
         )
         key = (hit.path, hit.page) if as_page else hit.picture
         if not (wanted and key) or key in shown or len(shown) == _MOST:
             attached.append(None)
             continue
         shown.add(key)
-        attached.append(
-            _page(hit, settings.picture_size) if as_page else load_picture(hit.picture or b"")
-        )
+        attached.append(_page(hit, legible_size(settings)) if as_page else in_full(hit))
     return attached
+
+
+def is_worth_a_look(hit: Hit) -> bool:
+    """Whether its picture may hold what its text lacks, as a chart, a scan or a screenshot does."""
+    if not hit.picture or found_by_its_picture(hit):
+        return bool(hit.picture)
+    is_the_document = reader_for(Path(hit.path)) == "picture" or _box(hit) == (0, 0, 1, 1)
+    is_large = max(Image.open(io.BytesIO(hit.picture)).size) > _ICON
+    return is_large and (is_the_document or is_described(hit))
+
+
+def legible_size(settings: Settings) -> int:
+    """The picture budget for the index's pictures, unless the user has set one."""
+    return settings.picture_size if "picture_size" in settings.model_fields_set else _LEGIBLE
+
+
+def in_full(hit: Hit) -> Picture:
+    """Its picture from its file, where that can be had. The index holds only a small copy."""
+    with suppress(InputError, OSError, StopIteration):
+        if _is_on_disk(hit, "picture"):
+            return next(islice(load_pages(Path(hit.path))[1], (hit.page or 1) - 1, None))
+        if _is_on_disk(hit, "pdf") and (box := _box(hit)):
+            page = _page(hit, _LEGIBLE)
+            left, top, right, bottom = (
+                round(a * b) for a, b in zip(box, page.size * 2, strict=True)
+            )
+            return page.crop((left, top, right, bottom))
+    return load_picture(hit.picture or b"")
+
+
+def _box(hit: Hit) -> tuple[float, ...] | None:
+    """Its figure's, which is the region that has no text."""
+    boxes = (region.box for region in hit.regions if region.start == region.end)
+    return next((tuple(round(edge, 2) for edge in box) for box in boxes), None)
+
+
+def _is_on_disk(hit: Hit, reader: str) -> bool:
+    """An added document has no file, nor has one in an archive."""
+    path = Path(hit.path)
+    is_held = any(each.is_file() for each in path.parents)
+    return reader_for(path) == reader and path.is_absolute() and not is_held
 
 
 def _page(hit: Hit, longest_side: int) -> Picture:

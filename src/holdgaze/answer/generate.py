@@ -5,9 +5,11 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from heapq import nlargest
 
-from holdgaze.answer import prompts
-from holdgaze.answer.attachments import attachments
+from holdgaze.answer import judge, prompts
+from holdgaze.answer.attachments import attachments, legible_size
+from holdgaze.answer.looking import GLANCE_TOKENS
 from holdgaze.answer.pack import pack, sources
 from holdgaze.answer.query import Plan
 from holdgaze.answer.similarity import Similarity
@@ -16,10 +18,11 @@ from holdgaze.core.errors import InputError
 from holdgaze.core.prompt import LETTER_ANSWER, SHORT_ANSWER, Source, Task
 from holdgaze.core.records import Hit
 from holdgaze.methods import Method, require_support
+from holdgaze.methods.auto import Auto
 from holdgaze.models.bundle import Models
 from holdgaze.models.generator import Access, Generator, Skill
+from holdgaze.tools.evidence import Sight
 
-_GLANCE_TOKENS = 12
 _CONTEXT_TOKENS_ON_CPU, _CONTEXT_TOKENS = 400, 3000
 _MOST_UNKNOWN = 0.1  # of a question's characters, that its model may have no tokens for
 
@@ -50,6 +53,20 @@ def candidates(models: Models, methods: Sequence[Method], *, pictures: bool) -> 
         yield generator
 
 
+def writer(models: Models, methods: Sequence[Method]) -> Generator | None:
+    """The LLM that writes about pictures from what they are found to show, as it does by default.
+
+    Whoever names a method, a count of passages or pictures to attach gets the vision model itself.
+    """
+    settings = models.settings
+    is_chosen = (
+        settings.k or settings.agent or settings.adapter or settings.attach not in ("auto", "none")
+    )
+    if is_chosen or settings.style == "phrase" or [*methods] != [Auto()]:
+        return None
+    return models.llm if models.llm.skill is Skill.INSTRUCTIONS else None
+
+
 class Generation:
     def __init__(
         self,
@@ -60,25 +77,35 @@ class Generation:
         *,
         is_fixed: bool = False,
         reply_format: ReplyFormat | None = None,
+        is_llm: bool = False,
+        captions: Sequence[str] = (),
+        sight: Sight | None = None,
     ) -> None:
         """`is_fixed` hits are read whole and all, as far as the window allows.
 
         `reply_format` is for a model that has yet to learn it. An adapter brings its own.
+        `captions` and a `sight` tell the generator of pictures that it may not see itself.
         """
         self.plan, self.models, settings = plan, models, models.settings
         self.scored: Reply | None = None  # the last reply, if it was in such a format
+        self._verdicts: dict[str, float] = {}  # by the passage's text
         self.similarity = Similarity(models)
         self._is_fixed, pictures = is_fixed, plan.query.pictures
-        attached = attachments(hits, settings, has_photo=bool(pictures))
+        has_photo = bool(pictures or captions or sight)
+        attached = attachments(hits, settings, has_photo=has_photo, is_llm=is_llm)
         if settings.attach == "auto" and any(attached) and not models.surely_sees_pictures:
             attached = []
+        self.captions, self.sight = captions, sight
         self._attached = {hit.id: each for hit, each in zip(hits, attached, strict=False) if each}
+        size = legible_size(settings) if self._attached and not pictures else settings.picture_size
         text = "\n".join([plan.question, *(hit.text for hit in hits)])
         # The first that can spell the text and hold the passages; failing that, the last.
         for generator in candidates(models, methods, pictures=bool(pictures or self._attached)):
-            self.generator, self.reading = generator, generator.reading(settings.picture_size)
+            self.generator, self.reading = generator, generator.reading(size)
             self._format = reply_format or generator.reply_format
-            self.task = self._task(self._sources(hits))
+            self.task = self._task(
+                [*self._sources(hits), *prompts.told_of_pictures(captions, sight)]
+            )
             self._lost = generator.unknown_characters(text)
             if not any(map(str.isalpha, self._lost)) and all(
                 self._fits(method, task, len(task.sources) if is_fixed else 1)
@@ -106,6 +133,7 @@ class Generation:
     def fit(self, method: Method) -> Fitted:
         """Drop whole passages, the last first, until the prompt fits. The question is never cut."""
         method, task = self._settle(method)
+        task = self._best_judged(task)
         offered, name = len(task.sources), self.generator.name
         kept = bisect_left(range(offered + 1), True, key=lambda n: not self._fits(method, task, n))
         if (kept := kept - 1) < 0:
@@ -123,9 +151,31 @@ class Generation:
         room = min(self.reading.room(each, task.max_new_tokens) for each in method.prompts(task))
         return Fitted(method, replace(task, max_new_tokens=room), notes)
 
+    def judged(self, method: Method) -> list[Hit]:
+        """All that a trained reader gives a verdict on. Any other generator judges nothing."""
+        is_judging = self._format and self._format.reads
+        return [each.hit for each in self._settle(method)[1].sources if each.hit and is_judging]
+
+    def relevance(self, method: Method) -> list[int] | None:
+        """A trained reader's score for each passage that it was offered."""
+        if self.judged(method):
+            return judge.scores([*map(self._verdict, self._settle(method)[1].sources)])
+        return self.scored.scores if self.scored else None
+
+    def _best_judged(self, task: Task) -> Task:
+        reads = self._format.reads if self._format else None
+        if not reads or len(task.sources) <= reads:
+            return task
+        return task.keeping(nlargest(reads, task.sources, key=self._verdict))
+
+    def _verdict(self, source: Source) -> float:
+        if source.text not in self._verdicts:
+            self._verdicts[source.text] = judge.verdict(self.reading, self.task, source)
+        return self._verdicts[source.text]
+
     def keep_to_format(self, task: Task) -> None:
         """From now on, a list of scores ends with this task's last passage."""
-        if self._format:
+        if self._format and not self._format.reads:
             self.reading.allows = partial(self._format.allows, len(task.sources))
 
     def reply(self, fitted: Fitted) -> Iterator[str]:
@@ -145,7 +195,7 @@ class Generation:
             return Reply.parse(text, len(task.sources)).answer, belief
         if self.generator.skill is not Skill.PHRASES:
             task = replace(task, instruction=SHORT_ANSWER, closed_instruction=None)
-        return self.reading.weighed_reply(method.prompts(task)[0], _GLANCE_TOKENS)
+        return self.reading.weighed_reply(method.prompts(task)[0], GLANCE_TOKENS)
 
     def _task(self, sources: Sequence[Source]) -> Task:
         settings = self.models.settings
@@ -155,6 +205,7 @@ class Generation:
             settings.instructions,
             settings.max_new_tokens,
             as_phrase=self.wants_phrase,
+            is_about_pictures=bool(self.captions or self.sight),
             files=len({each.hit.path for each in sources if each.hit}),
         )
         if self._format:
@@ -164,7 +215,7 @@ class Generation:
                 closed_instruction=LETTER_ANSWER if self.plan.query.choices else SHORT_ANSWER,
                 max_new_tokens=task.max_new_tokens
                 + self._format.tokens_before_answer(len(sources)),
-                numbered=True,
+                numbered=not self._format.reads,
             )
         return replace(task, alpha=settings.alpha).keeping(sources)
 

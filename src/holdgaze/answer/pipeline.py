@@ -8,10 +8,14 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+from holdgaze.answer.abstain import answerable
 from holdgaze.answer.agent import Agent
+from holdgaze.answer.attachments import in_full, is_worth_a_look, legible_size
 from holdgaze.answer.claims import without_marks
-from holdgaze.answer.generate import Generation, candidates
-from holdgaze.answer.plan import rewritten, route
+from holdgaze.answer.generate import Generation, candidates, writer
+from holdgaze.answer.looking import look
+from holdgaze.answer.photo_plan import plan_with_photos
+from holdgaze.answer.plan import OWN_SUBJECT, rewritten, route
 from holdgaze.answer.query import Plan, Query
 from holdgaze.answer.response import Response
 from holdgaze.answer.stream import AnswerStream
@@ -23,13 +27,15 @@ from holdgaze.core.tracing import Stage, stage
 from holdgaze.core.words import stems, terms
 from holdgaze.methods import Method
 from holdgaze.models.generator import Generator, Skill
+from holdgaze.search.matching import LIKELY
 from holdgaze.tools.documents import documents
 from holdgaze.tools.evidence import Evidence, Request, Scope
 from holdgaze.tools.passages import find, passages
+from holdgaze.tools.photos import photos
 from holdgaze.tools.queries import with_query
 
 _WHOLE_QUESTION = 6  # words, where no reranker can tell
-_OWN_SUBJECT = 5  # words: a shorter message is taken to go on with the last subject
+_FAINT = 0.2  # a match with a photo, under which the files have nothing on it
 _REWORKED_FROM = 8  # passages for the earlier question, and as many for its answer
 
 
@@ -38,7 +44,7 @@ class Pipeline:
     scope: Scope
     methods: Sequence[Method]
     on_step: Callable[[Step], None] | None = None
-    runs_queries: bool = True  # off where the generator's own answer is what is studied
+    runs_queries: bool = True  # and lets the LLM write of photos. Off to study one generator
 
     def answer(self, query: Query, progress: Progress = no_progress) -> AnswerStream:
         started, whole = time.perf_counter(), Stage("ask")
@@ -67,6 +73,13 @@ class Pipeline:
 
     def plan(self, query: Query) -> Plan:
         models = self.scope.models
+        if query.pictures and (llm := self._writer(query)):
+            routed = route(query, llm, models.embedder)
+            if routed.intent in ("chat", "rework"):
+                return replace(routed, query=query.without_photos)
+            if planned := plan_with_photos(self.scope, query, llm):
+                return planned
+            query = query.without_photos
         # A count from a video's tracks needs no LLM.
         if not query.history and self._by_rules(query.question, query).answer:
             return Plan(query, query.question)
@@ -84,7 +97,7 @@ class Pipeline:
     def _standing_alone(self, query: Query) -> str:
         """An LLM may drag the last subject into a new one, whose own words then go unfound."""
         message, question = query.question, rewritten(query, self.scope.models.llm)
-        if len(terms(message)) < _OWN_SUBJECT:
+        if len(terms(message)) < OWN_SUBJECT:
             is_unchanged = question == message
             return (self._of_another(query) or self._joined(query)) if is_unchanged else question
         if question == message:
@@ -127,6 +140,8 @@ class Pipeline:
             return Evidence(found=list({hit.id: hit for hit in found}.values()))
         if planned.intent == "summary":
             return documents(scope, question, self._generator(query))
+        if query.pictures and self._writer(query):
+            return self._of_photos(planned)
         if scope.models.settings.agent:
             evidence = Agent(scope, planned, self.methods[0]).gather(self.on_step)
         else:
@@ -137,12 +152,51 @@ class Pipeline:
         as_phrase = scope.models.settings.style == "phrase"
         least, _ = threshold(scope.models, llm.name if llm else None)
         request = Request(question, query.language, llm, evidence.found, as_phrase, least)
-        return with_query(scope, request, evidence)
+        evidence = with_query(scope, request, evidence)
+        return evidence if evidence.answer else self._with_a_look(planned, evidence)
+
+    def _of_photos(self, planned: Plan) -> Evidence:
+        """What the files say of them. A vision model looks only where that is no answer."""
+        models, pictures = self.scope.models, planned.query.pictures
+        evidence = photos(self.scope, planned.question, pictures)
+        if not planned.is_visible or models.llm.sees_pictures:
+            return evidence
+        match = max((hit.signals["file_match"] for hit in evidence.hits), default=0)
+        if match >= LIKELY:
+            generation = self.pack(planned, evidence)
+            if answerable(generation, generation.fit(self.methods[0])) >= LIKELY:
+                return evidence
+        sight = look(models, planned, pictures, models.settings.picture_size, "the photo")
+        return Evidence(found=evidence.found, sight=replace(sight, has_rival=match > _FAINT))
+
+    def _with_a_look(self, planned: Plan, evidence: Evidence) -> Evidence:
+        """At the best hit's chart, scan or screenshot. An LLM that sees is shown it instead."""
+        models, best = self.scope.models, next(iter(evidence.hits), None)
+        if not (best and models.settings.attach == "auto" and is_worth_a_look(best)):
+            return evidence
+        llm = models.surely_sees_pictures and self._writer(planned.query)
+        if not llm or llm.sees_pictures:
+            return evidence
+        place = best.origin.name + (f", page {best.page}" if best.page else "")
+        sight = look(models, planned, [in_full(best)], legible_size(models.settings), place)
+        return replace(evidence, sight=sight)
 
     def pack(self, planned: Plan, evidence: Evidence) -> Generation:
         hits = evidence.parts[0] if evidence.parts else evidence.hits
-        models = self.scope.models
-        return Generation(planned, hits, self.methods, models, is_fixed=evidence.is_fixed)
+        has_pictures = planned.query.pictures or any(hit.picture for hit in hits[:1])
+        llm = self._writer(planned.query) if has_pictures else None
+        if llm and not llm.sees_pictures:
+            planned = replace(planned, query=planned.query.without_photos)
+        return Generation(
+            planned,
+            hits,
+            self.methods,
+            self.scope.models,
+            is_fixed=evidence.is_fixed,
+            is_llm=bool(llm and llm.sees_pictures),
+            captions=evidence.captions,
+            sight=evidence.sight,
+        )
 
     def _by_rules(self, question: str, query: Query) -> Evidence:
         if query.pictures or not self.runs_queries:
@@ -152,6 +206,10 @@ class Pipeline:
     @property
     def _reads_passages(self) -> bool:
         return any(method.reads_passages for method in self.methods)
+
+    def _writer(self, query: Query) -> Generator | None:
+        is_free = self.runs_queries and not query.choices
+        return writer(self.scope.models, self.methods) if is_free else None
 
     def _generator(self, query: Query) -> Generator:
         return next(candidates(self.scope.models, self.methods, pictures=bool(query.pictures)))

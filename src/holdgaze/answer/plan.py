@@ -14,6 +14,7 @@ from holdgaze.models.generator import Generator
 from holdgaze.models.messages import json_fields
 from holdgaze.models.protocols import Embedder
 
+OWN_SUBJECT = 5  # words: a shorter message is taken to go on with the last subject
 _TURNS, _QUESTION_CHARACTERS, _ANSWER_CHARACTERS = 2, 300, 200
 _ROUTE = """You route the last message in a chat about the user's files. Reply in JSON.
 "intent" is one of:

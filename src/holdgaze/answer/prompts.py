@@ -1,13 +1,15 @@
 """What the generator is told."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from holdgaze.answer.claims import without_marks
 from holdgaze.answer.query import Plan
 from holdgaze.core.language import ENGLISH, language_name
-from holdgaze.core.prompt import LETTER_ANSWER, SHORT_ANSWER, Task
+from holdgaze.core.prompt import LETTER_ANSWER, SHORT_ANSWER, Source, Task
 from holdgaze.core.words import asks_yes_or_no
 from holdgaze.models.generator import Generator, Skill
+from holdgaze.tools.evidence import Sight
 
 REFUSAL = "unanswerable"
 IS_ANSWERABLE = "Is the answer stated in the documents? Reply yes or no."
@@ -28,6 +30,7 @@ _COPY_FROM_SEVERAL = (
     "Reply in {language} with every sentence that answers the question, verbatim. "
     "Do not explain, and name no source."
 )
+_OF_PICTURES = f"{_ANSWER} Call what is shown by its name."
 _CLOSED = "Answer in {language}, in full sentences."
 _UNLESS_UNSEEN = f' If you are not shown the answer, reply only "{REFUSAL}".'
 _SUMMARY = (
@@ -49,6 +52,7 @@ def task_for(
     *,
     as_phrase: bool,
     files: int,
+    is_about_pictures: bool,
 ) -> Task:
     """The task, as yet without its sources, from so many `files`. `instructions` are the user's."""
     query, language = plan.query, language_name(plan.query.language)
@@ -78,10 +82,16 @@ def task_for(
         task = replace(task, question=query.question)
     closed = _CLOSED.format(language=language) + _UNLESS_UNSEEN * bool(query.pictures)
     copy = _COPY_FROM_SEVERAL if files > 1 else _COPY
-    answer = copy if generator.is_on_cpu else _ANSWER
+    answer = _OF_PICTURES if is_about_pictures else copy if generator.is_on_cpu else _ANSWER
     asked = closed if query.pictures else answer.format(language=language)
     asked += "" if generator.gives_probabilities or query.pictures else f" {OR_REFUSE}"
     return replace(task, system=_SYSTEM, instruction=asked + own, closed_instruction=closed + own)
+
+
+def told_of_pictures(captions: Sequence[str], sight: Sight | None) -> list[Source]:
+    """As one more document, so that an LLM which keeps to its documents may use it."""
+    lines = [*captions, *([f"Seen in {sight.of}: {sight.answer}"] if sight else [])]
+    return [Source("\n".join(lines))] if lines else []
 
 
 def summary_instruction(plan: Plan, parts: int, instructions: str) -> str:

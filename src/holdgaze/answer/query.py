@@ -1,7 +1,7 @@
 """What the user asked, and what it was taken to mean."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from string import ascii_uppercase
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -34,6 +34,10 @@ class Query:
         )
 
     @property
+    def without_photos(self) -> "Query":
+        return replace(self, pictures=())
+
+    @property
     def language(self) -> str:
         language = ENGLISH
         for text in (*(turn.question for turn in self.history[-2:]), self.question):
@@ -46,6 +50,7 @@ class Plan:
     query: Query
     question: str  # as it is searched for: a follow-up is made to stand alone
     intent: Intent = "search"
+    is_visible: bool = False  # whether a look at its photos may answer it
 
     @classmethod
     def as_asked(cls, question: str, pictures: Sequence[Picture] = ()) -> "Plan":

@@ -45,13 +45,19 @@ class Response:
         parts = [generation.offering(hits, asked) for hits in evidence.parts]
         parts = parts if self._is_summary else [generation]
         self._parts = [part.fit(method) for part in parts]
-        self.read = [hit for part in self._parts for hit in part.passages]
+        read = [hit for part in self._parts for hit in part.passages]
+        self.read = read if self._is_summary else generation.judged(method) or read
         self.draft = ""  # as the model wrote it, also if it is withheld
         self._usage, self._notes = Usage(), [*evidence.notes]
         self._verdict = Verdict(generation, self.read, 1.0)
         verifier = generation.models.verifier if plan.intent != "chat" else None
         self.checker = Checker(
-            plan.question, self.read, verifier, generation.similarity, plan.query.language
+            plan.question,
+            self.read,
+            verifier,
+            generation.similarity,
+            plan.query.language,
+            generation.captions,
         )
 
     @property
@@ -81,6 +87,7 @@ class Response:
     def finish(self, text: str, started: float) -> Answer:
         verdict, generation, passages = self._verdict, self._generation, self.checker.passages
         claims, scored = verdict.claims, generation.scored
+        relevance = generation.relevance(self._method)
         if not self.passes:
             claims = [replace(claim, citations=[]) for claim in claims]
             read = {hit.id for hit in self.read}
@@ -95,11 +102,13 @@ class Response:
             for track in self._evidence.behind.get(each.id, ())
         ]
         notes = [*self._notes, *(note for part in self._parts for note in part.notes)]
+        if verdict.basis == "picture" and self.passes and (sight := generation.sight):
+            notes.append(f"{generation.models.eyes.name} saw this in {sight.of}.")
         if self._usage.was_cut:
             notes.append("The answer was cut short. Raise the max_new_tokens setting for more.")
         if generation.reading.was_filtered:
             notes.append("The server's content filter ended the reply, so the answer is partial.")
-        if scored and not scored.scores and self.read:
+        if scored and not relevance and self.read:
             notes.append("The adapter didn't score each passage. It may need more training.")
         return Answer(
             question=generation.plan.question,
@@ -118,7 +127,7 @@ class Response:
             seconds=round(time.perf_counter() - started, 2),
             notes=list(dict.fromkeys(notes)),
             steps=list(self._evidence.steps),
-            relevance=scored.scores if scored else None,
+            relevance=relevance,
             reasoning=scored.reasoning if scored else None,
             usage=self._usage,
         )
@@ -129,7 +138,9 @@ class Response:
         plan = generation.plan
         if plan.intent == "summary" and not self._evidence.parts:
             return
-        if self._threshold and plan.intent == "search" and not (self.read or plan.query.pictures):
+        is_matched = self.read and verdict.ceiling >= self._threshold
+        has_evidence = is_matched or plan.query.pictures or generation.sight
+        if self._threshold and plan.intent == "search" and not has_evidence:
             return  # nothing could back a reply
         verdict.answerable = answerable(generation, self._parts[0])
         if plan.intent == "rework":
@@ -176,7 +187,7 @@ class Response:
     def _is_lost(self) -> bool:
         """Whether to stop generating: the reply has left its evidence, or will be withheld."""
         verdict = self._verdict
-        if verdict.answerable < min(self._threshold, _HOPELESS):
+        if verdict.answerable < min(self._threshold, _HOPELESS) and not self._generation.sight:
             return True
         if len(last := verdict.claims[-_PATIENCE:]) < _PATIENCE or self._is_summary:
             return False

@@ -45,10 +45,11 @@ class Checker:
         verifier: Verifier | None,
         similarity: Similarity | None = None,
         language: str = ENGLISH,
+        captions: Sequence[str] = (),
     ) -> None:
         self.passages = list(passages)
         self._question, self._verifier, self._language = question, verifier, language
-        self._similarity = similarity
+        self._similarity, self._captions = similarity, captions
         self.look_in(passages)
 
     def look_in(self, hits: Sequence[Hit]) -> None:
@@ -108,7 +109,7 @@ class Checker:
             return overlap if overlap >= _LEAST_OVERLAP and is_named else 0.0
         if _swaps_a_name(claim, quotes):
             return 0.0
-        premise = " ".join([_ATTRIBUTION, premise, *arithmetic])
+        premise = " ".join([_ATTRIBUTION, *self._captions, premise, *arithmetic])
         entailed, contradicted = self._verifier.infer(premise, claim)
         # It calls much that is right "neutral", such as a claim from two quotes. That counts for
         # less the more of the claim's words are in them.

@@ -2,10 +2,9 @@
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from pathlib import Path
 
-from holdgaze.answer.generate import candidates
+from holdgaze.answer.generate import candidates, writer
 from holdgaze.answer.pipeline import Pipeline
 from holdgaze.answer.query import History, Query, turns
 from holdgaze.answer.stream import AnswerStream
@@ -135,9 +134,7 @@ class Assistant:
         query = Query(valid_unicode(question), load_pictures(image))
         settings = override(self.settings, k=k, method=method, alpha=alpha, agent=agent)
         pipeline = self._pipeline(query, settings, under, where, [*(methods or ()), "auto"])
-        return explain(
-            replace(pipeline, runs_queries=False), query, progress, with_all=methods is None
-        )
+        return explain(pipeline, query, progress, with_all=methods is None)
 
     def _models(self, settings: Settings) -> Models:
         manifest = self.index._store.manifest()
@@ -170,7 +167,8 @@ def check_request(
     for source in sources:
         if not source.expanduser().exists():  # now, rather than after the models' download
             raise InputError(f"{source} does not exist. Check the path.")
-    next(candidates(models, [method], pictures=bool(pictures)))
+    if not (pictures and writer(models, [method])):
+        next(candidates(models, [method], pictures=bool(pictures)))
     _ = method.reads_passages and models.reranker, models.verifier
 
 

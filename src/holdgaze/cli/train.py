@@ -30,7 +30,7 @@ def train(
             "-k",
             metavar="N",
             help="Passages for each question.",
-            show_default="20, or 5 for the retriever",
+            show_default="10, or 5 for the retriever",
         ),
     ] = None,
     context: Annotated[
@@ -89,14 +89,17 @@ def _show_summary(summary: Mapping[str, Any], out: Path) -> None:
     show(f"Questions: {summary['training']} to train on, {summary['validation']} held out.")
     if summary["unused"]:
         show(f"{counted(summary['unused'], 'question')} had no answer or no gold.", "yellow")
-    kinds = list(stages["base"].get("failures", ()))
-    scores = table("stage", summary["metric"], "minus base", *kinds)
+    judging = ["gold first"] * ("gold_first" in stages["base"])
+    scores = table("stage", summary["metric"], "minus base", *judging)
     for name, own in stages.items():
         if "score" in own:
             gain = interval(own["minus_base"], "+") if "minus_base" in own else ""
-            rates = (f"{each['mean']:.0f}%" for each in own.get("failures", {}).values())
-            scores.add_row(name, interval(own["score"]), gain, *rates)
+            firsts = [interval(own["gold_first"]) for _ in judging]
+            scores.add_row(name, interval(own["score"]), gain, *firsts)
     show(scores)
+    if rates := stages[summary["kept"] or "base"].get("failures"):
+        shares = ", ".join(f"{kind} {own['mean']:.0f}%" for kind, own in rates.items())
+        show(f"Still wrong with the gold at hand: {shares}.")
     for name, own in stages.items():
         if own["counts"]:
             show(f"{name}: " + ", ".join(f"{kind} {n}" for kind, n in own["counts"].items()))

@@ -7,16 +7,18 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from holdgaze.core.errors import InputError, how_to_add
+from holdgaze.core.prompt import SHORT_ANSWER
 from holdgaze.core.settings import Settings, override
 from holdgaze.core.writing import write_whole
 
 CARD = "holdgaze.json"
 WEIGHTS = "adapter_model.safetensors"
 QUERY_ENCODER = "query_encoder"  # a folder beside the card
-FORMAT = 1
+FORMAT = 2
 REASONING_CHARACTERS, _REASONING_TOKENS = 300, 128
 _REPLY = re.compile(
-    r"\s*Scores:(?P<scores>.*?)(?:Reasoning:(?P<reasoning>.*?))?(?:\sAnswer:(?P<answer>.*))?",
+    r"\s*(?=Scores:|Reasoning:)(?:Scores:(?P<scores>.*?))?(?:Reasoning:(?P<reasoning>.*?))?"
+    r"(?:\sAnswer:(?P<answer>.*))?",
     re.DOTALL,
 )
 
@@ -30,12 +32,12 @@ class Reply:
     reasoning: str | None = None
 
     @classmethod
-    def parse(cls, text: str, passages: int) -> "Reply":
+    def parse(cls, text: str, passages: int = 0) -> "Reply":
         """A text in no format is all answer. Scores that aren't one for each passage are None."""
         if not (found := _REPLY.fullmatch(text)):
             return cls(text.strip())
-        digits = found["scores"].strip()
-        is_whole = re.fullmatch(f"[0-9]{{{passages}}}", digits)
+        digits = (found["scores"] or "").strip()
+        is_whole = digits and re.fullmatch(f"[0-9]{{{passages}}}", digits)
         return cls(
             (found["answer"] or "").strip(),
             [*map(int, digits)] if is_whole else None,
@@ -43,17 +45,27 @@ class Reply:
         )
 
     def __str__(self) -> str:
-        reasoning = f"Reasoning: {self.reasoning}\n" if self.reasoning else ""
-        return f"Scores: {''.join(map(str, self.scores or ()))}\n{reasoning}Answer: {self.answer}"
+        return (
+            f"Reasoning: {self.reasoning}\nAnswer: {self.answer}" if self.reasoning else self.answer
+        )
 
 
 @dataclass(frozen=True)
 class ReplyFormat:
-    passages: int  # how many it was trained to read
+    passages: int  # how many it is offered
     reasons: bool
+    # It gives a verdict on each, and answers from so many. With None, as in format 1, it reads
+    # them all at once, and opens its reply with a digit for each.
+    reads: int | None = None
 
     @property
     def instruction(self) -> str:
+        if self.reads:
+            return (
+                "Give your reasoning, then answer in a word or phrase."
+                if self.reasons
+                else SHORT_ANSWER
+            )
         reasoning = "give your reasoning, " if self.reasons else ""
         return f"Score each passage from 0 to 9, {reasoning}then answer in a word or phrase."
 
@@ -63,7 +75,7 @@ class ReplyFormat:
         return not re.match(rf"\s*Scores: *[0-9]{{{passages + 1}}}", opening)
 
     def tokens_before_answer(self, passages: int) -> int:
-        return passages + 12 + _REASONING_TOKENS * self.reasons
+        return (0 if self.reads else passages + 12) + _REASONING_TOKENS * self.reasons
 
 
 @dataclass(frozen=True)

@@ -93,7 +93,10 @@ class Contexts:
         scope = self._scope([question.under] if question.under else [], settings)
         runs_queries &= bool(methods) and not self.are_given
         # Whatever the methods are, the run records what search finds.
-        pipeline = Pipeline(scope, [*methods, Swap()], runs_queries=runs_queries)
+        reads = any(method.reads_passages for method in methods)
+        pipeline = Pipeline(
+            scope, methods if reads else [*methods, Swap()], runs_queries=runs_queries
+        )
         searches_alone = not (methods or settings.agent)
         plan = (
             Plan(query, query.question) if searches_alone and not history else pipeline.plan(query)

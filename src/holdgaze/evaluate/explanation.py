@@ -1,16 +1,17 @@
 """What retrieval did to one answer."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from holdgaze.answer.claims import without_marks
 from holdgaze.answer.generate import Generation
 from holdgaze.answer.pipeline import Pipeline
 from holdgaze.answer.query import Query
 from holdgaze.answer.similarity import say_the_same
 from holdgaze.core.pictures import Picture, data_url
 from holdgaze.core.progress import Progress
-from holdgaze.core.records import Hit
+from holdgaze.core.records import Answer, Hit
 from holdgaze.evaluate.answers import answer_row
 from holdgaze.evaluate.gaze import Floats, can_watch, heat_maps, watch
 from holdgaze.evaluate.pages import heat_map, render
@@ -24,10 +25,12 @@ _WATCHABLE = ("swap", "dual", "mad")
 
 @dataclass(frozen=True, kw_only=True)
 class Explanation:
-    """`str()` gives one sentence on what happened, and `to_html()` a self-contained page."""
+    """`str()` says what happened, and `to_html()` a self-contained page."""
 
     question: str
     summary: str
+    answer: str  # as `ask` gives it
+    abstained: bool  # if so, `answers` are drafts that were withheld
     method: str
     model: str
     answers: list[dict[str, Any]]
@@ -40,7 +43,16 @@ class Explanation:
         return self.summary
 
     def to_dict(self) -> dict[str, Any]:
-        names = ("question", "summary", "method", "model", "answers", "attention")
+        names = (
+            "question",
+            "summary",
+            "answer",
+            "abstained",
+            "method",
+            "model",
+            "answers",
+            "attention",
+        )
         return {name: getattr(self, name) for name in names} | {
             "passages": [passage.to_dict() for passage in self.passages]
         }
@@ -63,6 +75,8 @@ class Explanation:
 
 def explain(pipeline: Pipeline, query: Query, progress: Progress, *, with_all: bool) -> Explanation:
     """The pipeline's first method is the user's, and its last only makes sure of passages."""
+    given = replace(pipeline, methods=pipeline.methods[:1]).answer(query).answer
+    pipeline = replace(pipeline, runs_queries=False)
     plan = pipeline.plan(query)
     evidence = pipeline.gather(plan)
     generation, (chosen, *methods, _) = pipeline.pack(plan, evidence), pipeline.methods
@@ -79,9 +93,12 @@ def explain(pipeline: Pipeline, query: Query, progress: Progress, *, with_all: b
             name: row[name] for name in ("method", "ran", "answer", "seconds")
         } | {"passages": [n for n, hit in enumerate(hits, 1) if hit.id in read]}
     attention, maps = _attention(generation, hits, chosen) if can_watch(generation) else ([], [])
+    summary = _summary(generation.plan.question, answers, str(chosen), attention)
     return Explanation(
         question=generation.plan.question,
-        summary=_summary(generation.plan.question, answers, str(chosen), attention),
+        summary=_preface(given, generation.generator.name) + summary,
+        answer=given.answer,
+        abstained=given.abstained,
         method=str(chosen),
         model=generation.generator.name,
         answers=list(answers.values()),
@@ -115,6 +132,18 @@ def _attention(
             }
         )
     return rows, [maps.of(gaze) for gaze in gazes.values()] if maps else []
+
+
+def _preface(given: Answer, model: str) -> str:
+    """Where the compared answers are not what the user was told."""
+    if given.abstained:
+        return "The answer was withheld, as nothing supports it, so these are only drafts. "
+    answer = _quoted(without_marks(given.answer))
+    if given.method in ("table", "tracks"):
+        return f"The answer, {answer}, came from a query. These are the model's own. "
+    if given.model != model:
+        return f"The answer, {answer}, was written by the LLM. These are the vision model's own. "
+    return ""
 
 
 def _summary(

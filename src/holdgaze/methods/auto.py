@@ -1,8 +1,8 @@
 """Our own method: for each question, choose the passages to keep and how much to trust them.
 
 No fixed setting wins everywhere. Mixing the tail shrugs off a wrong passage, but also ignores a
-right one. So `auto` first judges how likely each passage is to be about this photo, and mixes as
-strongly as it doubts the best. docs/benchmarks.md has the fit, and what was tried and left out.
+right one. So `auto` first judges how likely each passage is to be about this photo, and mixes the
+tail where it doubts the best. docs/benchmarks.md has the fit, and what was tried and left out.
 """
 
 import math
@@ -12,7 +12,7 @@ from pydantic import Field
 
 from holdgaze.core.prompt import Task
 from holdgaze.core.records import Hit
-from holdgaze.core.selection import probability, worth_reading
+from holdgaze.core.selection import worth_reading
 from holdgaze.methods.closed import Closed
 from holdgaze.methods.mad import Mad
 from holdgaze.methods.method import Method
@@ -21,8 +21,8 @@ from holdgaze.models.generator import Access, Generator
 
 # In log odds that the best passage is about the photo.
 _TRUSTED = 1.0
-_HOPELESS = -3.0
-_MOST_MIXED = 0.5
+_HOPELESS = -1.0
+_DOUBTING = 0.5  # α, with the tail
 _PLAINLY = 3.0  # the reranker's log odds, which one in twenty wrong look-alikes reaches
 
 
@@ -37,8 +37,8 @@ class Auto(Method):
     def settle(self, generator: Generator, task: Task, *, may_drop: bool) -> tuple[Method, Task]:
         hits = [source.hit for source in task.sources if source.hit]
         if not hits:
-            return Closed(), task
-        if all("depicted" in hit.signals for hit in hits):
+            return Swap() if task.sources else Closed(), task
+        if task.pictures and all("depicted_z" in hit.signals for hit in hits):
             kept, odds = _about_the_photo(hits)
         else:  # there is no photo, or no model to compare it with text
             kept, odds = worth_reading(sorted(hits, key=lambda hit: -hit.score)), math.inf
@@ -51,20 +51,19 @@ class Auto(Method):
             return Swap(), task
         if odds >= _TRUSTED:
             return Mad(alpha=task.alpha), task
-        doubt = probability(-odds)
-        return Mad(alpha=round(min(doubt, _MOST_MIXED), 2), tail=True), task
+        return Mad(alpha=_DOUBTING, tail=True), task
 
 
 def log_odds(hit: Hit) -> float:
     """That the passage is about this photo."""
     signals = hit.signals
-    depicted = max(signals["depicted"], signals.get("title", -1))
+    depicted = max(signals["depicted_z"], signals.get("title_z", -math.inf))
     return max(
         # A logistic fit. A passage on the question's topic resembles the photo as much as the
         # question does; one about this very photo resembles it more.
-        66 * depicted - 43 * signals["asked"] + 0.1 * signals.get("reranker", 0) - 0.6,
+        2.0 * depicted - 1.3 * signals["asked_z"] + 0.2 * signals.get("reranker", 0) - 2.0,
         # Not fitted, as the data has few such cases: a near copy of the photo, or rare text in it.
-        30 * (signals.get("picture", 0) - 0.8),
+        16 * (signals.get("likeness", 0) - 0.55),
         10 * (signals.get("read", 0) - 0.5),
     )
 

@@ -49,6 +49,11 @@ class Models:
         return next(self.generators(pictures=False))
 
     @property
+    def eyes(self) -> Generator:
+        """The vision model that looks for an LLM that can't."""
+        return next(_defaults(True, Access.TEXT))
+
+    @property
     def surely_sees_pictures(self) -> bool:
         """A default can be had that does. Of a server's model nothing is known."""
         settings = self.settings
@@ -65,7 +70,8 @@ class Models:
                     f"The adapter {settings.adapter} is for {base}, on this machine. "
                     "Leave out --model and --base-url."
                 )
-            yield catalogue.adapted(settings.adapter.expanduser().resolve())
+            folder = settings.adapter.expanduser().resolve()
+            yield catalogue.adapted(folder, on_llama_cpp=needs is Access.TEXT)
         elif self.own_llm:
             yield UsersLLM(self.own_llm)
         elif url := settings.base_url:

@@ -12,7 +12,7 @@ from cachetools import LRUCache, cached
 
 from holdgaze.core.adapters import Card, require_extra
 from holdgaze.core.errors import InputError, first_line
-from holdgaze.models.generator import Generator
+from holdgaze.models.generator import LARGE, Generator, Skill
 from holdgaze.models.hub import loading, silence_telemetry
 from holdgaze.models.protocols import Embedder, Reranker, Verifier
 
@@ -29,7 +29,7 @@ DEFAULT_LLM = "ibm-granite/granite-3.3-2b-instruct"
 # The LLM runs on llama.cpp, which gives only text. For the methods that need more, Flan-T5 reads
 # best, but has a small alphabet and window; the last takes the rest.
 _TEXT_GENERATORS = (DEFAULT_LLM, "google/flan-t5-base", "ibm-granite/granite-4.0-350m")
-_TEXT_TRAINEE = "HuggingFaceTB/SmolLM2-360M-Instruct"
+_TEXT_TRAINEE = _TEXT_GENERATORS[-1]
 _Arguments = ParamSpec("_Arguments")
 _Model = TypeVar("_Model")
 
@@ -92,11 +92,36 @@ def generator(name: str) -> Generator:
 
 
 @cached(LRUCache(1), condition=Condition())  # each is a whole copy of its base
-def adapted(folder: Path) -> Generator:
-    require_extra("peft")
+def adapted(folder: Path, *, on_llama_cpp: bool) -> Generator:
+    """On transformers after all, if llama.cpp can't run it."""
     card = Card.read(folder)
-    tuned = _generator(card.base_model, folder)
+    # Format 1's list of digits needs a limit in decoding, which only `LocalReading` keeps.
+    is_served = on_llama_cpp and card.reply_format and card.reply_format.reads
+    tuned = _adapted_on_llama_cpp(folder, card.base_model) if is_served else None
+    if tuned is None:
+        require_extra("peft")
+        tuned = _generator(card.base_model, folder)
     tuned.reply_format = card.reply_format
+    return tuned
+
+
+def _adapted_on_llama_cpp(folder: Path, base: str) -> Generator | None:
+    from holdgaze.models.gguf_files import adapter_files
+    from holdgaze.models.llama_cpp import LlamaCpp
+
+    try:
+        if not (files := adapter_files(folder, base, is_published=base == DEFAULT_LLM)):
+            return None
+        tuned = LlamaCpp(base, *files)
+    except InputError:
+        raise
+    except Exception as error:  # safetensors, the disk and the engine each have their own
+        raise InputError(
+            f"The adapter {folder} can't be prepared for llama.cpp ({first_line(error)}). "
+            "Check your free disk space, or restore it if it is damaged."
+        ) from error
+    if base != DEFAULT_LLM and files[0].stat().st_size < LARGE:  # at a byte a weight
+        tuned.skill, tuned.gives_probabilities = Skill.SENTENCES, False
     return tuned
 
 

@@ -32,7 +32,6 @@ from holdgaze.models.lockstep import together
 from holdgaze.models.passes import Extension, Mixing, Passes
 from holdgaze.models.prefix import Prefix
 
-_PER_TOKEN_INPUTS = ("input_ids", "attention_mask", "mm_token_type_ids", "token_type_ids")
 # Past this many new tokens, a pass gains nothing from company and its mask grows costly.
 _PACKED_TOKENS = 256
 _KEPT_OPENINGS = 2  # with a 7B model, each takes up to half a gigabyte
@@ -225,7 +224,11 @@ class DecoderReading(LocalReading):
             self._pictures[id(picture)] = _ProcessedPicture(
                 picture,
                 tuple(inputs.input_ids[0].tolist()),
-                {name: value for name, value in inputs.items() if name not in _PER_TOKEN_INPUTS},
+                {
+                    name: value
+                    for name, value in inputs.items()
+                    if name not in vision.PER_TOKEN_INPUTS
+                },
             )
         return self._pictures[id(picture)]
 

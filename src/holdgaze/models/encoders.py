@@ -1,18 +1,26 @@
 """The models behind search: a text embedder, a picture-text embedder and a reranker."""
 
 import re
+import zlib
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
 from threading import Lock
 from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 import torch
+from huggingface_hub import cached_assets_path
 from numpy.typing import NDArray
 from sentence_transformers import CrossEncoder, SentenceTransformer
 from transformers import AutoModel, AutoProcessor
 
 from holdgaze.core.pictures import Picture, fingerprint
 from holdgaze.models.hardware import device
+from holdgaze.models.hub import stamp
+from holdgaze.models.picture_scale import UNRELATED_TEXTS, PictureScale, unrelated_pictures
 from holdgaze.models.precision import compute_in_float32, dtype_for, multiply_on_onednn
 
 _BATCH = 16
@@ -88,11 +96,29 @@ class PictureEmbedder:
     def __init__(self, folder: str) -> None:
         self._model = AutoModel.from_pretrained(folder, dtype=dtype_for(folder)).to(device())
         self._processor = AutoProcessor.from_pretrained(folder)
+        self._folder = Path(folder)
         self._last_photos: tuple[list[bytes], NDArray[np.float32]] | None = None
         config = self._model.config
         self.width: int = (
             getattr(config, "projection_dim", None) or config.text_config.projection_size
         )
+
+    @cached_property
+    def scale(self) -> PictureScale:
+        """It is kept on disk beside the models, as it takes seconds to measure."""
+        with (
+            suppress(OSError, ValueError, EOFError, BadZipFile),
+            np.load(self._scale_file()) as kept,
+        ):
+            return PictureScale(**kept)
+        scale = PictureScale(self.texts(UNRELATED_TEXTS), self.pictures([*unrelated_pictures()]))
+        with suppress(OSError):
+            np.savez(self._scale_file(), **vars(scale))
+        return scale
+
+    def _scale_file(self) -> Path:
+        references = zlib.crc32("".join(UNRELATED_TEXTS).encode())
+        return cached_assets_path("holdgaze", "scales") / f"{stamp(self._folder)}-{references}.npz"
 
     def pictures(self, pictures: Sequence[Picture]) -> NDArray[np.float32]:
         return self._embed(

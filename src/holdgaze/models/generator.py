@@ -12,6 +12,7 @@ from holdgaze.core.adapters import ReplyFormat
 from holdgaze.core.prompt import Prompt
 from holdgaze.core.records import Usage
 
+LARGE = 1.5e9  # parameters, from which a model follows instructions
 LIKELIEST = 20  # first tokens
 
 
@@ -106,6 +107,11 @@ class Reading(ABC):
             sum(own for token, own in likeliest if len(token) > 1 and word.startswith(token))
             for word in words
         ]
+
+    def probability_of_yes(self, prompt: Prompt) -> float:
+        """Against no. It is a half if neither is a likely reply."""
+        yes, no = self.probabilities(prompt, ["yes", "no"])
+        return yes / (yes + no) if yes + no else 0.5
 
     def first_tokens(self, prompt: Prompt) -> list[tuple[str, float]]:
         """The likeliest, with their probabilities. None come from a server."""

@@ -7,7 +7,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from holdgaze.core.errors import InputError, first_line
-from holdgaze.models.hub import silence_telemetry
+from holdgaze.models.hub import fetch, silence_telemetry, stamp
 
 _SHARDS = "model.safetensors.index.json"
 _BESIDE_WEIGHTS = ("config.json", "tokenizer.json", "tokenizer_config.json", _SHARDS)
@@ -38,6 +38,27 @@ def gguf_file(name: str) -> Path:
         ) from error
 
 
+def adapter_files(adapter: Path, base: str, *, is_published: bool) -> tuple[Path, Path] | None:
+    """The base's GGUF file and the adapter's, or None for a base that can't be converted.
+
+    A base is kept in 8 bits, unless it `is_published` and so on disk in 4 already.
+    """
+    from huggingface_hub import cached_assets_path
+
+    from holdgaze.models.convert import Q8_0, can_convert, convert, convert_adapter
+
+    if not can_convert(weights := Path(fetch(base))):
+        return None
+    folder = cached_assets_path("holdgaze", "adapters", stamp(weights))
+    model, lora = folder / "Q8_0.gguf", folder / f"{stamp(adapter)}.gguf"
+    with FileLock(folder / "lock"):
+        if not (is_published or model.exists()):
+            convert(weights, model, Q8_0)
+        if not lora.exists():
+            convert_adapter(adapter, weights, lora)
+    return gguf_file(base) if is_published else model, lora
+
+
 def download(repository: str, name: str, folder: Path) -> Path:
     """It goes on where an earlier process stopped, which the hub's own client doesn't."""
     from huggingface_hub import get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
@@ -59,7 +80,7 @@ def download(repository: str, name: str, folder: Path) -> Path:
 def _prepared(name: str, folder: Path) -> Path:
     from huggingface_hub.errors import HfHubHTTPError
 
-    from holdgaze.models.quantise import convert
+    from holdgaze.models.convert import convert
 
     if (quantised := folder / "Q4_0.gguf").exists():
         return quantised

@@ -1,6 +1,7 @@
 """From a model's name to its folder on disk."""
 
 import gc
+import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -88,6 +89,13 @@ def _quietly(name: str, role: str) -> Iterator[None]:
         logging.set_tqdm_hook(hook)
         logging.set_verbosity(verbosity)
         embedders.setLevel(level)
+
+
+def stamp(folder: Path) -> str:
+    """A name for what is derived from the weights in `folder`. It changes when they do."""
+    files = sorted(each.resolve() for each in folder.glob("*.safetensors"))
+    about = [(str(each), each.stat().st_size, each.stat().st_mtime_ns) for each in files]
+    return hashlib.sha256(ascii(about).encode()).hexdigest()[:16]
 
 
 def lasting_name(model: str) -> str:

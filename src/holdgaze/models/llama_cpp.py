@@ -43,12 +43,14 @@ class LlamaCpp(ChatGenerator):
     gives_probabilities = True
     window = WINDOW
 
-    def __init__(self, name: str, file: Path) -> None:
+    def __init__(self, name: str, file: Path, lora: Path | None = None) -> None:
         self.name, self._key = name, secrets.token_hex()
         self.is_on_cpu = not any(
             device["type"].name.endswith("GPU") for device in xllamacpp.get_device_info()
         )
         params = engine_params(file, self._key)
+        if lora:
+            params.lora_adapters = [xllamacpp.CommonAdapterLoraInfo(str(lora))]
         # On a CPU flash attention slows decoding, and gains nothing in a short prefill.
         if self.is_on_cpu:
             params.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED

@@ -9,12 +9,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol
 
 from holdgaze.core.prompt import Prompt
-from holdgaze.models.generator import LIKELIEST, Generator, Reading, Skill
+from holdgaze.models.generator import LARGE, LIKELIEST, Generator, Reading, Skill
 
 if TYPE_CHECKING:
     from torch import Tensor
-
-_LARGE = 1.5e9  # parameters
 
 
 class Branch(Protocol):
@@ -29,7 +27,7 @@ class LocalGenerator(Generator):
         self.model = model
         self.tokenizer = tokenizer
         self.is_on_cpu = model.device.type == "cpu"
-        self.gives_probabilities = model.num_parameters() > _LARGE
+        self.gives_probabilities = model.num_parameters() > LARGE
         self.skill = Skill.INSTRUCTIONS if self.gives_probabilities else Skill.SENTENCES
 
     @cached_property

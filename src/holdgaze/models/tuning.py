@@ -1,5 +1,7 @@
 """A model as TRL and PEFT take it, with the prompts that answering builds."""
 
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +12,9 @@ from sentence_transformers import SentenceTransformer
 from torch import Tensor
 
 from holdgaze.core.errors import InputError
-from holdgaze.core.prompt import Kind, Prompt
-from holdgaze.models import catalogue, hardware
+from holdgaze.core.pictures import Picture
+from holdgaze.core.prompt import Kind, Prompt, Segment
+from holdgaze.models import catalogue, hardware, vision
 from holdgaze.models.chat import Chat
 from holdgaze.models.features import remember_pictures
 from holdgaze.models.hub import fetch, loading
@@ -32,7 +35,7 @@ class Tunable:
             self.processor = (hf.AutoProcessor if sees else hf.AutoTokenizer).from_pretrained(
                 folder
             )
-        self.chat = Chat(self.processor)
+        self.chat, self._picture_size = Chat(self.processor), picture_size
         remember_pictures(base, name)
         if adapter:
             self.model: Any = peft.PeftModel.from_pretrained(base, adapter, is_trainable=True)
@@ -45,6 +48,33 @@ class Tunable:
         if tile := getattr(images, "max_image_size", None):
             images.do_image_splitting = picture_size > tile["longest_edge"]
             images.size.longest_edge = picture_size
+
+    def inputs(self, text: str, pictures: Sequence[Picture], said: Sequence[int]) -> Any:
+        """For a forward pass over a message of `user_text`'s, and the start of its reply."""
+        shown = [Segment(Kind.PICTURE, picture=each) for each in pictures]
+        prompt = self.chat.render([*shown, Segment(Kind.INSTRUCTION, text)])
+        whole = "".join(segment.text for segment in prompt)
+        adds = self.chat.adds_special_tokens(whole)
+        inputs = vision.process(self.processor, whole, pictures, self._picture_size, adds)
+        for name in inputs.keys() & set(vision.PER_TOKEN_INPUTS):
+            more = said if name == "input_ids" else [name == "attention_mask"] * len(said)
+            inputs[name] = torch.cat([inputs[name], inputs[name].new_tensor([more])], dim=1)
+        return inputs.to(self.model.device)
+
+    def reply_tokens(self, reply: str) -> list[int]:
+        """As the chat template writes it after a prompt, up to the token that ends it."""
+
+        def turn(role: str, text: str) -> dict[str, Any]:
+            content = [{"type": "text", "text": text}] if self.chat.sees_pictures else text
+            return {"role": role, "content": content}
+
+        asked, said = turn("user", "?"), turn("assistant", self.chat.inert(reply))
+        render = partial(self.processor.apply_chat_template, tokenize=False, enable_thinking=False)
+        opening, whole = render([asked], add_generation_prompt=True), render([asked, said])
+        tokens = self.chat.tokenizer.encode(
+            whole[len(opening) :].rstrip(), add_special_tokens=False
+        )
+        return list(tokens)
 
     def log_probs(self, prompt: Prompt, reply: str) -> Tensor:
         """Of each token of the reply, and of its end, (tokens,)."""

@@ -10,6 +10,8 @@ from torch import Tensor
 
 from holdgaze.core.pictures import Picture, shrink
 
+PER_TOKEN_INPUTS = ("input_ids", "attention_mask", "mm_token_type_ids", "token_type_ids")
+
 
 def process(
     processor: Any, text: str, pictures: Sequence[Picture], size: int, add_special_tokens: bool

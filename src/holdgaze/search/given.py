@@ -46,6 +46,7 @@ class Scorer:
                 embed(self._manifest, [Entry(passage, {}) for passage in passages]),
                 make_probes(self._manifest, query, pictures, described=described),
                 word_matches(partial(self._bm25, passages), self._count, query, pictures),
+                pictures,
             )
         )
         if self._reranker:

@@ -36,12 +36,12 @@ _COMPLETING = 6  # times more, for a passage with all that the best hit lacks of
 _MOST_LINKED = 30
 _TELLING = 0.02  # a smaller gain is not why a passage was found
 
-# (what unrelated passages reach, the score for each unit above it). The cosines are SigLIP's.
-# A typical right title (0.11), a near copy of a picture (0.9) or a code that only one passage has
-# each outweigh the whole of the question's relevance.
-_PHOTO_SIGNALS = {"title": (0.04, 30.0), "picture": (0.75, 15.0), "read": (0.0, 1.5)}
-_DESCRIBED = (0.04, 0.12)
-_SHARPNESS = 3.3  # makes a title's cosine count as in SigLIP's own logits, about 100 times
+# (what unrelated passages reach, the score for each unit above it). A typical right title (5), a
+# near copy of a picture (0.8) or a code that only one passage has each outweigh the whole of the
+# question's relevance.
+_PHOTO_SIGNALS = {"title_z": (2.6, 1.0), "likeness": (0.53, 8.0), "read": (0.0, 1.5)}
+_DESCRIBED = (2.6, 5.1)
+SHARPNESS = 3.0  # the log odds between two passages, for each unit of the photo's score
 
 
 @stage("search")
@@ -88,8 +88,8 @@ def fuse(hits: Sequence[Hit]) -> list[Hit]:
         )
         if "dense" not in signals:  # far down a long table, where only keywords find a row
             relevance *= sum(_TEXT_WEIGHTS.values()) / _TEXT_WEIGHTS["keyword"]
-        relevance = max(relevance, _stretch(signals.get("described", 0), *_DESCRIBED))
-        return relevance + _photo_score(signals)
+        relevance = max(relevance, _stretch(signals.get("described_z", 0), *_DESCRIBED))
+        return relevance + photo_score(signals)
 
     return _best_first(replace(hit, score=score(hit.signals)) for hit in _with_rivalry(hits))
 
@@ -112,7 +112,7 @@ def _with_named_documents(hits: list[Hit], query: str) -> list[Hit]:
     return _best_first(map(raised, hits)) if holders else hits
 
 
-def _photo_score(signals: Mapping[str, float]) -> float:
+def photo_score(signals: Mapping[str, float]) -> float:
     return sum(
         slope * max(signals.get(name, 0) - floor, 0)
         for name, (floor, slope) in _PHOTO_SIGNALS.items()
@@ -124,7 +124,7 @@ def _with_rivalry(hits: Sequence[Hit]) -> Sequence[Hit]:
 
     The best of a thousand titles always matches well. Whether it is right shows in its lead.
     """
-    weights = [math.exp(min(_SHARPNESS * _photo_score(hit.signals), 500)) for hit in hits]
+    weights = [math.exp(min(SHARPNESS * photo_score(hit.signals), 500)) for hit in hits]
     files: dict[str, tuple[float, Hit]] = {}
     for weight, hit in sorted(zip(weights, hits, strict=True), key=lambda each: each[0]):
         if weight > 1:
@@ -210,9 +210,14 @@ def _with_the_section_asked_about(hits: list[Hit], query: str, reranker: Reranke
 
 def found_by_its_picture(hit: Hit) -> bool:
     """Whether the question describes the hit's picture, or the hit has nothing else to offer."""
-    described = _stretch(hit.signals.get("described", 0), *_DESCRIBED)
+    described = _stretch(hit.signals.get("described_z", 0), *_DESCRIBED)
     decided = described > 0.5 and described >= hit.score - _RERANKER_WEIGHT
     return hit.picture is not None and (decided or "dense" not in hit.signals)
+
+
+def is_described(hit: Hit) -> bool:
+    """Whether its picture has more to do with the question than unrelated ones have."""
+    return hit.signals.get("described_z", 0) > _DESCRIBED[0]
 
 
 def _stretch(value: float, low: float, high: float) -> float:

@@ -11,11 +11,14 @@ described  cosine of the question and the passage's own picture, when there is n
 
 depicted   cosine of the photo and the passage's opening words, in the picture-text space
 asked      the same for the question, which a passage must beat to tell more of the photo
+
+The cosines of pictures differ from one embedder to the next, so scores are made from their
+calibrated forms: `likeness` for `picture`, and `title_z` and so on for the others.
 """
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 from threading import Lock
 from typing import TypeAlias
@@ -24,19 +27,27 @@ import numpy as np
 from cachetools import LRUCache, cached
 
 from holdgaze.core.pictures import Picture, fingerprint
-from holdgaze.core.records import Hit, values_of
+from holdgaze.core.records import Hit, Passage, values_of
 from holdgaze.core.settings import OFF
+from holdgaze.core.words import terms
 from holdgaze.models import catalogue, ocr
 from holdgaze.models.protocols import Reranker
 from holdgaze.store import Entry, Manifest, Store, Vector, VectorKind
 
 # Enough for a label or a display that the photo is of; small print costs too much time.
 _OCR_SIDE = 640
+_TWO_WORDS, _ORDINARY = 1.3, 0.25  # in `read`, and a factor on it
 _KEPT_READINGS = 16  # for the next question about the same photo
 
 
-# For each signal: the stored vectors that it looks at, and its own, of shape (n, width).
-Probes: TypeAlias = dict[str, tuple[VectorKind, Vector]]
+@dataclass(frozen=True)
+class Probe:
+    kind: VectorKind  # of the stored vectors that it looks at
+    vectors: Vector  # its own, (n, width)
+    calibrated: Callable[[Vector], dict[str, float]] = lambda _: {}  # from a stored vector
+
+
+Probes: TypeAlias = dict[str, Probe]  # by signal
 Matches: TypeAlias = dict[str, dict[str, float]]  # for each signal, BM25 by passage id
 
 
@@ -46,10 +57,10 @@ def gather(store: Store, query: str, pictures: Sequence[Picture], depth: int) ->
     probes = make_probes(store.required_manifest(), query, pictures, described=described)
     matches = word_matches(lambda words: store.match(words, depth), store.count(), query, pictures)
     ids = {id for scores in matches.values() for id in scores}
-    for kind, vectors in probes.values():
-        for vector in vectors:
-            ids.update(store.nearest(kind, vector, depth))
-    return unscored_hits(store.entries(ids), probes, matches)
+    for probe in probes.values():
+        for vector in probe.vectors:
+            ids.update(store.nearest(probe.kind, vector, depth))
+    return unscored_hits(store.entries(ids), probes, matches, pictures)
 
 
 def make_probes(
@@ -57,17 +68,26 @@ def make_probes(
 ) -> Probes:
     probes: Probes = {}
     if query:
-        probes["dense"] = "text", catalogue.text_embedder(manifest.query_encoder).query(query)[None]
-    if manifest.picture_embedder == OFF:
+        encoder = catalogue.text_embedder(manifest.query_encoder)
+        probes["dense"] = Probe("text", encoder.query(query)[None])
+    if manifest.picture_embedder == OFF or not (pictures or described):
         return probes
+    model = catalogue.picture_embedder(manifest.picture_embedder)
+    scale = model.scale
     if pictures:
-        vectors = catalogue.picture_embedder(manifest.picture_embedder).photos(pictures)
-        probes |= {"title": ("title", vectors), "picture": ("picture", vectors)}
-    elif described:
-        probes["described"] = (
-            "picture",
-            catalogue.picture_embedder(manifest.picture_embedder).texts([query]),
-        )
+        photos = model.photos(pictures)
+        return probes | {
+            "title": Probe(
+                "title", photos, lambda own: {"title_z": scale.z_score(photos, own[None])}
+            ),
+            "picture": Probe(
+                "picture", photos, lambda own: {"likeness": scale.likeness(photos, own)}
+            ),
+        }
+    asked = model.texts([query])
+    probes["described"] = Probe(
+        "picture", asked, lambda own: {"described_z": scale.z_score(own[None], asked)}
+    )
     return probes
 
 
@@ -90,16 +110,27 @@ def _text_in(picture: Picture) -> str:
     return " ".join(line.text for line in ocr.read_lines(picture, _OCR_SIDE)[0])
 
 
-def unscored_hits(entries: Iterable[Entry], probes: Probes, matches: Matches) -> list[Hit]:
+def _is_named_in(pictures: Sequence[Picture], passage: Passage) -> bool:
+    """By a code, or by a word of its headings. The word on a button, such as Start, is neither."""
+    shown = {word for picture in pictures for word in terms(_text_in(picture))}
+    codes = (word for word in terms(passage.text) if not word.isalpha())
+    return not shown.isdisjoint([*codes, *terms(passage.title or PurePosixPath(passage.path).stem)])
+
+
+def unscored_hits(
+    entries: Iterable[Entry], probes: Probes, matches: Matches, pictures: Sequence[Picture] = ()
+) -> list[Hit]:
     hits = []
     for entry in entries:
         passage = entry.passage
         signals = {
             name: scores[passage.id] for name, scores in matches.items() if passage.id in scores
         }
-        for name, (kind, vectors) in probes.items():
-            if kind in entry.vectors:
-                signals[name] = float(np.max(vectors @ entry.vectors[kind]))
+        if 0 < signals.get("read", 0) < _TWO_WORDS and not _is_named_in(pictures, passage):
+            signals["read"] *= _ORDINARY
+        for name, probe in probes.items():
+            if (own := entry.vectors.get(probe.kind)) is not None:
+                signals |= {name: float(np.max(probe.vectors @ own)), **probe.calibrated(own)}
         if not passage.text:  # a picture with no words goes by its name
             passage = replace(passage, text=PurePosixPath(passage.path).stem.replace("_", " "))
         hits.append(Hit(**values_of(passage), score=0.0, signals=signals))
@@ -117,11 +148,18 @@ def appraise(
     if not (hits and pictures) or embedder == OFF:
         return list(hits)
     model = catalogue.picture_embedder(embedder)
-    texts = model.texts([query, *(hit.text for hit in hits)])
-    asked, *depicted = (model.photos(pictures) @ texts.T).max(axis=0).tolist()
+    photos = model.photos(pictures)
+    asked, *texts = model.texts([query, *(hit.text for hit in hits)])
+
+    def signals(name: str, text: Vector) -> dict[str, float]:
+        return {
+            name: float(np.max(photos @ text)),
+            f"{name}_z": model.scale.z_score(photos, text[None]),
+        }
+
     return [
-        replace(hit, signals={**hit.signals, "depicted": own, "asked": asked})
-        for hit, own in zip(with_reranker_odds(hits, query, reranker), depicted, strict=True)
+        replace(hit, signals={**hit.signals, **signals("depicted", own), **signals("asked", asked)})
+        for hit, own in zip(with_reranker_odds(hits, query, reranker), texts, strict=True)
     ]
 
 

@@ -100,7 +100,7 @@ class Conversation:
         # An old photo would take over the search for a question on something else.
         shown = (
             [each.urls for each in earlier if each.urls]
-            if not _NEW_QUESTION.match(question)
+            if may_be_about_an_earlier_photo(question)
             else []
         )
         history = [
@@ -113,6 +113,10 @@ class Conversation:
     @property
     def is_chore(self) -> bool:
         return bool(_CHORE_START.match(self.question))
+
+
+def may_be_about_an_earlier_photo(question: str) -> bool:
+    return not _NEW_QUESTION.match(question)
 
 
 def caution(answer: Answer) -> str:

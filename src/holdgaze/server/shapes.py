@@ -145,6 +145,8 @@ class Answer(BaseModel):
 class Explanation(BaseModel):
     question: str
     summary: str
+    answer: str
+    abstained: bool
     method: str
     model: str
     answers: list[dict[str, Any]]

@@ -21,11 +21,24 @@ class Scope:
 
 
 @dataclass(frozen=True)
+class Sight:
+    """A vision model's answer from pictures alone. It may be given, but is never cited."""
+
+    of: str  # "the photo", or where the picture is in the user's files
+    question: str  # as the model was asked it
+    answer: str
+    belief: float  # its probability
+    has_rival: bool = False  # a passage may be about the picture, and know better
+
+
+@dataclass(frozen=True)
 class Evidence:
     hits: Sequence[Hit] = ()  # for the generator, best first
     found: Sequence[Hit] = ()  # all that was found, read or not
     is_fixed: bool = False  # someone chose the hits, so they are read whole and all
     parts: Sequence[Sequence[Hit]] = ()  # of a summary, each for a prompt of its own
+    captions: Sequence[str] = ()  # which of the hits each photo shows
+    sight: Sight | None = None
     steps: Sequence[Step] = ()
     notes: Sequence[str] = ()
     computed: Answer | None = None  # by a query on tables or tracks, or why that can't answer

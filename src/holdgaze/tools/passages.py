@@ -40,7 +40,7 @@ def passages(
     found, k = find(scope, question, pictures), scope.models.settings.k
     if for_an_llm and not (k or pictures):
         hits = worth_reading(_by_relevance(scope, question, found), _MOST, _MARGIN)
-        hits = list({hit.id: hit for hit in [*_rest_of_list(scope, hits[:1]), *hits]}.values())
+        hits = list({hit.id: hit for hit in [*rest_of_list(scope, hits[:1]), *hits]}.values())
     else:
         hits = to_offer(found, k)
     return Evidence(appraised(scope, hits, question, pictures), found, is_fixed=bool(k))
@@ -90,7 +90,7 @@ def _by_relevance(scope: Scope, question: str, found: Sequence[Hit]) -> list[Hit
     return sorted(ranked, key=lambda hit: -hit.score)
 
 
-def _rest_of_list(scope: Scope, hits: list[Hit]) -> list[Hit]:
+def rest_of_list(scope: Scope, hits: list[Hit]) -> list[Hit]:
     """The hit, and the passages over which its list or procedure goes on."""
     for direction in (1, -1) if hits else ():
         edge = best = hits[0]

@@ -24,8 +24,7 @@ from holdgaze.methods.swap import Swap
 from holdgaze.models import catalogue
 from holdgaze.models.bundle import Models
 
-_GOLD, _BEST_OTHER = 9, 7
-_SHUFFLED = 0.25  # of the contexts: search's order is a good hint, but must not be the only one
+_SHUFFLED = 0.5  # of the contexts: the best verdict comes first, but must not be the only hint
 _SOFTENING = 3  # of the reranker's log odds, or nearly every score would be 0
 
 
@@ -59,18 +58,30 @@ class Example:
             plan, self.hits, [self.method], models, is_fixed=True, reply_format=reply_format
         )
 
+    def hardest(self, count: int) -> "Example":
+        """So many passages: the gold, and the distractors that the reference rates highest.
+
+        One that holds the answer too is left out, since a no to it would be wrong.
+        """
+        gold = [each for each in self.passages if each["gold"]]
+        others = [
+            each
+            for each in sorted(self.passages, key=lambda each: -each["relevance"])
+            if not (each["gold"] or metrics.contains(each["text"], self.question.answers or []))
+        ]
+        kept = [*gold, *others][:count]
+        if (seeded := random.Random(self.question.id)).random() < _SHUFFLED:
+            seeded.shuffle(kept)
+        return replace(self, passages=kept)
+
     def fitted(self, settings: Settings, reply_format: ReplyFormat) -> "Example":
-        """Without its least relevant distractors, if it is too long. No text is ever cut."""
-        example = self
-        while True:
+        """What it trains on, with fewer distractors if it is too long. No text is ever cut."""
+        for count in range(reply_format.reads or len(self.passages), 0, -1):
+            example = self.hardest(count)
             fitted = example.generation(settings, reply_format).fit(self.method)
-            others = [each for each in example.passages if not each["gold"]]
-            if len(fitted.passages) == len(example.passages) or not others:
-                return replace(example, passages=example.passages[: len(fitted.passages)])
-            worst = min(others, key=lambda each: each["relevance"])
-            example = replace(
-                example, passages=[each for each in example.passages if each is not worst]
-            )
+            if len(fitted.passages) == len(example.passages):
+                return example
+        return replace(self, passages=[])
 
     def without_gold(self) -> "Example":
         return replace(self, passages=[each for each in self.passages if not each["gold"]])
@@ -89,32 +100,20 @@ class Example:
         # All of it must fit the room that a reply has before its answer.
         room = REASONING_CHARACTERS // max(len(quotes), 1)
         reasoning = " ".join(shorten(each.text, room, placeholder="…") for each in quotes)
-        return Reply(
-            answer,
-            [
-                _GOLD if each["gold"] else round(_BEST_OTHER * each["relevance"])
-                for each in self.passages
-            ],
-            reasoning if reply_format.reasons else None,
-        )
+        return Reply(answer, reasoning=reasoning if reply_format.reasons else None)
 
 
 def gather(
     contexts: Contexts, question: Question, settings: Settings, *, for_training: bool
 ) -> list[dict[str, Any]]:
-    """Validation gets what `ask` would. Training has its gold, and now and then no order."""
+    """Validation gets what `ask` would. Training also gets the gold that search has missed."""
     pictures = load_pictures(question.image or None)
     needs_scores = for_training and (bool(pictures) or settings.reranker == OFF)
     offer = contexts.offer(question, pictures, scored=needs_scores)
     hits, gold = offer.hits, contexts.evidence(question)
     texts = {hit.text for hit in gold}
     if for_training:
-        missing = [each for each in gold if all(each.text != hit.text for hit in hits)]
-        spare = [hit for hit in reversed(hits) if hit.text not in texts]
-        dropped = spare[: max(len(hits) + len(missing) - (settings.k or 0), 0)]
-        hits = [*(hit for hit in hits if hit not in dropped), *missing]
-        if (seeded := random.Random(question.id)).random() < _SHUFFLED:
-            seeded.shuffle(hits)
+        hits = [*hits, *(each for each in gold if all(each.text != hit.text for hit in hits))]
     relevance = _relevance(question, hits, settings) if for_training else [0.0] * len(hits)
     return [
         {

@@ -8,7 +8,7 @@ FAILURES = ("neglect", "fragility", "collapse")
 
 
 def failure(example: Example, answer: str) -> str:
-    """By the passage that holds most of its words. The base writes no scores to tell it by."""
+    """By the passage that holds most of its words."""
     words = news(answer, example.question.question)
     shared, is_gold = max(
         (len(words & stems(each["text"])), each["gold"]) for each in example.passages

@@ -16,7 +16,7 @@ from holdgaze.core.writing import write_whole
 from holdgaze.evaluate.run_folder import append_row, keep_setup, read_rows, sole_writer
 from holdgaze.train.plan import rank
 
-FORMAT = 1
+FORMAT = 2
 _Item = TypeVar("_Item")
 _ADAPTER = ("adapter_config.json", WEIGHTS)
 

@@ -2,11 +2,12 @@
 
 import gc
 import json
+import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from holdgaze.core.adapters import Card, Reply, ReplyFormat
 from holdgaze.core.progress import Progress
@@ -16,17 +17,20 @@ from holdgaze.evaluate import metrics
 from holdgaze.evaluate.contexts import Contexts
 from holdgaze.evaluate.datasets import Question
 from holdgaze.models import catalogue
-from holdgaze.models.sampling import sample_in_format
-from holdgaze.models.tuning import Tunable, user_text
+from holdgaze.models.bundle import Models
+from holdgaze.models.generator import Access
+from holdgaze.models.local import LocalReading
+from holdgaze.models.tuning import Tunable
 from holdgaze.train import pairs, rewards
 from holdgaze.train.examples import Example, gather
 from holdgaze.train.failures import failure
 from holdgaze.train.folder import TrainingFolder
 from holdgaze.train.plan import CONTROL, HIT_RAG, Plan
-from holdgaze.train.trainers import BATCH, Stage, rows_a_step, steps_a_pass
+from holdgaze.train.rows import Row, Rows
+from holdgaze.train.trainers import BATCH, Stage, questions_a_step
 
-Row = dict[str, Any]
 LOG = "log.json"
+_LEARNING = 2  # passes: forward and back, as the base's own weights need no gradients
 
 
 class ReaderTraining:
@@ -45,6 +49,7 @@ class ReaderTraining:
         self._settings = settings
         self._plan = plan
         self._format = reply_format
+        self._rows = Rows(settings, reply_format)
         self._metric = metric
         self._progress = progress
         self._adapter: Path | None = None  # that the next stage starts from
@@ -68,20 +73,31 @@ class ReaderTraining:
         return results
 
     def _steps(self, name: str, results: Mapping[str, Row]) -> int | None:
-        """The control learns from as many replies as DPO and GRPO did."""
+        """The control gets the compute of DPO and GRPO, counted in forward passes over a prompt."""
         if name != CONTROL:
             return self._plan.steps_of(name)
-        pairs_steps, prompts = (len(results.get(each, {}).get("log", ())) for each in HIT_RAG[1:])
-        return 2 * pairs_steps + -(-prompts * self._plan.samples // BATCH)
+        dpo, grpo = (results.get(each, {}) for each in HIT_RAG[1:])
+        sampling = dpo.get("counts", {}).get("questions", 0) * (self._rows_a_question + 1)
+        passes = (
+            sampling
+            + len(dpo.get("log", ())) * BATCH * 2 * (_LEARNING + 1)  # two sides, and the reference
+            + len(grpo.get("log", ())) * self._plan.samples * (_LEARNING + 1)  # and the drawing
+        )
+        return math.ceil(passes / (BATCH * self._rows_a_question * _LEARNING))
+
+    @property
+    def _rows_a_question(self) -> int:
+        """In SFT: a verdict on each passage, and the answer."""
+        return (self._format.reads or 0) + 1
 
     def _share(self, name: str, training: Sequence[Question], steps: int | None) -> list[Example]:
         """As many as its steps can use, going on from where the stages before it stopped."""
         before = HIT_RAG[:1] if name == CONTROL else HIT_RAG[: HIT_RAG.index(name)]
         earlier = [each for each in before if each in self._plan.stages]
-        start = sum(rows_a_step(each) * (self._plan.steps_of(each) or 0) for each in earlier)
+        start = sum(questions_a_step(each) * (self._plan.steps_of(each) or 0) for each in earlier)
         start %= len(training)
         ordered = [*training[start:], *training[:start]]
-        wanted = ordered if steps is None else ordered[: rows_a_step(name) * steps]
+        wanted = ordered if steps is None else ordered[: questions_a_step(name) * steps]
         examples = self._examples(wanted, "training")
         fitted = (each.fitted(self._settings, self._format) for each in examples)
         return [each for each in fitted if each.has_gold]
@@ -113,15 +129,11 @@ class ReaderTraining:
         catalogue.adapted.cache_clear()
         gc.collect()
         if steps and name == "dpo":  # a few pairs, repeated, would only be learnt by heart
-            steps = min(steps, steps_a_pass(name, len(rows)))
+            steps = min(steps, math.ceil(len(rows) / questions_a_step(name)))
         stage = Stage(name, folder, Tunable(base, self._adapter, size), steps, size, self._progress)
         if name == "grpo":
-            tokens = (
-                self._format.tokens_before_answer(self._format.passages)
-                + self._settings.max_new_tokens
-            )
-            sample_in_format(stage.tunable.model, stage.tunable.chat.tokenizer, self._format)
-            trainer = stage.grpo(rows, self._rewards(examples), self._plan.samples, tokens)
+            tokens = self._format.tokens_before_answer(0) + self._settings.max_new_tokens
+            trainer = stage.grpo(rows, self._reward(examples), self._plan.samples, tokens)
         else:
             trainer = stage.dpo(rows) if name == "dpo" else stage.sft(rows)
         if (log := stage.run(trainer)) is not None:
@@ -133,81 +145,58 @@ class ReaderTraining:
     def _data(self, name: str, examples: Sequence[Example]) -> tuple[list[Row], dict[str, int]]:
         """The stage's rows, and their counts by type."""
         if name in ("sft", CONTROL):
-            rows = [self._row(each, completion=str(each.target(self._format))) for each in examples]
-            return rows, {"examples": len(rows)}
+            rows = [row for each in examples for row in self._rows.sft(each)]
+            return rows, {"answers": len(examples), "verdicts": len(rows) - len(examples)}
         if name == "grpo":
-            rows = [self._row(each, answers=each.question.answers) for each in examples]
+            rows = [self._rows.grpo(each, judges=at % 2 == 1) for at, each in enumerate(examples)]
             return rows, {"prompts": len(rows)}
 
         def sample(example: Example) -> Row:
-            count = self._plan.samples
-            return {
-                "samples": pairs.samples(example, self._now(), self._format, count, self._metric)
-            }
+            models = Models(self._now())
+            generator = next(models.generators(pictures=False, needs=Access.LOGITS))
+            reading = cast(LocalReading, generator.reading(self._settings.picture_size))
+            return pairs.sample(example, reading, self._rows.task, self._plan.samples, self._metric)
 
         by_id = {each.question.id: each for each in examples}
         sampled = self._folder.rows(
             self._folder.stage(name) / "samples.jsonl", "Sampling", by_id, sample
         )
-        rows = [
-            self._row(context, kind=kind, chosen=chosen, rejected=rejected)
-            for row in sampled
-            for kind, context, chosen, rejected in pairs.pairs(by_id[row["id"]], row["samples"])
-        ]
+        rows = [row for own in sampled for row in self._rows.dpo(by_id[own["id"]], own)]
         types = Counter(each["type"] for row in sampled for each in row["samples"])
         kinds = Counter(row["kind"] for row in rows)
-        counts = {name: types[each] for each, name in pairs.TYPE_NAMES.items()}
-        return rows, counts | {f"{each} pairs": kinds[each] for each in ("standard", "adversarial")}
+        counts = {"questions": len(sampled)}
+        counts |= {name: types[each] for each, name in pairs.TYPE_NAMES.items()}
+        return rows, counts | {f"{each} pairs": kinds[each] for each in pairs.KINDS}
 
-    def _row(self, example: Example, **fields: Any) -> Row:
-        generation = example.generation(self._settings, self._format)
-        prompt = example.method.prompts(generation.fit(example.method).task)[0]
-        text = user_text(generation.generator.chat, prompt)  # type: ignore[attr-defined]
-        return {
-            "id": example.question.id,
-            **fields,
-            "image": example.question.image,
-            "prompt": text,
-        }
-
-    def _rewards(self, examples: Sequence[Example]) -> list[Callable[..., list[float]]]:
+    def _reward(self, examples: Sequence[Example]) -> Callable[..., list[float]]:
         by_id = {each.question.id: each for each in examples}
 
-        def replies(completions: Any, ids: Sequence[str]) -> list[tuple[Reply, Example]]:
+        def reward(completions: Any, id: Any, passage: Any, **_: Any) -> list[float]:
             return [
-                (Reply.parse(messages[0]["content"], len(by_id[id].passages)), by_id[id])
-                for messages, id in zip(completions, ids, strict=True)
+                rewards.reward(messages[0]["content"], by_id[own], at, self._metric)
+                for messages, own, at in zip(completions, id, passage, strict=True)
             ]
 
-        def answer(completions: Any, id: Sequence[str], **_: Any) -> list[float]:
-            return [
-                float(rewards.is_right(*each, self._metric)) for each in replies(completions, id)
-            ]
-
-        def relevance(completions: Any, id: Sequence[str], **_: Any) -> list[float]:
-            return [
-                rewards.agreement(reply.scores, [each["relevance"] for each in example.passages])
-                for reply, example in replies(completions, id)
-            ]
-
-        return [answer, relevance]
+        return reward
 
     def _validate(self, name: str, examples: Sequence[Example]) -> list[Row]:
-        """The base is asked plainly for a short answer, which is its best chance."""
+        """The base judges and answers in the same way, but has not been taught to reason."""
+        reply_format = replace(self._format, reasons=False) if name == "base" else None
 
         def answer(example: Example) -> Row:
-            generation = example.generation(self._now())
-            fitted = generation.fit(example.method)
-            text = "".join(generation.reply(fitted))
-            reply, read = (
-                generation.scored or Reply(text),
-                Example(example.question, example.passages[: len(fitted.passages)]),
+            generation = example.generation(self._now(), reply_format)
+            text = "".join(generation.reply(generation.fit(example.method)))
+            scores = generation.relevance(example.method) or []
+            reply = replace(generation.scored or Reply(text), scores=scores)
+            is_fault = example.has_gold and not rewards.is_right(reply, example, self._metric)
+            best = (
+                each for each, n in zip(example.passages, scores, strict=True) if n == max(scores)
             )
-            is_fault = read.has_gold and not rewards.is_right(reply, read, self._metric)
             return asdict(reply) | {
                 "score": metrics.score(self._metric, example.question, reply.answer),
-                "had_gold": read.has_gold,
-                "failure": failure(read, reply.answer) if is_fault else None,
+                "had_gold": example.has_gold,
+                "gold_first": all(each["gold"] for each in best),
+                "failure": failure(example, reply.answer) if is_fault else None,
             }
 
         by_id = {each.question.id: each for each in examples}

@@ -1,23 +1,21 @@
-"""GRPO's reward, w₁·R_ans + w₂·R_disc."""
+"""GRPO's rewards: R_ans for an answer, and R_disc for a verdict."""
 
-from collections.abc import Sequence
-
-from scipy.stats import spearmanr
-
+from holdgaze.answer.judge import NO, YES
 from holdgaze.core.adapters import Reply
 from holdgaze.evaluate import metrics
 from holdgaze.evaluate.summary import RIGHT
 from holdgaze.train.examples import Example
-
-WEIGHTS = [1.0, 0.5]
 
 
 def is_right(reply: Reply, example: Example, metric: str) -> bool:
     return metrics.score(metric, example.question, reply.answer) >= RIGHT
 
 
-def agreement(scores: Sequence[int] | None, reference: Sequence[float]) -> float:
-    """Rank correlation, floored at 0. One minus the mean error would reward all zeros."""
-    if scores is None or len(set(scores)) < 2 or len(set(reference)) < 2:
-        return 0.0
-    return max(float(spearmanr(scores, reference).statistic), 0.0)
+def reward(reply: str, example: Example, passage: int | None, metric: str) -> float:
+    """An answer earns its score. A verdict on `passage` earns its agreement with the reference."""
+    if passage is None:
+        return metrics.score(metric, example.question, Reply.parse(reply).answer)
+    judged = example.passages[passage]
+    # A distractor that the reference rates highly may be relevant, so it counts as half at most.
+    relevance = 1.0 if judged["gold"] else judged["relevance"] / 2
+    return {YES: relevance, NO: 1 - relevance}.get(reply.strip().title(), 0.0)

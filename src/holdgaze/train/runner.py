@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 from pathlib import Path
+from statistics import median_low
 from typing import Any
 
 from holdgaze.core.adapters import ReplyFormat, require_extra
@@ -20,7 +21,8 @@ from holdgaze.train.plan import RETRIEVER, Plan, processes
 from holdgaze.train.split import split
 from holdgaze.train.summary import best_stage, cautions, stage_summaries
 
-_SATURATED, _MARGINALISED = 20, 5  # passages
+_SATURATED, _MARGINALISED = 10, 5  # passages
+_DISTRACTORS = 2  # that an answer is read among
 _ANSWER_TOKENS = 24
 _DECISIVE_SETTINGS = {
     "model",
@@ -121,5 +123,6 @@ def train(
 
 
 def _reply_format(plan: Plan, training: list[Question], passages: int) -> ReplyFormat:
-    is_multi_hop = 2 * sum(len(each.gold) > 1 for each in training) > len(training)
-    return ReplyFormat(passages, is_multi_hop if plan.reasoning is None else plan.reasoning)
+    gold = median_low(len(each.gold) for each in training)
+    reasons = gold > 1 if plan.reasoning is None else plan.reasoning
+    return ReplyFormat(passages, reasons, reads=min(gold + _DISTRACTORS, passages))

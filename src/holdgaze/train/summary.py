@@ -41,6 +41,7 @@ def stage_summaries(results: Mapping[str, Mapping[str, Any]]) -> dict[str, dict[
         if "dense" in answers[0]:
             summary["dense"] = estimate([row["dense"] for row in answers])
         if informed := [row for row in answers if row.get("had_gold")]:
+            summary["gold_first"] = estimate([row["gold_first"] for row in informed])
             summary["failures"] = {
                 kind: estimate([row["failure"] == kind for row in informed]) for kind in FAILURES
             }
@@ -59,7 +60,9 @@ def cautions(kept: Mapping[str, Any], validation: int) -> list[str]:
     gain = kept["minus_base"]
     doubts = {
         "It did worse than the base, so don't use it. Train on more questions.": gain["high"] < 0,
-        "It can't be said to be better than the base.": gain["low"] <= 0 <= gain["high"],
+        "It is no better than its base, as far as these questions can tell.": gain["low"]
+        <= 0
+        <= gain["high"],
         f"Under {_FEW} validation questions are too few to trust the intervals.": validation < _FEW,
     }
     return [doubt for doubt, applies in doubts.items() if applies]
@@ -71,7 +74,7 @@ def _note(name: str, log: list[dict[str, float]], earlier: Mapping[str, Any]) ->
     ):
         return "DPO and GRPO took no step, so it had nothing to match. It was left out."
     if name == "dpo" and not log:
-        return "It had no pairs: no question got both a right and a wrong sample. It was left out."
+        return "It had no pairs of a right and a wrong sample or verdict. It was left out."
     if name != "base" and not log:
         return "It had no examples whose gold is indexed and fits the window. It was left out."
     if flat := sum(row.get("frac_reward_zero_std", 0) == 1 for row in log):

@@ -1,8 +1,9 @@
-"""The three stages, on TRL. A row has the user's `prompt`, any `image`, and its stage's fields."""
+"""The stages' trainers. A row has the user's `prompt`, any `image`, and its stage's fields."""
 
 import shutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +16,12 @@ from holdgaze.core.pictures import load_picture, shrink, to_png
 from holdgaze.core.progress import Progress
 from holdgaze.models import hardware
 from holdgaze.models.tuning import Tunable
-from holdgaze.train import rewards
+from holdgaze.train.first_token import draw_first_token, learn_first_token
 from holdgaze.train.plan import processes
+from holdgaze.train.supervised import SupervisedTrainer
 
-BATCH = 4  # examples or pairs in a step of each process. GRPO takes one prompt and its samples
-_LEARNING_RATES = {"sft": 5e-4, "dpo": 5e-5, "grpo": 5e-5, "control": 5e-4}
+BATCH = 4  # questions or pairs in a step of each process. GRPO takes one prompt and its samples
+_LEARNING_RATES = {"sft": 1e-4, "dpo": 2e-5, "grpo": 2e-5, "control": 1e-4}
 _DPO_BETA = 0.1
 _STEPS_A_WARM_UP_STEP = 20  # warming up starts at a rate of 0, which a short stage can't spare
 _CHECKPOINTS = 10
@@ -29,12 +31,8 @@ _CHAT = {"enable_thinking": False}
 trl.trainer.utils._use_triton = lambda device: True  # type: ignore[attr-defined]
 
 
-def rows_a_step(stage: str) -> int:
+def questions_a_step(stage: str) -> int:
     return processes() * (1 if stage == "grpo" else BATCH)
-
-
-def steps_a_pass(stage: str, rows: int) -> int:
-    return -(-rows // rows_a_step(stage))
 
 
 @dataclass(frozen=True)
@@ -47,18 +45,25 @@ class Stage:
     progress: Progress
 
     def sft(self, rows: Sequence[Mapping[str, Any]]) -> Any:
-        config = trl.SFTConfig(**self._options(rows), max_length=None, completion_only_loss=True)
-        return self._trainer(trl.SFTTrainer, config, rows, ["completion"])
+        questions = [[*own] for _, own in groupby(rows, lambda row: row["id"])]
+        options = self._options(questions)
+        del options["pad_to_multiple_of"]  # which is TRL's
+        config = transformers.TrainingArguments(
+            **options, remove_unused_columns=False, ddp_broadcast_buffers=False
+        )
+        return self._quietly(SupervisedTrainer, self.tunable, args=config, train_dataset=questions)
 
     def dpo(self, rows: Sequence[Mapping[str, Any]]) -> Any:
         """TRL takes a frozen copy of the adapter, as it now is, for the reference."""
         config = trl.DPOConfig(**self._options(rows), max_length=None, beta=_DPO_BETA)
-        return self._trainer(trl.DPOTrainer, config, rows, ["chosen", "rejected"])
+        trainer = self._trainer(trl.DPOTrainer, config, rows, ["chosen", "rejected"])
+        learn_first_token(trainer, self.tunable.chat.tokenizer)
+        return trainer
 
     def grpo(
         self,
         rows: Sequence[Mapping[str, Any]],
-        parts: list[Callable[..., list[float]]],
+        reward: Callable[..., list[float]],
         samples: int,
         reply_tokens: int,
     ) -> Any:
@@ -66,10 +71,10 @@ class Stage:
             **self._options(rows, samples),
             num_generations=samples,
             max_completion_length=reply_tokens,
-            reward_weights=rewards.WEIGHTS,
             chat_template_kwargs=_CHAT,
         )
-        return self._trainer(trl.GRPOTrainer, config, rows, [], reward_funcs=parts)
+        draw_first_token(self.tunable.model, self.tunable.chat.tokenizer)
+        return self._trainer(trl.GRPOTrainer, config, rows, [], reward_funcs=reward)
 
     def run(self, trainer: Any) -> list[dict[str, float]] | None:
         """From the last checkpoint. The main process saves the adapter, and gets the log."""
@@ -86,7 +91,7 @@ class Stage:
         shutil.rmtree(self.folder / "checkpoints", ignore_errors=True)
 
     def _options(self, rows: Sequence[Any], accumulated: int = BATCH) -> dict[str, Any]:
-        steps = self.steps or steps_a_pass(self.name, len(rows))
+        steps = self.steps or -(-len(rows) // questions_a_step(self.name))
         return {
             "output_dir": str(self.folder / "checkpoints"),
             "learning_rate": _LEARNING_RATES[self.name],
@@ -119,15 +124,20 @@ class Stage:
         **more: Any,
     ) -> Any:
         datasets.disable_progress_bars()
-        transformers.logging.set_verbosity_error()  # it warns of TRL's own calls, at every step
-        trainer = kind(
-            model=self.tunable.model,
+        dataset, processor = self._dataset(rows, replies), self.tunable.processor
+        return self._quietly(
+            kind,
+            self.tunable.model,
             args=config,
-            train_dataset=self._dataset(rows, replies),
-            processing_class=self.tunable.processor,
-            callbacks=[_Reporting(f"Training: {self.name}", self.progress)],
+            train_dataset=dataset,
+            processing_class=processor,
             **more,
         )
+
+    def _quietly(self, kind: Any, model: Any, **options: Any) -> Any:
+        transformers.logging.set_verbosity_error()  # it warns of TRL's own calls, at every step
+        reporting = _Reporting(f"Training: {self.name}", self.progress)
+        trainer = kind(model, callbacks=[reporting], **options)
         trainer.remove_callback(transformers.PrinterCallback)
         return trainer
 
@@ -139,6 +149,8 @@ class Stage:
             own |= {
                 name: [{"role": "assistant", "content": chat.inert(row[name])}] for name in replies
             }
+            if self.name == "grpo":
+                own["passage"] = row["passage"]
             if chat.sees_pictures:
                 photos = (
                     [shrink(load_picture(row["image"]), self.picture_size)] if row["image"] else []

@@ -9,6 +9,7 @@ from holdgaze.api import Assistant
 from holdgaze.core.errors import HoldgazeError, InputError
 from holdgaze.core.jobs import Emit, Job, StoppedError
 from holdgaze.indexing.walk import places_of
+from holdgaze.server.chat import may_be_about_an_earlier_photo
 from holdgaze.server.conversations.exports import expected_of
 from holdgaze.server.conversations.saved import Saved, Turn
 from holdgaze.server.failures import as_event
@@ -96,12 +97,13 @@ class Answering:
         store = self._assistant.index._store
         if not (turn.photos or store.count() or store.recordings()):
             raise InputError("The library has no files to answer from. Add some there first.")
-        earlier = [e.answer for e in saved.turns(turn.conversation) if e.id < turn.id and e.answer]
+        before = [each for each in saved.turns(turn.conversation) if each.id < turn.id]
+        earlier = [each.answer for each in before if each.answer]
         chosen = saved.conversation(turn.conversation).under
         under, notes = self._still_indexed(chosen)
         stream = self._assistant.stream(
             turn.question,
-            image=saved.photos(turn),
+            image=saved.photos(_with_the_photos(turn, before)),
             under=under or None,
             history=[
                 (each["question"], "" if each["abstained"] else each["answer"])
@@ -134,6 +136,18 @@ class Answering:
             )
         notes = {"Only these were searched": under, "No longer in the library": gone}
         return under, [f"{words}: {_names(paths)}." for words, paths in notes.items() if paths]
+
+
+def _with_the_photos(turn: Turn, before: list[Turn]) -> Turn:
+    """The turn itself, or the last with photos if the conversation has stayed with those."""
+    if turn.photos or not may_be_about_an_earlier_photo(turn.question):
+        return turn
+    for each in reversed(before):
+        if each.photos:
+            return each
+        if not (each.answer and (each.answer["matched"] or each.answer["basis"] == "picture")):
+            break
+    return turn
 
 
 def _names(paths: list[str]) -> str:

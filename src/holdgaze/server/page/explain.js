@@ -22,7 +22,6 @@ export function showExplanation(answer, photos, conversation) {
     const explanation = explained.get(answer);
     return [
       element("p.lead", inPlainWords(explanation)),
-      answer.abstained && element("p.soft", "These are the model's drafts. None was shown, since your files don't support them."),
       element("div.views", explanation.answers.map((row) => view(row, explanation))),
       explanation.heat_maps.length > 0 &&
         element("p.soft", "Each map is brightest where the model looked most as it answered."),

@@ -1,0 +1,205 @@
+"""Questions with photos, and about charts: real search and vision, and a scripted LLM."""
+
+import json
+import runpy
+from dataclasses import dataclass, field
+
+import numpy as np
+import pytest
+from conftest import ROOT
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image, ImageDraw, ImageFont
+from reportlab.lib.utils import ImageReader
+from reportlab.pdfgen.canvas import Canvas
+
+from holdgaze import Assistant, Index, InputError
+from holdgaze.answer import pipeline
+from holdgaze.answer.attachments import in_full, is_worth_a_look
+from holdgaze.models import catalogue
+from holdgaze.models.messages import UsersLLM
+from holdgaze.models.picture_scale import PictureScale
+from holdgaze.server.conversations.answering import _with_the_photos
+from holdgaze.server.conversations.saved import Turn
+from holdgaze.tools.evidence import Sight
+
+DRAW = runpy.run_path(ROOT / "examples/draw.py")
+DRAW["LIGHTS"]["triangle"] = (
+    lambda pen, colour: pen.polygon([(256, 70), (70, 420), (442, 420)], colour),
+    "#3dff6a",
+)
+panel = DRAW["panel"]
+WATER, LOCK = "No water is reaching the machine.", "The child lock is on."
+
+
+@dataclass
+class Scripted:
+    reply: str
+    subject: str = "named"
+    answer: str = "read"
+    rewriting: str = ""
+    prompts: list = field(default_factory=list)
+
+    def generate(self, messages, max_tokens):
+        if "You sort questions" in messages[0]["content"]:
+            return json.dumps({"subject": self.subject, "answer": self.answer})
+        if any(each in messages[-1]["content"] for each in ("Last message:", "Translate this")):
+            return json.dumps({"intent": "search", "question": self.rewriting})
+        if "fact or total?" in messages[-1]["content"]:
+            return "fact"
+        self.prompts.append(messages[-1]["content"])
+        return self.reply
+
+
+@pytest.fixture(scope="module")
+def manuals(tmp_path_factory):
+    index = Index(tmp_path_factory.mktemp("manuals"))
+    index.sync(ROOT / "examples/manuals")
+    return index
+
+
+def ask(index, question, lights, llm, **options):
+    return Assistant(index, model=llm).ask(question, image=[*map(panel, lights)], **options)
+
+
+def test_each_photo_is_matched_by_its_light_and_not_by_the_words_on_the_buttons(manuals):
+    llm = Scripted(f"{WATER} {LOCK}")
+    answer = ask(manuals, "What do these mean?", ["drop", "padlock"], llm)
+    assert answer.answer == f"{WATER} [1] {LOCK} [2]"
+    assert "One photo shows: Dishwasher DW-40, Blue water drop light." in llm.prompts[0]
+    assert "Another photo shows: Dishwasher DW-40, Yellow padlock light." in llm.prompts[0]
+
+
+@pytest.mark.parametrize(
+    ("question", "reply"),
+    [
+        ("How long does the Eco programme take?", "The Eco programme takes 195 minutes."),
+        ("How often should I descale the kettle?", "Descale the kettle every eight weeks."),
+    ],
+)
+def test_a_question_that_names_its_subject_is_answered_as_with_no_photo(manuals, question, reply):
+    llm = Scripted(reply)
+    with_photo, alone = (ask(manuals, question, each, llm) for each in (["padlock"], []))
+    assert llm.prompts[0] == llm.prompts[1]
+    assert with_photo.answer == alone.answer == f"{reply} [1]"
+
+
+def test_a_photo_says_which_file_is_meant_and_the_question_which_part(manuals):
+    llm = Scripted("Clean the drain filter once a month.")
+    answer = ask(manuals, "How often do I clean the filter of this?", ["snowflake"], llm)
+    assert answer.citations[0].title.endswith("Cleaning the drain filter")
+    assert answer.matched.title.endswith("Red snowflake light")
+
+    llm = Scripted("The guarantee lasts three years.")  # the kettle's
+    assert ask(manuals, "How long is the guarantee on this?", ["padlock"], llm).abstained
+    assert "three years" not in llm.prompts[0]
+
+
+def test_a_light_that_no_manual_shows_is_not_written_about(manuals):
+    llm = Scripted(LOCK)
+    assert ask(manuals, "What does this mean?", ["triangle"], llm).abstained
+    assert not llm.prompts
+
+
+def test_and_this_one_asks_the_last_question_of_the_new_photo(manuals):
+    history = [("What does this mean?", WATER)]
+    answer = ask(manuals, "And this one?", ["padlock"], Scripted(LOCK), history=history)
+    assert (answer.question, answer.answer) == ("What does this mean? And this one?", f"{LOCK} [1]")
+
+
+def test_it_is_the_new_photo_and_not_the_last_subject(manuals):
+    class Dragging(Scripted):
+        def generate(self, messages, max_tokens):
+            self.subject = "named" if "kettle" in messages[-1]["content"] else "pointed"
+            return super().generate(messages, max_tokens)
+
+    llm = Dragging(WATER, rewriting="What does the kettle mean?")
+    history = [("How often should I descale the kettle?", "Every eight weeks.")]
+    answer = ask(manuals, "What does it mean?", ["drop"], llm, history=history)
+    assert (answer.question, answer.answer) == ("What does it mean?", f"{WATER} [1]")
+
+
+@pytest.mark.parametrize(
+    ("reply", "basis"), [("Das Dreieck ist grün.", "picture"), ("Das Dreieck ist rot.", "none")]
+)
+def test_what_can_be_seen_is_told_in_the_users_language_if_it_was_seen(manuals, reply, basis):
+    llm = Scripted(reply, answer="seen", rewriting="What colour is the triangle?")
+    answer = ask(manuals, "Welche Farbe hat das Dreieck?", ["triangle"], llm)
+    assert "green" in llm.prompts[0].lower()
+    assert (answer.basis, answer.citations) == (basis, [])
+
+
+def test_a_method_that_is_named_still_needs_a_model_that_sees(manuals):
+    with pytest.raises(InputError, match="reads only text"):
+        ask(manuals, "What is this?", ["drop"], Scripted(WATER), method="swap")
+
+
+def test_explain_says_that_an_answer_was_withheld(manuals, tiny):
+    assistant = Assistant(manuals, model=tiny("llama"), verifier="none")
+    explanation = assistant.explain("What does the dishwasher cost?", methods=[])
+    assert explanation.abstained
+    assert explanation.summary.startswith("The answer was withheld")
+
+
+def test_a_follow_up_on_the_page_keeps_the_photo_until_the_subject_changes():
+    def turn(question, photos=(), matched=None):
+        answer = {"matched": matched, "basis": "documents"}
+        return Turn(0, "", question, [*photos], answer, None, None, None)
+
+    first, follow_up = turn("What is this?", ["a.jpg"]), turn("Is it dangerous?")
+    assert _with_the_photos(follow_up, [first, turn("Why?", matched={"n": 1})]) is first
+    assert _with_the_photos(follow_up, [first, turn("Who sells the kettle?")]) is follow_up
+
+
+def chart():
+    picture = Image.new("RGB", (1400, 900), "white")
+    pen, font = ImageDraw.Draw(picture), ImageFont.load_default(40)
+    pen.text((700, 40), "Support tickets by region", "black", font, "mm")
+    for at, (name, height) in enumerate([("North", 170), ("East", 600), ("West", 300)]):
+        pen.rectangle((250 + 350 * at, 780 - height, 450 + 350 * at, 780), "#3b6fb6")
+        pen.text((350 + 350 * at, 830), name, "black", font, "mm")
+    return picture
+
+
+def test_a_chart_is_looked_at_as_its_file_has_it(folder, monkeypatch):
+    chart().save(folder / "tickets.png")
+    page = Canvas(str(folder / "report.pdf"), pagesize=(600, 800))
+    page.drawImage(ImageReader(chart()), 20, 400, 560, 360)
+    page.drawString(20, 380, "Figure 1: Support tickets by region.")
+    page.save()
+    (index := Index("kb")).sync(folder)
+    question = "Which region had the most support tickets?"
+    figures = {hit.path[-3:]: hit for hit in index.search(question) if is_worth_a_look(hit)}
+    assert in_full(figures["png"]).size == (1400, 900)
+    assert in_full(figures["pdf"]).size == pytest.approx((1075, 691), abs=20)
+
+    llm, shown = Scripted("East had the most support tickets."), []
+
+    def look(models, plan, pictures, size, name):
+        shown.append((pictures[0].size, size))
+        return Sight(name, plan.question, "East had the most.", 0.9)
+
+    monkeypatch.setattr(pipeline, "look", look)
+    monkeypatch.setattr(catalogue, "default_generators", lambda pictures: ["the LLM"])
+    monkeypatch.setattr(catalogue, "generator", lambda _: UsersLLM(llm))
+    answer = Assistant(index).ask(question, under=folder / "tickets.png")
+    assert shown == [((1400, 900), 1536)]
+    assert "Seen in tickets.png: East had the most." in llm.prompts[0]
+    assert not answer.abstained
+
+    (folder / "tickets.png").unlink()
+    assert max(in_full(figures["png"]).size) == 768
+
+
+@given(st.integers(0, 99), st.floats(0.1, 3), st.floats(0.1, 1))
+def test_calibrated_scores_are_the_same_for_an_embedder_with_other_cosines(seed, shared, own):
+    """One more dimension that all its vectors share raises and squeezes every cosine."""
+    vectors = np.random.default_rng(seed).normal(size=(14, 8))
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    other = np.hstack([own * vectors, np.full((14, 1), shared)]) / np.hypot(own, shared)
+
+    def scores(each):
+        scale = PictureScale(texts=each[3:10], pictures=each[10:])
+        return scale.z_score(each[:1], each[1:2]), scale.likeness(each[:1], each[2])
+
+    assert scores(other) == pytest.approx(scores(vectors), abs=1e-6)
