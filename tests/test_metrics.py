@@ -22,7 +22,8 @@ def test_vqa_accuracy(matches, score):
     [("hot-dog", "hot dog", True), ("1/2", "12", False), ("1/2", "1 2", True),
      ("1,000", "1000", True), ("10:30", "1030", False), ("None.", "0", True),
      ("dont walk", "Don't walk!", True), ("man's", "mans", False), ("50%", "50", False),
-     ("t-shirt - red", "tshirt red", True), ("U.S.A.", "usa", True), ("A", "the", False)],
+     ("t-shirt - red", "tshirt red", True), ("U.S.A.", "usa", True), ("A", "the", False),
+     ("猫。", "猫", True)],
 )  # fmt: skip
 def test_vqa_normalises_as_its_own_script_does(answer, reference, is_equal):
     assert metrics.vqa_accuracy(answer, [reference] * 10) == is_equal

@@ -14,7 +14,7 @@ from reportlab.lib.utils import ImageReader
 from reportlab.pdfgen.canvas import Canvas
 
 from holdgaze import Assistant, Index, InputError
-from holdgaze.answer import pipeline
+from holdgaze.answer import looking
 from holdgaze.answer.attachments import in_full, is_worth_a_look
 from holdgaze.models import catalogue
 from holdgaze.models.messages import UsersLLM
@@ -82,6 +82,7 @@ def test_a_question_that_names_its_subject_is_answered_as_with_no_photo(manuals,
     with_photo, alone = (ask(manuals, question, each, llm) for each in (["padlock"], []))
     assert llm.prompts[0] == llm.prompts[1]
     assert with_photo.answer == alone.answer == f"{reply} [1]"
+    assert with_photo.notes[0].startswith("The photo was not used")
 
 
 def test_a_photo_says_which_file_is_meant_and_the_question_which_part(manuals):
@@ -107,10 +108,11 @@ def test_and_this_one_asks_the_last_question_of_the_new_photo(manuals):
     assert (answer.question, answer.answer) == ("What does this mean? And this one?", f"{LOCK} [1]")
 
 
-def test_it_is_the_new_photo_and_not_the_last_subject(manuals):
+@pytest.mark.parametrize("subject", ["pointed", "named"])  # a small LLM may say either
+def test_it_is_the_new_photo_and_not_the_last_subject(manuals, subject):
     class Dragging(Scripted):
         def generate(self, messages, max_tokens):
-            self.subject = "named" if "kettle" in messages[-1]["content"] else "pointed"
+            self.subject = "named" if "kettle" in messages[-1]["content"] else subject
             return super().generate(messages, max_tokens)
 
     llm = Dragging(WATER, rewriting="What does the kettle mean?")
@@ -179,7 +181,7 @@ def test_a_chart_is_looked_at_as_its_file_has_it(folder, monkeypatch):
         shown.append((pictures[0].size, size))
         return Sight(name, plan.question, "East had the most.", 0.9)
 
-    monkeypatch.setattr(pipeline, "look", look)
+    monkeypatch.setattr(looking, "look", look)
     monkeypatch.setattr(catalogue, "default_generators", lambda pictures: ["the LLM"])
     monkeypatch.setattr(catalogue, "generator", lambda _: UsersLLM(llm))
     answer = Assistant(index).ask(question, under=folder / "tickets.png")

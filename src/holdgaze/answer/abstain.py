@@ -156,8 +156,10 @@ class Verdict:
 
 def _matches(hits: list[Hit]) -> dict[int, float]:
     """For each passage, by number, the probability that it and no rival is about the photo."""
-    if not all("depicted_z" in hit.signals and "match" not in hit.signals for hit in hits):
+    if any("file_match" in hit.signals for hit in hits):  # the LLM writes
         return {n: hit.signals["match"] for n, hit in enumerate(hits, 1) if "match" in hit.signals}
+    if not all("depicted_z" in hit.signals for hit in hits):
+        return {}
     return {
         n: probability(odds) * hit.signals.get("unrivalled", 1)
         for n, (hit, odds) in enumerate(zip(hits, photo_odds(hits), strict=True), 1)

@@ -22,7 +22,7 @@ _ICON = 300  # a smaller picture holds nothing to read
 
 
 def attachments(
-    hits: Sequence[Hit], settings: Settings, *, has_photo: bool, is_llm: bool = False
+    hits: Sequence[Hit], settings: Settings, *, has_photo: bool, llm_sees: bool = False
 ) -> list[Picture | None]:
     """One for each hit, None where its text goes alone."""
     attached: list[Picture | None] = []
@@ -34,7 +34,7 @@ def attachments(
             settings.attach == "auto"
             and not has_photo
             and hit is hits[0]
-            and (is_worth_a_look if is_llm else found_by_its_picture)(hit)
+            and (is_worth_a_look if llm_sees else found_by_its_picture)(hit)
         )
         key = (hit.path, hit.page) if as_page else hit.picture
         if not (wanted and key) or key in shown or len(shown) == _MOST:

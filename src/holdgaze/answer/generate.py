@@ -77,7 +77,7 @@ class Generation:
         *,
         is_fixed: bool = False,
         reply_format: ReplyFormat | None = None,
-        is_llm: bool = False,
+        llm_sees: bool = False,
         captions: Sequence[str] = (),
         sight: Sight | None = None,
     ) -> None:
@@ -92,7 +92,7 @@ class Generation:
         self.similarity = Similarity(models)
         self._is_fixed, pictures = is_fixed, plan.query.pictures
         has_photo = bool(pictures or captions or sight)
-        attached = attachments(hits, settings, has_photo=has_photo, is_llm=is_llm)
+        attached = attachments(hits, settings, has_photo=has_photo, llm_sees=llm_sees)
         if settings.attach == "auto" and any(attached) and not models.surely_sees_pictures:
             attached = []
         self.captions, self.sight = captions, sight
@@ -134,7 +134,7 @@ class Generation:
         """Drop whole passages, the last first, until the prompt fits. The question is never cut."""
         method, task = self._settle(method)
         task = self._best_judged(task)
-        offered, name = len(task.sources), self.generator.name
+        offered, name = sum(bool(each.hit) for each in task.sources), self.generator.name
         kept = bisect_left(range(offered + 1), True, key=lambda n: not self._fits(method, task, n))
         if (kept := kept - 1) < 0:
             raise InputError(
@@ -147,7 +147,7 @@ class Generation:
             notes.append(
                 f"Left out {offered - kept} of {offered} passages to fit the model's window."
             )
-        task = task.keeping(task.sources[:kept])
+        task = _with_the_first(task, kept)
         room = min(self.reading.room(each, task.max_new_tokens) for each in method.prompts(task))
         return Fitted(method, replace(task, max_new_tokens=room), notes)
 
@@ -246,5 +246,12 @@ class Generation:
         return method.settle(self.generator, self.task, may_drop=may_drop)
 
     def _fits(self, method: Method, task: Task, passages: int) -> bool:
-        own = method.prompts(task.keeping(task.sources[:passages]))
+        own = method.prompts(_with_the_first(task, passages))
         return all(self.reading.fits(each, task.max_new_tokens) for each in own)
+
+
+def _with_the_first(task: Task, passages: int) -> Task:
+    """What is told of pictures is no passage, and stays."""
+    return task.keeping(
+        each for at, each in enumerate(task.sources) if at < passages or not each.hit
+    )

@@ -2,11 +2,14 @@
 
 import math
 import re
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from holdgaze.answer.looking import in_english
 from holdgaze.answer.plan import OWN_SUBJECT
 from holdgaze.answer.query import Plan, Query
 from holdgaze.core.prompt import Kind, Segment
+from holdgaze.core.records import Hit
 from holdgaze.core.settings import DEFAULT_PICTURE_SIZE
 from holdgaze.core.words import terms
 from holdgaze.models.generator import Generator
@@ -42,7 +45,16 @@ _FIELDS = {
 _POINTS = re.compile(
     r"(?i)\b(?:th(?:is|ese)(?! (?:year|month|week))|photos?|pictures?|screenshots?)\b"
 )
+MAY_POINT = re.compile(
+    r"(?i)\b(?:its?|they|them|their|this|that|these|those|here|shown|photo|picture|image)\b"
+)
 _AS_APT = 2.0  # in the reranker's log odds, below the best passage for the words alone
+
+
+class _Kind(NamedTuple):
+    points: bool  # at the photo
+    may_point: bool  # as "it" does, or stand for something in the question
+    is_visible: bool  # its answer
 
 
 def plan_with_photos(scope: Scope, query: Query, llm: Generator) -> Plan | None:
@@ -52,32 +64,33 @@ def plan_with_photos(scope: Scope, query: Query, llm: Generator) -> Plan | None:
     # "And this one?" goes on with the last question about a photo.
     if query.history and len(terms(question)) < OWN_SUBJECT:
         last = query.history[-1].question
-        question = f"{last} {question}" if _sorted(last, query, llm)[0] else question
-    points, is_visible = _sorted(question, query, llm)
-    if (
-        points
-        or _is_about_the_photos(scope, query)
-        or (is_visible and not _is_in_files(scope, query))
-    ):
-        return Plan(query, question, is_visible=is_visible)
+        question = f"{last} {question}" if _kind_of(last, query, llm).points else question
+    kind = _kind_of(question, query, llm)
+    may_need_them = kind.may_point or kind.is_visible
+    found = [] if kind.points else find(scope, query.question)
+    is_in_files = any(hit.signals.get("reranker", -1) >= 0 for hit in found)
+    if kind.points or (may_need_them and not is_in_files) or _suit_the_words(scope, query, found):
+        return Plan(query, question, is_visible=kind.is_visible)
     return None
 
 
-def _sorted(question: str, query: Query, llm: Generator) -> tuple[bool, bool]:
-    """Whether it points at something, and whether its answer can be seen. In doubt, both."""
+def _kind_of(question: str, query: Query, llm: Generator) -> _Kind:
+    """With no reply from the LLM, it is taken to point at something that can be seen."""
     english = in_english(question, query.language, llm)
     prompt = [
         Segment(Kind.SYSTEM, f"{_SORT}\n\n"),
         Segment(Kind.INSTRUCTION, f"Question: {english}"),
     ]
     reply = json_fields(llm.reading(DEFAULT_PICTURE_SIZE), prompt, _FIELDS)
-    points = bool(_POINTS.search(english)) or reply.get("subject") != "named"
-    return points, reply.get("answer") != "read"
+    return _Kind(
+        points=bool(_POINTS.search(english)) or reply.get("subject") != "named",
+        may_point=bool(MAY_POINT.search(english)),
+        is_visible=reply.get("answer") != "read",
+    )
 
 
-def _is_about_the_photos(scope: Scope, query: Query) -> bool:
+def _suit_the_words(scope: Scope, query: Query, found: Sequence[Hit]) -> bool:
     """Whether a passage that a photo shows suits the words, such as "the light", as well as any."""
-    found = find(scope, query.question)
     best = max((hit.signals.get("reranker", -math.inf) for hit in found), default=0)
     shown = (shown_in(scope, query.question, picture)[0] for picture in query.pictures)
     return any(
@@ -85,7 +98,3 @@ def _is_about_the_photos(scope: Scope, query: Query) -> bool:
         for hit in shown
         if hit and found and hit.signals["match"] >= LIKELY
     )
-
-
-def _is_in_files(scope: Scope, query: Query) -> bool:
-    return any(hit.signals.get("reranker", -1) >= 0 for hit in find(scope, query.question))

@@ -8,18 +8,19 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+from holdgaze.answer import looking
 from holdgaze.answer.abstain import answerable
 from holdgaze.answer.agent import Agent
-from holdgaze.answer.attachments import in_full, is_worth_a_look, legible_size
+from holdgaze.answer.attachments import is_worth_a_look
 from holdgaze.answer.claims import without_marks
 from holdgaze.answer.generate import Generation, candidates, writer
-from holdgaze.answer.looking import look
 from holdgaze.answer.photo_plan import plan_with_photos
 from holdgaze.answer.plan import OWN_SUBJECT, rewritten, route
 from holdgaze.answer.query import Plan, Query
 from holdgaze.answer.response import Response
 from holdgaze.answer.stream import AnswerStream
 from holdgaze.answer.threshold import threshold
+from holdgaze.answer.verify import SUPPORTED
 from holdgaze.core import entities
 from holdgaze.core.progress import Progress, no_progress
 from holdgaze.core.records import Hit, Step
@@ -27,7 +28,6 @@ from holdgaze.core.tracing import Stage, stage
 from holdgaze.core.words import stems, terms
 from holdgaze.methods import Method
 from holdgaze.models.generator import Generator, Skill
-from holdgaze.search.matching import LIKELY
 from holdgaze.tools.documents import documents
 from holdgaze.tools.evidence import Evidence, Request, Scope
 from holdgaze.tools.passages import find, passages
@@ -35,7 +35,7 @@ from holdgaze.tools.photos import photos
 from holdgaze.tools.queries import with_query
 
 _WHOLE_QUESTION = 6  # words, where no reranker can tell
-_FAINT = 0.2  # a match with a photo, under which the files have nothing on it
+_SET_ASIDE = "The photo was not used, as the question names its own subject."
 _REWORKED_FROM = 8  # passages for the earlier question, and as many for its answer
 
 
@@ -53,6 +53,8 @@ class Pipeline:
                 planning.note(intent=(planned := self.plan(query)).intent)
             with stage("gather") as gathering:
                 gathering.note(passages=len((evidence := self.gather(planned)).hits))
+            if query.pictures and not planned.query.pictures and planned.intent == "search":
+                evidence = replace(evidence, notes=[_SET_ASIDE, *evidence.notes])
             if computed := evidence.answer:
                 seconds = round(time.perf_counter() - started, 2)
                 answer = replace(computed, seconds=seconds, steps=list(evidence.steps))
@@ -140,8 +142,8 @@ class Pipeline:
             return Evidence(found=list({hit.id: hit for hit in found}.values()))
         if planned.intent == "summary":
             return documents(scope, question, self._generator(query))
-        if query.pictures and self._writer(query):
-            return self._of_photos(planned)
+        if query.pictures and (llm := self._writer(query)):
+            return self._of_photos(planned, llm)
         if scope.models.settings.agent:
             evidence = Agent(scope, planned, self.methods[0]).gather(self.on_step)
         else:
@@ -153,33 +155,30 @@ class Pipeline:
         least, _ = threshold(scope.models, llm.name if llm else None)
         request = Request(question, query.language, llm, evidence.found, as_phrase, least)
         evidence = with_query(scope, request, evidence)
-        return evidence if evidence.answer else self._with_a_look(planned, evidence)
+        if self._needs_a_look(query, evidence):
+            return looking.at_the_best_hit(scope.models, planned, evidence)
+        return evidence
 
-    def _of_photos(self, planned: Plan) -> Evidence:
-        """What the files say of them. A vision model looks only where that is no answer."""
-        models, pictures = self.scope.models, planned.query.pictures
-        evidence = photos(self.scope, planned.question, pictures)
-        if not planned.is_visible or models.llm.sees_pictures:
-            return evidence
-        match = max((hit.signals["file_match"] for hit in evidence.hits), default=0)
-        if match >= LIKELY:
-            generation = self.pack(planned, evidence)
-            if answerable(generation, generation.fit(self.methods[0])) >= LIKELY:
-                return evidence
-        sight = look(models, planned, pictures, models.settings.picture_size, "the photo")
-        return Evidence(found=evidence.found, sight=replace(sight, has_rival=match > _FAINT))
+    def _of_photos(self, planned: Plan, llm: Generator) -> Evidence:
+        matched = photos(self.scope, planned.question, planned.query.pictures)
 
-    def _with_a_look(self, planned: Plan, evidence: Evidence) -> Evidence:
-        """At the best hit's chart, scan or screenshot. An LLM that sees is shown it instead."""
+        def is_answered() -> bool:
+            generation = self.pack(planned, matched)
+            return answerable(generation, generation.fit(self.methods[0])) >= SUPPORTED
+
+        if planned.is_visible and not llm.sees_pictures:
+            return looking.at_the_photos(self.scope.models, planned, matched, is_answered)
+        return matched
+
+    def _needs_a_look(self, query: Query, evidence: Evidence) -> bool:
+        """At the best hit's picture, by the vision model. An LLM that sees is shown it instead."""
         models, best = self.scope.models, next(iter(evidence.hits), None)
-        if not (best and models.settings.attach == "auto" and is_worth_a_look(best)):
-            return evidence
-        llm = models.surely_sees_pictures and self._writer(planned.query)
-        if not llm or llm.sees_pictures:
-            return evidence
-        place = best.origin.name + (f", page {best.page}" if best.page else "")
-        sight = look(models, planned, [in_full(best)], legible_size(models.settings), place)
-        return replace(evidence, sight=sight)
+        if evidence.answer or not (
+            best and models.settings.attach == "auto" and is_worth_a_look(best)
+        ):
+            return False
+        llm = self._writer(query) if models.surely_sees_pictures else None
+        return bool(llm and not llm.sees_pictures)
 
     def pack(self, planned: Plan, evidence: Evidence) -> Generation:
         hits = evidence.parts[0] if evidence.parts else evidence.hits
@@ -193,7 +192,7 @@ class Pipeline:
             self.methods,
             self.scope.models,
             is_fixed=evidence.is_fixed,
-            is_llm=bool(llm and llm.sees_pictures),
+            llm_sees=bool(llm and llm.sees_pictures),
             captions=evidence.captions,
             sight=evidence.sight,
         )

@@ -104,6 +104,9 @@ class Response:
         notes = [*self._notes, *(note for part in self._parts for note in part.notes)]
         if verdict.basis == "picture" and self.passes and (sight := generation.sight):
             notes.append(f"{generation.models.eyes.name} saw this in {sight.of}.")
+        if generation.captions and self.read and not self.passes:
+            files = ", ".join(dict.fromkeys(hit.origin.name for hit in self.read))
+            notes.append(f"Only {files} was searched, as the nearest to the photo.")
         if self._usage.was_cut:
             notes.append("The answer was cut short. Raise the max_new_tokens setting for more.")
         if generation.reading.was_filtered:

@@ -20,7 +20,7 @@ def train(
     ] = Path("adapter"),
     stages: Annotated[
         str, Option("--stages", metavar="A,B", help="Some of sft,dpo,grpo,control, or retriever.")
-    ] = "sft,dpo,grpo",
+    ] = "sft",
     model: Annotated[
         str | None, Option("--model", metavar="NAME", help="The decoder to start from.")
     ] = None,

@@ -172,7 +172,8 @@ class Settings(BaseSettings):
     picture_size: int = Field(
         DEFAULT_PICTURE_SIZE,
         ge=64,
-        description="The picture budget: the longest side, in pixels, that the generator sees.",
+        description="The picture budget: the longest side, in pixels, that the generator sees. "
+        "Unless it is set, the index's own pictures get 1,536.",
     )
     max_new_tokens: int = Field(512, ge=1, description="The longest answer, in tokens.")
     api_key: SecretStr | None = Field(None, description="What callers of `serve` must send.")

@@ -29,6 +29,7 @@ _MOST_ROWS, _MOST_NUMBERS = 4, 20  # an answer with more lists the table
 _WORD = regex.compile(r"\p{Han}|[^\s\p{Han}]+")
 _ARTICLES = ("a", "an", "the")
 _VQA_MARKS = ';/[]"{}()=+\\_-><@`,?!'
+_OTHER_SCRIPTS_MARKS = regex.compile(r"(?![\x00-\x7f])\p{P}")  # which it never met
 _VQA_NUMBERS = DIGITS | {"none": "0"}
 # Those that VQA's script takes with or without their apostrophe. "It's" and "we're" are not.
 _CONTRACTION = regex.compile(
@@ -80,12 +81,13 @@ def vqa_accuracy(answer: str, references: Sequence[str]) -> float:
 
 def aokvqa_accuracy(answer: str, references: Sequence[str]) -> float:
     """Schwenk et al. 2022: a third for each match, with no reference left out."""
-    return min(sum(_vqa_words(each) == _vqa_words(answer) for each in references) / 3, 1)
+    matches = sum(_vqa_words(each) == _vqa_words(answer) for each in references)
+    return min(matches / 3, 1) if len(references) >= 4 else float(matches > 0)
 
 
 def _vqa_words(text: str) -> list[str]:
     """By the rules of VQA's own script. Colons, percent signs and most apostrophes stay."""
-    text = " ".join(text.lower().split())
+    text = " ".join(_OTHER_SCRIPTS_MARKS.sub("", text.lower()).split())
     groups_digits = regex.search(r"\d,\d", text)
     # A mark parts its words, unless it stands beside a space anywhere in the text.
     gaps = {

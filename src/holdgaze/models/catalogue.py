@@ -91,20 +91,29 @@ def generator(name: str) -> Generator:
     return _generator(name)
 
 
-@cached(LRUCache(1), condition=Condition())  # each is a whole copy of its base
 def adapted(folder: Path, *, on_llama_cpp: bool) -> Generator:
     """On transformers after all, if llama.cpp can't run it."""
     card = Card.read(folder)
     # Format 1's list of digits needs a limit in decoding, which only `LocalReading` keeps.
     is_served = on_llama_cpp and card.reply_format and card.reply_format.reads
     tuned = _adapted_on_llama_cpp(folder, card.base_model) if is_served else None
-    if tuned is None:
-        require_extra("peft")
-        tuned = _generator(card.base_model, folder)
+    tuned = tuned or _adapted_on_transformers(folder, card.base_model)
     tuned.reply_format = card.reply_format
     return tuned
 
 
+def forget_adapters() -> None:
+    _adapted_on_transformers.cache_clear()
+    _adapted_on_llama_cpp.cache_clear()
+
+
+@cached(LRUCache(1), condition=Condition())  # each is a whole copy of its base
+def _adapted_on_transformers(folder: Path, base: str) -> Generator:
+    require_extra("peft")
+    return _generator(base, folder)
+
+
+@cached(LRUCache(1), condition=Condition())
 def _adapted_on_llama_cpp(folder: Path, base: str) -> Generator | None:
     from holdgaze.models.gguf_files import adapter_files
     from holdgaze.models.llama_cpp import LlamaCpp

@@ -95,7 +95,7 @@ def stamp(folder: Path) -> str:
     """A name for what is derived from the weights in `folder`. It changes when they do."""
     files = sorted(each.resolve() for each in folder.glob("*.safetensors"))
     about = [(str(each), each.stat().st_size, each.stat().st_mtime_ns) for each in files]
-    return hashlib.sha256(ascii(about).encode()).hexdigest()[:16]
+    return hashlib.sha256(ascii([str(folder.resolve()), about]).encode()).hexdigest()[:16]
 
 
 def lasting_name(model: str) -> str:

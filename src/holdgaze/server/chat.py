@@ -9,6 +9,7 @@ from urllib.parse import urlencode
 
 from pydantic import BaseModel, Field
 
+from holdgaze.answer.photo_plan import MAY_POINT
 from holdgaze.core.errors import InputError, TooLargeError
 from holdgaze.core.language import REFUSALS
 from holdgaze.core.records import Answer, Citation
@@ -28,9 +29,9 @@ _ITS_OWN_CONTEXT = re.compile(
 _ABOUT_A_PICTURE = "What is this?"
 _ABSTENTIONS = tuple(REFUSALS.values())
 # Only of English can it be said, without a model, that a question has left a photo behind.
-_NEW_QUESTION = re.compile(
-    r"(?is)(?!.*\b(?:its?|they|them|their|this|that|these|those|here|shown|photo|picture|image)\b)"
-    r"(?:wh\w+|how|is|are|was|were|do|does|did|can|could|should|tell|give|list|please)(?: \S+){3}"
+_WHOLE_QUESTION = re.compile(
+    r"(?i)(?:wh\w+|how|is|are|was|were|do|does|did|can|could|should|tell|give|list|please)"
+    r"(?: \S+){3}"
 )
 _CAUTION = "\n\nNote: "
 
@@ -116,7 +117,7 @@ class Conversation:
 
 
 def may_be_about_an_earlier_photo(question: str) -> bool:
-    return not _NEW_QUESTION.match(question)
+    return bool(MAY_POINT.search(question) or not _WHOLE_QUESTION.match(question))
 
 
 def caution(answer: Answer) -> str:

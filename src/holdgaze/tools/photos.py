@@ -33,7 +33,8 @@ def photos(scope: Scope, question: str, pictures: Sequence[Picture]) -> Evidence
             [] if is_whole_file else [_as_sure(hit, best) for hit in rest_of_list(scope, [best])]
         )
         hits += sections
-        photo = "The photo" if len(pictures) == 1 else "Another photo" if at else "One photo"
+        first = "The photo" if len(pictures) == 1 else "One photo"
+        photo = "Another photo" if at else first
         captions.append(f"{photo} shows: {_subject(best, is_whole_file=is_whole_file)}.")
     once = {hit.id: hit for hit in reversed(hits)}
     hits = [hit for hit in hits if once[hit.id] is hit]

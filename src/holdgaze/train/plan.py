@@ -7,7 +7,7 @@ from typing import Any
 from holdgaze.core.errors import InputError
 
 HIT_RAG = ("sft", "dpo", "grpo")
-CONTROL = "control"  # SFT alone, for as long as all the others
+CONTROL = "control"  # SFT alone, with as much compute as all the others
 RETRIEVER = "retriever"
 
 
@@ -26,7 +26,7 @@ def processes() -> int:
 
 @dataclass(frozen=True)
 class Plan:
-    stages: tuple[str, ...] = HIT_RAG
+    stages: tuple[str, ...] = ("sft",)
     steps: tuple[int, ...] = ()  # one number for all stages, or one each. With none, one pass
     samples: int = 8
     validation: float = 0.2

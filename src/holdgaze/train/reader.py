@@ -126,7 +126,7 @@ class ReaderTraining:
                 write_whole(folder / LOG, json.dumps(record))
             return
         base, size = str(self._settings.model), self._settings.picture_size
-        catalogue.adapted.cache_clear()
+        catalogue.forget_adapters()
         gc.collect()
         if steps and name == "dpo":  # a few pairs, repeated, would only be learnt by heart
             steps = min(steps, math.ceil(len(rows) / questions_a_step(name)))
