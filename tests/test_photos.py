@@ -168,6 +168,10 @@ def test_a_chart_is_looked_at_as_its_file_has_it(folder, monkeypatch):
     page = Canvas(str(folder / "report.pdf"), pagesize=(600, 800))
     page.drawImage(ImageReader(chart()), 20, 400, 560, 360)
     page.drawString(20, 380, "Figure 1: Support tickets by region.")
+    for line in range(8):
+        page.drawString(
+            20, 340 - 16 * line, "The office moved in May, and the canteen opened soon after."
+        )
     page.save()
     (index := Index("kb")).sync(folder)
     question = "Which region had the most support tickets?"

@@ -22,6 +22,7 @@ from holdgaze.tools.evidence import Evidence
 _NEAREST = 3
 _PATIENCE = 3  # claims
 _HOPELESS = 0.25  # that the passages answer it. Below that, one sentence is generated
+_SURE = 0.75
 
 
 class Response:
@@ -177,12 +178,20 @@ class Response:
             self._count(part, "".join(received))
 
     def _mended(self, statement: Statement, claim: Claim | None) -> tuple[Statement, Claim | None]:
-        """Only in an answer that stands already: a true quote can be beside the question."""
-        verdict, is_search = self._verdict, self._generation.plan.intent == "search"
-        has_failed = claim and not claim.citations
-        if not (is_search and has_failed and verdict.basis == "documents"):
+        """A failed claim gives way to a document's sentence, where that won't be beside the point.
+
+        So the answer must stand already, or the LLM be sure that a photo's passage holds it.
+        """
+        verdict, generation = self._verdict, self._generation
+        if not (generation.plan.intent == "search" and claim and not claim.citations):
             return statement, claim
-        if not (original := self.checker.original(statement, verdict.claims)):
+        original = None
+        if verdict.basis == "documents":
+            original = self.checker.original(statement, verdict.claims)
+        elif generation.captions and generation.generator.gives_probabilities:
+            quote = self.checker.nearest(statement) if verdict.answerable >= _SURE else None
+            original = quote and Statement(quote.text).text
+        if not original:
             return statement, claim
         mended = replace(statement, written=statement.written.replace(statement.text, original))
         return mended, self.checker.check(mended)

@@ -166,16 +166,21 @@ class Checker:
         A small LLM garbles what it rewords, and the NLI model doubts much that it gets right.
         """
         said = statement.text
-        if statement.header or statement.is_code:
-            return None
-        quote = next(self._quotable.attempts(said, self._figures(said), self._question), [None])[0]
-        if not quote or quote.header or len(quote.stems) < _WHOLE_SENTENCE:
+        if not (quote := self.nearest(statement)):
             return None
         is_reworded = len(stems(said) & quote.stems) >= _REWORDED * len(quote.stems)
         # Under "the Supplier must pay", the reader could not tell which supplier is meant.
         keeps_names = (names(said) & quote.hit.origin.terms).issubset(terms(quote.text))
         is_new = all(quote.text not in each.quote for claim in cited for each in claim.citations)
         return Statement(quote.text).text if is_reworded and keeps_names and is_new else None
+
+    def nearest(self, statement: Statement) -> Quote | None:
+        """The sentence of the documents that is most like it, if both are whole sentences."""
+        if statement.header or statement.is_code:
+            return None
+        said = statement.text
+        quote = next(self._quotable.attempts(said, self._figures(said), self._question), [None])[0]
+        return quote if quote and not quote.header and len(quote.stems) >= _WHOLE_SENTENCE else None
 
     def _is_gap(self, text: str) -> bool:
         return bool(self._verifier and self._verifier.infer(text, _GAP)[0] >= _SURELY)

@@ -70,7 +70,7 @@ class Tunable:
 
         asked, said = turn("user", "?"), turn("assistant", self.chat.inert(reply))
         render = partial(self.processor.apply_chat_template, tokenize=False, enable_thinking=False)
-        opening, whole = render([asked], add_generation_prompt=True), render([asked, said])
+        opening, whole = render([asked], add_generation_prompt=True), str(render([asked, said]))
         tokens = self.chat.tokenizer.encode(
             whole[len(opening) :].rstrip(), add_special_tokens=False
         )

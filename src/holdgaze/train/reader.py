@@ -78,7 +78,7 @@ class ReaderTraining:
             return self._plan.steps_of(name)
         dpo, grpo = (results.get(each, {}) for each in HIT_RAG[1:])
         sampling = dpo.get("counts", {}).get("questions", 0) * (self._rows_a_question + 1)
-        passes = (
+        passes: int = (
             sampling
             + len(dpo.get("log", ())) * BATCH * 2 * (_LEARNING + 1)  # two sides, and the reference
             + len(grpo.get("log", ())) * self._plan.samples * (_LEARNING + 1)  # and the drawing
