@@ -96,6 +96,19 @@ def test_a_photo_says_which_file_is_meant_and_the_question_which_part(manuals):
     assert "three years" not in llm.prompts[0]
 
 
+def test_a_claim_that_only_just_fails_gives_way_to_the_passages_own_words(manuals):
+    class Doubting:
+        def infer(self, premise, hypothesis):
+            return (0.3, 0.0) if "lacks" in hypothesis else (0.0, 1.0)
+
+    def answer(reply):
+        assistant = Assistant(manuals, model=Scripted(reply), verifier=Doubting())
+        return assistant.ask("What does this mean?", image=panel("drop"))
+
+    assert answer("The machine lacks any water supply whatsoever.").answer == f"{WATER} [1]"
+    assert answer("Too much water is reaching the machine.").abstained
+
+
 def test_a_light_that_no_manual_shows_is_not_written_about(manuals):
     llm = Scripted(LOCK)
     assert ask(manuals, "What does this mean?", ["triangle"], llm).abstained

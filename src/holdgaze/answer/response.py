@@ -22,7 +22,7 @@ from holdgaze.tools.evidence import Evidence
 _NEAREST = 3
 _PATIENCE = 3  # claims
 _HOPELESS = 0.25  # that the passages answer it. Below that, one sentence is generated
-_SURE = 0.75
+_BUT_FOR_A_NAME = 0.02  # the support of a claim that the NLI model accepts, with one unknown name
 
 
 class Response:
@@ -180,7 +180,7 @@ class Response:
     def _mended(self, statement: Statement, claim: Claim | None) -> tuple[Statement, Claim | None]:
         """A failed claim gives way to a document's sentence, where that won't be beside the point.
 
-        So the answer must stand already, or the LLM be sure that a photo's passage holds it.
+        So the answer must stand already or, of a photo, fail only as "Ireland" does for "Irish".
         """
         verdict, generation = self._verdict, self._generation
         if not (generation.plan.intent == "search" and claim and not claim.citations):
@@ -188,8 +188,8 @@ class Response:
         original = None
         if verdict.basis == "documents":
             original = self.checker.original(statement, verdict.claims)
-        elif generation.captions and generation.generator.gives_probabilities:
-            quote = self.checker.nearest(statement) if verdict.answerable >= _SURE else None
+        elif generation.captions and claim.support >= _BUT_FOR_A_NAME:
+            quote = self.checker.nearest(statement)
             original = quote and Statement(quote.text).text
         if not original:
             return statement, claim
