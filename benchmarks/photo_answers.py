@@ -85,10 +85,10 @@ def main():
     rows = resumed(given.run / f"{given.design}.jsonl", questions, ask)
     right, wrong = outcomes(questions, rows)
     print(f"{given.design}, of {len(rows)}: right {interval(right)}, wrong {interval(wrong)}")
-    if given.design != "ask" and len(others := read_rows(given.run / "ask.jsonl")) >= len(rows):
-        print(
-            f"right, minus ask's: {interval(right - outcomes(questions, others[: len(rows)])[0])}"
-        )
+    others = {row["id"]: row for row in read_rows(given.run / "ask.jsonl")}
+    if given.design != "ask" and all(each.id in others for each in questions):
+        asks, _ = outcomes(questions, [others[each.id] for each in questions])
+        print(f"right, minus ask's: {interval(right - asks)}")
 
 
 if __name__ == "__main__":

@@ -56,7 +56,7 @@ def test_a_schema_holds_a_reply_to_its_options(small):
 
 @pytest.mark.parametrize("base", [SMALL, "ibm-granite/granite-4.0-350m"])
 def test_an_adapter_judges_on_llama_cpp_as_on_transformers(base, folder):
-    tunable = Tunable(base, None, 512)
+    tunable = Tunable(base, None, 512)  # which seeds torch
     for name, weights in tunable.model.named_parameters():
         if "lora_B" in name:
             weights.data.normal_(0, 0.02)

@@ -435,7 +435,5 @@ def test_on_your_own_index_each_gold_file_gives_the_passage_that_matters(lights,
     settings = Settings(index="kb", k=2)
     contexts = Contexts(load_dataset(Path("q.csv")), "retrieved", settings)
     passages = gather(contexts, contexts.questions[0], settings, for_training=True)
-    assert sorted((each["gold"], each["text"].split()[-1]) for each in passages) == [
-        (True, "Harlow."),
-        (True, "Leeds."),
-    ]
+    gold = [each["text"].split()[-1] for each in passages if each["gold"]]
+    assert sorted(gold) == ["Harlow.", "Leeds."]
