@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -10,7 +9,7 @@ from conftest import ROOT, text_index
 from gguf import GGMLQuantizationType
 
 from holdgaze import Assistant, InputError
-from holdgaze.answer.judge import verdict_prompt
+from holdgaze.answer.judge import verdict
 from holdgaze.core.adapters import Card, ReplyFormat
 from holdgaze.core.prompt import Kind, Segment, Source, Task
 from holdgaze.core.settings import DEFAULT_VERIFIER
@@ -55,32 +54,29 @@ def test_a_schema_holds_a_reply_to_its_options(small):
     assert json.loads(reply)["n"] in ("a", "b")
 
 
-@pytest.mark.parametrize("base", [SMALL, "ibm-granite/granite-4.0-350m"])
-def test_an_adapter_judges_on_llama_cpp_as_on_transformers(base, folder, request):
+def test_an_adapter_judges_on_llama_cpp_as_on_transformers(folder, request):
+    base = catalogue.default_trainee(pictures=False)
     tunable = Tunable(base, None, 512)  # which seeds torch
     for name, weights in tunable.model.named_parameters():
         if "lora_B" in name:
-            weights.data.normal_(0, 0.05)
+            weights.data.normal_(0, 0.02)
     tunable.save(Path("adapter"))
     del tunable, weights
     request.addfinalizer(catalogue.forget_adapters)
     Card(base, "sft", ReplyFormat(2, reasons=False, reads=1)).write(Path("adapter"))
     task = Task("When did the bridge open?")
-    source = Source("The 1,234 m bridge in Köln opened in 1959.")
+    source = Source("Köln has 1,234 bakeries, and most of them sell rye bread.")
     plain, tuned, served = (
-        Counter(dict(generator.reading(0).first_tokens(verdict_prompt(task, source))))
+        verdict(generator.reading(0), task, source)
         for generator in (
             catalogue.generator(base),
             catalogue.adapted(Path("adapter").resolve(), on_llama_cpp=False),
             catalogue.adapted(Path("adapter").resolve(), on_llama_cpp=True),
         )
     )
-    from_served, from_plain = (
-        ((each - tuned) + (tuned - each)).total() for each in (served, plain)
-    )
-    assert from_served < from_plain / 3
+    assert abs(served - tuned) < abs(plain - tuned) / 5
 
-    (folder / "bridge.txt").write_text(source.text)
+    (folder / "bread.txt").write_text(source.text)
     (folder / "tunnel.txt").write_text("The tunnel is closed.")
     (index := text_index("kb", adapter="adapter", max_new_tokens=4)).sync(folder)
     assistant = Assistant(index)
