@@ -190,7 +190,7 @@ class Response:
             original = self.checker.original(statement, verdict.claims)
         elif generation.captions and claim.support >= _BUT_FOR_A_NAME:
             quote = self.checker.nearest(statement)
-            original = quote and Statement(quote.text).text
+            original = Statement(quote.text).text if quote else None
         if not original:
             return statement, claim
         mended = replace(statement, written=statement.written.replace(statement.text, original))
