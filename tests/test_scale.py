@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import boto3
 import distributed
@@ -18,6 +19,7 @@ from holdgaze import HoldgazeError, InputError, Settings
 from holdgaze.answer.threshold import store_threshold, threshold
 from holdgaze.indexing.cluster import _batches
 from holdgaze.models.bundle import Models
+from holdgaze.store.location import Bucket
 
 LOOPBACK = "127.0.0.1"
 URL = "s3://shared/kb"
@@ -173,6 +175,14 @@ def test_servers_share_an_index_in_s3(bucket, notes, quick, cli, tmp_path):
     assert {each.name for each in tmp_path.iterdir()} == {"docs", "kb"}
     with pytest.raises(InputError, match="NoSuchBucket"):
         text_index("s3://absent/kb").status()
+
+
+def test_writers_that_make_one_note_in_s3_at_once_all_succeed(bucket):
+    for round in range(5):
+        place, texts = Bucket(f"{URL}-{round}"), ['"one\'s"', '"two"', '"three"']
+        with ThreadPoolExecutor() as threads:
+            list(threads.map(partial(place.write_json, "sources"), texts))
+        assert place.read_json("sources").decode() in texts
 
 
 def test_s3_is_not_called_without_credentials_and_no_other_url_becomes_a_folder(no_aws):

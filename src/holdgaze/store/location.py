@@ -19,6 +19,8 @@ from holdgaze.store.lance import lancedb
 _ALWAYS_FRESH = timedelta(0)  # every read sees the latest commit, whoever made it
 # LanceDB buries S3's own code, or the network's, in a long message.
 _S3_CAUSE = re.compile(r"(?<=<Code>)\w+|Connection refused|dns error|timed out")
+_LOST_A_RACE = re.compile("(?i)conflict|concurrent")
+_TRIES = 5
 _FAILURES = (OSError, RuntimeError, ValueError)
 
 
@@ -114,7 +116,7 @@ class Bucket:
                 yield
         except DamagedError as error:
             cause = error.__cause__
-            is_passing = cause and re.search(f"{_S3_CAUSE.pattern}|(?i:conflict)", str(cause))
+            is_passing = _S3_CAUSE.search(str(cause)) or _LOST_A_RACE.search(str(cause))
             raise self._unusable(cause) if cause and is_passing else error from cause
 
     def turn(self, *, wait: bool = True) -> AbstractContextManager[None]:
@@ -127,7 +129,14 @@ class Bucket:
     def write_json(self, name: str, text: str) -> None:
         """As a table of one cell, which spares a second S3 client."""
         with self.turn():
-            self.connect().create_table(name, [{"json": text}], mode="overwrite")
+            for left in reversed(range(_TRIES)):
+                try:  # LanceDB panics if two writers make one table with mode="overwrite"
+                    table = self.connect().create_table(name, [{"json": text}], exist_ok=True)
+                    table.update(values={"json": text})
+                    return
+                except RuntimeError as error:
+                    if not (left and _LOST_A_RACE.search(str(error))):
+                        raise
 
     def _unusable(self, error: BaseException) -> InputError:
         found = _S3_CAUSE.search(str(error))
