@@ -23,7 +23,7 @@ from holdgaze.answer.query import Query, turns
 from holdgaze.core.language import language_of
 from holdgaze.evaluate import intervals, metrics
 from holdgaze.evaluate.datasets import load_dataset
-from holdgaze.models import catalogue
+from holdgaze.models import defaults
 from holdgaze.models.gguf_files import gguf_file
 from holdgaze.models.llama_cpp import LlamaCpp, engine_params
 from holdgaze.store import narrowed
@@ -60,7 +60,7 @@ class PlainEngine(LlamaCpp):
     """The default LLM on llama.cpp as it comes, which drafts nothing."""
 
     def __init__(self):
-        self.name, self._key = catalogue.DEFAULT_LLM, secrets.token_hex()
+        self.name, self._key = defaults.DEFAULT_LLM, secrets.token_hex()
         self._server = xllamacpp.Server(engine_params(gguf_file(self.name), self._key))
 
 

@@ -101,7 +101,7 @@ def work(name, place, ready, is_late):
 def run(name, place, seconds, is_late):
     """Whether it was killed, and how long it ran."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["holdgaze.api", "holdgaze.server.library"])
+    context.set_forkserver_preload(["holdgaze.api.assistant", "holdgaze.server.library"])
     process = context.Process(target=work, args=(name, place, ready := context.Event(), is_late))
     process.start()
     assert ready.wait(PATIENCE)

@@ -17,7 +17,7 @@ from shared import hardware
 
 WORDS = "pump seal valve filter motor hose tank clean check replace weekly after the a and of"
 MEASURED = """
-import sys, time, lancedb, shared, holdgaze.api, holdgaze.cli
+import sys, time, lancedb, shared, holdgaze.api.index, holdgaze.cli
 started = time.perf_counter()
 holdgaze.cli.main(sys.argv[1:])
 print(time.perf_counter() - started, shared.peak_gb(), "torch" in sys.modules)

@@ -32,7 +32,7 @@ A flag beats a variable such as `HOLDGAZE_PICTURE_SIZE=1024`, which beats a line
 
 def lines() -> Iterator[str]:
     yield INTRODUCTION
-    for name, command in typer.main.get_command(app).commands.items():
+    for name, command in commands(typer.main.get_command(app)):
         yield f"## holdgaze {name}\n\n{command.help}\n\n| | |\n| --- | --- |"
         for parameter in command.params:
             if parameter.param_type_name == "argument":
@@ -56,6 +56,14 @@ def lines() -> Iterator[str]:
     yield SETTINGS
     yield from rows(Settings)
     yield ""
+
+
+def commands(group, prefix: str = ""):
+    for name, command in group.commands.items():
+        if hasattr(command, "commands"):
+            yield from commands(command, f"{name} ")
+        else:
+            yield prefix + name, command
 
 
 def rows(model, prefix: str = "") -> Iterator[str]:

@@ -18,7 +18,7 @@ from holdgaze.answer.generate import Generation
 from holdgaze.answer.query import Plan
 from holdgaze.cli import main
 from holdgaze.indexing.chunking import Chunker
-from holdgaze.models import catalogue
+from holdgaze.models import defaults
 from holdgaze.models.bundle import Models
 
 pytest.register_assert_rewrite("browsing")
@@ -26,7 +26,7 @@ hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis_settings.load_profile("seeded")
 
 ROOT = Path(__file__).parent.parent
-_REAL_DEFAULTS = catalogue.default_generators
+_REAL_DEFAULTS = defaults.generators
 
 
 @pytest.fixture(autouse=True)
@@ -40,19 +40,19 @@ def _clean_surroundings(tmp_path, monkeypatch):
 def _small_defaults():
     """For fixtures of any scope, and the servers that they start."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(catalogue, "default_generators", _without_the_llm)
+        patch.setattr(defaults, "generators", _without_the_llm)
         yield
 
 
 @pytest.fixture(autouse=True)
 def _real_defaults(request, monkeypatch):
     if request.node.get_closest_marker("default_llm"):
-        monkeypatch.setattr(catalogue, "default_generators", _REAL_DEFAULTS)
+        monkeypatch.setattr(defaults, "generators", _REAL_DEFAULTS)
 
 
 def _without_the_llm(*, pictures):
     names = _REAL_DEFAULTS(pictures=pictures)
-    return tuple(name for name in names if name != catalogue.DEFAULT_LLM)
+    return tuple(name for name in names if name != defaults.DEFAULT_LLM)
 
 
 def generation(question, pictures, hits, methods, settings, **options):

@@ -56,8 +56,11 @@ def _parameters(name, function):
             yield f"parameter {name}({each.name}) at {at}"
 
 
-def _commands():
-    for name, command in typer.main.get_command(app).commands.items():
+def _commands(group=None, prefix=""):
+    for own, command in (group or typer.main.get_command(app)).commands.items():
+        name = prefix + own
+        if hasattr(command, "commands"):
+            yield from _commands(command, f"{name} ")
         for parameter in command.params:
             yield from (f"flag {name} {flag}" for flag in parameter.opts + parameter.secondary_opts)
 

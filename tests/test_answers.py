@@ -10,7 +10,7 @@ import holdgaze
 from holdgaze import Assistant, Hit, InputError, Settings
 from holdgaze.core.prompt import Kind
 from holdgaze.methods import METHODS
-from holdgaze.models import catalogue
+from holdgaze.models import defaults
 
 
 def hits(texts):
@@ -107,7 +107,7 @@ def test_the_default_generator_is_the_first_that_can_read_the_text(
     tiny, monkeypatch, passage, chosen
 ):
     models = {"small": "google/flan-t5-small", "wide": tiny("llama")}
-    monkeypatch.setattr(catalogue, "default_generators", lambda pictures: tuple(models.values()))
+    monkeypatch.setattr(defaults, "generators", lambda pictures: tuple(models.values()))
     assert (
         generation(
             "Who built it?", [], hits([passage]), [METHODS["swap"]], Settings()
@@ -118,7 +118,7 @@ def test_the_default_generator_is_the_first_that_can_read_the_text(
 
 def test_given_passages_go_to_a_generator_that_fits_them_all(tiny, monkeypatch):
     models = tiny("t5"), tiny("llama")
-    monkeypatch.setattr(catalogue, "default_generators", lambda pictures: models)
+    monkeypatch.setattr(defaults, "generators", lambda pictures: models)
     given = hits(["The salt is low. " * 30] * 6)
     chosen = [
         generation("What?", [], given, [METHODS["rag"]], Settings(), is_fixed=every).generator.name

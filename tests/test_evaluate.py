@@ -13,7 +13,7 @@ from holdgaze.evaluate.causes import cause
 from holdgaze.evaluate.corpus import GivenPassages, index_corpus
 from holdgaze.evaluate.datasets import Question, load_dataset
 from holdgaze.evaluate.summary import Scores
-from holdgaze.models import catalogue
+from holdgaze.models import defaults
 from holdgaze.models.decoder import Decoder
 from holdgaze.models.passes import Passes
 from holdgaze.search.ranking import fuse, search
@@ -179,7 +179,7 @@ def test_questions_side_by_side_get_the_same_answers_in_fewer_passes(cli, datase
 
     def answers(at_once):
         passes.clear()
-        monkeypatch.setattr(catalogue, "questions_at_once", lambda: at_once)
+        monkeypatch.setattr(defaults, "questions_at_once", lambda: at_once)
         assert cli("eval", dataset, "--context", "mixed", "--out", at_once)[0] == 0
         rows = read_rows(f"{at_once}/answers.jsonl")
         return {(row["id"], row["method"]): row["answer"] for row in rows}, len(passes)
@@ -192,9 +192,7 @@ def test_questions_side_by_side_get_the_same_answers_in_fewer_passes(cli, datase
 
 def test_a_method_added_later_is_never_run_on_another_generator(cli, dataset, tiny, monkeypatch):
     monkeypatch.delenv("HOLDGAZE_MODEL")
-    monkeypatch.setattr(
-        catalogue, "default_generators", lambda pictures: (tiny("t5"), tiny("llama"))
-    )
+    monkeypatch.setattr(defaults, "generators", lambda pictures: (tiny("t5"), tiny("llama")))
     write_rows("set/questions.jsonl", [{"id": 1, "question": "On?", "answers": [], "gold": ["p1"]}])
     command = "eval", dataset, "--context", "gold", "--out", "run", "--methods"
     assert cli(*command, "rag")[0] == 0

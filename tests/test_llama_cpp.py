@@ -13,7 +13,7 @@ from holdgaze.answer.judge import verdict
 from holdgaze.core.adapters import Card, ReplyFormat
 from holdgaze.core.prompt import Kind, Segment, Source, Task
 from holdgaze.core.settings import DEFAULT_VERIFIER
-from holdgaze.models import catalogue
+from holdgaze.models import catalogue, defaults
 from holdgaze.models.convert import can_convert, convert
 from holdgaze.models.gguf_files import download
 from holdgaze.models.hub import fetch
@@ -55,7 +55,7 @@ def test_a_schema_holds_a_reply_to_its_options(small):
 
 
 def test_an_adapter_judges_on_llama_cpp_as_on_transformers(folder, request):
-    base = catalogue.default_trainee(pictures=False)
+    base = defaults.trainee(pictures=False)
     tunable = Tunable(base, None, 512)  # which seeds torch
     for name, weights in tunable.model.named_parameters():
         if "lora_B" in name:
@@ -108,7 +108,7 @@ def test_the_default_llm_answers_follows_up_and_refuses(cli):
     index.sync("files")
     assistant = Assistant(index)
     first = assistant.ask("When do we have to pay Brightpack's invoices?")
-    assert (first.model, "30 days" in first.answer) == (catalogue.DEFAULT_LLM, True)
+    assert (first.model, "30 days" in first.answer) == (defaults.DEFAULT_LLM, True)
     thanked = assistant.ask("Thanks", history=[first])
     assert (thanked.abstained, thanked.passages) == (False, [])
     second = assistant.ask("Und bei Cordillera?", history=[first])

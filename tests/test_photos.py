@@ -16,7 +16,7 @@ from reportlab.pdfgen.canvas import Canvas
 from holdgaze import Assistant, Index, InputError
 from holdgaze.answer import looking
 from holdgaze.answer.attachments import in_full, is_worth_a_look
-from holdgaze.models import catalogue
+from holdgaze.models import catalogue, defaults
 from holdgaze.models.messages import UsersLLM
 from holdgaze.models.picture_scale import PictureScale
 from holdgaze.server.conversations.answering import _with_the_photos
@@ -199,7 +199,7 @@ def test_a_chart_is_looked_at_as_its_file_has_it(folder, monkeypatch):
         return Sight(name, plan.question, "East had the most.", 0.9)
 
     monkeypatch.setattr(looking, "look", look)
-    monkeypatch.setattr(catalogue, "default_generators", lambda pictures: ["the LLM"])
+    monkeypatch.setattr(defaults, "generators", lambda pictures: ["the LLM"])
     monkeypatch.setattr(catalogue, "generator", lambda _: UsersLLM(llm))
     answer = Assistant(index).ask(question, under=folder / "tickets.png")
     assert shown == [((1400, 900), 1536)]

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from holdgaze.answer.stream import AnswerStream
-    from holdgaze.api import Assistant, Index
+    from holdgaze.api.assistant import Assistant
+    from holdgaze.api.index import Index
     from holdgaze.core.errors import HoldgazeError, InputError
     from holdgaze.core.records import Answer, Citation, Claim, FileReport, Hit, IndexStatus, Step
     from holdgaze.core.settings import Settings
@@ -41,25 +42,24 @@ __all__ = [
     "mix_attention",
 ]
 
-# Lightest first: the search stops at the first module that has the name.
-_MODULES = (
-    "core.errors",
-    "core.records",
-    "core.settings",
-    "models.protocols",
-    "methods.mad",
-    "answer.stream",
-    "api",
-    "evaluate.explanation",
-    "models.attention",
-)
+_MODULES = {
+    "answer.stream": ["AnswerStream"],
+    "api.assistant": ["Assistant"],
+    "api.index": ["Index"],
+    "core.errors": ["HoldgazeError", "InputError"],
+    "core.records": ["Answer", "Citation", "Claim", "FileReport", "Hit", "IndexStatus", "Step"],
+    "core.settings": ["Settings"],
+    "evaluate.explanation": ["Explanation"],
+    "methods.mad": ["dual_question_inputs"],
+    "models.attention": ["mix_attention"],
+    "models.protocols": ["LLM", "Embedder", "Reranker", "Verifier"],
+}
 
 
 def __getattr__(name: str) -> Any:
-    if name in __all__:
-        for module in _MODULES:
-            if value := getattr(import_module(f"{__name__}.{module}"), name, None):
-                return value
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{module}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

@@ -23,10 +23,11 @@ from holdgaze.answer.threshold import threshold
 from holdgaze.answer.verify import SUPPORTED
 from holdgaze.core import entities
 from holdgaze.core.progress import Progress, no_progress
-from holdgaze.core.records import Hit, Step
+from holdgaze.core.records import Answer, Hit, Step
 from holdgaze.core.tracing import Stage, stage
 from holdgaze.core.words import stems, terms
 from holdgaze.methods import Method
+from holdgaze.models import hardware
 from holdgaze.models.generator import Generator, Skill
 from holdgaze.tools.documents import documents
 from holdgaze.tools.evidence import Evidence, Request, Scope
@@ -48,7 +49,7 @@ class Pipeline:
 
     def answer(self, query: Query, progress: Progress = no_progress) -> AnswerStream:
         started, whole = time.perf_counter(), Stage("ask")
-        with whole.step():
+        with hardware.turn(), whole.step():
             with stage("plan") as planning:
                 planning.note(intent=(planned := self.plan(query)).intent)
             with stage("gather") as gathering:
@@ -67,10 +68,15 @@ class Pipeline:
                 evidence = replace(evidence, notes=[*notes, *evidence.notes])
                 response = Response(generation, self.methods[0], evidence, least, progress)
             whole.note(model=generation.generator.name, method=str(self.methods[0]))
+
+        def finish(text: str) -> Answer:
+            with hardware.turn():
+                return response.finish(text, started)
+
         return AnswerStream(
             planned.question,
-            whole.steps(response.pieces()),
-            lambda text: response.finish(text, started),
+            whole.steps(hardware.in_turns(response.pieces())),
+            finish,
         )
 
     def plan(self, query: Query) -> Plan:

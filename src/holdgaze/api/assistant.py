@@ -20,6 +20,7 @@ from holdgaze.core.settings import Settings, override
 from holdgaze.core.words import valid_unicode
 from holdgaze.evaluate.explanation import Explanation, explain
 from holdgaze.methods import Method, find_method, require_picture
+from holdgaze.models import hardware
 from holdgaze.models.bundle import Models
 from holdgaze.models.protocols import LLM, Verifier, require_protocol
 from holdgaze.tools.evidence import Scope
@@ -134,7 +135,8 @@ class Assistant:
         query = Query(valid_unicode(question), load_pictures(image))
         settings = override(self.settings, k=k, method=method, alpha=alpha, agent=agent)
         pipeline = self._pipeline(query, settings, under, where, [*(methods or ()), "auto"])
-        return explain(pipeline, query, progress, with_all=methods is None)
+        with hardware.turn():
+            return explain(pipeline, query, progress, with_all=methods is None)
 
     def _models(self, settings: Settings) -> Models:
         manifest = self.index._store.manifest()

@@ -1,4 +1,4 @@
-"""An index of files."""
+"""An index of files. Indexing's code is imported only when used, so that a search starts sooner."""
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -13,7 +13,6 @@ from holdgaze.core.progress import Progress, no_progress
 from holdgaze.core.records import FileReport, Hit, IndexStatus
 from holdgaze.core.settings import Settings, override
 from holdgaze.core.words import valid_unicode
-from holdgaze.indexing import adding, reconcile, sync
 from holdgaze.indexing.embedding import require_same_embedders
 from holdgaze.models import catalogue
 from holdgaze.models.bundle import Models
@@ -48,6 +47,7 @@ class Index:
             catalogue.add_embedder(embedder)
         name = embedder.name if embedder else None
         self.settings = override(settings or Settings(), index=path, embedder=name)
+        catalogue.configure(self.settings)
         self._reranker, self._readers = reranker, own_readers(readers or {})
         self._latest = Store(self.settings.index, self.settings.adapter)
 
@@ -70,6 +70,8 @@ class Index:
         The old index answers until the new one is whole. It also mends a damaged index.
         `progress` is called with what is being done, how many files are done, and their number.
         """
+        from holdgaze.indexing import sync
+
         given = _flat(paths)
         if paths and not (given or rebuild):  # an empty list is not "all of them"
             return []
@@ -89,12 +91,16 @@ class Index:
 
         `type` is a suffix, such as `pdf`. By default it is the id's, and a string is plain text.
         """
+        from holdgaze.indexing import adding
+
         return adding.add(
             self._store, id, content, metadata or {}, type, self.settings, self._readers
         )
 
     def remove(self, *paths: PathLike | Iterable[PathLike]) -> list[FileReport]:
         """Take files, folders or ids out of the index. The files themselves are not touched."""
+        from holdgaze.indexing import sync
+
         self._store.required_manifest()
         return sync.remove(self._store, _flat(paths))
 
@@ -145,6 +151,8 @@ class Index:
         )
 
     def _files(self) -> list[FileReport]:
+        from holdgaze.indexing import reconcile
+
         return [reconcile.report(record, None) for record in self._store.files().values()]
 
     def _roots(self) -> list[Path]:
@@ -156,6 +164,8 @@ class Index:
     def _places(self, under: Places) -> list[str]:
         if under is None:
             return []
+        from holdgaze.indexing import sync
+
         paths = [under] if isinstance(under, str | os.PathLike) else under
         if not (paths and all(os.fspath(path).strip() for path in paths)):
             raise InputError("`under` is empty. Name a file or folder, or leave it out.")

@@ -13,9 +13,11 @@ from importlib.metadata import version
 
 import typer
 
-from holdgaze.cli import ask, evaluate, explain, files, search, serve, train, trust
+from holdgaze.cli import ask, evaluate, explain, files, machine, search, serve, train, trust
 from holdgaze.cli.terminal import warn
 from holdgaze.core.errors import HoldgazeError, InputError, first_line
+
+_OBJECTS_A_COLLECTION = 50_000  # at Python's 700, collecting is a large part of every import
 
 app = typer.Typer(
     help="Cited answers about your documents, photos and video, from a local model.",
@@ -37,6 +39,10 @@ app.command()(trust.calibrate)
 app.command()(train.train)
 app.command()(serve.serve)
 app.command()(serve.mcp)
+app.command()(machine.doctor)
+models = typer.Typer(help="Prepare for use with no network.")
+models.command()(machine.pull)
+app.add_typer(models, name="models")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -45,6 +51,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="replace")  # a console's code page lacks most letters
     if arguments is None:  # the process is ours, and needn't spend seconds tidying as it ends
         atexit.register(gc.freeze)
+        gc.set_threshold(_OBJECTS_A_COLLECTION)
     given = list(sys.argv[1:] if arguments is None else arguments)
     rest = [argument for argument in given if argument != "--debug"]
     if rest != given and arguments is None:

@@ -1,12 +1,14 @@
 """`ask`."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+import holdgaze
 from holdgaze.cli.answers import save_frames, show_evidence, show_step
 from holdgaze.cli.files import describe, tally
 from holdgaze.cli.options import (
@@ -81,7 +83,7 @@ def ask(
     as_json: JsonOption = False,
 ) -> int:
     """Answer a question from your files, with citations."""
-    from holdgaze.api import Assistant, Index
+    from holdgaze.cli.warm import warm_server
     from holdgaze.core.pictures import load_pictures
     from holdgaze.core.settings import Settings
 
@@ -101,16 +103,23 @@ def ask(
     )
     pictures = load_pictures(image)
     conditions(where)  # a slip shows now, rather than after indexing
-    status = index_first(sources, "?" if question is None else question, pictures, settings)
-    assistant = Assistant(Index(settings=settings))
-    if question is None:
-        assistant.index.status()  # so that a missing index shows before anything is typed
+    start: Callable[..., AnswerStream]
+    if server := warm_server(settings, image):
+        status, start = _sync(sources, settings), partial(server.stream, image=image)
+    else:
+        from holdgaze.cli.cold import cold_index
+
+        status = index_first(sources, "?" if question is None else question, pictures, settings)
+        opened = cold_index(settings, for_answers=True)
+        assistant = holdgaze.Assistant(opened)
+        start = partial(assistant.stream, image=pictures)
+        if question is None:
+            opened.status()  # so that a missing index shows before anything is typed
     history: list[Answer] = []
     for asked in _typed_questions() if question is None else [question]:
         try:
-            stream = assistant.stream(
+            stream = start(
                 asked,
-                image=pictures,
                 under=under,
                 where=where,
                 history=history,
@@ -171,13 +180,18 @@ def index_first(
     sources: list[Path] | None, question: str, pictures: "tuple[Picture, ...]", settings: "Settings"
 ) -> int:
     """What `--from` does. It gives the exit status: 1 if a file failed."""
-    from holdgaze.api import Index, check_request
+    if sources:
+        from holdgaze.api.assistant import check_request
 
+        check_request(question, pictures, sources, settings)
+    return _sync(sources, settings)
+
+
+def _sync(sources: list[Path] | None, settings: "Settings") -> int:
     if not sources:
         return 0
-    check_request(question, pictures, sources, settings)
     with progress_bar() as progress:
-        reports = Index(settings=settings).sync(*sources, progress=progress)
+        reports = holdgaze.Index(settings=settings).sync(*sources, progress=progress)
     for report in reports:
         if report.status in ("failed", "partial"):
             warn(describe(report))

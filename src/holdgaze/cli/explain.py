@@ -37,7 +37,8 @@ def explain(
     as_json: options.JsonOption = False,
 ) -> int:
     """Show what retrieval did to an answer, as a page with heat maps."""
-    from holdgaze.api import Assistant, Index
+    from holdgaze.api.assistant import Assistant
+    from holdgaze.api.index import Index
     from holdgaze.core.pictures import load_pictures
     from holdgaze.core.settings import Settings
 

@@ -4,7 +4,6 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-import holdgaze
 from holdgaze.cli.options import (
     AdapterOption,
     ImageOption,
@@ -29,9 +28,16 @@ def search(
     as_json: JsonOption = False,
 ) -> None:
     """Show the best passages for a query, a picture or both."""
-    hits = holdgaze.Index(index, settings=holdgaze.Settings(adapter=adapter)).search(
-        query, image=image, k=k, under=under, where=where
-    )
+    from holdgaze.cli.warm import warm_server
+    from holdgaze.core.settings import Settings
+
+    settings = Settings(index=index, adapter=adapter)
+    if server := warm_server(settings, image, only_searches=True):
+        hits = server.search(query, k, image=image, under=under, where=where)
+    else:
+        from holdgaze.cli.cold import cold_index
+
+        hits = cold_index(settings).search(query, image=image, k=k, under=under, where=where)
     if as_json:
         show_json({"hits": [hit.to_dict() for hit in hits]})
         return

@@ -1,5 +1,6 @@
 """`serve` and `mcp`."""
 
+import secrets
 from typing import Annotated
 
 from typer import Option
@@ -27,8 +28,9 @@ def serve(
     index: options.IndexOption = None,
 ) -> None:
     """Serve the web page, REST and OpenAI's API."""
-    from holdgaze.api import check_request
+    from holdgaze.api.assistant import check_request
     from holdgaze.core.settings import Settings
+    from holdgaze.server.address import announced
     from holdgaze.server.app import http_server, listen
 
     settings = Settings(
@@ -38,11 +40,12 @@ def serve(
         warn("Loading the models…")
         check_request("?", (), sources or (), settings)
         index_first(sources, "?", (), settings)
-        server = http_server(settings, host)
+        server = http_server(settings, host, token := secrets.token_urlsafe())
         shown = {"0.0.0.0": "127.0.0.1", "::": "::1", "": "127.0.0.1"}.get(host, host)
         url = f"http://{f'[{shown}]' if ':' in shown else shown}:{listening.getsockname()[1]}"
-        warn(f"Open {url} in a browser. OpenAI clients take {url}/v1. Ctrl-C stops it.")
-        server.run([listening])
+        with announced(settings, url, token):
+            warn(f"Open {url} in a browser. OpenAI clients take {url}/v1. Ctrl-C stops it.")
+            server.run([listening])
 
 
 def mcp(

@@ -20,6 +20,7 @@ from holdgaze.core.errors import InputError
 
 DEFAULT_EMBEDDER = "ibm-granite/granite-embedding-107m-multilingual"
 DEFAULT_PICTURE_EMBEDDER = "google/siglip-base-patch16-224"
+DEFAULT_RERANKER = "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"
 DEFAULT_VERIFIER = "MoritzLaurer/mDeBERTa-v3-base-mnli-xnli"
 DEFAULT_PICTURE_SIZE = 512
 DEFAULT_ALPHA = 0.5
@@ -86,6 +87,7 @@ class Settings(BaseSettings):
     picture_embedder: str | None = Field(
         None,
         description=f"The picture-text embedder, or `{OFF}` to search by text alone. "
+        "If it is set, headings are embedded at indexing, not at the first search by photo. "
         f"Unset: the index's own, or {DEFAULT_PICTURE_EMBEDDER}.",
     )
     chunking: Literal["structure", "semantic"] | None = Field(
@@ -118,9 +120,7 @@ class Settings(BaseSettings):
         20, gt=0, le=10**6, description="Seconds allowed for a query on [tables](tables.md)."
     )
     graph: bool = Field(True, description="Follow the names in the best hits to more passages.")
-    reranker: str = Field(
-        "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1", description=f"A cross-encoder, or `{OFF}`."
-    )
+    reranker: str = Field(DEFAULT_RERANKER, description=f"A cross-encoder, or `{OFF}`.")
     model: str | None = Field(
         None,
         description="The generator, which may also be a GGUF file. "
@@ -176,6 +176,18 @@ class Settings(BaseSettings):
         "Unless it is set, the index's own pictures get 1,536.",
     )
     max_new_tokens: int = Field(512, ge=1, description="The longest answer, in tokens.")
+    device: Literal["auto", "cpu", "cuda", "mps"] | None = Field(
+        None, description="Where models run. Unset, or `auto`: on a GPU if there is one."
+    )
+    memory_gb: float | None = Field(
+        None,
+        gt=0,
+        description="The [budget](performance.md#memory) for loaded models. "
+        "Unset: the largest of them, and 2.5 more.",
+    )
+    use_server: bool = Field(
+        True, description="Let `ask` and `search` use a server that is running on the same index."
+    )
     api_key: SecretStr | None = Field(None, description="What callers of `serve` must send.")
     allowed_hosts: tuple[str, ...] = Field(
         (), description="More names that the server may be called by, such as a proxy's."
@@ -216,6 +228,11 @@ class Settings(BaseSettings):
     @classmethod
     def _folder_as_name(cls, model: Any) -> Any:
         return os.fspath(model) if isinstance(model, os.PathLike) else model
+
+    @field_validator("device", mode="before")
+    @classmethod
+    def _in_any_case(cls, device: Any) -> Any:
+        return device.strip().lower() if isinstance(device, str) else device
 
     def __init__(self, **values: Any) -> None:
         """None leaves a setting unset. For a model that can be switched off, it does that."""

@@ -61,7 +61,7 @@ def index_corpus(dataset: Dataset, folder: Path, settings: Settings, progress: P
             store.create(manifest)
         stored = store.files()
         missing = [item for item in dataset.corpus.values() if item.id not in stored]
-        writer = Writer(store, manifest)
+        writer = Writer(store, manifest, with_titles=dataset.has_photos)
         for done, item in enumerate(missing):
             progress("Indexing", done, len(missing))
             entries = [Entry(passage, {}) for passage in chunker.passages(_document(item))]

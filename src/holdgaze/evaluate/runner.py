@@ -24,7 +24,7 @@ from holdgaze.evaluate.summary import Scores, retrieval_summary
 from holdgaze.evaluate.trust import verified_row
 from holdgaze.indexing.changes import digest
 from holdgaze.methods import Method, find_method, require_picture, usable_methods
-from holdgaze.models import catalogue
+from holdgaze.models import defaults
 from holdgaze.models.bundle import Models
 from holdgaze.models.generator import Skill
 from holdgaze.models.lockstep import in_lockstep
@@ -116,7 +116,7 @@ def evaluate(
                 )
 
         jobs = (partial(answer, *each) for each in enumerate(questions))
-        in_lockstep(jobs, catalogue.questions_at_once() if methods else 1)
+        in_lockstep(jobs, defaults.questions_at_once() if methods else 1)
         return _conclude(
             dataset, questions, run, [str(each) for each in methods], context, diagnose
         )

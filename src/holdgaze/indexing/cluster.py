@@ -126,6 +126,7 @@ def _task(
     seen = [each for each in files if each[0] not in unseen]
     with closing(Workers()) as workers:
         prepared = list(prepare(seen, settings, manifest, workers))
-    embedded = embed_each(manifest, [each.entries for each in prepared])
+    entries = [each.entries for each in prepared]
+    embedded = embed_each(manifest, entries, with_titles=bool(settings.picture_embedder))
     done = [each._replace(entries=own) for each, own in zip(prepared, embedded, strict=True)]
     return done, list(unseen.items())

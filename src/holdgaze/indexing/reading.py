@@ -10,10 +10,9 @@ import subprocess
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from queue import LifoQueue
 from threading import Lock
@@ -23,10 +22,14 @@ from holdgaze import readers
 from holdgaze.core.errors import first_line
 from holdgaze.core.records import Document, Unread
 from holdgaze.indexing import worker
+from holdgaze.models import hardware
 from holdgaze.readers.own import OwnReaders
 
 # Each may hold the OCR models, about 1 GB.
 _MOST_WORKERS = 4
+# So much is read ahead, to keep the workers busy while a batch is embedded.
+_AHEAD_FILES, _AHEAD_BYTES = 256, 16 * 2**20
+_POLL_SECONDS = 0.5
 _NONE: OwnReaders = {}
 
 
@@ -46,7 +49,11 @@ class _Worker:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+            env=os.environ
+            | {
+                "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),
+                "HOLDGAZE_DEVICE": hardware.chosen(),
+            },
         )
         assert process.stdin
         assert process.stdout
@@ -83,10 +90,20 @@ def _read_here(read: Callable[[Path], Document], file: Path) -> Document | Unrea
         return Unread("failed", f"Its reader failed ({first_line(error)}).")
 
 
-class Workers:
-    """The processes of one run. Close it to end them."""
+def _size(file: Path) -> int:
+    with suppress(OSError):  # its reader will say what is wrong
+        return file.stat().st_size
+    return 0
 
-    def __init__(self) -> None:
+
+class Workers:
+    """The processes of one run. Close it to end them.
+
+    `meanwhile` is called, in the caller's thread, while it waits for a slow file.
+    """
+
+    def __init__(self, meanwhile: Callable[[], None] = lambda: None) -> None:
+        self._meanwhile = meanwhile
         self._all = [_Worker() for _ in range(min(os.cpu_count() or 1, _MOST_WORKERS))]
         self._idle: LifoQueue[_Worker] = LifoQueue()
         for each in self._all:
@@ -99,20 +116,29 @@ class Workers:
     def read_all(
         self, files: Sequence[tuple[Path, dict[str, Any]]], timeout: float, own: OwnReaders = _NONE
     ) -> Iterator[Document | Unread]:
-        """Each file's result in turn, read with its options. Reading stays only a little ahead.
+        """Each file's result in turn, read with its options. Reading stays a bounded way ahead.
 
         `own` readers can't be sent to a process, so they run in this one, in the caller's thread.
         """
-        waiting = (
-            partial(_read_here, own[suffix], file)
-            if (suffix := file.suffix.lower()) in own
-            else self._threads.submit(self._read, file, options, timeout).result
-            for file, options in files
-        )
-        under_way = deque(islice(waiting, 2 * len(self._all)))
+        under_way: deque[tuple[Callable[[], Document | Unread], int]] = deque()
+        for file, options in files:
+            if (suffix := file.suffix.lower()) in own:
+                result = partial(_read_here, own[suffix], file)
+            else:
+                reading = self._threads.submit(self._read, file, options, timeout)
+                result = partial(self._awaited, reading)
+            under_way.append((result, _size(file)))
+            while len(under_way) > 2 * len(self._all) and (
+                len(under_way) > _AHEAD_FILES or sum(size for _, size in under_way) > _AHEAD_BYTES
+            ):
+                yield under_way.popleft()[0]()
         while under_way:
-            under_way.extend(islice(waiting, 1))
-            yield under_way.popleft()()
+            yield under_way.popleft()[0]()
+
+    def _awaited(self, reading: Future[Document | Unread]) -> Document | Unread:
+        while not wait([reading], _POLL_SECONDS).done:
+            self._meanwhile()
+        return reading.result()
 
     def _read(self, file: Path, options: dict[str, Any], timeout: float) -> Document | Unread:
         if readers.reader_for(file) == "recording":

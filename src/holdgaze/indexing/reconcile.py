@@ -58,7 +58,8 @@ class Reconciler:
         self._store = store
         self._settings = settings
         self._manifest = manifest
-        self.writer, self.workers = Writer(store, manifest), Workers()
+        self.writer = Writer(store, manifest, with_titles=bool(settings.picture_embedder))
+        self.workers = Workers(meanwhile=self.writer.commit_if_due)
         records = [each for each in store.files().values() if each.root] if known is None else known
         self._recipes = Recipes(settings, records, manifest, own)
         self._known = Known(records, self._recipes, own)

@@ -18,6 +18,7 @@ _BATCH_PASSAGES = 1024
 _BATCH_PICTURES = 64
 # A run that is killed loses about this much reading, and one batch of embedding.
 _BATCH_SECONDS = 30
+_DOUBLINGS = 4  # from the first batch to one of those sizes
 _COMMITS_BETWEEN_COMPACTIONS = 50
 _UNINDEXED_ROWS = 64
 
@@ -37,9 +38,9 @@ def writing(store: Store, settings: Settings) -> Iterator[tuple[Store, Manifest]
 class Writer:
     """A file is in one batch, whole, and a batch is one commit."""
 
-    def __init__(self, store: Store, manifest: Manifest) -> None:
+    def __init__(self, store: Store, manifest: Manifest, *, with_titles: bool) -> None:
         self._store = store
-        self._manifest = manifest
+        self._manifest, self._with_titles = manifest, with_titles
         self._commits = 0
         self._start_batch()
 
@@ -69,7 +70,13 @@ class Writer:
         entries = content.entries
         pictures = sum(entry.passage.picture is not None for entry in entries)
         self._size += 1 + len(entries) + pictures * _BATCH_PASSAGES // _BATCH_PICTURES
-        if self._size >= _BATCH_PASSAGES or time.monotonic() - self._started > _BATCH_SECONDS:
+        self.commit_if_due()
+
+    def commit_if_due(self) -> None:
+        """The first batches are small, so that their files can be searched while more are read."""
+        share = 2.0 ** min(self._commits - _DOUBLINGS, 0)
+        is_late = time.monotonic() - self._started > share * _BATCH_SECONDS
+        if self._batch and (is_late or self._size >= share * _BATCH_PASSAGES):
             self._commit()
             if self._commits % _COMMITS_BETWEEN_COMPACTIONS == 0:
                 self._store.compact()
@@ -87,10 +94,10 @@ class Writer:
 
     def _commit(self, removed: Sequence[str] = ()) -> None:
         removed = [*self._removed, *removed]
-        embedded = embed_each(self._manifest, [own.entries for own in self._batch])
+        entries = [own.entries for own in self._batch]
+        embedded = embed_each(self._manifest, entries, with_titles=self._with_titles)
         files = [
-            own._replace(entries=entries)
-            for own, entries in zip(self._batch, embedded, strict=True)
+            own._replace(entries=each) for own, each in zip(self._batch, embedded, strict=True)
         ]
         if files or removed:
             self._store.commit(files, removed)

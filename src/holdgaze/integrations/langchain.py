@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from holdgaze.api import Index
+from holdgaze.api.index import Index
 from holdgaze.core.errors import how_to_add
 from holdgaze.core.records import Hit
 from holdgaze.integrations import metadata_of

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from holdgaze.api import Index
-from holdgaze.api.index import Places
+from holdgaze.api.index import Index, Places
 from holdgaze.core.errors import how_to_add
 from holdgaze.core.filters import Where
 from holdgaze.core.records import Hit

@@ -7,7 +7,7 @@ from typing import Any
 from holdgaze.core.adapters import Card
 from holdgaze.core.errors import InputError
 from holdgaze.core.settings import DEFAULT_EMBEDDER, OFF, Settings, override
-from holdgaze.models import catalogue
+from holdgaze.models import catalogue, defaults
 from holdgaze.models.generator import Access, Generator
 from holdgaze.models.gguf_files import is_gguf
 from holdgaze.models.hub import lasting_name
@@ -24,6 +24,9 @@ class Models:
     own_reranker: Reranker | None = None
     own_verifier: Verifier | None = None
     indexed_with: str | None = None  # the embedder of the index at hand
+
+    def __post_init__(self) -> None:
+        catalogue.configure(self.settings)
 
     def using(self, **changes: Any) -> "Models":
         return replace(self, settings=override(self.settings, **changes))
@@ -79,16 +82,16 @@ class Models:
             limits = settings.remote_timeout, settings.remote_window
             yield catalogue.remote(url, settings.model, key, *limits)
         elif name := settings.model:
-            is_quantised = is_gguf(name) or (name == catalogue.DEFAULT_LLM and needs is Access.TEXT)
+            is_quantised = is_gguf(name) or (name == defaults.DEFAULT_LLM and needs is Access.TEXT)
             yield catalogue.quantised(name) if is_quantised else catalogue.generator(name)
         else:
             yield from _defaults(pictures, needs)
 
 
 def _defaults(pictures: bool, needs: Access) -> Iterator[Generator]:
-    *preferred, last = catalogue.default_generators(pictures=pictures)
+    *preferred, last = defaults.generators(pictures=pictures)
     for name in preferred:
-        if name == catalogue.DEFAULT_LLM:
+        if name == defaults.DEFAULT_LLM:
             if needs is Access.TEXT:
                 yield catalogue.quantised(name)
                 return

@@ -2,13 +2,15 @@
 
 import json
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock
 
 from holdgaze.core.errors import InputError, first_line
-from holdgaze.models.hub import fetch, silence_telemetry, stamp
+from holdgaze.models.hub import assets, fetch, silence_telemetry, stamp
 
+_QUANTISED = "Q4_0.gguf"
 _SHARDS = "model.safetensors.index.json"
 _BESIDE_WEIGHTS = ("config.json", "tokenizer.json", "tokenizer_config.json", _SHARDS)
 
@@ -17,11 +19,32 @@ def is_gguf(name: str) -> bool:
     return name.lower().endswith(".gguf")
 
 
-def gguf_file(name: str) -> Path:
-    """`name` is a GGUF file, one on the hub as `owner/repository/file.gguf`, or a model's name."""
+def gguf_on_disk(name: str) -> Path | None:
+    """What `gguf_file` gives, if that needs no download."""
+    from huggingface_hub import try_to_load_from_cache
+
     if (file := Path(name).expanduser()).is_file():
         return file
+    owner, model, *rest = (*name.split("/", 2), "")
+    repository, own = (f"{owner}/{model}", rest[0]) if is_gguf(name) and rest else _published(name)
+    folder = assets() / owner / model
+    files = [folder / Path(own).name, *[folder / _QUANTISED] * (not is_gguf(name))]
+    with suppress(ValueError):  # which a bad name raises
+        if isinstance(cached := try_to_load_from_cache(repository, own), str):
+            files.append(Path(cached))
+    return next((each for each in files if each.is_file()), None)
+
+
+def _published(name: str) -> tuple[str, str]:
+    """The repository and the file in which its publisher has it in 4 bits."""
+    return f"{name}-GGUF", f"{name.partition('/')[2]}-Q4_K_M.gguf"
+
+
+def gguf_file(name: str) -> Path:
+    """`name` is a GGUF file, one on the hub as `owner/repository/file.gguf`, or a model's name."""
     silence_telemetry()
+    if file := gguf_on_disk(name):
+        return file
     from huggingface_hub import cached_assets_path
 
     try:
@@ -38,17 +61,16 @@ def gguf_file(name: str) -> Path:
         ) from error
 
 
-def adapter_files(adapter: Path, base: str, *, is_published: bool) -> tuple[Path, Path] | None:
-    """The base's GGUF file and the adapter's, or None for a base that can't be converted.
+def adapter_files(adapter: Path, base: str, *, is_published: bool) -> tuple[Path, Path]:
+    """The base's GGUF file and the adapter's.
 
     A base is kept in 8 bits, unless it `is_published` and so on disk in 4 already.
     """
     from huggingface_hub import cached_assets_path
 
-    from holdgaze.models.convert import Q8_0, can_convert, convert, convert_adapter
+    from holdgaze.models.convert import Q8_0, convert, convert_adapter
 
-    if not can_convert(weights := Path(fetch(base))):
-        return None
+    weights = Path(fetch(base))
     folder = cached_assets_path("holdgaze", "adapters", stamp(weights))
     model, lora = folder / "Q8_0.gguf", folder / f"{stamp(adapter)}.gguf"
     with FileLock(folder / "lock"):
@@ -82,11 +104,11 @@ def _prepared(name: str, folder: Path) -> Path:
 
     from holdgaze.models.convert import convert
 
-    if (quantised := folder / "Q4_0.gguf").exists():
+    if (quantised := folder / _QUANTISED).exists():
         return quantised
     if not (weights := folder / "weights").exists():
         try:
-            return download(f"{name}-GGUF", f"{name.partition('/')[2]}-Q4_K_M.gguf", folder)
+            return download(*_published(name), folder)
         except HfHubHTTPError as error:  # a mirror may lack the publisher's file
             if error.response.status_code not in (401, 403, 404):
                 raise

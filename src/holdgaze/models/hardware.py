@@ -1,43 +1,106 @@
-"""Where models run, and in what precision."""
+"""Where models run. On a machine with no GPU, finding that out imports no torch."""
 
+import ctypes
 import os
+import platform
+import sys
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext, suppress
+from functools import cache
+from pathlib import Path
+from threading import RLock
+from typing import Any
 
-import torch
+import psutil
 
-from holdgaze.core.settings import precision
+from holdgaze.core.errors import InputError
+
+_chosen: str | None = None
+_metal = RLock()
+
+
+def choose(name: str) -> None:
+    """For the models that this process loads from now on."""
+    global _chosen
+    _chosen = name
+
+
+def chosen() -> str:
+    """The `device` setting. A worker process has it in its environment."""
+    return _chosen or os.environ.get("HOLDGAZE_DEVICE") or "auto"
 
 
 def device() -> str:
+    """As torch names it."""
+    if (wanted := chosen()) in ("auto", "cpu"):
+        return "cpu" if wanted == "cpu" else best_device()
+    if wanted != best_device():
+        raise InputError(
+            f"The device is set to {wanted}, and torch finds none. "
+            "Unset it, or see: holdgaze doctor"
+        )
+    return wanted
+
+
+@cache
+def best_device() -> str:
+    if not (has_cuda_driver() or is_apple_silicon()):
+        return "cpu"
+    import torch
+
     if torch.cuda.is_available():
         return "cuda"
     return "mps" if torch.backends.mps.is_available() else "cpu"
 
 
+@cache
+def has_cuda_driver() -> bool:
+    """NVIDIA's, or AMD's ROCm, which torch also calls cuda."""
+    with suppress(OSError):
+        return bool(ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"))
+    return Path("/dev/kfd").exists()
+
+
+def is_apple_silicon() -> bool:
+    return platform.system() == "Darwin" and platform.machine() == "arm64"
+
+
+def turn() -> AbstractContextManager[Any]:
+    """To use torch's device. On Apple's GPU, two threads at once abort the process."""
+    return _metal if is_apple_silicon() and chosen() != "cpu" else nullcontext()
+
+
+def in_turns(pieces: Iterator[str]) -> Iterator[str]:
+    """The device is free between them, when the caller's own code runs."""
+    while True:
+        with turn():
+            piece = next(pieces, None)
+        if piece is None:
+            return
+        yield piece
+
+
+def cores() -> int:
+    """Physical ones that this process may use, or as OMP_NUM_THREADS says."""
+    with suppress(ValueError):
+        return max(int(os.environ.get("OMP_NUM_THREADS", "")), 1)
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else sys.maxsize
+    return min(psutil.cpu_count(logical=False) or os.cpu_count() or 1, allowed)
+
+
+def gpu_gib() -> float:
+    """Free for models. Apple's GPU shares the machine's memory, up to a limit that macOS sets."""
+    if device() == "cpu":
+        return 0.0
+    import torch
+
+    is_cuda = device() == "cuda"
+    return (torch.cuda.mem_get_info()[0] if is_cuda else torch.mps.recommended_max_memory()) / 2**30
+
+
 def use_own_gpu() -> None:
     """Of several processes on a machine, each would otherwise load its models on the first GPU."""
     if device() == "cuda":
+        import torch
+
         torch.cuda.set_device(int(os.environ.get("LOCAL_RANK") or 0))
-
-
-def may_round() -> bool:
-    return precision() == "auto"
-
-
-def dtype() -> torch.dtype:
-    if not may_round():
-        return torch.float32
-    if device() == "cuda":
-        is_native = torch.cuda.is_bf16_supported(including_emulation=False)
-        return torch.bfloat16 if is_native else torch.float16
-    if device() == "mps":
-        return torch.bfloat16 if torch.backends.mps.is_macos_or_newer(14, 0) else torch.float16
-    # Other CPUs emulate half precision, far slower than they run float32.
-    return torch.bfloat16 if cpu_has("avx512_bf16") else torch.float32
-
-
-def cpu_has(instructions: str) -> bool:
-    return bool(torch.cpu.get_capabilities().get(instructions))
-
-
-def free_gpu_gib() -> float:
-    return torch.cuda.mem_get_info()[0] / 2**30 if device() == "cuda" else 0.0

@@ -15,6 +15,8 @@ from holdgaze.core.settings import OFF
 # Safetensors only: pickled weights can run code, and many repositories hold both.
 _WANTED = ["*.json", "*.txt", "*.model", "*.jinja", "model*.safetensors", "*/model.safetensors"]
 _UNWANTED = ["onnx/*", "openvino/*"]
+# A smaller model's time goes on Python, so rounding it would gain nothing.
+_LARGE_BYTES = 32 * 2**20
 _one_load = RLock()  # transformers changes torch's global state while it loads
 
 
@@ -26,21 +28,8 @@ def silence_telemetry() -> None:
 
 def fetch(name: str) -> str:
     """The folder of the model called `name`. The network is used only if it isn't on disk yet."""
-    silence_telemetry()
-    if (folder := Path(name).expanduser()).is_dir():
-        return str(folder)
-
-    from huggingface_hub import snapshot_download
-
-    def snapshot(*, offline: bool) -> str:
-        return snapshot_download(
-            name, allow_patterns=_WANTED, ignore_patterns=_UNWANTED, local_files_only=offline
-        )
-
     try:
-        with suppress(FileNotFoundError):
-            return snapshot(offline=True)
-        return snapshot(offline=False)
+        return on_disk(name) or _snapshot(name, offline=False)
     except Exception as error:  # the hub's errors share no base class
         raise InputError(
             f"The model {name} is not a folder and can't be downloaded from Hugging Face "
@@ -48,12 +37,43 @@ def fetch(name: str) -> str:
         ) from error
 
 
+def on_disk(name: str) -> str | None:
+    if (folder := Path(name).expanduser()).is_dir():
+        return str(folder)
+    with suppress(FileNotFoundError, ValueError):
+        return _snapshot(name, offline=True)
+    return None
+
+
+def _snapshot(name: str, *, offline: bool) -> str:
+    silence_telemetry()
+    from huggingface_hub import snapshot_download
+
+    return snapshot_download(
+        name, allow_patterns=_WANTED, ignore_patterns=_UNWANTED, local_files_only=offline
+    )
+
+
 @contextmanager
 def loading(name: str, role: str) -> Iterator[str]:
-    """Yield the model's folder, and turn a failure to load it into one line."""
+    """Yield the model's folder, for transformers to load it from."""
     folder = fetch(name)
-    with _one_load, _not_collecting(), _quietly(name, role):
+    with _one_load, _not_collecting(), _quietly(), explained(name, role):
         yield folder
+
+
+@contextmanager
+def explained(name: str, role: str) -> Iterator[None]:
+    """Turn a failure to load a model into one line."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:  # each family fails in its own way
+        raise InputError(
+            f"{name} can't be loaded as a{'n' * (role[0] in 'aeiou')} {role} "
+            f"({first_line(error)}). Name another model, with safetensors weights."
+        ) from error
 
 
 @contextmanager
@@ -69,7 +89,7 @@ def _not_collecting() -> Iterator[None]:
 
 
 @contextmanager
-def _quietly(name: str, role: str) -> Iterator[None]:
+def _quietly() -> Iterator[None]:
     from transformers.utils import logging
 
     # Downloads keep their progress bars; loading takes a second and needs none.
@@ -80,15 +100,26 @@ def _quietly(name: str, role: str) -> Iterator[None]:
     hook = logging.set_tqdm_hook(lambda bar, args, kwargs: bar(*args, **kwargs | {"disable": True}))
     try:
         yield
-    except Exception as error:  # each family fails in its own way
-        raise InputError(
-            f"{name} can't be loaded as {role} ({first_line(error)}). "
-            "Name another model, with safetensors weights."
-        ) from error
     finally:
         logging.set_tqdm_hook(hook)
         logging.set_verbosity(verbosity)
         embedders.setLevel(level)
+
+
+def assets() -> Path:
+    """Where what is derived from models is kept: in Hugging Face's cache, beside them."""
+    silence_telemetry()
+    from huggingface_hub.constants import HF_ASSETS_CACHE
+
+    return Path(HF_ASSETS_CACHE).expanduser() / "holdgaze"
+
+
+def weights_gb(folder: str | Path) -> float:
+    return sum(file.stat().st_size for file in Path(folder).glob("*.safetensors")) / 1e9
+
+
+def is_large(folder: str | Path) -> bool:
+    return weights_gb(folder) * 1e9 > _LARGE_BYTES
 
 
 def stamp(folder: Path) -> str:

@@ -8,19 +8,24 @@ while a sentence is verified: on a CPU, its threads crawl if they must share the
 import ctypes
 import json
 import math
+import os
 import secrets
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from http.client import HTTPConnection
+from itertools import takewhile
+from operator import eq
 from pathlib import Path
+from threading import Lock
 from typing import Any
 from urllib.parse import urlsplit
 
 import xllamacpp
 
 from holdgaze.core.errors import HoldgazeError
-from holdgaze.core.prompt import Prompt
+from holdgaze.core.prompt import Kind, Prompt, Segment
 from holdgaze.core.stopping import stop_if_asked
+from holdgaze.models import hardware, saved_prompts
 from holdgaze.models.generator import LIKELIEST
 from holdgaze.models.messages import (
     ChatGenerator,
@@ -31,7 +36,7 @@ from holdgaze.models.messages import (
 
 WINDOW = 4096
 _DECODE_STEP = 16  # tokens between two chances to stop
-_SAVED_CACHES_MIB = 256  # of earlier prompts, such as the planner's
+_SAVED_CACHES_MIB = 128  # of earlier prompts, such as one that a translation interrupted
 # An answer often copies its passage: after so many matching tokens, so many more are drafted.
 _MATCHED, _DRAFTED = 3, 3
 _SOFT_PAUSE = 1
@@ -45,7 +50,7 @@ class LlamaCpp(ChatGenerator):
 
     def __init__(self, name: str, file: Path, lora: Path | None = None) -> None:
         self.name, self._key = name, secrets.token_hex()
-        self.is_on_cpu = not any(
+        self.is_on_cpu = hardware.chosen() == "cpu" or not any(
             device["type"].name.endswith("GPU") for device in xllamacpp.get_device_info()
         )
         params = engine_params(file, self._key)
@@ -59,13 +64,44 @@ class LlamaCpp(ChatGenerator):
         ]
         params.speculative.ngram_simple.size_n = _MATCHED
         params.speculative.ngram_simple.size_m = _DRAFTED
+        self._saved = None
+        if folder := saved_prompts.folder():
+            params.slot_save_path = f"{folder}{os.sep}"
+            weights = [*filter(None, [file, lora])]
+            self._saved = saved_prompts.SavedPrompts(folder, weights, self.is_on_cpu)
         self._server = xllamacpp.Server(params)
+        self._system, self._turn = "", Lock()  # the system prompt that was read last
 
     def reading(self, picture_size: int) -> "LlamaCppReading":
         return LlamaCppReading(self, picture_size)
 
     def count_tokens(self, text: str) -> int:
         return len(self.request("tokenize", content=text, parse_special=False)["tokens"])
+
+    def complete(self, prompt: Prompt, tokens: list[int], count: int, **options: Any) -> Any:
+        """`tokens` are the prompt's, and those of its reply so far."""
+        system = "".join(each.text for each in prompt if each.kind is Kind.SYSTEM)
+        _release_openmp_threads()
+        with self._turn:
+            if self._saved and system and system != self._system:
+                self._saved.put_in_place(self._opening(system), self.request)
+                self._system = system
+            return self.request(
+                "completion", prompt=tokens, n_predict=count, temperature=0, **options
+            )
+
+    def tokens(self, said: list[dict[str, Any]]) -> list[int]:
+        options = {"enable_thinking": False}
+        chat = self.request("apply-template", messages=said, chat_template_kwargs=options)
+        return list(self.request("tokenize", content=chat["prompt"], add_special=True)["tokens"])
+
+    def _opening(self, system: str) -> list[int]:
+        """The tokens that all prompts with this system message start with."""
+        one, other = (
+            self.tokens(messages([Segment(Kind.SYSTEM, system), Segment(Kind.QUESTION, each)], 0))
+            for each in "A?"
+        )
+        return [own for own, _ in takewhile(lambda pair: eq(*pair), zip(one, other, strict=False))]
 
     def request(self, route: str, **body: Any) -> Any:
         """Over HTTP: the bindings have no tokenizer, and their own calls don't hear Ctrl-C."""
@@ -88,14 +124,10 @@ def engine_params(file: Path, key: str) -> Any:
     params.verbosity, params.warmup = 0, False
     # The CPU's kernels repack the weights, so a mapped file would be in memory twice.
     params.load_mode = xllamacpp.llama_load_mode.LLAMA_LOAD_MODE_NONE
-    params.cpuparams.n_threads = params.cpuparams_batch.n_threads = _threads()
+    params.cpuparams.n_threads = params.cpuparams_batch.n_threads = hardware.cores()
+    if hardware.chosen() == "cpu":
+        params.n_gpu_layers = 0
     return params
-
-
-def _threads() -> int:
-    import torch
-
-    return int(torch.get_num_threads())  # one for each core, or as OMP_NUM_THREADS says
 
 
 def _release_openmp_threads() -> None:
@@ -127,14 +159,16 @@ class LlamaCppReading(ChatReading):
         return len(self._tokens(prompt))
 
     def reply(self, prompt: Prompt, max_new_tokens: int) -> Iterator[str]:
-        return without_reasoning(self._decode(self._tokens(prompt), max_new_tokens))
+        return without_reasoning(self._decode(prompt, max_new_tokens))
 
     def json_reply(self, prompt: Prompt, fields: dict[str, Any], max_new_tokens: int) -> str:
         tokens, grammar = self._tokens(prompt), _grammar(fields)
-        return str(self._complete(tokens, max_new_tokens, grammar=grammar)["content"])
+        return str(
+            self.generator.complete(prompt, tokens, max_new_tokens, grammar=grammar)["content"]
+        )
 
     def first_tokens(self, prompt: Prompt) -> list[tuple[str, float]]:
-        reply = self._complete(self._tokens(prompt), 1, n_probs=LIKELIEST)
+        reply = self.generator.complete(prompt, self._tokens(prompt), 1, n_probs=LIKELIEST)
         # It gives none where the first token is only part of a character, as in Chinese.
         firsts = reply.get("completion_probabilities", [])[:1]
         return [
@@ -144,19 +178,15 @@ class LlamaCppReading(ChatReading):
         ]
 
     def _tokens(self, prompt: Prompt) -> list[int]:
-        request = self.generator.request
-        chat = request(
-            "apply-template",
-            messages=messages(prompt, self.picture_size),
-            chat_template_kwargs={"enable_thinking": False},
-        )
-        return list(request("tokenize", content=chat["prompt"], add_special=True)["tokens"])
+        return self.generator.tokens(messages(prompt, self.picture_size))
 
-    def _decode(self, prompt: list[int], max_new_tokens: int) -> Iterator[str]:
+    def _decode(self, prompt: Prompt, max_new_tokens: int) -> Iterator[str]:
         reply: list[int] = []
-        sent, self.was_cut = 0, False
+        tokens, sent, self.was_cut = self._tokens(prompt), 0, False
         while (left := max_new_tokens - len(reply)) > 0:
-            step = self._complete(prompt + reply, min(left, _DECODE_STEP), return_tokens=True)
+            step = self.generator.complete(
+                prompt, tokens + reply, min(left, _DECODE_STEP), return_tokens=True
+            )
             has_ended = step["stop_type"] == "eos"
             reply += step["tokens"][: -1 if has_ended else None]
             # One character can take several tokens; until the last, it decodes as U+FFFD.
@@ -166,9 +196,3 @@ class LlamaCppReading(ChatReading):
             if has_ended:
                 return
         self.was_cut = True
-
-    def _complete(self, tokens: list[int] | str, count: int, **options: Any) -> Any:
-        _release_openmp_threads()
-        return self.generator.request(
-            "completion", prompt=tokens, n_predict=count, temperature=0, **options
-        )

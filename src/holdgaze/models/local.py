@@ -27,7 +27,8 @@ class LocalGenerator(Generator):
         self.model = model
         self.tokenizer = tokenizer
         self.is_on_cpu = model.device.type == "cpu"
-        self.gives_probabilities = model.num_parameters() > LARGE
+        weights = (*model.parameters(), *model.buffers())
+        self.gives_probabilities = sum(each.numel() for each in weights) > LARGE
         self.skill = Skill.INSTRUCTIONS if self.gives_probabilities else Skill.SENTENCES
 
     @cached_property

@@ -1,34 +1,56 @@
 """Fewer bits, and the quickest of torch's kernels for them. docs/performance.md has the reasons."""
 
+import sys
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from holdgaze.models import hardware
+from holdgaze.core.settings import precision
+from holdgaze.models.hardware import device
+from holdgaze.models.hub import is_large
 
-# A smaller model's time goes on Python, so rounding it would gain nothing.
-_WORTH_ROUNDING_BYTES = 32 * 2**20
+# Their code never reads a layer's weights but through the layer.
+_CAN_KEEP_HALF = ("idefics3", "smolvlm", "llama", "granite", "granitemoehybrid")
 # Up to so many tokens, a layer's time goes on reading its weights. Past it, on arithmetic.
 _FEW_TOKENS = 8
 _INT8_BLOCK = 32  # the kernel reads a row in whole blocks
 _ROWS = 128  # rounded at a time, to stay in the CPU's cache
 
 
+def dtype() -> torch.dtype:
+    if precision() == "float32":
+        return torch.float32
+    if device() == "cuda":
+        is_native = torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.bfloat16 if is_native else torch.float16
+    if device() == "mps":
+        return torch.bfloat16 if torch.backends.mps.is_macos_or_newer(14, 0) else torch.float16
+    # Other CPUs emulate half precision, far slower than they run float32.
+    return torch.bfloat16 if _cpu_has("avx512_bf16") else torch.float32
+
+
 def dtype_for(folder: str) -> torch.dtype:
-    return hardware.dtype() if _is_large(folder) else torch.float32
+    return dtype() if is_large(folder) else torch.float32
 
 
-def _is_large(folder: str) -> bool:
-    weights = Path(folder).glob("*.safetensors")
-    return sum(file.stat().st_size for file in weights) > _WORTH_ROUNDING_BYTES
+def has_8_bit_kernel() -> bool:
+    """In torch's Windows build it is scalar, and several times slower than float32."""
+    return device() == "cpu" and _cpu_has("avx2") and sys.platform != "win32"
+
+
+def _decodes_in_8_bits(folder: str) -> bool:
+    return precision() == "auto" and is_large(folder) and has_8_bit_kernel()
+
+
+def _cpu_has(instructions: str) -> bool:
+    return bool(torch.cpu.get_capabilities().get(instructions))
 
 
 def decode_in_8_bits(model: Any, folder: str) -> None:
     """Give the layers that run for each new token 8-bit weights, for short passes alone."""
-    if not (hardware.may_round() and _is_large(folder) and _is_on_x86()):
+    if not _decodes_in_8_bits(folder):
         return
     for layer in [*model.get_decoder().modules(), model.get_output_embeddings()]:
         if type(layer) is nn.Linear and layer.in_features % _INT8_BLOCK == 0:
@@ -76,44 +98,27 @@ def _int8_linear(weights: Int8Weights, bias: Tensor | None, full: Any, inputs: T
     return outputs.to(inputs.dtype) if bias is None else outputs + bias
 
 
-def multiply_on_onednn(model: Any) -> None:
-    """torch's default for float32, MKL, leaves AVX-512 unused on AMD's CPUs."""
-    if _is_on_x86() and hardware.cpu_has("avx512_f") and torch.backends.mkldnn.is_available():
-        for layer in model.modules():
-            if type(layer) is nn.Linear and layer.weight.dtype == torch.float32:
-                layer.forward = partial(_onednn_linear, layer.weight, layer.bias)  # type: ignore[method-assign]
-
-
-def _onednn_linear(weight: Tensor, bias: Tensor | None, inputs: Tensor) -> Tensor:
-    outputs: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
-    return outputs
-
-
-def _is_on_x86() -> bool:
-    return hardware.device() == "cpu" and hardware.cpu_has("avx2")
+def can_keep_half(config: Any, folder: str) -> bool:
+    """Only prefill then reads the weights, and widening them is a small part of its time."""
+    is_wide = _decodes_in_8_bits(folder) and dtype() == torch.float32
+    return is_wide and config.model_type in _CAN_KEEP_HALF
 
 
 def compute_in_float32(model: Any) -> None:
-    """The token table stays mapped from its file, so only the rows that are used take memory."""
-    table = model.get_input_embeddings()
-    stored, table.weight = table.weight.data, None
+    """Its matrices stay as they are stored, in half the memory. No result changes."""
+    layers = [each for each in model.modules() if type(each) in (nn.Linear, nn.Embedding)]
+    shared = {id(each.weight): each.weight.data for each in layers}  # a head may be the table
+    stored = [shared[id(each.weight)] for each in layers]
+    for layer in layers:
+        del layer.weight  # as a parameter, it would pass for the whole model's precision
     model.float()
-    _set_table(table, stored)
+    for layer, weight in zip(layers, stored, strict=True):
+        layer.register_buffer("weight", weight)
+        if type(layer) is nn.Linear:
+            layer.forward = partial(_widened_linear, weight, layer.bias)  # type: ignore[method-assign]
+        else:
+            layer.register_forward_hook(lambda _module, _ids, rows: rows.float())
 
 
-def halve_embeddings(model: Any) -> None:
-    """Keep a token table that was trained in half precision in that form. No result changes."""
-    table, head = model.get_input_embeddings(), model.get_output_embeddings()
-    weights = table.weight
-    if type(table) is not torch.nn.Embedding or (head is not None and head.weight is weights):
-        return
-    for half in (torch.bfloat16, torch.float16) if weights.dtype == torch.float32 else ():
-        if all(torch.equal(rows.to(half).float(), rows) for rows in weights.data.split(4096)):
-            _set_table(table, weights.data.to(half))
-            return
-
-
-def _set_table(table: nn.Embedding, weights: Tensor) -> None:
-    table.register_forward_hook(lambda _module, _ids, rows: rows.float())
-    del table.weight  # as a parameter, it would pass for the whole model's precision
-    table.register_buffer("weight", weights)
+def _widened_linear(weight: Tensor, bias: Tensor | None, inputs: Tensor) -> Tensor:
+    return nn.functional.linear(inputs, weight.float(), bias)

@@ -25,9 +25,9 @@ class Transcriber:
         """(start, end, text) in the language that is spoken; none where nobody speaks."""
         inputs = self._processor(
             sound, sampling_rate=rate, return_attention_mask=True, return_tensors="pt"
-        ).to(device())
+        ).to(self._model.device)
         config = self._model.generation_config
-        start = torch.tensor([[config.decoder_start_token_id]], device=device())
+        start = torch.tensor([[config.decoder_start_token_id]], device=self._model.device)
         first = self._model(inputs.input_features, decoder_input_ids=start).logits[0, 0]
         # The token for "no speech" comes just before that for "no timestamps".
         if first.softmax(-1)[config.no_timestamps_token_id - 1] > _NO_SPEECH:

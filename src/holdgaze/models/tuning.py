@@ -27,7 +27,7 @@ class Tunable:
     """A decoder with a LoRA adapter: a new one, or that in the folder `adapter`."""
 
     def __init__(self, name: str, adapter: Path | None, picture_size: int) -> None:
-        with loading(name, "a model to train") as folder:
+        with loading(name, "model to train") as folder:
             config = hf.AutoConfig.from_pretrained(folder)
             sees = hasattr(config, "vision_config")
             kind: Any = hf.AutoModelForImageTextToText if sees else hf.AutoModelForCausalLM

@@ -41,9 +41,10 @@ class Scorer:
         if not passages:
             return []
         described = any(passage.picture for passage in passages)
+        entries = [Entry(passage, {}) for passage in passages]
         hits = fuse(
             unscored_hits(
-                embed(self._manifest, [Entry(passage, {}) for passage in passages]),
+                embed(self._manifest, entries, with_titles=bool(pictures)),
                 make_probes(self._manifest, query, pictures, described=described),
                 word_matches(partial(self._bm25, passages), self._count, query, pictures),
                 pictures,

@@ -19,6 +19,7 @@ calibrated forms: `likeness` for `picture`, and `title_z` and so on for the othe
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from heapq import nlargest
 from pathlib import PurePosixPath
 from threading import Lock
 from typing import TypeAlias
@@ -30,6 +31,7 @@ from holdgaze.core.pictures import Picture, fingerprint
 from holdgaze.core.records import Hit, Passage, values_of
 from holdgaze.core.settings import OFF
 from holdgaze.core.words import terms
+from holdgaze.indexing.titles import catch_up
 from holdgaze.models import catalogue, ocr
 from holdgaze.models.protocols import Reranker
 from holdgaze.store import Entry, Manifest, Store, Vector, VectorKind
@@ -55,12 +57,22 @@ def gather(store: Store, query: str, pictures: Sequence[Picture], depth: int) ->
     """The best `depth` passages by each signal, in no order and not yet scored."""
     described = not pictures and store.count("picture") > 0
     probes = make_probes(store.required_manifest(), query, pictures, described=described)
+    unstored = catch_up(store) if "title" in probes else {}
     matches = word_matches(lambda words: store.match(words, depth), store.count(), query, pictures)
     ids = {id for scores in matches.values() for id in scores}
     for probe in probes.values():
         for vector in probe.vectors:
             ids.update(store.nearest(probe.kind, vector, depth))
-    return unscored_hits(store.entries(ids), probes, matches, pictures)
+    if unstored:
+        photos = probes["title"].vectors
+        ids.update(nlargest(depth, unstored, key=lambda id: np.max(photos @ unstored[id])))
+    entries = (
+        replace(each, vectors={**each.vectors, "title": unstored[each.passage.id]})
+        if each.passage.id in unstored
+        else each
+        for each in store.entries(ids)
+    )
+    return unscored_hits(entries, probes, matches, pictures)
 
 
 def make_probes(

@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager
 from importlib.metadata import version
 from pathlib import Path
 
+import psutil
 import uvicorn
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import FileResponse
@@ -15,13 +16,14 @@ from fastapi.staticfiles import StaticFiles
 
 from holdgaze.core.errors import InputError
 from holdgaze.core.settings import Settings
-from holdgaze.server import files, openai_api, page_routes, questions
+from holdgaze.models.pool import POOL
+from holdgaze.server import files, openai_api, page_routes, questions, shell_routes
 from holdgaze.server.conversations import routes as conversations
 from holdgaze.server.failures import handle_failures
 from holdgaze.server.following import following
 from holdgaze.server.guard import Guard, cookie_name, is_loopback
 from holdgaze.server.service import Service
-from holdgaze.server.shapes import Failure
+from holdgaze.server.shapes import Failure, Memory
 
 _PAGE = Path(__file__).with_name("page")
 _CONNECTIONS_GRACE = 2  # seconds after Ctrl-C
@@ -44,11 +46,11 @@ def listen(host: str, port: int, settings: Settings) -> socket.socket:
         ) from error
 
 
-def http_server(settings: Settings, host: str) -> uvicorn.Server:
-    """Run it with the socket from `listen`."""
+def http_server(settings: Settings, host: str, token: str | None = None) -> uvicorn.Server:
+    """Run it with the socket from `listen`. The token admits its own user's commands."""
     return uvicorn.Server(
         uvicorn.Config(
-            _app(settings, host),
+            _app(settings, host, token),
             log_level="warning",
             server_header=False,
             ws="none",
@@ -64,7 +66,7 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
         app.state.service.answering.stop_all()
 
 
-def _app(settings: Settings, host: str) -> FastAPI:
+def _app(settings: Settings, host: str, token: str | None = None) -> FastAPI:
     app = FastAPI(
         title="holdgaze",
         lifespan=_lifespan,
@@ -76,7 +78,7 @@ def _app(settings: Settings, host: str) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.service, session = Service(settings), secrets.token_urlsafe()
-    app.add_middleware(Guard, settings, host, session)
+    app.add_middleware(Guard, settings, host, session, token)
     handle_failures(app)
     for router in (
         questions.router,
@@ -84,6 +86,7 @@ def _app(settings: Settings, host: str) -> FastAPI:
         openai_api.router,
         page_routes.router,
         conversations.router,
+        shell_routes.router,
     ):
         app.include_router(router)
     mimetypes.add_type("text/javascript", ".js")  # Windows' registry may say text/plain
@@ -98,6 +101,12 @@ def _app(settings: Settings, host: str) -> FastAPI:
     async def health() -> dict[str, str]:
         """It needs no key, and never waits for a model."""
         return {"status": "ok"}
+
+    @app.get("/api/memory", tags=["server"])
+    async def memory() -> Memory:
+        """Which models are loaded. It never waits for one."""
+        process_gb = psutil.Process().memory_info().rss / 1e9
+        return Memory(models=POOL.loaded(), budget_gb=POOL.budget_gb(), process_gb=process_gb)
 
     @app.post("/session", include_in_schema=False)
     async def open_session(request: Request) -> Response:

@@ -15,6 +15,7 @@ from holdgaze.core.settings import Settings
 from holdgaze.readers.limits import MIB
 from holdgaze.server.failures import refusal
 
+SHELL = "/shell"  # its routes take any settings, so the API key is not enough for them
 REQUEST_MIB = 32  # of any body but an upload's
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data: blob:; "
@@ -46,8 +47,10 @@ def _address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, settings: Settings, host: str, session: str) -> None:
-        self._app, self._session = app, session
+    def __init__(
+        self, app: ASGIApp, settings: Settings, host: str, session: str, token: str | None
+    ) -> None:
+        self._app, self._session, self._token = app, session, token
         self._key = settings.api_key.get_secret_value() if settings.api_key else None
         self._upload_mib = settings.upload_mib
         self._is_public = not is_loopback(host)
@@ -82,8 +85,12 @@ class Guard:
 
     def _refusal(self, request: HTTPConnection) -> Response | None:
         host, origin = request.headers.get("host", "").lower(), request.headers.get("origin")
+        if _bears(request, self._token):
+            return None
+        if request.scope["path"].startswith(f"{SHELL}/"):
+            return refusal(403, "This route is for the commands of the server's own user.")
         # A page that rebinds a name has no key, and a container's client calls us by any name.
-        if not (self._has_key(request) or self._is_ours(host)):
+        if not (_bears(request, self._key) or self._is_ours(host)):
             return refusal(403, "This Host is not ours. Add its name to the allowed_hosts setting.")
         if origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}"):
             return refusal(403, "Pages from another origin can't call this server.")
@@ -101,16 +108,17 @@ class Guard:
         is_known = is_loopback(name) or name in self._names
         return is_known or (self._is_public and _address(name) is not None)
 
-    def _has_key(self, request: HTTPConnection) -> bool:
-        scheme, _, given = request.headers.get("authorization", "").partition(" ")
-        return bool(self._key and scheme.lower() == "bearer" and _equal(given.strip(), self._key))
-
     def _is_admitted(self, request: HTTPConnection) -> bool:
         path, is_get = request.scope["path"], request.scope["method"] in ("GET", "HEAD")
         if is_get and (path in ("/", "/health") or path.startswith("/page/")):
             return True
         cookie = request.cookies.get(cookie_name(request), "")
-        return self._has_key(request) or (is_get and _equal(cookie, self._session))
+        return _bears(request, self._key) or (is_get and _equal(cookie, self._session))
+
+
+def _bears(request: HTTPConnection, secret: str | None) -> bool:
+    scheme, _, given = request.headers.get("authorization", "").partition(" ")
+    return bool(secret and scheme.lower() == "bearer" and _equal(given.strip(), secret))
 
 
 def _equal(given: str, secret: str) -> bool:

@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from holdgaze.core.errors import HoldgazeError
 from holdgaze.core.jobs import Emit, Job
+from holdgaze.models.pool import return_freed_memory
 
 _Result = TypeVar("_Result")
 
@@ -44,7 +45,14 @@ class Lane:
 
     def start(self, work: Callable[[Emit], _Result]) -> Job[_Result]:
         self._places.take()
-        return Job(self._threads, work, self._places.leave)
+
+        def then_tidy(emit: Emit) -> _Result:
+            try:
+                return work(emit)
+            finally:
+                return_freed_memory()
+
+        return Job(self._threads, then_tidy, self._places.leave)
 
     async def run(self, work: Callable[[], _Result]) -> _Result:
         return await self.start(lambda _: work()).result()

@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from holdgaze import readers
-from holdgaze.api import Index
+from holdgaze.api.index import Index
 from holdgaze.core.errors import HoldgazeError, InputError, NotFoundError
 from holdgaze.core.records import FileReport
 from holdgaze.core.settings import uploads_folder

@@ -7,7 +7,8 @@ from typing import Annotated, TypeVar
 
 from fastapi import Depends, Request
 
-from holdgaze.api import Assistant, Index
+from holdgaze.api.assistant import Assistant
+from holdgaze.api.index import Index
 from holdgaze.api.sources import Sources
 from holdgaze.core.jobs import Emit, Job
 from holdgaze.core.settings import Settings, conversations_folder, override

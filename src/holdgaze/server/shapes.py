@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from holdgaze.core.records import FileReport, Link, Match, Usage
 from holdgaze.core.tracks import Box
+from holdgaze.models.pool import Loaded
 from holdgaze.server.data_urls import MOST_PICTURES, pictures_in
 
 QUESTION_CHARACTERS = 8000
@@ -192,6 +193,12 @@ class Progress(BaseModel):
 
 class Activity(BaseModel):
     progress: Progress | None = Field(description="Null while nothing is being indexed.")
+
+
+class Memory(BaseModel):
+    models: list[Loaded] = Field(description="The most recently used first. Sizes are estimates.")
+    budget_gb: float = Field(description="For those together.")
+    process_gb: float = Field(description="What the whole process holds, as the system counts it.")
 
 
 class Fault(BaseModel):

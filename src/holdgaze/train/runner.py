@@ -14,7 +14,7 @@ from holdgaze.core.writing import write_whole
 from holdgaze.evaluate.contexts import Contexts
 from holdgaze.evaluate.datasets import Dataset, Question
 from holdgaze.evaluate.pages import render
-from holdgaze.models import catalogue
+from holdgaze.models import catalogue, defaults
 from holdgaze.models.hub import lasting_name, silence_telemetry
 from holdgaze.train.folder import TrainingFolder
 from holdgaze.train.plan import RETRIEVER, Plan, processes
@@ -42,6 +42,7 @@ def train(
     require_extra("trl", "peft")
     tunes_retriever = plan.stages == (RETRIEVER,)
     has_photos = any(each.image for each in dataset.questions)
+    catalogue.configure(settings)
     if settings.base_url or settings.adapter:
         raise InputError("Training starts from a model's own weights. Unset base_url and adapter.")
     if tunes_retriever and (has_photos or plan.context != "retrieved"):
@@ -54,7 +55,7 @@ def train(
         settings = override(settings, k=max(len(each.given("mixed")) for each in dataset.questions))
     settings = override(
         settings,
-        model=lasting_name(settings.model or catalogue.default_trainee(pictures=has_photos)),
+        model=lasting_name(settings.model or defaults.trainee(pictures=has_photos)),
         k=settings.k or (_MARGINALISED if tunes_retriever else _SATURATED),
         style="phrase",
         attach="none",

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from holdgaze.api import Assistant
+from holdgaze.api.assistant import Assistant
 from holdgaze.core.errors import HoldgazeError, InputError
 from holdgaze.core.jobs import Emit, Job, StoppedError
 from holdgaze.indexing.walk import places_of

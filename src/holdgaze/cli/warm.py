@@ -1,0 +1,133 @@
+"""A server that is running on the same index, and has the models loaded already."""
+
+import json
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from http.client import HTTPConnection, HTTPException
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from holdgaze.answer.stream import AnswerStream
+from holdgaze.cli.terminal import warn
+from holdgaze.core.errors import HoldgazeError, InputError
+from holdgaze.core.progress import Progress
+from holdgaze.core.records import Answer, Hit, Step
+from holdgaze.core.settings import Settings
+from holdgaze.core.words import valid_unicode
+from holdgaze.server import address
+from holdgaze.server.shell_shapes import Call, Event, Found
+
+_log = logging.getLogger(__name__)
+_PICTURE_BYTES = 20 * 2**20  # in base64, they must fit a request
+_PATIENCE = 3  # seconds, for a server to show that it is alive
+_SEARCH_NEEDS = {"embedder", "picture_embedder", "reranker", "adapter", "version", "precision"}
+
+
+class WarmServer:
+    def __init__(self, found: address.Address, settings: Settings) -> None:
+        self.url, self._token, self._settings = found.url, found.token, settings
+
+    @classmethod
+    def running(cls, settings: Settings) -> "WarmServer | None":
+        if not (found := address.find(settings)):
+            return None
+        try:
+            (server := cls(found, settings)).memory()
+        except HoldgazeError:  # such as one that Ctrl-Z has paused
+            return None
+        return server
+
+    def memory(self) -> Any:
+        return json.loads(b"".join(self._lines("/api/memory", timeout=_PATIENCE)))
+
+    def search(self, query: str, k: int, **arguments: Any) -> list[Hit]:
+        reply = b"".join(self._lines("/shell/search", self._call(query, k=k, **arguments)))
+        return Found.model_validate_json(reply).hits
+
+    def stream(
+        self,
+        question: str,
+        *,
+        history: Sequence[Answer],
+        on_step: Callable[[Step], None] | None,
+        progress: Progress,
+        **arguments: Any,
+    ) -> AnswerStream:
+        """As `Assistant.stream`."""
+        from holdgaze.answer.query import turns
+
+        call = self._call(question, history=[*turns(history)], **arguments)
+        answers: list[Answer] = []
+
+        def texts() -> Iterator[str]:
+            """The first is the question as it was searched for."""
+            for line in self._lines("/shell/ask", call):
+                _raise_any_error(line)
+                event = Event.model_validate_json(line)
+                if event.step and on_step:
+                    on_step(event.step)
+                if event.progress:
+                    progress(*event.progress)
+                answers.extend(filter(None, [event.answer]))
+                yield from (each for each in (event.searched, event.text) if each is not None)
+            if not answers:
+                raise self._stopped()
+
+        pieces = texts()
+        return AnswerStream(next(pieces), pieces, lambda _: answers[0])
+
+    def _call(self, text: str, image: list[Path] | None, under: Path | None, **more: Any) -> Call:
+        shared = address.MODELS | address.ITS_OWN
+        return Call(
+            text=valid_unicode(text),
+            settings=self._settings.model_dump(mode="json", exclude_unset=True, exclude=shared),
+            images=[each.read_bytes() for each in image or ()],
+            # One that is not here may be meant from inside an indexed folder.
+            under=under and str(under.absolute() if under.exists() else under),
+            **more,
+        )
+
+    def _lines(
+        self, route: str, call: Call | None = None, timeout: float | None = None
+    ) -> Iterator[bytes]:
+        headers = {"Authorization": f"Bearer {self._token}", "Content-Type": "application/json"}
+        body = call.model_dump_json().encode() if call else None
+        try:
+            with closing(HTTPConnection(urlsplit(self.url).netloc, timeout=timeout)) as connection:
+                connection.request("POST" if call else "GET", route, body, headers)
+                if (response := connection.getresponse()).status != 200:
+                    _raise_any_error(response.read())
+                yield from response
+        except (OSError, HTTPException) as error:
+            raise self._stopped() from error
+
+    def _stopped(self) -> HoldgazeError:
+        return HoldgazeError(f"The server at {self.url} stopped before it replied. Try again.")
+
+
+def warm_server(
+    settings: Settings, pictures: list[Path] | None, *, only_searches: bool = False
+) -> WarmServer | None:
+    """None unless it would give the result that this process would."""
+    files = pictures or []
+    can_send = all(map(Path.is_file, files))
+    can_send = can_send and sum(each.stat().st_size for each in files) < _PICTURE_BYTES
+    if not (settings.use_server and can_send and (found := address.find(settings))):
+        return None
+    ours = address.models_of(settings)
+    needed = _SEARCH_NEEDS if only_searches else ours
+    if differing := sorted(name for name in needed if ours[name] != found.models.get(name)):
+        warn(f"The server at {found.url} has another {differing[0]}, so it is not used.")
+        return None
+    if server := WarmServer.running(settings):
+        _log.debug("using the server at %s", server.url)
+    return server
+
+
+def _raise_any_error(reply: bytes) -> None:
+    if error := json.loads(reply).get("error"):
+        is_busy = error["code"] == "rate_limit_exceeded"
+        is_bad_input = error["type"] == "invalid_request_error" and not is_busy
+        raise (InputError if is_bad_input else HoldgazeError)(error["message"])

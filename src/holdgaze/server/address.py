@@ -1,0 +1,79 @@
+"""How `ask` and `search` find a server that this user is running on the same index.
+
+It leaves its address, and a token that admits them, in a file that only its user can read.
+"""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass
+from hashlib import sha256
+from importlib.metadata import version
+from pathlib import Path
+from uuid import uuid4
+
+import psutil
+from platformdirs import user_cache_path
+
+from holdgaze.core.settings import Settings, precision
+from holdgaze.models.hub import lasting_name
+
+# A command uses the server only if it agrees on these. It sends its own values of the others.
+MODELS = {"embedder", "picture_embedder", "reranker", "verifier", "model", "adapter", "device"}
+MODELS |= {"base_url", "remote_key", "remote_timeout", "remote_window"}
+ITS_OWN = {"index", "memory_gb", "api_key", "uploads", "conversations", "addable_folders"}
+_CLOCK_DRIFT = 2  # seconds
+
+
+@dataclass(frozen=True)
+class Address:
+    url: str
+    token: str
+    models: dict[str, str]  # as `models_of` gives them
+    pid: int
+    started: float  # with the pid, it tells a server that was killed from one that runs
+
+
+def models_of(settings: Settings) -> dict[str, str]:
+    """A digest of each setting that needs a process of its own. One of them is a key."""
+    values = {name: getattr(settings, name) for name in MODELS}
+    values["remote_key"] = settings.remote_key and settings.remote_key.get_secret_value()
+    values |= {"version": version("holdgaze"), "precision": precision()}
+    texts = {name: lasting_name(str(value)) if value else "" for name, value in values.items()}
+    return {name: sha256(ascii(text).encode()).hexdigest() for name, text in texts.items()}
+
+
+@contextmanager
+def announced(settings: Settings, url: str, token: str) -> Iterator[None]:
+    """With nowhere to write, the server is just not found."""
+    own = Address(url, token, models_of(settings), os.getpid(), psutil.Process().create_time())
+    file = _file(settings)
+    with suppress(OSError):
+        file.parent.mkdir(0o700, parents=True, exist_ok=True)
+        (draft := file.with_suffix(f".{uuid4().hex}")).touch(0o600)
+        draft.write_text(json.dumps(asdict(own)))
+        draft.replace(file)
+    try:
+        yield
+    finally:
+        if find(settings) == own:  # or a later server has taken its place
+            file.unlink(missing_ok=True)
+
+
+def find(settings: Settings) -> Address | None:
+    """A dead server's port may be anyone's by now, so nothing is sent to it."""
+    with suppress(OSError, ValueError, TypeError, psutil.Error):
+        address = Address(**json.loads(_file(settings).read_bytes()))
+        process = psutil.Process(address.pid)
+        is_the_same = abs(process.create_time() - address.started) < _CLOCK_DRIFT
+        if is_the_same and process.status() != psutil.STATUS_ZOMBIE:
+            return address
+    return None
+
+
+def _file(settings: Settings) -> Path:
+    index = settings.index
+    place = index.rstrip("/") if isinstance(index, str) else index.expanduser().resolve()
+    name = sha256(os.fsencode(place)).hexdigest()[:20]
+    return user_cache_path("holdgaze") / "servers" / f"{name}.json"

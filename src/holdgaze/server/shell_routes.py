@@ -1,0 +1,66 @@
+"""`ask` and `search`, run here for a command that would otherwise load the models itself."""
+
+import copy
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+
+from holdgaze.api.assistant import Assistant
+from holdgaze.api.index import Index
+from holdgaze.core.jobs import Emit
+from holdgaze.core.settings import Settings
+from holdgaze.server.address import ITS_OWN, MODELS
+from holdgaze.server.guard import SHELL
+from holdgaze.server.service import Served, Service
+from holdgaze.server.shell_shapes import Call, Event, Found
+from holdgaze.server.streams import json_lines
+
+router = APIRouter(prefix=SHELL, include_in_schema=False)
+
+
+@router.post("/search")
+async def search(request: Request, service: Served) -> Response:
+    call = Call.model_validate_json(await request.body())
+
+    def work() -> str:
+        hits = _index(service, call).search(
+            call.text, image=call.images, k=call.k, under=call.under, where=call.where
+        )
+        return Found(hits=hits).model_dump_json()
+
+    return Response(await service.lanes.searching.run(work), media_type="application/json")
+
+
+@router.post("/ask")
+async def ask(request: Request, service: Served) -> Response:
+    call = Call.model_validate_json(await request.body())
+
+    def work(emit: Emit) -> None:
+        def send(**event: Any) -> None:
+            emit(Event(**event).model_dump(mode="json", include=set(event)))
+
+        stream = Assistant(_index(service, call)).stream(
+            call.text,
+            image=call.images,
+            under=call.under,
+            where=call.where,
+            history=call.history,
+            on_step=lambda step: send(step=step),
+            progress=lambda *progress: send(progress=progress),
+        )
+        send(searched=stream.question)
+        for piece in stream:
+            send(text=piece)
+        send(answer=stream.answer)
+
+    return await json_lines(service.generate(request, work))
+
+
+def _index(service: Service, call: Call) -> Index:
+    """Under the command's settings, so that the result is the one that it would get alone."""
+    checked, ours = Settings(**call.settings), MODELS | ITS_OWN
+    values = {name: getattr(checked, name) for name in call.settings}
+    values |= {name: getattr(service.settings, name) for name in ours}
+    index = copy.copy(service.index)
+    index.settings = Settings.model_construct(**values)
+    return index

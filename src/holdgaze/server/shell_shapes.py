@@ -1,0 +1,35 @@
+"""What a command and a server of the same release send each other: the library's records, whole."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+from holdgaze.core.records import Answer, Hit, Step
+
+
+class _Message(BaseModel):
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64", defer_build=True)
+
+
+class Call(_Message):
+    text: str  # the query, or the question
+    settings: dict[str, Any]
+    images: list[bytes]
+    under: str | None
+    where: list[str] | None
+    k: int = 0  # of a search
+    history: list[tuple[str, str]] = []
+
+
+class Found(_Message):
+    hits: list[Hit]
+
+
+class Event(_Message):
+    """One of these is set."""
+
+    step: Step | None = None
+    progress: tuple[str, int, int] | None = None
+    searched: str | None = None
+    text: str | None = None
+    answer: Answer | None = None
