@@ -75,7 +75,7 @@ def plain(assistant, question, without_gold):
     asked = PLAIN.format("\n\n".join(hit.text for hit in hits), question.question)
     messages = [*earlier, {"role": "user", "content": asked}]
     chat = engine.request("apply-template", messages=messages)
-    reply = engine.reading(0)._complete(chat["prompt"], 256)
+    reply = engine.request("completion", prompt=chat["prompt"], n_predict=256, temperature=0)
     return {
         "answer": reply["content"],
         "abstained": "unanswerable" in reply["content"].lower(),

@@ -29,6 +29,8 @@ from holdgaze.store.lance import lancedb
 RELEASED_INDEX = Path(__file__).parent.parent / "tests/data/format-2-tables.tar.gz"
 FILES = 12
 PATIENCE = 300  # seconds
+# LanceDB itself can't be forked, but most of its import is these.
+PRELOADED = ["holdgaze.server.library", "holdgaze.indexing.sync", "lance_namespace", "pandas"]
 
 
 class HashEmbedder:
@@ -101,7 +103,7 @@ def work(name, place, ready, is_late):
 def run(name, place, seconds, is_late):
     """Whether it was killed, and how long it ran."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["holdgaze.api.assistant", "holdgaze.server.library"])
+    context.set_forkserver_preload(PRELOADED)
     process = context.Process(target=work, args=(name, place, ready := context.Event(), is_late))
     process.start()
     assert ready.wait(PATIENCE)

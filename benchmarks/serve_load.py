@@ -8,23 +8,19 @@ so the answers and the best hits are compared, and not their scores.
 """
 
 import random
-import re
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import httpx2
 import psutil
-from shared import hardware
+from shared import EXAMPLES, hardware, served
 
 from holdgaze.core.pictures import data_url, load_picture
 
-EXAMPLES = Path(__file__).parent.parent / "examples"
 CLIENTS, PHASES, PAUSE = 16, 3, 3.0
 PHOTO = data_url(load_picture(EXAMPLES / "panel.jpg"), 640)
 UNDER = {"under": str((EXAMPLES / "manuals").resolve())}
@@ -91,14 +87,9 @@ def load(client: httpx2.Client, server: psutil.Process, seconds: float) -> None:
 
 if __name__ == "__main__":
     print(hardware())
-    with tempfile.TemporaryDirectory() as scratch:
-        command = [sys.executable, "-m", "holdgaze", "serve", "--port", "0"]
-        command += ["--from", UNDER["under"], "--index", f"{scratch}/kb"]
-        server = psutil.Popen(command, stderr=subprocess.PIPE, text=True)
-        try:
-            url = next(filter(None, (re.search(r"http://\S+", line) for line in server.stderr)))[0]
-            with httpx2.Client(base_url=url, timeout=600, trust_env=False) as client:
-                load(client, server, float(sys.argv[1]) if sys.argv[1:] else 120)
-        finally:
-            server.terminate()
-            server.wait()
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        served("--from", UNDER["under"], "--index", f"{scratch}/kb") as (url, server),
+        httpx2.Client(base_url=url, timeout=600, trust_env=False) as client,
+    ):
+        load(client, server, float(sys.argv[1]) if sys.argv[1:] else 120)

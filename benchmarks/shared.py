@@ -2,12 +2,21 @@
 
 import os
 import platform
+import re
 import resource
+import subprocess
 import sys
 import time
+from contextlib import contextmanager
+from pathlib import Path
+from threading import Thread
+
+import psutil
 
 from holdgaze.evaluate.intervals import estimate
 from holdgaze.evaluate.run_folder import append_row, read_rows
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
 
 
 def hardware() -> str:
@@ -35,3 +44,17 @@ def resumed(file, questions, answer, warm_up=lambda: None):
         done[question.id] = row | {"id": question.id, "seconds": time.perf_counter() - started}
         append_row(file, done[question.id])
     return [done[each.id] for each in questions]
+
+
+@contextmanager
+def served(*flags):
+    """The URL and the process of a `holdgaze serve` on loopback."""
+    command = [sys.executable, "-m", "holdgaze", "serve", "--port", "0", *map(str, flags)]
+    server = psutil.Popen(command, stderr=subprocess.PIPE, text=True)
+    try:
+        url = next(filter(None, (re.search(r"http://\S+", line) for line in server.stderr)))[0]
+        Thread(target=sys.stderr.writelines, args=[server.stderr], daemon=True).start()
+        yield url, server
+    finally:
+        server.terminate()
+        server.wait()

@@ -1,3 +1,4 @@
+import gc
 import os
 from functools import cache
 from pathlib import Path
@@ -18,15 +19,17 @@ from holdgaze.answer.generate import Generation
 from holdgaze.answer.query import Plan
 from holdgaze.cli import main
 from holdgaze.indexing.chunking import Chunker
-from holdgaze.models import defaults
+from holdgaze.models import defaults, hardware
 from holdgaze.models.bundle import Models
+from holdgaze.models.pool import POOL
 
+gc.set_threshold(50_000)  # with torch imported, full collections are slow
 pytest.register_assert_rewrite("browsing")
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
 
 ROOT = Path(__file__).parent.parent
-_REAL_DEFAULTS = defaults.generators
+real_generators = defaults.generators
 
 
 @pytest.fixture(autouse=True)
@@ -34,6 +37,8 @@ def _clean_surroundings(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in [name for name in os.environ if name.startswith("HOLDGAZE_")]:
         monkeypatch.delenv(name)
+    monkeypatch.setattr(hardware, "_chosen", None)
+    monkeypatch.setattr(POOL, "limit_gb", 8)  # or the tests would keep loading each other's models
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -47,11 +52,11 @@ def _small_defaults():
 @pytest.fixture(autouse=True)
 def _real_defaults(request, monkeypatch):
     if request.node.get_closest_marker("default_llm"):
-        monkeypatch.setattr(defaults, "generators", _REAL_DEFAULTS)
+        monkeypatch.setattr(defaults, "generators", real_generators)
 
 
 def _without_the_llm(*, pictures):
-    names = _REAL_DEFAULTS(pictures=pictures)
+    names = real_generators(pictures=pictures)
     return tuple(name for name in names if name != defaults.DEFAULT_LLM)
 
 

@@ -16,9 +16,9 @@ DESCALE = "Descale the kettle every six weeks."
 
 
 @contextmanager
-def serving(settings, host="127.0.0.1", watch=False, port=0):
+def serving(settings, host="127.0.0.1", watch=False, port=0, token=None):
     """Yields a client. The server believes that it is on `host`, and is always on loopback."""
-    server = http_server(settings.model_copy(update={"watch": watch}), host)
+    server = http_server(settings.model_copy(update={"watch": watch}), host, token)
     with listen("127.0.0.1", port, settings) as socket:
         address = f"http://127.0.0.1:{socket.getsockname()[1]}"
         thread = threading.Thread(target=server.run, args=([socket],))

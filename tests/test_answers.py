@@ -31,6 +31,7 @@ ANY_MODEL = {"closed", "rag", "swap", "dual", "auto", "cad", "adacad", "rag-toke
 
 
 @pytest.mark.parametrize("family", ALL)
+@pytest.mark.slow
 def test_every_method_runs_on_every_generator_or_names_those_that_do(notes, tiny, family):
     assistant = Assistant(notes, model=tiny(family))
     image = noise(0) if family in SEEING else None
@@ -143,6 +144,7 @@ def pictures_shown(question, **settings):
     return [source.picture for source in asked.task.sources if source.picture]
 
 
+@pytest.mark.slow
 def test_a_retrieved_figure_or_page_can_go_to_a_vision_model(folder, tiny):
     figure = Image.new("RGB", (300, 200), "white")
     ImageDraw.Draw(figure).polygon([(150, 20), (40, 180), (260, 180)], "red")

@@ -34,6 +34,7 @@ def configured(tiny, folder):
     )
 
 
+@pytest.mark.slow
 def test_the_readmes_first_command_answers_from_the_picture_and_the_manual(cli):
     """On the real default models."""
     shutil.copytree(ROOT / "examples", "examples")
@@ -148,6 +149,7 @@ def test_a_document_cannot_drive_the_terminal(cli, configured, folder):
         ("explain Why? --methods rag,magic", "Unknown method"),
     ],
 )
+@pytest.mark.slow
 def test_bad_input_is_one_line_and_leaves_the_index_alone(
     cli, configured, folder, arguments, cause
 ):

@@ -99,6 +99,7 @@ def numbers(answer):
         ("What objects are in the video?", "5 trucks, 1 car and 1 person", [1, 7, 2, 6, 3, 4, 5]),
     ],
 )  # fmt: skip
+@pytest.mark.slow
 def test_the_answer_leads_with_the_figure_and_cites_the_tracks(yard, question, start, tracks):
     answer = counted(yard, question)
     assert answer.answer.startswith(start)
@@ -146,6 +147,7 @@ def test_the_clock_is_the_settings_or_else_the_metadatas_in_local_time(yard, mon
     assert answer.notes == ["Only 3 of those 60 minutes were recorded."]
 
 
+@pytest.mark.slow
 def test_plain_ask_routes_by_the_question(yard, cli):
     Path("holdgaze.toml").write_text(
         'reranker = "none"\n[videos."yard.mp4"]\nstart = 2026-03-02T08:58:00\n'
@@ -165,6 +167,7 @@ def test_plain_ask_routes_by_the_question(yard, cli):
     assert json.loads(out)["methods"]["auto"]["score"]["mean"] == 100
 
 
+@pytest.mark.slow
 def test_sync_keeps_the_tracks_true(folder, quick):
     def ask(question, **video):
         index = text_index("kb", videos={"*": video})

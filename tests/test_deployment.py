@@ -63,6 +63,7 @@ def nginx(port):
             process.terminate()
 
 
+@pytest.mark.slow
 def test_behind_nginx_under_a_sub_path_with_a_key_and_streaming(index, monkeypatch):
     llm = Gated(monkeypatch, f"{DESCALE} {SECOND}")
     settings = override(index.settings, api_key="sesame")
@@ -133,6 +134,7 @@ def test_a_restored_backup_has_the_files_and_the_conversations(index, monkeypatc
         assert "Upgrade holdgaze" in client.get("/api/conversations").text
 
 
+@pytest.mark.slow
 def test_eval_calibrate_and_train_accept_the_marks(index, folder, tiny, monkeypatch):
     def rightly(prompt):
         n = int(re.findall(r"does pump (\d+) run", prompt)[-1])
@@ -179,6 +181,7 @@ def test_only_allowed_folders_can_be_added(quick, folder, tmp_path_factory):
     assert status(outside, api_key="key", addable_folders=[outside]) == 200
 
 
+@pytest.mark.slow
 def test_removing_a_folder_that_holds_the_uploads_deletes_none_and_lasts(quick, folder):
     (folder / "a.txt").write_text("Words.")
     with serving(quick.settings, watch=True) as client:

@@ -150,6 +150,7 @@ def test_given_contexts(cli, dataset, context, given):
     assert set(read_rows("run/answers.jsonl")[0]["passages"]) == given
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_to_the_same_answers_and_repeats_no_work(cli, dataset, monkeypatch):
     command = "eval", dataset, "--context", "mixed", "--out"
     cli(*command, "whole")
@@ -201,6 +202,7 @@ def test_a_method_added_later_is_never_run_on_another_generator(cli, dataset, ti
     assert tiny("t5") in err
 
 
+@pytest.mark.slow
 def test_all_methods_a_diagnosis_and_the_report(cli, dataset):
     hostile = "<script>alert(1)</script>"
     for name in ("questions", "corpus"):
@@ -319,6 +321,7 @@ def test_an_older_run_resumes_with_the_defaults_of_its_day(cli, tmp_path, tiny, 
     assert "agent = False" in cli("eval", "set", "--out", "run", "--agent")[2]
 
 
+@pytest.mark.slow
 def test_a_set_of_files_is_asked_as_ask_would_with_history_and_under(cli, monkeypatch):
     monkeypatch.setenv("HOLDGAZE_PICTURE_EMBEDDER", "none")
     Path("mine/files").mkdir(parents=True)

@@ -105,6 +105,7 @@ def test_the_page_stands_alone_and_users_text_stays_text(cli, index, tiny):
 
 
 @pytest.mark.parametrize(("family", "watched"), [("llama", 3), ("mistral", 0), ("t5", 0)])
+@pytest.mark.slow
 def test_a_question_with_no_picture_is_explained_as_far_as_the_model_allows(
     index, tiny, family, watched
 ):

@@ -62,6 +62,7 @@ def mixed(tmp_path_factory):
         ({"modified": {">": date(2020, 3, 31)}}, "abde"),
     ],
 )
+@pytest.mark.slow
 def test_a_filter_keeps_what_it_says(mixed, where, stems):
     assert {Path(hit.path).stem for hit in mixed.search("pump", k=20, where=where)} == set(stems)
 
@@ -103,6 +104,7 @@ def test_the_server_and_ask_filter(mixed):
     assert assistant.ask("When was the pump replaced?", where="year=1").abstained
 
 
+@pytest.mark.slow
 def test_a_filtered_search_ranks_as_an_index_of_those_documents_alone(index, folder):
     chance = random.Random(0)
     words = ["pump", "seal", "valve", "rotor", "leak", "noise", "Harlow Fluidics", "Dock Three"]

@@ -78,6 +78,7 @@ def assert_same_generation(reading, prompt, output):
 
 @pytest.mark.parametrize("method", WRITTEN_OUT)
 @pytest.mark.parametrize("family", ALL)
+@pytest.mark.slow
 def test_greedy_output_equals_generate(tiny, family, method):
     generator = catalogue.generator(tiny(family))
     task = task_for(generator)

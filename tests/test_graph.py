@@ -8,7 +8,7 @@ from conftest import ROOT, text_index
 
 from holdgaze import Assistant
 from holdgaze.core import entities
-from holdgaze.models.encoders import TextEmbedder
+from holdgaze.models.onnx.text import TextEmbedder
 from holdgaze.store import FORMAT
 from holdgaze.store.lance import lancedb
 
@@ -46,6 +46,7 @@ def test_a_passage_with_none_of_the_questions_words_is_reached_and_shows_how(pla
     assert titles(plant.search(QUESTION, under="docs/pump.md")) == ["Bilge pump"]
 
 
+@pytest.mark.slow
 def test_sync_keeps_the_graph_true(plant, folder):
     def linked():
         return titles(hit for hit in plant.search(QUESTION, k=9)[1:] if hit.chain)
@@ -92,6 +93,7 @@ def test_an_index_of_format_1_gains_its_graph_with_nothing_embedded_again(monkey
     assert after.sort_by("id").to_pylist() == before.sort_by("id").to_pylist()
 
 
+@pytest.mark.slow
 def test_flan_t5_follows_a_link_and_its_answer_is_verified(plant, cli, monkeypatch):
     monkeypatch.setenv("HOLDGAZE_RERANKER", "none")
     monkeypatch.setenv("HOLDGAZE_INDEX", "kb")
@@ -107,6 +109,7 @@ def test_flan_t5_follows_a_link_and_its_answer_is_verified(plant, cli, monkeypat
 
 
 @pytest.mark.parametrize("family", ["llama", "bart"])
+@pytest.mark.slow
 def test_a_model_that_writes_noise_makes_only_valid_steps_and_stops(plant, tiny, family):
     index = text_index("kb", agent_steps=2, max_new_tokens=4)
     answer = Assistant(index, model=tiny(family)).ask(QUESTION, agent=True)

@@ -35,6 +35,7 @@ def again(index):
     return text_index("kb", embedder=index.settings.embedder)
 
 
+@pytest.mark.slow
 def test_the_old_index_answers_until_a_rebuild_is_whole(filled, folder):
     reader, before = again(filled), kills.held(filled)
     (folder / "ant.txt").write_text("About the eel.")
@@ -62,6 +63,7 @@ def test_what_a_rebuild_replaced_is_deleted_once_no_search_can_need_it(filled, f
     assert len(filled.search("about")) == 3
 
 
+@pytest.mark.slow
 def test_the_version_that_a_search_began_on_outlives_a_sync_of_an_idle_index(
     filled, folder, monkeypatch
 ):
@@ -85,6 +87,7 @@ def test_the_version_that_a_search_began_on_outlives_a_sync_of_an_idle_index(
     "harm", [lambda file: file.write_bytes(file.read_bytes()[:40]), Path.unlink]
 )
 @pytest.mark.parametrize("files", ["data/*", "_indices/*/*", "_versions/*.manifest"])
+@pytest.mark.slow
 def test_damage_is_noticed_and_a_rebuild_mends_it(filled, folder, cli, files, harm):
     whole = text_index("whole", embedder=filled.settings.embedder)
     whole.sync(folder)
@@ -102,6 +105,7 @@ def test_damage_is_noticed_and_a_rebuild_mends_it(filled, folder, cli, files, ha
     assert cli("status", "--index", "kb")[0] == 0
 
 
+@pytest.mark.slow
 def test_a_lost_pointer_is_damage_and_does_not_bring_the_old_table_back(filled):
     filled.sync(rebuild=True)
     filled.add("note", "Given by a program.")
@@ -173,6 +177,7 @@ def test_an_empty_folder_is_remembered_until_it_is_removed(quick, folder):
         quick.sync()
 
 
+@pytest.mark.slow
 def test_an_old_office_file_waits_for_libreoffice(quick, folder, monkeypatch):
     (folder / "a.doc").write_text(r"{\rtf1 Saved by an old program.}")
     with monkeypatch.context() as patch:
@@ -183,6 +188,7 @@ def test_an_old_office_file_waits_for_libreoffice(quick, folder, monkeypatch):
         assert quick.sync(folder)[0].passages == 1
 
 
+@pytest.mark.slow
 def test_watch_reports_each_change_until_it_is_stopped(filled, folder):
     command = [sys.executable, "-m", "holdgaze", "index", "--watch", "--json", "--index", "kb"]
     # A shell's background job, as this run may be, hands down an ignored Ctrl-C.
@@ -208,6 +214,7 @@ def test_watch_reports_each_change_until_it_is_stopped(filled, folder):
             process.kill()
 
 
+@pytest.mark.slow
 def test_a_served_folder_follows_its_files(quick, folder):
     quick.sync(folder)
     with serving(quick.settings, watch=True) as client:
@@ -222,5 +229,6 @@ def test_a_served_folder_follows_its_files(quick, folder):
 
 
 @pytest.mark.parametrize("operation", kills.OPERATIONS)
+@pytest.mark.slow
 def test_a_kill_loses_nothing(operation):
     assert kills.kill(operation, 2).total() == 2

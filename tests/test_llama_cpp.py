@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import struct
 from pathlib import Path
 
 import pytest
@@ -13,12 +14,14 @@ from holdgaze.answer.judge import verdict
 from holdgaze.core.adapters import Card, ReplyFormat
 from holdgaze.core.prompt import Kind, Segment, Source, Task
 from holdgaze.core.settings import DEFAULT_VERIFIER
-from holdgaze.models import catalogue, defaults
+from holdgaze.models import catalogue, defaults, saved_prompts
 from holdgaze.models.convert import can_convert, convert
 from holdgaze.models.gguf_files import download
 from holdgaze.models.hub import fetch
 from holdgaze.models.llama_cpp import LlamaCpp
 from holdgaze.models.tuning import Tunable
+
+pytestmark = pytest.mark.slow
 
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -44,8 +47,40 @@ def test_a_converted_model_reads_and_writes_as_transformers_does(small):
 def test_decoding_in_steps_gives_what_one_request_does(small):
     reading = small.reading(0)
     prompt = [Segment(Kind.INSTRUCTION, "Repeat this three times: Grüße aus Köln, 你好世界!")]
-    at_once = reading._complete(reading._tokens(prompt), 40)["content"]
+    at_once = small.complete(prompt, reading._tokens(prompt), 40)["content"]
     assert reading.whole_reply(prompt, 40) == at_once.strip()
+
+
+def test_a_system_prompt_is_read_once_for_all_processes(small, folder, monkeypatch):
+    monkeypatch.setattr(saved_prompts, "assets", lambda: folder)
+    system = Segment(Kind.SYSTEM, "You answer questions about pumps, valves and pipes. " * 8)
+    prompt = [system, Segment(Kind.QUESTION, "What is Zanzibar's secret?")]
+
+    def in_a_new_engine():
+        engine = LlamaCpp("small", Path(small.name))
+        prefilled, real = [], engine.request
+
+        def request(route, **body):
+            reply = real(route, **body)
+            prefilled.extend([reply["timings"]["prompt_n"]] if route == "completion" else [])
+            return reply
+
+        engine.request = request
+        return engine.reading(0).whole_reply(prompt, 8), sum(prefilled)
+
+    reply, everything = in_a_new_engine()
+    (file,) = folder.glob("*/*")
+    own = small.count_tokens(prompt[1].text)
+    assert (
+        struct.pack("i", small.request("tokenize", content=" secret")["tokens"][0])
+        not in (
+            file.read_bytes()[: 4 * everything + 64]  # it starts with its tokens
+        )
+    )
+    again, prefilled = in_a_new_engine()
+    assert (again, own < prefilled < own + 10 < everything) == (reply, True)
+    file.write_bytes(file.read_bytes()[:1000])
+    assert in_a_new_engine() == (reply, everything)
 
 
 def test_a_schema_holds_a_reply_to_its_options(small):

@@ -120,6 +120,7 @@ REPLIES = {
 
 
 @pytest.mark.parametrize("style", REPLIES)
+@pytest.mark.slow
 def test_a_quote_is_indexed_once_and_never_lost(quick, folder, style):
     (folder / "reply.eml").write_bytes(bytes(mail("AW: Offer", day=4, **REPLIES[style])))
     (folder / "offer.eml").write_bytes(bytes(mail("Offer", OFFER)))
@@ -169,6 +170,7 @@ def test_a_mailbox_that_grows_has_only_its_new_messages_read(quick, folder):
     assert "\nFrom now on:" in everything
 
 
+@pytest.mark.slow
 def test_an_archive_follows_its_changes_as_a_folder_would(quick, folder):
     inner = zipped({"deep.md": "Deep text."})
     files = {"a/one.txt": "One.", "two.txt": "Two.", "in.zip": inner, "__MACOSX/._two.txt": "x"}

@@ -258,6 +258,7 @@ def test_rag_token(any_model):
 
 
 @pytest.mark.parametrize("fast", [False, True])
+@pytest.mark.slow
 def test_rag_sequence(any_model, fast):
     case = any_model
     prompts = under_each_passage(case)
@@ -366,6 +367,7 @@ NEUTRAL = {
 
 
 @pytest.mark.parametrize("family", ["idefics3", "llava", "qwen2_5_vl", "qwen3_vl"])
+@pytest.mark.slow
 def test_each_method_at_its_neutral_setting_is_its_base(tiny, family):
     case = Case(tiny(family))
     for method, base in NEUTRAL.items():

@@ -18,6 +18,8 @@ from holdgaze import Settings
 from holdgaze.models.bundle import Models
 from holdgaze.models.messages import UsersLLM
 
+pytestmark = pytest.mark.slow
+
 REFILL = "You should refill the salt tank under the lower basket."
 
 

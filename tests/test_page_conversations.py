@@ -13,6 +13,8 @@ from pillow_heif import from_pillow
 from playwright.sync_api import expect
 from serving import pdf, serving
 
+pytestmark = pytest.mark.slow
+
 QUESTION = "How do I descale the kettle?"
 STEPS = ["Fill the kettle with vinegar.", "Boil the kettle for 90 seconds."]
 REPLY = f"1. {STEPS[0]}\n2. {STEPS[1]}"

@@ -13,6 +13,8 @@ from browsing import DESKTOP, PHONE, Gated, serious
 from serving import PATIENCE, serving, until
 from test_page_conversations import MANUAL, QUESTION, REPLY, STEPS
 
+pytestmark = pytest.mark.slow
+
 # It needs telnetlib, which Python 3.13 dropped.
 Marionette = pytest.importorskip("marionette_driver.marionette").Marionette
 Keys = pytest.importorskip("marionette_driver.keys").Keys

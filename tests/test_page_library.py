@@ -10,6 +10,8 @@ from conftest import text_index
 from playwright.sync_api import expect
 from serving import serving
 
+pytestmark = pytest.mark.slow
+
 sizes = pytest.mark.parametrize("size", [DESKTOP, PHONE], ids=["desktop", "phone"])
 
 

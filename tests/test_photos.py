@@ -23,6 +23,8 @@ from holdgaze.server.conversations.answering import _with_the_photos
 from holdgaze.server.conversations.saved import Turn
 from holdgaze.tools.evidence import Sight
 
+pytestmark = pytest.mark.slow
+
 DRAW = runpy.run_path(ROOT / "examples/draw.py")
 DRAW["LIGHTS"]["triangle"] = (
     lambda pen, colour: pen.polygon([(256, 70), (70, 420), (442, 420)], colour),

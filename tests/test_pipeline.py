@@ -54,6 +54,7 @@ def cited_files(claim):
     return {Path(each.path).name.partition("-")[0] for each in claim.citations}
 
 
+@pytest.mark.slow
 def test_the_generator_and_the_verifier_know_whose_contract_it_is(company):
     answer, (prompt,) = ask(company, NOTICE, SIX_MONTHS)
     assert prompt.startswith("<document>\nFile: cordillera-green-coffee.md")
@@ -83,12 +84,14 @@ def test_the_generator_and_the_verifier_know_whose_contract_it_is(company):
         ),
     ],
 )
+@pytest.mark.slow
 def test_a_comparison_a_sum_and_a_translation_are_cited(company, question, reply, files):
     answer, _ = ask(company, question, reply)
     assert cited_files(answer.claims[0]) == files
     assert not answer.disagreement
 
 
+@pytest.mark.slow
 def test_headings_and_gaps_are_no_claims_and_an_unsupported_one_lowers_the_confidence(company):
     question = "What is the hotel limit in London, and what about taxis?"
     right = "## Limits\nHere they are:\n- Hotels may cost up to £180 in London."
@@ -284,6 +287,7 @@ def test_every_model_can_be_an_object_of_ones_own(folder):
 
 
 @pytest.mark.parametrize("plan", [{"intent": "rework"}, {"intent": "chat"}, {"question": "Why?"}])
+@pytest.mark.slow
 def test_a_plain_question_is_searched_for_whatever_the_planner_says(company, plan):
     history, plan = [("Why?", "Because.")], {"intent": "search"} | plan
     answer, _ = ask(company, NOTICE, SIX_MONTHS, plan, history=history)

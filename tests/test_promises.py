@@ -6,7 +6,7 @@ import numpy as np
 from conftest import ROOT, text_index
 from surface import RELEASED, surface
 
-from holdgaze.models.encoders import TextEmbedder
+from holdgaze.models.onnx.text import TextEmbedder
 from holdgaze.store.lance import lancedb
 
 

@@ -94,6 +94,7 @@ def test_word_with_margins_comments_and_marks(folder, suffix):
 
 @needs_libreoffice
 @pytest.mark.parametrize("suffix", ["odt", "rtf", "doc"])
+@pytest.mark.slow
 def test_the_same_report_saved_by_libreoffice(folder, suffix):
     assert_is_the_report(*converted([report(folder / "a.docx")], suffix))
 
@@ -200,6 +201,7 @@ def deck(path):
 @pytest.mark.parametrize(
     "suffix", ["pptx", "ppsx", *(pytest.param(s, marks=needs_libreoffice) for s in ("odp", "ppt"))]
 )
+@pytest.mark.slow
 def test_a_deck_in_each_format(folder, suffix):
     is_direct = suffix in ("pptx", "ppsx")
     path = deck(folder / f"a.{suffix if is_direct else 'pptx'}")
@@ -280,6 +282,7 @@ def workbook(folder, rows, suffix="xlsx", change=lambda sheet: None):
 
 
 @pytest.mark.parametrize("suffix", SHEET_FORMATS)
+@pytest.mark.slow
 def test_a_cell_reads_as_its_format_shows_it(folder, suffix):
     rows = [["Kind", "Cell"], *(["item", (value, format)] for value, format, _ in FORMATTED)]
     lines = text_of(workbook(folder, rows, suffix)).split("\n")
@@ -287,6 +290,7 @@ def test_a_cell_reads_as_its_format_shows_it(folder, suffix):
 
 
 @pytest.mark.parametrize("suffix", SHEET_FORMATS)
+@pytest.mark.slow
 def test_a_query_gets_the_values_behind_the_formats_of_hidden_rows_too(folder, suffix):
     def row(name, sales, balance, hours, day):
         return [
@@ -330,6 +334,7 @@ def busy_sheet(path):
 
 
 @pytest.mark.parametrize("suffix", SHEET_FORMATS)
+@pytest.mark.slow
 def test_what_lies_over_a_sheet_is_read_or_named(folder, suffix):
     path = busy_sheet(folder / "a.xlsx")
     path = path if suffix == "xlsx" else converted([path], suffix)[0]
@@ -427,6 +432,7 @@ def test_strict_open_xml_reads_as_the_usual_kind(folder, make):
 
 
 @needs_libreoffice
+@pytest.mark.slow
 def test_no_word_that_libreoffice_prints_is_missing(folder):
     def widen(sheet):
         sheet.column_dimensions["B"].width = 30
@@ -567,6 +573,7 @@ def scan(path, language):
 
 
 @pytest.mark.parametrize("language", SCRIPTS)
+@pytest.mark.slow
 def test_a_scan_in_another_script_is_read_by_tesseract(folder, language):
     if not (shutil.which("tesseract") and language in tesseract.installed()):
         pytest.skip("needs Tesseract with that language")
@@ -577,6 +584,7 @@ def test_a_scan_in_another_script_is_read_by_tesseract(folder, language):
 
 @pytest.mark.parametrize("suffix", ["png", "pdf"])
 @pytest.mark.parametrize("language", SCRIPTS)
+@pytest.mark.slow
 def test_without_tesseract_it_is_reported_and_gives_no_noise(folder, monkeypatch, language, suffix):
     monkeypatch.setattr(tesseract, "languages", dict)
     scan(path := folder / f"a.{suffix}", language)

@@ -123,6 +123,7 @@ def test_a_figure_is_stored_with_its_caption(folder, kind):
     assert passage.boxes[-1] == pytest.approx((0.1, 0.175, 0.5, 0.375), abs=0.005)
 
 
+@pytest.mark.slow
 def test_scans_are_read_by_ocr_and_unread_pages_are_listed(folder):
     columns = [
         (x, 40 + 42 * n, line)
@@ -235,6 +236,7 @@ def test_a_picture_comes_upright_and_on_white_with_its_text(folder, saved_as):
 
 
 @pytest.mark.parametrize("turn", [90, 180, 270])
+@pytest.mark.slow
 def test_a_sideways_scan_is_read_in_order_with_boxes_where_it_lies(folder, turn):
     scan = lettering(
         [(30, 30 + 42 * n, line) for n, line in enumerate(LEFT[:3])], (700, 400)

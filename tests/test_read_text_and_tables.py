@@ -185,6 +185,7 @@ def peak_memory_of_reading(path):
         tracemalloc.stop()
 
 
+@pytest.mark.slow
 def test_blank_rows_to_the_end_of_the_sheet_cost_no_memory(folder):
     book = workbook(folder / "a.xlsx", ROWS)
     book.active["Z1048576"].number_format = "0%"
@@ -194,6 +195,7 @@ def test_blank_rows_to_the_end_of_the_sheet_cost_no_memory(folder):
     assert peak < 5e6
 
 
+@pytest.mark.slow
 def test_a_long_sheet_is_streamed(folder):
     """Loaded whole, its cells take about 400 bytes each; streamed, their text and typed values."""
     workbook(folder / "a.xlsx", [list("abcde"), *([n] * 5 for n in range(10_000))])

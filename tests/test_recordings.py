@@ -26,6 +26,7 @@ def read(path, **options):
     return readers.read(path, **usual | options)
 
 
+@pytest.mark.slow
 def test_a_thing_that_crosses_the_frame_is_counted_and_cited_with_a_frame(cli, folder, monkeypatch):
     def street(x):
         frame = Image.new("RGB", (400, 400), "skyblue")
@@ -51,6 +52,7 @@ def test_a_thing_that_crosses_the_frame_is_counted_and_cited_with_a_frame(cli, f
     assert red > 150 > green
 
 
+@pytest.mark.slow
 def test_speech_is_found_with_its_time_and_none_is_invented(folder):
     sentence, seeded = spoken(), np.random.default_rng(0)
     late = np.concatenate([np.zeros(29 * RATE), sentence, np.zeros(RATE)])

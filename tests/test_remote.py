@@ -48,6 +48,7 @@ def real_server():
         server.wait()
 
 
+@pytest.mark.slow
 def test_a_real_server_reads_passages_and_pictures(assistant, real_server):
     remote = assistant(**real_server, style="phrase", max_new_tokens=8)
     answer = remote.ask("Which city is the pump made in?", under="b.txt")
@@ -174,6 +175,7 @@ def test_it_retries_and_sends_only_its_own_key(scripted, monkeypatch):
         ("broken off", HoldgazeError, "broke off"),
     ],
 )
+@pytest.mark.slow
 def test_a_fault_is_named(scripted, fault, error, cause):
     remote, _ = scripted(fault, remote_timeout=0.5 if fault == "silence" else 60)
     with pytest.raises(error, match=cause):
@@ -224,6 +226,7 @@ def reasoning_unseen(body):
     "model",
     [reasoning_apart, reasoning_unseen, f"The kettle holds 1.7 litres. Hm.</think>\n{PUMP}"],
 )
+@pytest.mark.slow
 def test_reasoning_has_its_own_budget_and_is_never_shown(scripted, model):
     remote, _ = scripted(model)
     for _ in range(2):  # while it learns what the model does, and afterwards
@@ -247,6 +250,7 @@ def test_the_agent_writes_its_own_queries_and_no_reply_can_leave_its_options(scr
     assert answer.abstained
 
 
+@pytest.mark.slow
 def test_the_agent_counts_in_a_video_and_the_tracks_are_cited(scripted, folder):
     film(folder / "yard.mp4", blank(20, fps=1), fps=1)
     (folder / "yard.mot.csv").write_text("3,7,20,10,40,50,1,truck\n6,7,100,10,40,50,1,truck")

@@ -63,6 +63,7 @@ def kill_a_busy_worker(cluster, syncing):
     workers[client.scheduler_info()["workers"][busy]["name"]].kill()
 
 
+@pytest.mark.slow
 def test_a_clusters_index_equals_the_local_one_though_a_worker_is_killed(cluster, notes, quick):
     expected = statuses(quick.sync(notes))
     address, embedder = cluster[0].scheduler.address, quick.settings.embedder
@@ -109,6 +110,7 @@ def test_losing_the_last_worker_ends_the_run(cluster, notes, tiny, monkeypatch):
             syncing.result(PATIENCE)
 
 
+@pytest.mark.slow
 def test_a_file_deleted_during_a_clusters_run_fails_alone(cluster, notes, tiny):
     def delete_one(what, done, total):
         if what == "Indexing":
@@ -151,6 +153,7 @@ def bucket(no_aws, monkeypatch):
         server.shutdown()
 
 
+@pytest.mark.slow
 def test_servers_share_an_index_in_s3(bucket, notes, quick, cli, tmp_path):
     quick.sync(notes)
     one, other = (text_index(URL, embedder=quick.settings.embedder) for _ in range(2))
@@ -177,6 +180,7 @@ def test_servers_share_an_index_in_s3(bucket, notes, quick, cli, tmp_path):
         text_index("s3://absent/kb").status()
 
 
+@pytest.mark.slow
 def test_writers_that_make_one_note_in_s3_at_once_all_succeed(bucket):
     for round in range(5):
         place, texts = Bucket(f"{URL}-{round}"), ['"one\'s"', '"two"', '"three"']

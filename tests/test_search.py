@@ -76,6 +76,7 @@ def manuals(tmp_path_factory):
         ("विशाल", "hindi"), ("xj4471b", "part-b"), ("40000", "budget"), ("budgets", "budget"),
     ],
 )  # fmt: skip
+@pytest.mark.slow
 def test_found_by_keyword(library, query, file):
     best = max(library.search(query, k=20), key=lambda hit: hit.signals.get("keyword", 0))
     assert best.signals["keyword"] > 0
@@ -96,6 +97,7 @@ def test_the_right_passage_ranks_first(library, query, file):
 @pytest.mark.parametrize(
     "query", ['"', "'", "a AND (", "*", "\\", "' OR 1=1 --", "\0", "caf\udce9", "word " * 5000]
 )
+@pytest.mark.slow
 def test_punctuation_is_never_an_error(library, query):
     assert len(library.search(query)) == 5
 
@@ -145,6 +147,7 @@ def test_an_embedders_prefixes_are_applied_to_queries_and_passages(tiny, folder,
     ("photo", "words"), [("panel.jpg", "salt tank"), ("panel-2.jpg", "child lock")]
 )
 @pytest.mark.parametrize("query", ["", "What should I do about this?"])
+@pytest.mark.slow
 def test_a_photo_finds_its_section(manuals, photo, words, query):
     assert words in manuals.search(query, image=ROOT / "examples" / photo)[0].text
 
@@ -170,6 +173,7 @@ def test_a_code_in_the_photo_finds_its_passage(manuals):
     assert "drain hose" in manuals.search("What is wrong?", image=display)[0].text
 
 
+@pytest.mark.slow
 def test_words_find_a_picture_that_has_none(folder):
     for number, colour in enumerate(["blue", "red"]):
         picture = Image.new("RGB", (300, 300), "white")

@@ -70,6 +70,7 @@ def test_the_routes_give_what_the_library_gives(client, kb):
     assert [len(maps) for maps in explained["heat_maps"]] == [1, 1, 1]
 
 
+@pytest.mark.slow
 def test_an_upload_is_indexed_drawn_kept_from_harm_and_removed(client):
     manual = pdf(["Pump", "It is blue."], ["Valve", "Turn the valve twice."])
     (report,) = client.put("/api/files/pump ü.pdf", content=manual).json()["files"]
@@ -90,6 +91,7 @@ def test_an_upload_is_indexed_drawn_kept_from_harm_and_removed(client):
     assert (found(client, "green"), list(Path("kb-uploads").iterdir())) == (set(), [])
 
 
+@pytest.mark.slow
 def test_only_an_upload_is_deleted_and_a_change_by_another_process_shows(client, kb, folder):
     kettle = folder / "kettle.md"
     (folder / "pump.txt").write_text("The pump is blue.")
@@ -126,6 +128,7 @@ def test_no_file_is_served_but_an_indexed_one_as_it_was(client, kb, folder):
     assert page.headers["content-disposition"].startswith("attachment")
 
 
+@pytest.mark.slow
 def test_an_upload_cannot_link_to_a_picture_outside_its_folder(client, kb):
     noise(0).save("private.png")
     client.put("/api/files/a.md", content="# A\n![secret](../private.png)")
@@ -136,6 +139,7 @@ def test_an_upload_cannot_link_to_a_picture_outside_its_folder(client, kb):
     assert not any(hit.picture for hit in hits)
 
 
+@pytest.mark.slow
 def test_an_upload_that_cannot_be_read_leaves_things_as_they_were(client):
     manual = pdf(["Valve", "Turn the valve twice."])
     client.put("/api/files/pump.pdf", content=manual)
@@ -173,6 +177,7 @@ def test_a_missing_folder_holds_up_no_sync_and_can_be_removed(client, folder):
         ("/api/search", {"under": "~/docs"}, "under: Give a path"),
     ],
 )
+@pytest.mark.slow
 def test_an_invalid_body_is_told_by_its_field(client, route, body, message):
     assert client.post(route, json=body).json()["error"]["message"].startswith(message)
 
@@ -267,6 +272,7 @@ def test_a_generation_holds_up_only_other_generations_and_their_queue_is_bounded
 
 
 @pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.slow
 def test_generation_stops_when_the_client_leaves(kb, stream):
     body = json.dumps(ASK | {"stream": stream})
     head = f"Host: localhost\r\nContent-Type: application/json\r\nContent-Length: {len(body)}"
@@ -299,6 +305,7 @@ def test_a_client_that_leaves_the_queue_gives_up_its_place(kb):
         assert asking.result().status_code == 200
 
 
+@pytest.mark.slow
 def test_requests_side_by_side_get_the_answers_that_they_get_alone(client):
     requests = [
         ASK | {"method": method, "images": [data_url(noise(seed), 200)]}
@@ -315,6 +322,7 @@ def test_requests_side_by_side_get_the_answers_that_they_get_alone(client):
         assert list(threads.map(ask, requests)) == alone
 
 
+@pytest.mark.slow
 def test_schemathesis_finds_no_server_error(client):
     schema = schemathesis.openapi.from_dict(client.get("/openapi.json").json())
     operations = [each.ok() for each in schema.get_all_operations()]

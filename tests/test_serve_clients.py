@@ -19,6 +19,8 @@ from holdgaze.core.settings import override
 from holdgaze.models import catalogue
 from holdgaze.server.chat import Conversation, Message
 
+pytestmark = pytest.mark.slow
+
 QUESTION = "How often should I descale the kettle?"
 
 

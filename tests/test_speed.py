@@ -12,19 +12,19 @@ from transformers import (
 )
 
 from holdgaze.core.prompt import Task
-from holdgaze.core.settings import DEFAULT_EMBEDDER
 from holdgaze.methods import find_method
-from holdgaze.models import catalogue, features, hardware, precision
+from holdgaze.models import features, hub, precision
 from holdgaze.models.decoder import Decoder
 from holdgaze.models.features import forget_features, remember_pictures
-from holdgaze.models.hub import fetch
 
-on_x86 = pytest.mark.skipif(not precision._is_on_x86(), reason="the 8-bit kernel is for x86 CPUs")
+on_x86 = pytest.mark.skipif(
+    not precision.has_8_bit_kernel(), reason="the 8-bit kernel is for x86 CPUs"
+)
 
 
 @on_x86
 def test_8_bit_weights_round_a_step_slightly_and_a_prompt_not_at_all(tiny, monkeypatch):
-    monkeypatch.setattr(precision, "_WORTH_ROUNDING_BYTES", 0)
+    monkeypatch.setattr(hub, "_LARGE_BYTES", 0)
     folder, prompt = tiny("llama"), torch.arange(20, 40)[None]
 
     @torch.no_grad()
@@ -36,7 +36,7 @@ def test_8_bit_weights_round_a_step_slightly_and_a_prompt_not_at_all(tiny, monke
     whole, step = logits()
     monkeypatch.setenv("HOLDGAZE_PRECISION", "float32")
     exact_whole, exact_step = logits()
-    assert hardware.dtype() == torch.float32
+    assert precision.dtype() == torch.float32
     assert torch.equal(whole, exact_whole)
     assert 0 < (step - exact_step).norm() < 0.05 * exact_step.norm()
 
@@ -44,7 +44,7 @@ def test_8_bit_weights_round_a_step_slightly_and_a_prompt_not_at_all(tiny, monke
 @on_x86
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 def test_a_lone_reply_is_decoded_as_transformers_would(tiny, monkeypatch, dtype):
-    monkeypatch.setattr(precision, "_WORTH_ROUNDING_BYTES", 0)
+    monkeypatch.setattr(hub, "_LARGE_BYTES", 0)
     sizes = {"intermediate_size": 64, "num_attention_heads": 4, "num_key_value_heads": 2}
     config = AutoConfig.from_pretrained(folder := tiny("llama"), **sizes, initializer_range=0.15)
     torch.manual_seed(0)
@@ -86,12 +86,15 @@ def test_a_batch_encodes_each_different_picture_once(tiny):
     assert [list(each) for each in features._kept.values()] == [["pooler_output"]] * 2
 
 
-def test_the_embedder_skips_only_work_that_changes_no_vector():
-    from sentence_transformers import SentenceTransformer
-
-    texts = [" ".join(["Descale the kettle every eight weeks."] * n) for n in (1, 7, 2, 1, 4)]
-    plain = SentenceTransformer(fetch(DEFAULT_EMBEDDER), model_kwargs={"dtype": "float32"})
-    embedder = catalogue.text_embedder(DEFAULT_EMBEDDER)
-    assert embedder.passages(texts) == pytest.approx(plain.encode(texts), abs=1e-5)
-    states = embedder._model[0].auto_model(torch.tensor([[0, 5, 6, 2]])).last_hidden_state
-    assert states.shape[1] == 1
+def test_weights_that_are_kept_in_half_precision_give_the_same_logits(tiny, folder):
+    model = AutoModelForCausalLM.from_pretrained(tiny("llama"), dtype="bfloat16")
+    model.config.tie_word_embeddings, model.lm_head.weight = True, model.model.embed_tokens.weight
+    model.save_pretrained(folder)
+    half, whole = (
+        AutoModelForCausalLM.from_pretrained(folder, dtype=d) for d in ("auto", "float32")
+    )
+    precision.compute_in_float32(half)
+    assert (half.dtype, half.lm_head.weight.dtype) == (torch.float32, torch.bfloat16)
+    assert half.lm_head.weight is half.get_input_embeddings().weight
+    prompt = torch.arange(20, 40)[None]
+    assert torch.equal(half(prompt).logits, whole(prompt).logits)

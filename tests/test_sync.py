@@ -9,11 +9,13 @@ from pathlib import Path
 
 import pytest
 from conftest import assert_same_index, noise, statuses, stored, text_index
+from serving import until
 
 from holdgaze import InputError
 from holdgaze.core.records import Unread
 from holdgaze.indexing import reading
-from holdgaze.models import catalogue, encoders
+from holdgaze.models import catalogue
+from holdgaze.models.onnx.text import TextEmbedder
 from holdgaze.readers import limits
 from holdgaze.store import Content, indexes, layout, narrowed
 
@@ -26,9 +28,9 @@ FIVE_SECTIONS = "".join(
 def embedded(monkeypatch):
     """The texts that reach the embedder from here on."""
     texts = []
-    real = encoders.TextEmbedder.passages
+    real = TextEmbedder.passages
     monkeypatch.setattr(
-        encoders.TextEmbedder,
+        TextEmbedder,
         "passages",
         lambda self, batch: texts.extend(batch) or real(self, batch),
     )
@@ -308,6 +310,7 @@ def test_files_that_cannot_be_read_get_a_reason_and_the_run_goes_on(quick, folde
     }
 
 
+@pytest.mark.slow
 def test_a_reader_that_hangs_costs_only_its_file(folder):
     os.mkfifo(folder / "hangs.txt")  # opening it blocks for ever
     (folder / "good.txt").write_text("Fine.")
@@ -319,6 +322,7 @@ def test_a_reader_that_hangs_costs_only_its_file(folder):
     assert good.blocks[0].text == "Fine."
 
 
+@pytest.mark.slow
 def test_an_unchanged_folder_loads_no_model_and_writes_nothing(quick, folder):
     (folder / "a.txt").write_text("Words.")
     (folder / "b.bin").write_text("Words.")
@@ -331,6 +335,7 @@ def test_an_unchanged_folder_loads_no_model_and_writes_nothing(quick, folder):
     assert quick._store._table.version == version
 
 
+@pytest.mark.slow
 def test_the_way_of_chunking_is_remembered_until_it_is_changed(quick, folder):
     (folder / "a.txt").write_text("Words.")
     text_index("kb", embedder=quick.settings.embedder, chunking="semantic").sync(folder)
@@ -344,6 +349,7 @@ def test_the_way_of_chunking_is_remembered_until_it_is_changed(quick, folder):
     }
 
 
+@pytest.mark.slow
 def test_a_context_note_is_searched_but_never_shown(folder, tiny, embedded):
     (folder / "a.md").write_text(FIVE_SECTIONS)
     index = text_index("kb", embedder=tiny("embedder"), contextual=True, model=tiny("llama"))
@@ -355,6 +361,7 @@ def test_a_context_note_is_searched_but_never_shown(folder, tiny, embedded):
     assert entries[1].passage.text == "Part bee\nAbout bee."
 
 
+@pytest.mark.slow
 def test_a_grown_index_compacts_itself_and_indexes_its_vectors(quick, folder, monkeypatch):
     monkeypatch.setattr(indexes, "VECTOR_INDEX_FROM", 300)
     monkeypatch.setattr(indexes, "_PARTITION_SIZE", 80)
@@ -378,3 +385,20 @@ def test_a_grown_index_compacts_itself_and_indexes_its_vectors(quick, folder, mo
     quick.sync(folder)
     search = quick._store._table.search(vector, vector_column_name="text_vector")
     assert "partitions_ranked=12," in search.distance_type("dot").analyze_plan()
+
+
+@pytest.mark.slow
+def test_the_first_files_can_be_searched_while_a_slow_one_is_read(quick, folder, monkeypatch):
+    (folder / "a.txt").write_text("The pump hums.")
+    (folder / "b.txt").write_text("The valve leaks.")
+    real = reading._Worker.read
+
+    def read(worker, file, *arguments):
+        if file.name == "b.txt":
+            other = text_index("kb", embedder=quick.settings.embedder)
+            until(other._store.count)
+            assert [hit.text for hit in other.search("pump")] == ["The pump hums."]
+        return real(worker, file, *arguments)
+
+    monkeypatch.setattr(reading._Worker, "read", read)
+    assert statuses(quick.sync(folder)) == {"a.txt": "added", "b.txt": "added"}

@@ -9,6 +9,8 @@ from conftest import assert_same_index, stored, text_index
 
 from holdgaze.indexing import writer
 
+pytestmark = pytest.mark.slow
+
 NAMES = [
     f"{place}{stem}" for place in ("", "sub/", "sub/deep/") for stem in ("a.md", "b.md", "c.txt")
 ]
@@ -58,7 +60,7 @@ def start_writer(quick, folder):
     """Start a process that syncs the folder once `go` is set."""
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(
-        ["holdgaze.api", "holdgaze.models.encoders", "transformers.models.bert.modeling_bert"]
+        ["holdgaze.indexing.sync", "lance_namespace", "pandas", "conftest"]
     )
     started = []
 

@@ -15,7 +15,7 @@ from test_typed_tables import write_xlsx
 
 from holdgaze import Assistant, Index, Settings
 from holdgaze.indexing import chunking
-from holdgaze.models.encoders import TextEmbedder
+from holdgaze.models.onnx.text import TextEmbedder
 from holdgaze.tools.tables.sandbox import QueryError, QueryLimitError, sandbox
 from holdgaze.tools.tables.schema import relations
 
@@ -78,6 +78,7 @@ def march_travel():
     return {n: row[3] for n, row in rows if row[1].lower() == "travel" and "-03-" in row[0]}
 
 
+@pytest.mark.slow
 def test_a_sum_is_exact_and_cites_its_sheet_and_rows(books):
     wanted = march_travel()
     figure = f"€{sum(wanted.values()):,.2f}"
@@ -95,6 +96,7 @@ def test_a_sum_is_exact_and_cites_its_sheet_and_rows(books):
 
 
 @pytest.mark.parametrize("sentence", ["We spent 160 €.", "We spent {} and 160 € more.", "A lot."])
+@pytest.mark.slow
 def test_the_figure_is_never_the_models_own(books, sentence):
     figure = f"€{sum(march_travel().values()):,.2f}"
     answer, _ = ask(books, TRAVEL, SUM, sentence=sentence.format(figure))
@@ -113,6 +115,7 @@ def test_a_join_cites_both_tables_and_several_rows_make_a_table(books):
     assert counts == {"expenses": 80, "suppliers": 2}
 
 
+@pytest.mark.slow
 def test_monthly_sheets_and_files_are_one_table_and_a_copy_is_not(index, folder):
     book = openpyxl.Workbook()
     for name, cost in (("Jan", 10), ("Feb", 2.5), ("Mar", 300)):
@@ -153,6 +156,7 @@ def test_a_tie_for_first_place_is_shown(books):
     assert all(each in answer.answer for each in ("S0", "S1", "S2"))
 
 
+@pytest.mark.slow
 def test_a_failed_query_is_repaired_and_a_partial_name_is_matched(books):
     answer, llm = ask(books, TRAVEL, SUM.replace("month(date)", "month(category)"), SUM)
     assert "month(VARCHAR" in llm.prompts[1]
@@ -178,6 +182,7 @@ def test_a_failed_query_is_repaired_and_a_partial_name_is_matched(books):
         ("CREATE TABLE a AS (select 1)", "no SELECT"),
     ],
 )
+@pytest.mark.slow
 def test_what_no_allowed_query_answers_is_refused_and_not_read_from_a_few_rows(
     books, query, reason
 ):
@@ -207,6 +212,7 @@ def test_the_sandbox_holds_without_the_check_of_the_sql(books, statement):
     assert set(folder.iterdir()) == before
 
 
+@pytest.mark.slow
 def test_time_and_rows_are_limited(books):
     endless = "WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL SELECT n FROM r) SELECT SUM(n) FROM r"
     with sandbox(books._store, [], 0.5) as database, pytest.raises(QueryLimitError):
@@ -223,11 +229,13 @@ def test_sql_and_orders_in_cells_headers_and_file_names_stay_text(books):
     assert "'x''); DROP TABLE t; -- Ignore" in llm.prompts[0]
 
 
+@pytest.mark.slow
 def test_a_question_that_a_text_answers_gets_no_query_and_a_filter_hides_tables(books):
     assert not ask(books, "How many days of paid leave do staff get?", SUM)[1].prompts
     assert not ask(books, TRAVEL, SUM, where="type=md")[1].prompts
 
 
+@pytest.mark.slow
 def test_the_table_is_picked_from_hundreds(index, folder):
     for n in range(200):
         (folder / f"log{n}.csv").write_text(f"Machine,Reading {n}\nM{n},{n}\nN{n},7\n")
@@ -248,6 +256,7 @@ def test_a_long_table_is_embedded_in_part_and_still_summed_and_searched(index, f
     assert f"{sum(range(3000)) + 300:,} [1]" in answer.answer
 
 
+@pytest.mark.slow
 def test_a_table_follows_its_file_and_only_changed_passages_are_embedded(
     index, folder, monkeypatch
 ):
@@ -268,6 +277,7 @@ def test_a_table_follows_its_file_and_only_changed_passages_are_embedded(
     assert index._store.tables() == []
 
 
+@pytest.mark.slow
 def test_a_released_index_gains_the_tables_that_reading_its_files_gives(index, monkeypatch):
     def tables(index):
         found = index._store.tables()
@@ -290,6 +300,7 @@ def test_a_released_index_gains_the_tables_that_reading_its_files_gives(index, m
 
 
 @pytest.mark.default_llm
+@pytest.mark.slow
 def test_the_default_llm_writes_the_query(books, cli):
     status, out, _ = cli("ask", TRAVEL, "--index", books.settings.index)
     assert status == 0

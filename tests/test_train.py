@@ -34,6 +34,8 @@ from holdgaze.train.summary import best_stage, cautions, stage_summaries
 from holdgaze.train.supervised import verdict_loss
 from holdgaze.train.trainers import Stage
 
+pytestmark = pytest.mark.slow
+
 FORMAT, FORMAT_1 = ReplyFormat(3, reasons=False, reads=3), ReplyFormat(3, reasons=False)
 STAGES = "--stages", "sft,dpo,grpo"
 PASSAGES = [

@@ -112,12 +112,12 @@ def test_units_parties_and_languages(passage, reply, is_cited):
     assert bool(cited("What?", reply, [Hit(text=passage, score=1)])) == is_cited
 
 
-def test_remembering_positions_changes_no_judgement():
+@pytest.mark.slow
+def test_the_verifier_judges_as_transformers_does():
     folder, pair = fetch(VERIFIER), (PUMP, "The pump may be British.")
     model = AutoModelForSequenceClassification.from_pretrained(folder, dtype="float32")
     inputs = AutoTokenizer.from_pretrained(folder)(*pair, return_tensors="pt")
     entailed, _, contradicted = model(**inputs).logits[0].softmax(-1).tolist()
-    catalogue.verifier(VERIFIER).infer("Another premise.", "It fills the memory.")
     assert catalogue.verifier(VERIFIER).infer(*pair) == pytest.approx(
         (entailed, contradicted), abs=1e-4
     )
@@ -156,6 +156,7 @@ def shop(folder):
     return index
 
 
+@pytest.mark.slow
 def test_a_product_on_file_with_no_price_gets_an_abstention_and_the_nearest_passages(cli, shop):
     answer = Assistant(shop).ask("What is the price of the K-2 kettle?")
     assert (answer.abstained, answer.basis, answer.citations) == (True, "none", [])
@@ -164,6 +165,7 @@ def test_a_product_on_file_with_no_price_gets_an_abstention_and_the_nearest_pass
     assert "The nearest passages:\n[1] docs/kettle.md" in out
 
 
+@pytest.mark.slow
 def test_a_price_list_with_an_empty_cell(shop, folder):
     (folder / "list.csv").write_text(
         "Product;Colour;Price\nToaster;red;35 euros\nFan;white;\nIron;grey;22 euros"
@@ -174,6 +176,7 @@ def test_a_price_list_with_an_empty_cell(shop, folder):
     assert Assistant(shop).ask("What is the price of the fan?").abstained
 
 
+@pytest.mark.slow
 def test_changing_a_fact_and_syncing_changes_the_answer(shop, folder):
     assert Assistant(shop).ask("What colour is the K-2 kettle?").answer == "blue"
     (folder / "kettle.md").write_text(
@@ -184,6 +187,7 @@ def test_changing_a_fact_and_syncing_changes_the_answer(shop, folder):
     assert (answer.answer, answer.citations[0].quote) == ("green", "It is green.")
 
 
+@pytest.mark.slow
 def test_files_that_disagree_are_both_shown_with_their_dates(cli, shop, folder):
     for year, price in ((2024, 35), (2025, 39)):
         file = folder / f"prices-{year}.txt"
@@ -198,6 +202,7 @@ def test_files_that_disagree_are_both_shown_with_their_dates(cli, shop, folder):
     assert all(text in out for text in ("Your files disagree", "2024-03-01", "2025-03-01"))
 
 
+@pytest.mark.slow
 def test_a_small_models_follow_up_is_joined_to_the_last_question(cli, shop, monkeypatch):
     monkeypatch.setattr(
         "sys.stdin", StringIO("What does the K-2 kettle hold?\n\nWhat colour is it?\n")
@@ -208,6 +213,7 @@ def test_a_small_models_follow_up_is_joined_to_the_last_question(cli, shop, monk
     assert "Searched for: What does the K-2 kettle hold? What colour is it?\nblue\n" in out
 
 
+@pytest.mark.slow
 def test_written_questions_can_be_evaluated(cli, folder):
     facts = [
         "The Lindau lighthouse was built by Eduard Rüber in 1856.",

@@ -1,6 +1,6 @@
 """Every speed figure, as a ratio to a baseline that is measured in the same run.
 
-    uv pip install --link-mode copy gguf llama-index-embeddings-huggingface
+    uv pip install --link-mode copy llama-index-embeddings-huggingface
     uv run python benchmarks/speed DATA
 
 Name parts after DATA to run only those. llama.cpp's `llama-bench` is used if it is on the PATH.

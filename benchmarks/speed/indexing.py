@@ -13,21 +13,20 @@ from typing import Any
 
 from timing import bytes_under, cells, row, seconds
 
-from holdgaze import Index, Settings
-from holdgaze.core.settings import DEFAULT_EMBEDDER, DEFAULT_PICTURE_EMBEDDER, OFF
+from holdgaze import Index
+from holdgaze.core.settings import DEFAULT_EMBEDDER
 from holdgaze.evaluate.datasets import load_dataset
 from holdgaze.indexing.chunking import PASSAGE_TOKENS
-from holdgaze.models import catalogue
 from holdgaze.models.hub import fetch
 
 FILES, RUNS = 150, 3
 
 
-def ours(files: Path, picture_embedder: str) -> None:
+def ours(files: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        reports = Index(scratch, settings=Settings(picture_embedder=picture_embedder)).sync(files)
+        reports = Index(scratch).sync(files)
         passages, disk = sum(each.passages for each in reports), bytes_under(Path(scratch))
-    print(f"{picture_embedder}: {passages} passages, {disk / 1e6:.2f} MB", file=sys.stderr)
+    print(f"{passages} passages, {disk / 1e6:.2f} MB", file=sys.stderr)
 
 
 def llama_index(files: Path, embedder: Any) -> None:
@@ -48,14 +47,11 @@ def compare(files: Path) -> None:
 
     options = {"model_kwargs": {"dtype": "float32"}}  # its bfloat16 would be emulated, and slow
     embedder = HuggingFaceEmbedding(fetch(DEFAULT_EMBEDDER), **options)
-    embedder.get_text_embedding("Warm up.")
-    catalogue.text_embedder(DEFAULT_EMBEDDER).query("Warm up.")
-    catalogue.picture_embedder(DEFAULT_PICTURE_EMBEDDER).texts(["Warm up."])
-    jobs = (llama_index, embedder), (ours, OFF), (ours, DEFAULT_PICTURE_EMBEDDER)
-    runs = [[FILES / seconds(job, files, model) for job, model in jobs] for _ in range(RUNS)]
-    theirs, text_only, default = zip(*runs, strict=True)
-    row("indexing against LlamaIndex, with no picture embedder", text_only, theirs, "files/s")
-    row("the same with it, as by default", default, theirs, "files/s")
+    runs = [
+        (FILES / seconds(ours, files), FILES / seconds(llama_index, files, embedder))
+        for _ in range(RUNS + 1)
+    ][1:]  # the first imports each one's libraries
+    row("indexing against LlamaIndex", *zip(*runs, strict=True), "files/s")
 
 
 if __name__ == "__main__":

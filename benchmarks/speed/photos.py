@@ -102,15 +102,20 @@ if __name__ == "__main__":
         assistant, stock = Assistant(index, model=VISION_MODEL), Stock()
         assistant.ask(warm_up.question, image=warm_up.image)
         stock.reply(stock.inputs("?", load_picture(warm_up.image), do_image_splitting=False), 2)
+        (default := Assistant(index)).ask(warm_up.question, image=warm_up.image)
         given = GivenPassages(dataset, assistant.settings)
         for question in questions:
             figures = against_stock(question, assistant, stock)
+            (unseen := load_picture(question.image)).paste("black", (0, 0, 6, 6))
+            catalogue.generator(VISION_MODEL).forget_pictures()
+            figures["default"] = default.ask(question.question, image=unseen).seconds
             figures |= by_method(question, given.unscored(question.given("mixed")), index.settings)
             for name, value in figures.items():
                 times[name].append(value)
 
     speed_up("`mad` against the stock recipe, on the same passages", times["alone"], times["stock"])
     speed_up("the whole of `ask`, with search and verification", times["ask"], times["stock"])
+    speed_up("the same by default, where the LLM writes", times["default"], times["stock"])
     speed_up("the same pixels and tokens", times["swap"], times["same"])
     scores = (interval(times[name]) for name in ("score", "stock's score"))
     cells("right answers to one prompt, %", QUESTIONS, *scores, "")

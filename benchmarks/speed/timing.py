@@ -9,19 +9,18 @@ import numpy as np
 
 from holdgaze.evaluate.intervals import interval, resampled
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
 VISION_MODEL = "HuggingFaceTB/SmolVLM-500M-Instruct"
 
 
 def machine() -> str:
     import torch
 
-    from holdgaze.models import hardware
+    from holdgaze.models import hardware, precision
 
     cpu = torch.cpu.get_capabilities().get("cpu_name", "")
     return (
         f"{cpu} ({torch.backends.cpu.get_cpu_capability()}), {os.cpu_count()} cores; "
-        f"torch {torch.__version__} on {hardware.device()}, {hardware.dtype()}"
+        f"torch {torch.__version__} on {hardware.device()}, {precision.dtype()}"
     )
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import cached_property
 
 from holdgaze.core.records import Answer
 
@@ -21,6 +20,7 @@ class AnswerStream(Iterator[str]):
         self.question = question  # as it was searched for
         self._pieces, self._finish = iter(pieces), finish
         self._text, self._was_broken = "", False
+        self._answer: Answer | None = None
 
     def __next__(self) -> str:
         try:
@@ -33,10 +33,12 @@ class AnswerStream(Iterator[str]):
         self._text += piece
         return piece
 
-    @cached_property
+    @property  # in Python 3.11, a cached one would have all threads' answers wait on one lock
     def answer(self) -> Answer:
         """The whole answer. Whatever has not been streamed yet is generated now."""
-        for _ in self:
-            pass
-        answer = self._finish(self._text)
-        return replace(answer, notes=[_PARTIAL, *answer.notes]) if self._was_broken else answer
+        if self._answer is None:
+            for _ in self:
+                pass
+            whole = self._finish(self._text)
+            self._answer = replace(whole, notes=[*[_PARTIAL] * self._was_broken, *whole.notes])
+        return self._answer

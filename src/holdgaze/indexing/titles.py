@@ -14,7 +14,7 @@ from cachetools import LRUCache
 from holdgaze.core.errors import HoldgazeError
 from holdgaze.core.records import TITLE_SEPARATOR, Passage
 from holdgaze.core.stopping import stop_if_asked
-from holdgaze.models import catalogue
+from holdgaze.models import catalogue, hardware
 from holdgaze.store import Store, Vector, titles
 
 _log = logging.getLogger(__name__)
@@ -46,9 +46,11 @@ def embed_labels(embedder: str, labels: Sequence[str]) -> dict[str, Vector]:
 
 def catch_up(store: Store) -> dict[str, Vector]:
     """Store those that it lacks. Any that it could not take are returned, by passage id."""
+    if not titles.lacking(store):
+        return {}
     embedder = store.required_manifest().picture_embedder
     unstored: dict[str, Vector] = {}
-    with _one_at_a_time:
+    with hardware.turn(), _one_at_a_time:
         lacking = titles.lacking(store)
         count = sum((embedder, each) not in _unstored for each in {*map(label, lacking)})
         if count > _WORTH_A_WORD:

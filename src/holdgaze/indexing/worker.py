@@ -1,6 +1,7 @@
 """The worker process: a path in, a document or a reason out, over its standard streams."""
 
 import faulthandler
+import gc
 import os
 import pickle
 import sys
@@ -12,7 +13,7 @@ from typing import Any
 from holdgaze import readers
 from holdgaze.core.errors import HoldgazeError, TooLargeError, first_line
 from holdgaze.core.records import Document, Unread
-from holdgaze.models.hub import silence_telemetry
+from holdgaze.core.telemetry import silence_telemetry
 from holdgaze.readers import limits
 
 TIMED_OUT = 1  # faulthandler's exit status
@@ -58,6 +59,7 @@ def with_stored_tables(document: Document) -> Document:
 
 def _serve() -> None:
     silence_telemetry()
+    gc.set_threshold(50_000)  # a parser makes millions of objects, and few are garbage
     results = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a library prints must not land among the results
     with suppress(EOFError):

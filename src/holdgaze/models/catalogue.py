@@ -35,9 +35,9 @@ if TYPE_CHECKING:
     from holdgaze.models.detector import Detector
     from holdgaze.models.transcriber import Transcriber
 
-# Those whose results were measured to hold. The verifier's do not: see docs/benchmarks.md.
-_IN_8_BITS = (DEFAULT_EMBEDDER, DEFAULT_RERANKER, DEFAULT_PICTURE_EMBEDDER)
-_QUICK_ON_A_CPU = (*_IN_8_BITS, DEFAULT_VERIFIER)
+# Those whose results were measured to hold. The others' scores meet thresholds, and move too far.
+_IN_8_BITS = (DEFAULT_EMBEDDER, DEFAULT_PICTURE_EMBEDDER)
+_QUICK_ON_A_CPU = (*_IN_8_BITS, DEFAULT_RERANKER, DEFAULT_VERIFIER)
 KV_CACHE_GB = 0.4  # llama.cpp's, for a small LLM
 WITH_8_BIT_COPY = 1.4  # times its weights' file, for a generator on transformers
 _ADAPTED = "generator with an adapter"
@@ -242,7 +242,8 @@ def _on_transformers(
 ) -> _Model:
     def load(make_room: MakeRoom) -> _Model:
         make_room(Loaded(name, role, f"transformers, {device}", growth * weights_gb(fetch(name))))
-        with hardware.turn(), loading(name, role) as folder:
+        with loading(name, role) as folder:
             return make(folder)
 
-    return POOL.get((role, name, device := hardware.device(), *variant), load)
+    with hardware.turn():  # before any other lock, as an answer takes it
+        return POOL.get((role, name, device := hardware.device(), *variant), load)

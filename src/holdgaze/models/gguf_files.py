@@ -8,7 +8,8 @@ from pathlib import Path
 from filelock import FileLock
 
 from holdgaze.core.errors import InputError, first_line
-from holdgaze.models.hub import assets, fetch, silence_telemetry, stamp
+from holdgaze.core.telemetry import silence_telemetry
+from holdgaze.models.hub import assets, fetch, stamp
 
 _QUANTISED = "Q4_0.gguf"
 _SHARDS = "model.safetensors.index.json"

@@ -2,7 +2,6 @@
 
 import gc
 import hashlib
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from logging import getLogger
@@ -11,6 +10,7 @@ from threading import RLock
 
 from holdgaze.core.errors import InputError, first_line
 from holdgaze.core.settings import OFF
+from holdgaze.core.telemetry import silence_telemetry
 
 # Safetensors only: pickled weights can run code, and many repositories hold both.
 _WANTED = ["*.json", "*.txt", "*.model", "*.jinja", "model*.safetensors", "*/model.safetensors"]
@@ -18,12 +18,6 @@ _UNWANTED = ["onnx/*", "openvino/*"]
 # A smaller model's time goes on Python, so rounding it would gain nothing.
 _LARGE_BYTES = 32 * 2**20
 _one_load = RLock()  # transformers changes torch's global state while it loads
-
-
-def silence_telemetry() -> None:
-    """Call before importing a library that would otherwise report on its use."""
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 
 def fetch(name: str) -> str:

@@ -3,13 +3,19 @@
 from pathlib import Path
 from typing import Any
 
+import torch
 import transformers as hf
+from torch import Tensor
+from transformers.modeling_outputs import BaseModelOutput
 
 from holdgaze.models import hardware, precision
 from holdgaze.models.decoder import Decoder
+from holdgaze.models.defaults import PICTURE_GENERATOR
 from holdgaze.models.encoder_decoder import EncoderDecoder
 from holdgaze.models.features import remember_pictures
 from holdgaze.models.generator import Generator
+from holdgaze.models.onnx.checkpoint import Checkpoint
+from holdgaze.models.onnx.siglip import vision_layers
 
 
 def load_generator(name: str, folder: str, adapter: Path | None) -> Generator:
@@ -26,6 +32,8 @@ def load_generator(name: str, folder: str, adapter: Path | None) -> Generator:
         if keeps_half:
             precision.compute_in_float32(model)
         precision.decode_in_8_bits(model, folder)
+        if name == PICTURE_GENERATOR and hardware.device() == "cpu" and precision.may_round():
+            _see_in_8_bits(model.model.vision_model, folder)
         return model.to(hardware.device())
 
     config = hf.AutoConfig.from_pretrained(folder)
@@ -38,3 +46,17 @@ def load_generator(name: str, folder: str, adapter: Path | None) -> Generator:
     if not any(kind.endswith(("CausalLM", "LMHeadModel")) for kind in config.architectures):
         raise ValueError(f"a {config.architectures[0]} does not write text")
     return Decoder(name, weights(hf.AutoModelForCausalLM), tokenizer)
+
+
+def _see_in_8_bits(tower: Any, folder: str) -> None:
+    """SmolVLM's vision encoder is half of a short answer's time, and ONNX Runtime halves that."""
+    layers, exact = vision_layers(Checkpoint(folder), "model.vision_model"), tower.forward
+
+    def forward(pixel_values: Tensor, patch_attention_mask: Tensor, **options: Any) -> Any:
+        if not patch_attention_mask.all():  # the graph takes no padding
+            return exact(pixel_values, patch_attention_mask, **options)
+        tiles = tower.embeddings(pixel_values, patch_attention_mask).detach().float().split(1)
+        features = torch.stack([torch.from_numpy(layers(patches=each.numpy())) for each in tiles])
+        return BaseModelOutput(features.to(pixel_values.dtype))  # type: ignore[arg-type]
+
+    tower.forward = forward

@@ -22,11 +22,11 @@ from holdgaze.models.picture_scale import unrelated_pictures
 # GB on disk, with what is derived from it, and in memory. Others' are known once they are on disk.
 _SIZES = {
     DEFAULT_EMBEDDER: (0.2, 0.1),
-    DEFAULT_RERANKER: (0.5, 0.1),
+    DEFAULT_RERANKER: (0.6, 0.1),
     DEFAULT_PICTURE_EMBEDDER: (1.0, 0.2),
     DEFAULT_VERIFIER: (1.0, 0.4),
     defaults.DEFAULT_LLM: (1.6, 2.0),
-    defaults.PICTURE_GENERATOR: (1.0, 1.4),
+    defaults.PICTURE_GENERATOR: (1.1, 1.4),
     defaults.GPU_GENERATOR: (8.9, 8.9),
 }
 QUANTISING_GB = 5.1  # more on disk for a while, where the LLM's publisher's file can't be had
@@ -80,7 +80,9 @@ def _generators(settings: Settings, for_any_method: bool) -> Iterator[Need]:
         is_quantised = is_gguf(name) or name == defaults.DEFAULT_LLM
         prepare = partial(gguf_file if is_quantised else fetch, name)
         yield Need("generator", name, prepare, is_quantised)
-    yield _loaded("vision model", defaults.generators(pictures=True)[0], fetch)
+    eyes = defaults.generators(pictures=True)[0]
+    is_derived_from = eyes == defaults.PICTURE_GENERATOR
+    yield _loaded("vision model", eyes, catalogue.generator if is_derived_from else fetch)
     yield from (_loaded("for methods", each, fetch) for each in others if for_any_method)
 
 

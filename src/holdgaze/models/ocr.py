@@ -13,9 +13,9 @@ import regex
 from PIL import Image
 
 from holdgaze.core.pictures import Picture, shrink
+from holdgaze.core.telemetry import silence_telemetry
 from holdgaze.core.tracks import Box
 from holdgaze.models import tesseract
-from holdgaze.models.hub import silence_telemetry
 
 # Less sure than this, a line is more often a texture than text.
 _MIN_CONFIDENCE = 0.7

@@ -4,7 +4,6 @@ import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
 from zipfile import BadZipFile
 
@@ -20,6 +19,7 @@ class PictureEmbedder(ABC):
 
     def __init__(self, folder: Path, width: int) -> None:
         self._folder, self.width = folder, width
+        self._scale: PictureScale | None = None
         self._last_photos: tuple[list[bytes], Vectors] | None = None
 
     @abstractmethod
@@ -36,8 +36,12 @@ class PictureEmbedder(ABC):
             last = self._last_photos = key, self.pictures(pictures)
         return last[1]
 
-    @cached_property
+    @property
     def scale(self) -> PictureScale:
+        self._scale = self._scale or self._measured_scale()
+        return self._scale
+
+    def _measured_scale(self) -> PictureScale:
         """It is kept on disk beside the models, as it takes seconds to measure."""
         references = zlib.crc32("".join(UNRELATED_TEXTS).encode())
         file = assets() / "scales" / f"{stamp(self._folder)}-{references}.npz"

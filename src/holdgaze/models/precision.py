@@ -19,8 +19,12 @@ _INT8_BLOCK = 32  # the kernel reads a row in whole blocks
 _ROWS = 128  # rounded at a time, to stay in the CPU's cache
 
 
+def may_round() -> bool:
+    return precision() == "auto"
+
+
 def dtype() -> torch.dtype:
-    if precision() == "float32":
+    if not may_round():
         return torch.float32
     if device() == "cuda":
         is_native = torch.cuda.is_bf16_supported(including_emulation=False)
@@ -41,7 +45,7 @@ def has_8_bit_kernel() -> bool:
 
 
 def _decodes_in_8_bits(folder: str) -> bool:
-    return precision() == "auto" and is_large(folder) and has_8_bit_kernel()
+    return may_round() and is_large(folder) and has_8_bit_kernel()
 
 
 def _cpu_has(instructions: str) -> bool:

@@ -10,12 +10,13 @@ from holdgaze.core.adapters import ReplyFormat, require_extra
 from holdgaze.core.errors import InputError
 from holdgaze.core.progress import Progress
 from holdgaze.core.settings import Settings, override
+from holdgaze.core.telemetry import silence_telemetry
 from holdgaze.core.writing import write_whole
 from holdgaze.evaluate.contexts import Contexts
 from holdgaze.evaluate.datasets import Dataset, Question
 from holdgaze.evaluate.pages import render
 from holdgaze.models import catalogue, defaults
-from holdgaze.models.hub import lasting_name, silence_telemetry
+from holdgaze.models.hub import lasting_name
 from holdgaze.train.folder import TrainingFolder
 from holdgaze.train.plan import RETRIEVER, Plan, processes
 from holdgaze.train.split import split

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
+from holdgaze.core.telemetry import silence_telemetry
 from holdgaze.models.hardware import cores
-from holdgaze.models.hub import silence_telemetry
 from holdgaze.models.onnx.checkpoint import Checkpoint, Floats
 
 if TYPE_CHECKING:

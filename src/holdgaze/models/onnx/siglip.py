@@ -79,6 +79,17 @@ class Siglip(PictureEmbedder):
         return Session(self._weights, name, own, in_8_bits=self._in_8_bits, threads=cores())
 
 
+def vision_layers(weights: Checkpoint, tower: str) -> Session:
+    """Of a vision-language model whose encoder is a SigLIP's: from `patches` to their features."""
+
+    def build(graph: Graph) -> str:
+        heads = weights.config["vision_config"].get("num_attention_heads", _HEADS)
+        states = _layers(graph, graph.input("patches"), tower, heads)
+        return graph.norm(states, f"{tower}.post_layernorm", _EPSILON)
+
+    return Session(weights, "vision-layers", build, in_8_bits=True, threads=cores())
+
+
 def _text_tower(heads: int, graph: Graph) -> str:
     states = _layers(graph, graph.input("embeddings"), "text_model", heads)
     last = graph.part(states, -1, len(graph.weights[_TEXT_POSITIONS]), axis=1)

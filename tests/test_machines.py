@@ -1,0 +1,160 @@
+"""Other machines, as far as they can be staged here, and what `doctor` says of this one."""
+
+import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from types import SimpleNamespace
+
+import psutil
+import pytest
+import torch
+from conftest import real_generators, text_index
+from serving import serving
+
+from holdgaze import Assistant, Index, InputError, Settings
+from holdgaze.models import defaults, hardware, needs, precision
+from holdgaze.models.decoder import DecoderReading
+from holdgaze.models.hub import fetch
+from holdgaze.models.llama_cpp import engine_params
+
+GIB = 2**30
+
+
+@pytest.fixture
+def machine(monkeypatch):
+    """Stage a GPU. Nothing can be put on it."""
+
+    def stage(device):
+        monkeypatch.setattr(hardware, "best_device", lambda: device)
+        monkeypatch.setattr(hardware, "has_cuda_driver", lambda: device == "cuda")
+        monkeypatch.setattr(hardware, "is_apple_silicon", lambda: device == "mps")
+        defaults._has_room.cache_clear()
+
+    yield stage
+    defaults._has_room.cache_clear()
+
+
+def test_the_generator_is_chosen_once_though_it_then_fills_the_card(machine, monkeypatch):
+    machine("cuda")
+    free = iter([15 * GIB, 6 * GIB, 6 * GIB])
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda: (next(free), 16 * GIB))
+    chosen = {real_generators(pictures=each) for each in (False, True, False)}
+    assert chosen == {(defaults.GPU_GENERATOR,)}
+
+
+@pytest.mark.parametrize(("gib", "is_large"), [(21.3, True), (10.7, False)])  # of 32 and of 16
+def test_a_mac_gets_the_generator_that_fits(machine, monkeypatch, gib, is_large):
+    machine("mps")
+    monkeypatch.setattr(torch.mps, "recommended_max_memory", lambda: int(gib * GIB))
+    assert (real_generators(pictures=True) == (defaults.GPU_GENERATOR,)) == is_large
+
+
+def test_the_device_setting_overrules_a_gpu_and_a_missing_one_is_named(machine):
+    machine("cuda")
+    Index(settings=Settings(device="CPU"))
+    assert (hardware.device(), real_generators(pictures=False)[0]) == ("cpu", defaults.DEFAULT_LLM)
+    assert engine_params(Path("a.gguf"), "key").n_gpu_layers == 0
+    Index(settings=Settings(device="mps"))
+    with pytest.raises(InputError, match="set to mps, and torch finds none"):
+        hardware.device()
+    with pytest.raises(InputError, match="Bad setting device"):
+        Settings(device="gpu")
+
+
+@pytest.mark.slow
+def test_the_detector_loads_on_apples_gpu(machine, monkeypatch):
+    from holdgaze.models.detector import Detector
+
+    machine("mps")
+    moved = []
+    monkeypatch.setattr(torch.nn.Module, "to", lambda model, to: moved.append(to) or model)
+    assert "car" in Detector(fetch(Settings().detector)).labels
+    assert moved == ["mps"]
+
+
+@pytest.mark.parametrize("is_a_mac", [True, False])
+def test_only_on_apples_gpu_do_questions_take_turns(quick, tiny, monkeypatch, is_a_mac):
+    quick.add("a", "The pump hums.")
+    assistant = Assistant(text_index("kb", model=tiny("llama"), max_new_tokens=3))
+    monkeypatch.setattr(hardware, "is_apple_silicon", lambda: is_a_mac)
+    monkeypatch.setattr(hardware, "best_device", lambda: "cpu")
+    both, real = threading.Barrier(2), DecoderReading.branches
+
+    def meeting(*arguments):
+        with suppress(threading.BrokenBarrierError):
+            both.wait(1 if is_a_mac else 30)
+        return real(*arguments)
+
+    monkeypatch.setattr(DecoderReading, "branches", meeting)
+    with ThreadPoolExecutor(2) as threads:
+        list(threads.map(assistant.ask, ["What hums?"] * 2))
+    assert both.broken == is_a_mac
+
+
+def test_windows_decodes_in_float32(monkeypatch):
+    monkeypatch.setattr(precision, "_cpu_has", lambda _: True)
+    for platform, is_rounded in (("linux", True), ("win32", False)):
+        monkeypatch.setattr(precision, "sys", SimpleNamespace(platform=platform))
+        assert precision.has_8_bit_kernel() == is_rounded
+
+
+def test_scripts_keep_their_type_whatever_windows_registry_says(quick, monkeypatch):
+    import mimetypes
+
+    mimetypes.init()
+    monkeypatch.setitem(mimetypes._db.types_map[True], ".js", "text/plain")
+    with serving(quick.settings) as client:
+        assert client.get("/page/app.js").headers["content-type"].startswith("text/javascript")
+
+
+def doctor(cli, *flags):
+    status, out, _ = cli("doctor", "--json", *flags)
+    report = json.loads(out)
+    assert status == bool(report["problems"])
+    return report
+
+
+def test_doctor_lists_the_indexs_own_models_and_makes_nothing(cli, quick, tiny, tmp_path):
+    status, out, _ = cli("doctor")
+    assert (status, "No problem" in out, "Index: none yet" in out) == (0, True, True)
+    assert not any(tmp_path.iterdir())
+    quick.add("a", "The pump hums.")
+    models = {each["role"]: each for each in doctor(cli, "--index", "kb")["models"]}
+    assert (models["text embedder"]["name"], "picture embedder" in models) == (
+        tiny("embedder"),
+        False,
+    )
+
+
+@pytest.mark.default_llm
+def test_doctor_names_each_thing_that_is_wrong(cli, quick, monkeypatch):
+    quick.add("a", "The pump hums.")
+    for each in Path("kb").glob("*.lance/data/*"):
+        each.unlink()
+    monkeypatch.setattr(needs, "on_disk", lambda _: None)
+    monkeypatch.setattr(needs, "gguf_on_disk", lambda _: None)
+    monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=10**9))
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=2e9, available=1e9))
+    monkeypatch.setattr(hardware, "best_device", lambda: "cpu")
+    monkeypatch.setattr(hardware, "has_cuda_driver", lambda: True)
+    monkeypatch.setenv("HOLDGAZE_MEMORY_GB", "1")
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    problems = doctor(cli, "--index", "kb")["problems"]
+    causes = ["damaged", "driver", "no room", "OFFLINE", "too little memory", "Raise memory_gb"]
+    assert [cause in each for cause, each in zip(causes, problems, strict=True)] == [True] * 6
+
+
+def test_pull_goes_on_past_a_bad_name_and_prepares_the_rest(cli, tiny, monkeypatch):
+    monkeypatch.setattr(defaults, "generators", lambda pictures: (tiny("idefics3"),))
+    for name in ("RERANKER", "PICTURE_EMBEDDER", "DETECTOR", "TRANSCRIBER"):
+        monkeypatch.setenv(f"HOLDGAZE_{name}", "none")
+    monkeypatch.setenv("HOLDGAZE_EMBEDDER", tiny("embedder"))
+    monkeypatch.setenv("HOLDGAZE_VERIFIER", "no such/model/at all")
+    status, out, err = cli("models", "pull")
+    assert (status, "no such/model/at all" in err) == (1, True)
+    assert out.splitlines() == [
+        f"Ready: {tiny('embedder')} (text embedder)",
+        f"Ready: {tiny('idefics3')} (generator)",
+    ]
