@@ -57,6 +57,6 @@ def _see_in_8_bits(tower: Any, folder: str) -> None:
             return exact(pixel_values, patch_attention_mask, **options)
         tiles = tower.embeddings(pixel_values, patch_attention_mask).detach().float().split(1)
         features = torch.stack([torch.from_numpy(layers(patches=each.numpy())) for each in tiles])
-        return BaseModelOutput(features.to(pixel_values.dtype))  # type: ignore[arg-type]
+        return BaseModelOutput(features.to(pixel_values.dtype))
 
     tower.forward = forward

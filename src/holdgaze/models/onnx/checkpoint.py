@@ -44,7 +44,7 @@ class Checkpoint:
         """The file is mapped, so of a token table only the rows that are used take memory."""
         stored = np.asarray(self._tensors[tensor][rows])
         if stored.dtype == np.uint16:  # bfloat16, which is the upper half of a float32
-            return np.left_shift(stored, 16, dtype=np.uint32).view(np.float32)
+            stored = np.left_shift(stored, 16, dtype=np.uint32).view(np.float32)
         return stored.astype(np.float32)
 
     def gb(self, *, in_8_bits: bool) -> float:
