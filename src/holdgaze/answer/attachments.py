@@ -12,6 +12,7 @@ from holdgaze.core.errors import InputError
 from holdgaze.core.pictures import Picture, load_pages, load_picture
 from holdgaze.core.records import Hit
 from holdgaze.core.settings import Settings
+from holdgaze.indexing import changes
 from holdgaze.readers import reader_for
 from holdgaze.search.ranking import found_by_its_picture, is_described
 
@@ -60,11 +61,12 @@ def legible_size(settings: Settings) -> int:
 
 
 def in_full(hit: Hit) -> Picture:
-    """Its picture from its file, where that can be had. The index holds only a small copy."""
+    """Its picture from its file, if that is unchanged. The index holds only a small copy."""
+    is_unchanged = changes.stamp(Path(hit.path), ()) == hit.origin.stamp
     with suppress(InputError, OSError, StopIteration):
-        if _is_on_disk(hit, "picture"):
+        if is_unchanged and _is_on_disk(hit, "picture"):
             return next(islice(load_pages(Path(hit.path))[1], (hit.page or 1) - 1, None))
-        if _is_on_disk(hit, "pdf") and (box := _box(hit)):
+        if is_unchanged and _is_on_disk(hit, "pdf") and (box := _box(hit)):
             page = _page(hit, _LEGIBLE)
             left, top, right, bottom = (
                 round(a * b) for a, b in zip(box, page.size * 2, strict=True)
