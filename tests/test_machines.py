@@ -28,7 +28,7 @@ def machine(monkeypatch):
 
     def stage(device):
         monkeypatch.setattr(hardware, "best_device", lambda: device)
-        monkeypatch.setattr(hardware, "has_cuda_driver", lambda: device == "cuda")
+        monkeypatch.setattr(hardware, "may_have_cuda", lambda: device == "cuda")
         monkeypatch.setattr(hardware, "is_apple_silicon", lambda: device == "mps")
         defaults._has_room.cache_clear()
 
@@ -137,13 +137,30 @@ def test_doctor_names_each_thing_that_is_wrong(cli, quick, monkeypatch):
     monkeypatch.setattr(needs, "gguf_on_disk", lambda _: None)
     monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=10**9))
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=2e9, available=1e9))
-    monkeypatch.setattr(hardware, "best_device", lambda: "cpu")
-    monkeypatch.setattr(hardware, "has_cuda_driver", lambda: True)
     monkeypatch.setenv("HOLDGAZE_MEMORY_GB", "1")
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     problems = doctor(cli, "--index", "kb")["problems"]
-    causes = ["damaged", "driver", "no room", "OFFLINE", "too little memory", "Raise memory_gb"]
-    assert [cause in each for cause, each in zip(causes, problems, strict=True)] == [True] * 6
+    causes = ["damaged", "no room", "OFFLINE", "too little memory", "Raise memory_gb"]
+    assert [cause in each for cause, each in zip(causes, problems, strict=True)] == [True] * 5
+
+
+@pytest.mark.parametrize(
+    ("build", "has_driver", "is_asked"),
+    [("", True, True), ("", False, False), ("+cpu", True, False), ("+rocm7.1", False, True)],
+)
+def test_torch_is_imported_only_where_it_could_find_a_card(
+    monkeypatch, build, has_driver, is_asked
+):
+    monkeypatch.setattr(hardware, "version", lambda _: f"2.10.0{build}")
+    monkeypatch.setattr(hardware, "has_nvidia_driver", lambda: has_driver)
+    assert hardware.may_have_cuda.__wrapped__() == is_asked
+
+
+def test_a_card_that_torch_cant_use_is_noted_and_is_no_problem(cli, machine, monkeypatch):
+    machine("cpu")
+    monkeypatch.setattr(hardware, "has_nvidia_driver", lambda: True)
+    status, out, _ = cli("doctor")
+    assert (status, "Note: There is an NVIDIA driver" in out) == (0, True)
 
 
 def test_pull_goes_on_past_a_bad_name_and_prepares_the_rest(cli, tiny, monkeypatch):

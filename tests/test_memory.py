@@ -146,6 +146,10 @@ def test_headings_wait_for_the_first_photo_and_are_then_as_if_they_had_not(
     lazy.search(image=noise(0))
     assert labels[3:] == ["Walrus"]
 
+    (later := Index("later")).sync(headed)
+    Index("later", settings=eager.settings).sync()
+    assert later._store.count("title") == 4
+
 
 @pytest.mark.slow
 def test_a_photo_finds_headings_while_another_writer_has_the_index(headed, labels):

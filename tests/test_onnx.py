@@ -77,8 +77,9 @@ def test_each_family_judges_a_pair_as_transformers_does(folder, family, options)
         assert ours.infer(*pair) == pytest.approx(theirs.infer(*pair), abs=1e-3)
 
 
-def test_an_architecture_with_no_graph_runs_on_transformers(folder):
-    name = classifier(folder, "deberta-v2", **DEBERTA_V3 | {"share_att_key": False})
+@pytest.mark.parametrize("unlike_v3", [{"share_att_key": False}, {"conv_kernel_size": 3}])
+def test_an_architecture_with_no_graph_runs_on_transformers(folder, unlike_v3):
+    name = classifier(folder, "deberta-v2", **DEBERTA_V3 | unlike_v3)
     assert isinstance(catalogue.verifier(name), verifier.CrossEncoder)
 
 

@@ -208,6 +208,8 @@ def test_a_chart_is_looked_at_as_its_file_has_it(folder, monkeypatch):
     assert "Seen in tickets.png: East had the most." in llm.prompts[0]
     assert not answer.abstained
 
+    (folder / "tickets.png").touch()
+    assert in_full(figures["png"]).size == (1400, 900)
     chart().rotate(90, expand=True).save(folder / "tickets.png")  # and not indexed again
     assert in_full(figures["png"]).size == (768, 494)
 

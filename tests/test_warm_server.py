@@ -84,6 +84,12 @@ def test_a_server_with_other_models_answers_only_searches(cli, tiny, monkeypatch
         assert cli("search", "pump")[::2] == (0, "")
 
 
+def test_a_key_as_long_as_a_jwt_is_compared_and_not_written_down():
+    one, other = (address.models_of(Settings(remote_key=each * 900)) for each in "ab")
+    assert [name for name in one if one[name] != other[name]] == ["remote_key"]
+    assert "a" * 20 not in str(one)
+
+
 def test_nothing_is_sent_to_a_dead_servers_port_or_against_the_setting(cli, monkeypatch):
     monkeypatch.delattr(warm, "HTTPConnection")
     with running():

@@ -62,17 +62,21 @@ def legible_size(settings: Settings) -> int:
 
 def in_full(hit: Hit) -> Picture:
     """Its picture from its file, if that is unchanged. The index holds only a small copy."""
-    is_unchanged = changes.stamp(Path(hit.path), ()) == hit.origin.stamp
     with suppress(InputError, OSError, StopIteration):
-        if is_unchanged and _is_on_disk(hit, "picture"):
+        if _is_on_disk(hit, "picture") and _is_unchanged(hit):
             return next(islice(load_pages(Path(hit.path))[1], (hit.page or 1) - 1, None))
-        if is_unchanged and _is_on_disk(hit, "pdf") and (box := _box(hit)):
+        if _is_on_disk(hit, "pdf") and (box := _box(hit)) and _is_unchanged(hit):
             page = _page(hit, _LEGIBLE)
             left, top, right, bottom = (
                 round(a * b) for a, b in zip(box, page.size * 2, strict=True)
             )
             return page.crop((left, top, right, bottom))
     return load_picture(hit.picture or b"")
+
+
+def _is_unchanged(hit: Hit) -> bool:
+    """By content: a backup's restore or a `chmod` changes a file's times."""
+    return Path(hit.path).is_file() and changes.digest(Path(hit.path)) == hit.origin.digest
 
 
 def _box(hit: Hit) -> tuple[float, ...] | None:

@@ -49,7 +49,7 @@ class Pipeline:
 
     def answer(self, query: Query, progress: Progress = no_progress) -> AnswerStream:
         started, whole = time.perf_counter(), Stage("ask")
-        with hardware.turn(), whole.step():
+        with hardware.device_lock(), whole.step():
             with stage("plan") as planning:
                 planning.note(intent=(planned := self.plan(query)).intent)
             with stage("gather") as gathering:
@@ -70,7 +70,7 @@ class Pipeline:
             whole.note(model=generation.generator.name, method=str(self.methods[0]))
 
         def finish(text: str) -> Answer:
-            with hardware.turn():
+            with hardware.device_lock():
                 return response.finish(text, started)
 
         return AnswerStream(

@@ -135,7 +135,7 @@ class Assistant:
         query = Query(valid_unicode(question), load_pictures(image))
         settings = override(self.settings, k=k, method=method, alpha=alpha, agent=agent)
         pipeline = self._pipeline(query, settings, under, where, [*(methods or ()), "auto"])
-        with hardware.turn():
+        with hardware.device_lock():
             return explain(pipeline, query, progress, with_all=methods is None)
 
     def _models(self, settings: Settings) -> Models:

@@ -51,6 +51,7 @@ class Checkup:
     memory_needed_gb: float = 0
     disk_needed_gb: float = 0  # for the models that are not on disk yet
     index: str = ""
+    notes: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 
 
@@ -103,13 +104,13 @@ def _check_index(checkup: Checkup, settings: Settings) -> Iterator[str]:
         yield f"Files that could not be read: {failed}. For the reasons, run: holdgaze status"
 
 
-def _check_device(checkup: Checkup, settings: Settings) -> Iterator[str]:
+def _check_device(checkup: Checkup, _: Settings) -> list[str]:
     checkup.device, checkup.gpu_gib = hardware.device(), hardware.gpu_gib()
-    if hardware.chosen() == "auto" and hardware.has_cuda_driver() and checkup.device == "cpu":
-        yield (
-            "There is a GPU's driver, but torch can't use it. "
-            "Install torch's build for it, as docs/gpu.md says, or set device to cpu."
+    if hardware.chosen() == "auto" and hardware.has_nvidia_driver() and checkup.device == "cpu":
+        checkup.notes.append(
+            "There is an NVIDIA driver, but torch can't use it. To use the card, see docs/gpu.md."
         )
+    return []
 
 
 def _check_models(checkup: Checkup, settings: Settings) -> Iterator[str]:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _TO_ADD = {
     "scans in other scripts": "install Tesseract, with their languages",
     ".doc and .ppt": "install LibreOffice",
-    "video and sound": 'uv tool install ".[video]"',
+    "video and sound": 'uv tool install ".[video]" --torch-backend auto',
 }
 
 
@@ -83,7 +83,7 @@ def _show_machine(checkup: "Checkup") -> None:
 
 
 def _show_models(checkup: "Checkup") -> None:
-    table = Table("role", box=None, pad_edge=False)
+    table = Table("role", box=None, pad_edge=False, collapse_padding=True)
     table.add_column("model", overflow="fold")
     for name in ("disk", "RAM"):
         table.add_column(name, justify="right", no_wrap=True)
@@ -108,6 +108,8 @@ def _show_the_rest(checkup: "Checkup", server: dict[str, Any] | None) -> None:
         for each in server["models"]:
             show(f"    {each['name']} ({each['engine']}), about {each['gb']:.1f} GB")
     show()
+    for note in checkup.notes:
+        show(f"Note: {note}")
     for problem in checkup.problems:
         show(f"Problem: {problem}", "bold red")
     if not checkup.problems:

@@ -79,7 +79,7 @@ class WarmServer:
         return AnswerStream(next(pieces), pieces, lambda _: answers[0])
 
     def _call(self, text: str, image: list[Path] | None, under: Path | None, **more: Any) -> Call:
-        shared = address.MODELS | address.ITS_OWN
+        shared = address.MODELS | address.SERVER_ONLY
         return Call(
             text=valid_unicode(text),
             settings=self._settings.model_dump(mode="json", exclude_unset=True, exclude=shared),

@@ -18,7 +18,10 @@ class NotFoundError(InputError):
 
 
 def how_to_add(extra: str) -> str:
-    return f'In holdgaze\'s folder, run: uv tool install ".[{extra}]" (or pip install ".[{extra}]")'
+    return (
+        f'In holdgaze\'s folder, run: uv tool install ".[{extra}]" --torch-backend auto '
+        f'(or pip install ".[{extra}]")'
+    )
 
 
 def first_line(error: BaseException) -> str:

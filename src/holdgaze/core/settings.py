@@ -22,6 +22,8 @@ DEFAULT_EMBEDDER = "ibm-granite/granite-embedding-107m-multilingual"
 DEFAULT_PICTURE_EMBEDDER = "google/siglip-base-patch16-224"
 DEFAULT_RERANKER = "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"
 DEFAULT_VERIFIER = "MoritzLaurer/mDeBERTa-v3-base-mnli-xnli"
+DEFAULT_DETECTOR = "facebook/detr-resnet-50"
+DEFAULT_TRANSCRIBER = "openai/whisper-base"
 DEFAULT_PICTURE_SIZE = 512
 DEFAULT_ALPHA = 0.5
 DEFAULT_THRESHOLD = 0.5
@@ -109,10 +111,10 @@ class Settings(BaseSettings):
         (), description="Patterns of files to leave out, written as for .gitignore."
     )
     detector: str = Field(
-        "facebook/detr-resnet-50", description=f"Finds the things to track in video, or `{OFF}`."
+        DEFAULT_DETECTOR, description=f"Finds the things to track in video, or `{OFF}`."
     )
     track_fps: float = Field(3, gt=0, description="How many frames a second it is shown.")
-    transcriber: str = Field("openai/whisper-base", description=f"A Whisper model, or `{OFF}`.")
+    transcriber: str = Field(DEFAULT_TRANSCRIBER, description=f"A Whisper model, or `{OFF}`.")
     videos: dict[str, Videos] = Field(
         {}, description="[Zones and start times](video.md#zones-and-times), by file pattern."
     )

@@ -51,6 +51,7 @@ class GivenPassages:
 
 def index_corpus(dataset: Dataset, folder: Path, settings: Settings, progress: Progress) -> Store:
     """Each item is stored as a file named by its id, so an interrupted run can go on."""
+    catalogue.configure(settings)
     store = Store(folder, settings.adapter)
     manifest = store.manifest() or _manifest(dataset, settings)
     embedder = catalogue.text_embedder(manifest.passage_encoder)

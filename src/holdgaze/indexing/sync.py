@@ -9,7 +9,7 @@ from holdgaze.core.progress import Progress
 from holdgaze.core.records import FileReport
 from holdgaze.core.settings import Settings
 from holdgaze.core.tracing import stage
-from holdgaze.indexing import adding, changes
+from holdgaze.indexing import adding, changes, titles
 from holdgaze.indexing.embedding import new_manifest
 from holdgaze.indexing.reconcile import Reconciler
 from holdgaze.indexing.walk import absolute, path_text, places_of
@@ -32,7 +32,10 @@ def sync(
     _require_present(roots, known)
     with writing(store, settings) as (store, manifest):
         sources.note(store, {*sources.every(store), *map(path_text, roots)})
-        return Reconciler(store, manifest, settings, own).run(roots, progress)
+        reports = Reconciler(store, manifest, settings, own).run(roots, progress)
+    if settings.picture_embedder:  # those of unchanged files may have been left for later
+        titles.catch_up(store)
+    return reports
 
 
 @stage("rebuild")

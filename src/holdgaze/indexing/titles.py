@@ -9,19 +9,19 @@ from collections.abc import Sequence
 from contextlib import suppress
 from threading import Lock
 
-from cachetools import LRUCache
-
 from holdgaze.core.errors import HoldgazeError
 from holdgaze.core.records import TITLE_SEPARATOR, Passage
+from holdgaze.core.settings import OFF
 from holdgaze.core.stopping import stop_if_asked
 from holdgaze.models import catalogue, hardware
 from holdgaze.store import Store, Vector, titles
 
 _log = logging.getLogger(__name__)
-_A_COMMIT, _A_STEP = 1024, 16  # passages, and labels
-_WORTH_A_WORD = 100  # labels
+_PASSAGES_A_COMMIT = 1024
+_BATCH = 16  # labels, between checks for a stop
+_WARN_ABOVE = 100  # labels
 # By embedder and label, for an index that can't take them now.
-_unstored: LRUCache[tuple[str, str], Vector] = LRUCache(20_000)
+_unstored: dict[tuple[str, str], Vector] = {}
 _one_at_a_time = Lock()
 
 
@@ -36,9 +36,9 @@ def label(passage: Passage) -> str:
 def embed_labels(embedder: str, labels: Sequence[str]) -> dict[str, Vector]:
     distinct = [*dict.fromkeys(filter(None, labels))]
     vectors: dict[str, Vector] = {}
-    for start in range(0, len(distinct), _A_STEP):
+    for start in range(0, len(distinct), _BATCH):
         stop_if_asked()
-        own = distinct[start : start + _A_STEP]
+        own = distinct[start : start + _BATCH]
         model = catalogue.picture_embedder(embedder, in_bulk=True)
         vectors |= zip(own, model.texts(own), strict=True)
     return vectors
@@ -46,22 +46,25 @@ def embed_labels(embedder: str, labels: Sequence[str]) -> dict[str, Vector]:
 
 def catch_up(store: Store) -> dict[str, Vector]:
     """Store those that it lacks. Any that it could not take are returned, by passage id."""
-    if not titles.lacking(store):
-        return {}
     embedder = store.required_manifest().picture_embedder
+    if embedder == OFF or not titles.lacking(store):
+        return {}
     unstored: dict[str, Vector] = {}
-    with hardware.turn(), _one_at_a_time:
+    with hardware.device_lock(), _one_at_a_time:
         lacking = titles.lacking(store)
         count = sum((embedder, each) not in _unstored for each in {*map(label, lacking)})
-        if count > _WORTH_A_WORD:
+        if count > _WARN_ABOVE:
             _log.warning("Embedding %d headings, which search by photo needs once.", count)
-        for start in range(0, len(lacking), _A_COMMIT):
-            vectors = _vectors(embedder, lacking[start : start + _A_COMMIT])
+        for start in range(0, len(lacking), _PASSAGES_A_COMMIT):
+            vectors = _vectors(embedder, lacking[start : start + _PASSAGES_A_COMMIT])
             try:
                 titles.add(store, vectors)
             except HoldgazeError:
                 _unstored.update({(embedder, label(each)): own for each, own in vectors})
                 unstored |= {each.id: own for each, own in vectors}
+        if not unstored:
+            for each in lacking:
+                _unstored.pop((embedder, label(each)), None)
         if len(unstored) < len(lacking):
             with suppress(HoldgazeError), store.location.turn(wait=False):
                 store.compact()

@@ -215,7 +215,7 @@ def _encoder(
     in_bulk: bool = False,
 ) -> _Model:
     """On ONNX Runtime, unless it lacks the architecture or a GPU is worth torch's start-up."""
-    is_quick = name in _QUICK_ON_A_CPU and not (in_bulk and hardware.has_cuda_driver())
+    is_quick = name in _QUICK_ON_A_CPU and not (in_bulk and hardware.may_have_cuda())
     if not (is_quick or hardware.device() == "cpu") or not _can_run(name, role, on_onnx):
         return _on_transformers(name, role, on_transformers)
     in_8_bits = name in _IN_8_BITS and precision() == "auto"
@@ -245,5 +245,5 @@ def _on_transformers(
         with loading(name, role) as folder:
             return make(folder)
 
-    with hardware.turn():  # before any other lock, as an answer takes it
+    with hardware.device_lock():  # before any other lock, as an answer takes it
         return POOL.get((role, name, device := hardware.device(), *variant), load)

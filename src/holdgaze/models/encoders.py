@@ -13,7 +13,7 @@ from transformers import AutoModel, AutoProcessor
 
 from holdgaze.core.pictures import Picture
 from holdgaze.models.conventions import prefixes
-from holdgaze.models.hardware import device, turn
+from holdgaze.models.hardware import device, device_lock
 from holdgaze.models.picture_embedder import PictureEmbedder
 from holdgaze.models.precision import dtype_for
 
@@ -54,7 +54,7 @@ class TextEmbedder:
         return self._encode(texts, self._passage_prefix)
 
     def _encode(self, texts: Sequence[str], prefix: str) -> NDArray[np.float32]:
-        with turn():  # it puts texts of like length in a batch
+        with device_lock():  # it puts texts of like length in a batch
             vectors = self._model.encode(
                 list(texts),
                 prompt=prefix,
@@ -102,7 +102,7 @@ class DualEncoder(PictureEmbedder):
         self, tower: Callable[..., Any], items: Sequence[Any], inputs: Callable[[list[Any]], Any]
     ) -> NDArray[np.float32]:
         batches = (list(items[at : at + _BATCH]) for at in range(0, len(items), _BATCH))
-        with turn():
+        with device_lock():
             own = [tower(**inputs(each).to(self._model.device)).pooler_output for each in batches]
             return torch.nn.functional.normalize(torch.cat(own).float(), dim=-1).cpu().numpy()
 
@@ -117,5 +117,5 @@ class CrossEncoderReranker:
     def log_odds(self, query: str, texts: Sequence[str]) -> list[float]:
         """For each text, the log odds that it answers `query`."""
         pairs = [(query, text) for text in texts]
-        with turn():
+        with device_lock():
             return [*map(float, self._model.predict(pairs, batch_size=4, show_progress_bar=False))]

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cache
-from pathlib import Path
+from importlib.metadata import version
 from threading import RLock
 from typing import Any
 
@@ -44,7 +44,7 @@ def device() -> str:
 
 @cache
 def best_device() -> str:
-    if not (has_cuda_driver() or is_apple_silicon()):
+    if not (may_have_cuda() or is_apple_silicon()):
         return "cpu"
     import torch
 
@@ -54,18 +54,24 @@ def best_device() -> str:
 
 
 @cache
-def has_cuda_driver() -> bool:
-    """NVIDIA's, or AMD's ROCm, which torch also calls cuda."""
+def may_have_cuda() -> bool:
+    """By NVIDIA's driver and torch's build. torch calls AMD's ROCm cuda too."""
+    build = version("torch").partition("+")[2]
+    return build.startswith("rocm") or (build != "cpu" and has_nvidia_driver())
+
+
+@cache
+def has_nvidia_driver() -> bool:
     with suppress(OSError):
         return bool(ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"))
-    return Path("/dev/kfd").exists()
+    return False
 
 
 def is_apple_silicon() -> bool:
     return platform.system() == "Darwin" and platform.machine() == "arm64"
 
 
-def turn() -> AbstractContextManager[Any]:
+def device_lock() -> AbstractContextManager[Any]:
     """To use torch's device. On Apple's GPU, two threads at once abort the process."""
     return _metal if is_apple_silicon() and chosen() != "cpu" else nullcontext()
 
@@ -73,7 +79,7 @@ def turn() -> AbstractContextManager[Any]:
 def in_turns(pieces: Iterator[str]) -> Iterator[str]:
     """The device is free between them, when the caller's own code runs."""
     while True:
-        with turn():
+        with device_lock():
             piece = next(pieces, None)
         if piece is None:
             return

@@ -84,7 +84,7 @@ class LlamaCpp(ChatGenerator):
         _release_openmp_threads()
         with self._turn:
             if self._saved and system and system != self._system:
-                self._saved.put_in_place(self._opening(system), self.request)
+                self._saved.restore(self._opening(system), self.request)
                 self._system = system
             return self.request(
                 "completion", prompt=tokens, n_predict=count, temperature=0, **options

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 import transformers as hf
 from torch import Tensor
-from transformers.modeling_outputs import BaseModelOutput
+from transformers.modeling_outputs import BaseModelOutputWithPooling
 
 from holdgaze.models import hardware, precision
 from holdgaze.models.decoder import Decoder
@@ -33,7 +33,7 @@ def load_generator(name: str, folder: str, adapter: Path | None) -> Generator:
             precision.compute_in_float32(model)
         precision.decode_in_8_bits(model, folder)
         if name == PICTURE_GENERATOR and hardware.device() == "cpu" and precision.may_round():
-            _see_in_8_bits(model.model.vision_model, folder)
+            _quantise_vision_encoder(model.model.vision_model, folder)
         return model.to(hardware.device())
 
     config = hf.AutoConfig.from_pretrained(folder)
@@ -48,7 +48,7 @@ def load_generator(name: str, folder: str, adapter: Path | None) -> Generator:
     return Decoder(name, weights(hf.AutoModelForCausalLM), tokenizer)
 
 
-def _see_in_8_bits(tower: Any, folder: str) -> None:
+def _quantise_vision_encoder(tower: Any, folder: str) -> None:
     """SmolVLM's vision encoder is half of a short answer's time, and ONNX Runtime halves that."""
     layers, exact = vision_layers(Checkpoint(folder), "model.vision_model"), tower.forward
 
@@ -57,6 +57,6 @@ def _see_in_8_bits(tower: Any, folder: str) -> None:
             return exact(pixel_values, patch_attention_mask, **options)
         tiles = tower.embeddings(pixel_values, patch_attention_mask).detach().float().split(1)
         features = torch.stack([torch.from_numpy(layers(patches=each.numpy())) for each in tiles])
-        return BaseModelOutput(features.to(pixel_values.dtype))
+        return BaseModelOutputWithPooling(features.to(pixel_values.dtype))
 
     tower.forward = forward

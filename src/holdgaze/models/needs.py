@@ -7,9 +7,11 @@ from pathlib import Path
 
 from holdgaze.core.adapters import Card
 from holdgaze.core.settings import (
+    DEFAULT_DETECTOR,
     DEFAULT_EMBEDDER,
     DEFAULT_PICTURE_EMBEDDER,
     DEFAULT_RERANKER,
+    DEFAULT_TRANSCRIBER,
     DEFAULT_VERIFIER,
     OFF,
     Settings,
@@ -25,6 +27,8 @@ _SIZES = {
     DEFAULT_RERANKER: (0.6, 0.1),
     DEFAULT_PICTURE_EMBEDDER: (1.0, 0.2),
     DEFAULT_VERIFIER: (1.0, 0.4),
+    DEFAULT_DETECTOR: (0.2, 0.2),
+    DEFAULT_TRANSCRIBER: (0.3, 0.4),
     defaults.DEFAULT_LLM: (1.6, 2.0),
     defaults.PICTURE_GENERATOR: (1.1, 1.4),
     defaults.GPU_GENERATOR: (8.9, 8.9),

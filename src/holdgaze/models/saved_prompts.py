@@ -32,7 +32,7 @@ class SavedPrompts:
         self._engine = ascii([files, variant, version("xllamacpp")])
         self._folder = folder
 
-    def put_in_place(self, tokens: list[int], request: Callable[..., Any]) -> None:
+    def restore(self, tokens: list[int], request: Callable[..., Any]) -> None:
         """After this the engine's KV cache holds these tokens."""
         file = self._folder / sha256(f"{self._engine}{tokens}".encode()).hexdigest()[:32]
         if file.exists():

@@ -20,9 +20,9 @@ from holdgaze.core.settings import Settings, precision
 from holdgaze.models.hub import lasting_name
 
 # A command uses the server only if it agrees on these. It sends its own values of the others.
-MODELS = {"embedder", "picture_embedder", "reranker", "verifier", "model", "adapter", "device"}
-MODELS |= {"base_url", "remote_key", "remote_timeout", "remote_window"}
-ITS_OWN = {"index", "memory_gb", "api_key", "uploads", "conversations", "addable_folders"}
+_MAY_BE_FOLDERS = {"embedder", "picture_embedder", "reranker", "verifier", "model", "adapter"}
+MODELS = _MAY_BE_FOLDERS | {"device", "base_url", "remote_key", "remote_timeout", "remote_window"}
+SERVER_ONLY = {"index", "memory_gb", "api_key", "uploads", "conversations", "addable_folders"}
 _CLOCK_DRIFT = 2  # seconds
 
 
@@ -40,8 +40,8 @@ def models_of(settings: Settings) -> dict[str, str]:
     values = {name: getattr(settings, name) for name in MODELS}
     values["remote_key"] = settings.remote_key and settings.remote_key.get_secret_value()
     values |= {"version": version("holdgaze"), "precision": precision()}
-    texts = {name: lasting_name(str(value)) if value else "" for name, value in values.items()}
-    return {name: sha256(ascii(text).encode()).hexdigest() for name, text in texts.items()}
+    values |= {name: lasting_name(str(values[name])) for name in _MAY_BE_FOLDERS if values[name]}
+    return {name: sha256(ascii(value).encode()).hexdigest() for name, value in values.items()}
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from holdgaze.api.assistant import Assistant
 from holdgaze.api.index import Index
 from holdgaze.core.jobs import Emit
 from holdgaze.core.settings import Settings
-from holdgaze.server.address import ITS_OWN, MODELS
+from holdgaze.server.address import MODELS, SERVER_ONLY
 from holdgaze.server.guard import SHELL
 from holdgaze.server.service import Served, Service
 from holdgaze.server.shell_shapes import Call, Event, Found
@@ -58,7 +58,7 @@ async def ask(request: Request, service: Served) -> Response:
 
 def _index(service: Service, call: Call) -> Index:
     """Under the command's settings, so that the result is the one that it would get alone."""
-    checked, ours = Settings(**call.settings), MODELS | ITS_OWN
+    checked, ours = Settings(**call.settings), MODELS | SERVER_ONLY
     values = {name: getattr(checked, name) for name in call.settings}
     values |= {name: getattr(service.settings, name) for name in ours}
     index = copy.copy(service.index)

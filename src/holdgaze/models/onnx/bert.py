@@ -33,6 +33,7 @@ _HEADS = {
     "xlm-roberta": ("classifier.dense", "Tanh", "classifier.out_proj"),
     _DEBERTA: ("pooler.dense", "Gelu", "classifier"),
 }
+_PROTOBUF_LIMIT_GB = 2  # a graph is one message, with its weights
 _POSITIONS, _TYPES = (f"embeddings.{each}_embeddings.weight" for each in ("position", "token_type"))
 
 
@@ -47,8 +48,10 @@ def is_bert(weights: Checkpoint) -> bool:
         config.get("model_type") in _HEADS
         and config.get("hidden_act") == "gelu"
         and config.get("position_embedding_type", "absolute") == "absolute"
+        and not config.get("conv_kernel_size")
         and weights.has("model.safetensors", "tokenizer.json")
         and "embeddings.LayerNorm.weight" in weights  # early checkpoints call it gamma
+        and weights.gb(in_8_bits=False) < _PROTOBUF_LIMIT_GB
     )
 
 

@@ -66,6 +66,8 @@ class Checkpoint:
                 file.parent.mkdir(parents=True, exist_ok=True)
                 draft.write_bytes(content)
                 return str(draft.replace(file))
+            with suppress(OSError):  # a full disk leaves a part of it
+                draft.unlink()
         return content
 
     @cached_property
