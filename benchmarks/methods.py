@@ -76,7 +76,7 @@ def rows_of(number, question, given, conditions):
     whole = Generation(Plan.as_asked(question.question, pictures), list(hits.values()), [], MODELS)
     rows = {"signals": {id: dict(hit.signals) for id, hit in hits.items()}}
     for condition in conditions:
-        generation = whole.offering([hits[id] for id in question.given(condition)])
+        generation = whole.offering([hits[id] for id in question.given(condition)], may_drop=True)
         names = [*FIXED, *AUTOS, *(METHODS if condition == "mixed" else ())]
         methods = {name: find_method(name) for name in names}
         if number >= TIMED[condition]:

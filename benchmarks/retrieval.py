@@ -33,7 +33,7 @@ if __name__ == "__main__":
             rankings[signal].append([path for _, path in scored])
         stages = {"fused": fuse(hits)}
         stages["reranked"] = rerank(stages["fused"], question.question, Models(Settings()).reranker)
-        stages["graph"] = with_linked(store, question.question, stages["reranked"], ())
+        stages["graph"] = with_linked(store, question.question, stages["reranked"])
         for name, own in stages.items():
             rankings[name].append([hit.path for hit in own])
 

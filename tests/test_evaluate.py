@@ -150,6 +150,14 @@ def test_given_contexts(cli, dataset, context, given):
     assert set(read_rows("run/answers.jsonl")[0]["passages"]) == given
 
 
+@pytest.mark.parametrize("count", [(), ("-k", 3)])
+def test_auto_drops_given_passages_unless_a_count_is_set(cli, dataset, count):
+    options = "--context", "mixed", "--methods", "auto", "--limit", 1
+    cli("eval", dataset, "--out", "run", *options, *count)
+    read = read_rows("run/answers.jsonl")[0]["passages"]
+    assert ("p0" in read, len(read) == 3) == (True, bool(count))
+
+
 @pytest.mark.slow
 def test_a_killed_run_resumes_to_the_same_answers_and_repeats_no_work(cli, dataset, monkeypatch):
     command = "eval", dataset, "--context", "mixed", "--out"

@@ -76,6 +76,7 @@ class Generation:
         models: Models,
         *,
         is_fixed: bool = False,
+        may_drop: bool = False,
         reply_format: ReplyFormat | None = None,
         llm_sees: bool = False,
         captions: Sequence[str] = (),
@@ -83,6 +84,7 @@ class Generation:
     ) -> None:
         """`is_fixed` hits are read whole and all, as far as the window allows.
 
+        With `may_drop`, a method that weighs passages still chooses among them.
         `reply_format` is for a model that has yet to learn it. An adapter brings its own.
         `captions` and a `sight` tell the generator of pictures that it may not see itself.
         """
@@ -90,7 +92,7 @@ class Generation:
         self.scored: Reply | None = None  # the last reply, if it was in such a format
         self._verdicts: dict[str, float] = {}  # by the passage's text
         self.similarity = Similarity(models)
-        self._is_fixed, pictures = is_fixed, plan.query.pictures
+        self._is_fixed, self._may_drop, pictures = is_fixed, may_drop, plan.query.pictures
         has_photo = bool(pictures or captions or sight)
         attached = attachments(hits, settings, has_photo=has_photo, llm_sees=llm_sees)
         if settings.attach == "auto" and any(attached) and not models.surely_sees_pictures:
@@ -122,10 +124,12 @@ class Generation:
         asked = self.plan.query.choices or self.models.settings.style == "phrase"
         return bool(asked or self._format or self.generator.skill is Skill.PHRASES)
 
-    def offering(self, hits: Sequence[Hit], instruction: str | None = None) -> "Generation":
+    def offering(
+        self, hits: Sequence[Hit], instruction: str | None = None, *, may_drop: bool = False
+    ) -> "Generation":
         """The same question with these hits, whole, on the same generator and its KV cache."""
         other = copy.copy(self)
-        other._is_fixed = True
+        other._is_fixed, other._may_drop = True, may_drop
         task = replace(self.task, instruction=instruction or self.task.instruction)
         other.task = task.keeping(other._sources(hits))
         return other
@@ -242,7 +246,7 @@ class Generation:
 
     def _settle(self, method: Method) -> tuple[Method, Task]:
         is_packed_for_llm = self._is_packed and self.generator.skill is Skill.INSTRUCTIONS
-        may_drop = not (self._is_fixed or is_packed_for_llm)
+        may_drop = self._may_drop or not (self._is_fixed or is_packed_for_llm)
         return method.settle(self.generator, self.task, may_drop=may_drop)
 
     def _fits(self, method: Method, task: Task, passages: int) -> bool:

@@ -198,6 +198,7 @@ class Pipeline:
             self.methods,
             self.scope.models,
             is_fixed=evidence.is_fixed,
+            may_drop=evidence.may_drop,
             llm_sees=bool(llm and llm.sees_pictures),
             captions=evidence.captions,
             sight=evidence.sight,

@@ -122,7 +122,7 @@ class Contexts:
             hits = self._given.scored(given, question.question, pictures)
         else:
             hits = self._given_hits(question, given, pictures)
-        return Evidence(hits, hits, is_fixed=True)
+        return Evidence(hits, hits, is_fixed=True, may_drop=not self._settings.k)
 
     def evidence(self, question: Question) -> list[Hit]:
         """A passage of each gold item or file: one that holds the answer, if any does."""

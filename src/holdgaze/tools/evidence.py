@@ -36,6 +36,7 @@ class Evidence:
     hits: Sequence[Hit] = ()  # for the generator, best first
     found: Sequence[Hit] = ()  # all that was found, read or not
     is_fixed: bool = False  # someone chose the hits, so they are read whole and all
+    may_drop: bool = False  # though they are fixed, `auto` may still leave some out
     parts: Sequence[Sequence[Hit]] = ()  # of a summary, each for a prompt of its own
     captions: Sequence[str] = ()  # which of the hits each photo shows
     sight: Sight | None = None
