@@ -36,6 +36,7 @@ from holdgaze.models.messages import (
 
 WINDOW = 4096
 _DECODE_STEP = 16  # tokens between two chances to stop
+_CPU_BATCH = 128  # tokens. Prefill is as quick as with 512, and its buffers are smaller
 _SAVED_CACHES_MIB = 128  # of earlier prompts, such as one that a translation interrupted
 # An answer often copies its passage: after so many matching tokens, so many more are drafted.
 _MATCHED, _DRAFTED = 3, 3
@@ -125,6 +126,8 @@ def engine_params(file: Path, key: str) -> Any:
     # The CPU's kernels repack the weights, so a mapped file would be in memory twice.
     params.load_mode = xllamacpp.llama_load_mode.LLAMA_LOAD_MODE_NONE
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = hardware.cores()
+    if hardware.device() == "cpu":
+        params.n_ubatch = _CPU_BATCH
     if hardware.chosen() == "cpu":
         params.n_gpu_layers = 0
     return params
