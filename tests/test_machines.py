@@ -156,6 +156,11 @@ def test_torch_is_imported_only_where_it_could_find_a_card(
     assert hardware.may_have_cuda.__wrapped__() == is_asked
 
 
+def test_doctor_knows_a_file_from_an_index(cli):
+    Path("notes.md").touch()
+    assert "is a file" in doctor(cli, "--index", "notes.md")["problems"][0]
+
+
 def test_a_card_that_torch_cant_use_is_noted_and_is_no_problem(cli, machine, monkeypatch):
     machine("cpu")
     monkeypatch.setattr(hardware, "has_nvidia_driver", lambda: True)

@@ -95,6 +95,18 @@ def test_a_sum_is_exact_and_cites_its_sheet_and_rows(books):
     assert json.loads(json.dumps(answer.to_dict()))["citations"][0]["row_count"] == len(wanted)
 
 
+@pytest.mark.slow
+def test_a_ledger_is_queried_though_a_policy_on_the_subject_is_nearer(index, monkeypatch):
+    index.sync(ROOT / "examples/company/files/policies", ROOT / "examples/ledger")
+    assert all("policies" in hit.path for hit in index.search(TRAVEL, k=3))
+    query = "SELECT SUM(amount) FROM expenses_2025 WHERE category = 'Travel' AND month(date) = 3"
+    assert ask(index, TRAVEL, query)[0].method != "table"
+    # A scripted LLM gives no probabilities, so it can't say that the passages fail.
+    monkeypatch.setattr("holdgaze.answer.pipeline.answerable", lambda *_: 0.1)
+    answer, _ = ask(index, TRAVEL, query)
+    assert (answer.method, "716.25" in answer.answer) == ("table", True)
+
+
 @pytest.mark.parametrize("sentence", ["We spent 160 €.", "We spent {} and 160 € more.", "A lot."])
 @pytest.mark.slow
 def test_the_figure_is_never_the_models_own(books, sentence):

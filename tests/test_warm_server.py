@@ -90,6 +90,13 @@ def test_a_key_as_long_as_a_jwt_is_compared_and_not_written_down():
     assert "a" * 20 not in str(one)
 
 
+def test_the_cpu_by_name_is_the_same_device_unless_there_may_be_a_gpu(monkeypatch):
+    for has_gpu in (False, True):
+        monkeypatch.setattr(address.hardware, "may_have_a_gpu", lambda own=has_gpu: own)
+        unset, auto, cpu = (address.models_of(Settings(device=e)) for e in (None, "auto", "cpu"))
+        assert (unset == auto, auto == cpu) == (True, not has_gpu)
+
+
 def test_nothing_is_sent_to_a_dead_servers_port_or_against_the_setting(cli, monkeypatch):
     monkeypatch.delattr(warm, "HTTPConnection")
     with running():

@@ -7,6 +7,7 @@ methods on the same evidence.
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from holdgaze.answer import looking
 from holdgaze.answer.abstain import answerable
@@ -160,6 +161,7 @@ class Pipeline:
         as_phrase = scope.models.settings.style == "phrase"
         least, _ = threshold(scope.models, llm.name if llm else None)
         request = Request(question, query.language, llm, evidence.found, as_phrase, least)
+        request = replace(request, passages_answer=partial(self._is_answered, planned, evidence))
         evidence = with_query(scope, request, evidence)
         if self._needs_a_look(query, evidence):
             return looking.at_the_best_hit(scope.models, planned, evidence)
@@ -167,14 +169,14 @@ class Pipeline:
 
     def _of_photos(self, planned: Plan, llm: Generator) -> Evidence:
         matched = photos(self.scope, planned.question, planned.query.pictures)
-
-        def is_answered() -> bool:
-            generation = self.pack(planned, matched)
-            return answerable(generation, generation.fit(self.methods[0])) >= SUPPORTED
-
         if planned.is_visible and not llm.sees_pictures:
+            is_answered = partial(self._is_answered, planned, matched)
             return looking.at_the_photos(self.scope.models, planned, matched, is_answered)
         return matched
+
+    def _is_answered(self, planned: Plan, evidence: Evidence) -> bool:
+        generation = self.pack(planned, evidence)
+        return answerable(generation, generation.fit(self.methods[0])) >= SUPPORTED
 
     def _needs_a_look(self, query: Query, evidence: Evidence) -> bool:
         """At the best hit's picture, by the vision model. An LLM that sees is shown it instead."""

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib.metadata import version
+from pathlib import Path
 
 import psutil
 
@@ -94,6 +95,8 @@ def check(settings: Settings) -> Checkup:
 def _check_index(checkup: Checkup, settings: Settings) -> Iterator[str]:
     index = Index(settings=settings)
     checkup.index = f"{settings.index} can't be used"
+    if Path(settings.index).is_file():
+        raise InputError(f"{settings.index} is a file, and an index is a folder. Check --index.")
     if not (manifest := index._store.manifest()):
         checkup.index = f"none yet at {settings.index}"
         return
@@ -128,7 +131,9 @@ def _check_models(checkup: Checkup, settings: Settings) -> Iterator[str]:
         if each.role not in ("detector", "transcriber") and each.name != defaults.GPU_GENERATOR
     ]
     together = sum(each.memory_gb or 0 for each in in_memory)
-    checkup.memory_needed_gb = min(together, settings.memory_gb or together) + _LIBRARIES_GB
+    largest = max((each.memory_gb or 0 for each in in_memory), default=0)
+    loaded = max(min(together, settings.memory_gb or together), largest)
+    checkup.memory_needed_gb = loaded + _LIBRARIES_GB
     for_text = sum(each.memory_gb or 0 for each in in_memory if each.role in _FOR_TEXT)
     if checkup.disk_needed_gb > checkup.free_disk_gb:
         yield "The disk has no room for the models. Free some, or set HF_HOME to another."

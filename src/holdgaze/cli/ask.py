@@ -167,9 +167,11 @@ def _show(stream: "AnswerStream", asked: str, as_json: bool, *, one_line: bool) 
     else:
         if stream.question != asked:
             show(f"Searched for: {stream.question}", "dim")
-        for piece in stream:
-            print(printable(piece), end="", flush=True)
-        print("\n")
+        try:
+            for piece in stream:
+                print(printable(piece), end="", flush=True)
+        finally:  # so that an error has a line of its own
+            print("\n", flush=True)
         show_evidence(stream.answer)
     for note in stream.answer.notes:
         warn(note)

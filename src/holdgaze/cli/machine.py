@@ -35,6 +35,8 @@ def doctor(
     settings = Settings(index=index, model=model, base_url=base_url)
     checkup, server = check(settings), WarmServer.running(settings)
     served = {"url": server.url, **server.memory()} if server else None
+    if server and (other := server.differs_in()):
+        checkup.notes.append(f"The server has another {other}, so `ask` doesn't use it.")
     if as_json:
         show_json(asdict(checkup) | {"server": served})
     else:
@@ -74,11 +76,11 @@ def _show_machine(checkup: "Checkup") -> None:
     show(f"holdgaze {checkup.version} on {checkup.system}", "bold")
     show(f"Device: {checkup.device}{gpu}; {counted(checkup.cores, 'core')}")
     show(
-        f"Memory: {checkup.memory_gb:.1f} GB, of which {checkup.free_memory_gb:.1f} are free. "
-        f"Text and photos together need about {checkup.memory_needed_gb:.1f}."
+        f"Memory: {checkup.memory_gb:.1f} GB, of which {checkup.free_memory_gb:.1f} are free."
+        + f" Text and photos need about {checkup.memory_needed_gb:.1f}." * bool(checkup.models)
     )
     more = checkup.disk_needed_gb
-    needed = f" The missing models need up to {more:.1f}." if more else ""
+    needed = f" The missing models need up to {more:.1f} to prepare." if more else ""
     show(f"Disk: {checkup.free_disk_gb:.1f} GB are free at {checkup.models_folder}.{needed}")
 
 

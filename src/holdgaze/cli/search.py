@@ -33,6 +33,10 @@ def search(
 
     settings = Settings(index=index, adapter=adapter)
     if server := warm_server(settings, image, only_searches=True):
+        if image:
+            from holdgaze.core.pictures import load_pictures
+
+            load_pictures(image)  # the server could not name a bad one
         hits = server.search(query, k, image=image, under=under, where=where)
     else:
         from holdgaze.cli.cold import cold_index

@@ -3,7 +3,7 @@
 import json
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 from typing import Any
@@ -28,6 +28,7 @@ _SEARCH_NEEDS = {"embedder", "picture_embedder", "reranker", "adapter", "version
 class WarmServer:
     def __init__(self, found: address.Address, settings: Settings) -> None:
         self.url, self._token, self._settings = found.url, found.token, settings
+        self._models = found.models
 
     @classmethod
     def running(cls, settings: Settings) -> "WarmServer | None":
@@ -36,8 +37,15 @@ class WarmServer:
         try:
             (server := cls(found, settings)).memory()
         except HoldgazeError:  # such as one that Ctrl-Z has paused
+            warn(f"The server at {found.url} doesn't reply, so it is not used.")
             return None
         return server
+
+    def differs_in(self, *, only_searches: bool = False) -> str | None:
+        """A setting for which it would give another result than this process."""
+        ours = address.models_of(self._settings)
+        needed = sorted(_SEARCH_NEEDS if only_searches else ours)
+        return next((name for name in needed if ours[name] != self._models.get(name)), None)
 
     def memory(self) -> Any:
         return json.loads(b"".join(self._lines("/api/memory", timeout=_PATIENCE)))
@@ -98,7 +106,9 @@ class WarmServer:
             with closing(HTTPConnection(urlsplit(self.url).netloc, timeout=timeout)) as connection:
                 connection.request("POST" if call else "GET", route, body, headers)
                 if (response := connection.getresponse()).status != 200:
-                    _raise_any_error(response.read())
+                    with suppress(ValueError):  # a crash's reply is no JSON
+                        _raise_any_error(response.read())
+                    raise HoldgazeError(f"The server at {self.url} failed. See its log.")
                 yield from response
         except (OSError, HTTPException) as error:
             raise self._stopped() from error
@@ -114,15 +124,12 @@ def warm_server(
     files = pictures or []
     can_send = all(map(Path.is_file, files))
     can_send = can_send and sum(each.stat().st_size for each in files) < _PICTURE_BYTES
-    if not (settings.use_server and can_send and (found := address.find(settings))):
+    if not (settings.use_server and can_send and (server := WarmServer.running(settings))):
         return None
-    ours = address.models_of(settings)
-    needed = _SEARCH_NEEDS if only_searches else ours
-    if differing := sorted(name for name in needed if ours[name] != found.models.get(name)):
-        warn(f"The server at {found.url} has another {differing[0]}, so it is not used.")
+    if other := server.differs_in(only_searches=only_searches):
+        warn(f"The server at {server.url} has another {other}, so it is not used.")
         return None
-    if server := WarmServer.running(settings):
-        _log.debug("using the server at %s", server.url)
+    _log.debug("using the server at %s", server.url)
     return server
 
 

@@ -37,20 +37,24 @@ def device() -> str:
     if wanted != best_device():
         raise InputError(
             f"The device is set to {wanted}, and torch finds none. "
-            "Unset it, or see: holdgaze doctor"
+            "Unset it, or install torch's build for your GPU, as docs/gpu.md says."
         )
     return wanted
 
 
 @cache
 def best_device() -> str:
-    if not (may_have_cuda() or is_apple_silicon()):
+    if not may_have_a_gpu():
         return "cpu"
     import torch
 
     if torch.cuda.is_available():
         return "cuda"
     return "mps" if torch.backends.mps.is_available() else "cpu"
+
+
+def may_have_a_gpu() -> bool:
+    return may_have_cuda() or is_apple_silicon()
 
 
 @cache

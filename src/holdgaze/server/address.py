@@ -17,6 +17,7 @@ import psutil
 from platformdirs import user_cache_path
 
 from holdgaze.core.settings import Settings, precision
+from holdgaze.models import hardware
 from holdgaze.models.hub import lasting_name
 
 # A command uses the server only if it agrees on these. It sends its own values of the others.
@@ -40,6 +41,8 @@ def models_of(settings: Settings) -> dict[str, str]:
     values = {name: getattr(settings, name) for name in MODELS}
     values["remote_key"] = settings.remote_key and settings.remote_key.get_secret_value()
     values |= {"version": version("holdgaze"), "precision": precision()}
+    if (settings.device or "auto") == "auto":
+        values["device"] = "auto" if hardware.may_have_a_gpu() else "cpu"
     values |= {name: lasting_name(str(values[name])) for name in _MAY_BE_FOLDERS if values[name]}
     return {name: sha256(ascii(value).encode()).hexdigest() for name, value in values.items()}
 

@@ -1,6 +1,6 @@
 """What every tool is given, and what it gives back."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
@@ -60,6 +60,7 @@ class Request:
     as_phrase: bool = False
     threshold: float = DEFAULT_THRESHOLD  # the confidence below which to abstain
     is_for_the_tool: bool = False  # the agent chose it, so it need not judge whether it is meant
+    passages_answer: Callable[[], bool] = lambda: True  # by the LLM, which has to prefill them
 
 
 class QueryTool(Protocol):

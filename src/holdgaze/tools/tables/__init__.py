@@ -22,6 +22,7 @@ from holdgaze.tools.tables.writing import NO_SUCH_COLUMN, NoAnswerError, Queried
 METHOD = "table"
 _NEAR_THE_TOP = 3  # hits
 _AS_NEAR = 0.02  # in cosine, as the nearest text
+_WORTH_A_TRY = 0.1  # the same, where the passages have failed
 _EASILY_SEARCHED = 100  # rows
 _LISTED = 5  # values of one column that still make a sentence
 _FACT_OR_TOTAL = """Classify the question. Reply "fact" if it asks for a fact, price or date about \
@@ -97,8 +98,11 @@ def _to_query(scope: Scope, request: Request) -> list[Table]:
     is_near = choice.cosine >= nearest_text - _AS_NEAR or any(
         is_of(hit, choice.tables) for hit in found[:_NEAR_THE_TOP]
     )
-    if not is_near or by_text >= max(by_rows, 0):
+    if by_text >= max(by_rows, 0):
         return []
+    if not is_near:  # a policy on travel is nearer to "What did we spend on travel?" than a ledger
+        is_next = choice.cosine >= nearest_text - _WORTH_A_TRY and not request.passages_answer()
+        return choice.tables if is_next else []
     best = choice.tables[0]
     is_long = best.row_count > _EASILY_SEARCHED and found and is_of(found[0], [best])
     if (is_long or not texts) and not best.is_prose:
