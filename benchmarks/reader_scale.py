@@ -27,6 +27,7 @@ from shared import peak_gb
 
 from holdgaze import HoldgazeError, readers
 from holdgaze.indexing.chunking import Chunker
+from holdgaze.indexing.worker import collect_seldom
 from holdgaze.readers import limits
 
 USUAL = 500  # sections, records or messages
@@ -168,6 +169,7 @@ def read(path):
 
 def measure(path):
     """The best of three, so without the imports."""
+    collect_seldom()  # as a reader's process does
     times = []
     for _ in range(3):
         started = time.perf_counter()

@@ -57,9 +57,14 @@ def with_stored_tables(document: Document) -> Document:
     return replace(document, tables=(), stored_tables=[*map(stored_table, document.tables)])
 
 
+def collect_seldom() -> None:
+    """A parser makes millions of objects, and few are garbage."""
+    gc.set_threshold(50_000)
+
+
 def _serve() -> None:
     silence_telemetry()
-    gc.set_threshold(50_000)  # a parser makes millions of objects, and few are garbage
+    collect_seldom()
     results = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a library prints must not land among the results
     with suppress(EOFError):
