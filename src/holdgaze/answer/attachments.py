@@ -75,8 +75,7 @@ def in_full(hit: Hit) -> Picture:
 
 
 def _is_unchanged(hit: Hit) -> bool:
-    """By content: a backup's restore or a `chmod` changes a file's times."""
-    return Path(hit.path).is_file() and changes.digest(Path(hit.path)) == hit.origin.digest
+    return changes.is_unchanged(Path(hit.path), hit.origin.stamp, hit.origin.digest, ())
 
 
 def _box(hit: Hit) -> tuple[float, ...] | None:

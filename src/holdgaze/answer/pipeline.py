@@ -160,8 +160,15 @@ class Pipeline:
         llm = self._generator(query) if self._is_llm(query) else None
         as_phrase = scope.models.settings.style == "phrase"
         least, _ = threshold(scope.models, llm.name if llm else None)
-        request = Request(question, query.language, llm, evidence.found, as_phrase, least)
-        request = replace(request, passages_answer=partial(self._is_answered, planned, evidence))
+        request = Request(
+            question,
+            query.language,
+            llm,
+            evidence.found,
+            as_phrase,
+            least,
+            passages_answer=partial(self._is_answered, planned, evidence),
+        )
         evidence = with_query(scope, request, evidence)
         if self._needs_a_look(query, evidence):
             return looking.at_the_best_hit(scope.models, planned, evidence)

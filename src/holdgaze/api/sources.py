@@ -93,8 +93,7 @@ class Sources:
             raise NotFoundError("That is a link to a file outside the indexed folders.")
         if not file.exists():
             raise NotFoundError("The file has been moved or deleted since it was indexed.")
-        is_untouched = changes.stamp(Path(path), record.attachments) == record.stamp
-        if not (is_untouched or (file.is_file() and changes.digest(file) == record.digest)):
+        if not changes.is_unchanged(Path(path), record.stamp, record.digest, record.attachments):
             raise NotFoundError("The file has changed since it was indexed. Sync it.")
         return file
 

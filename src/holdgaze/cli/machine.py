@@ -9,7 +9,7 @@ from typer import Option
 
 from holdgaze.cli import options
 from holdgaze.cli.terminal import counted, printable, show, show_json, warn
-from holdgaze.core.errors import HoldgazeError
+from holdgaze.core.errors import HoldgazeError, install_command
 
 if TYPE_CHECKING:
     from holdgaze.api.checkup import Checkup
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _TO_ADD = {
     "scans in other scripts": "install Tesseract, with their languages",
     ".doc and .ppt": "install LibreOffice",
-    "video and sound": 'uv tool install ".[video]" --torch-backend auto',
+    "video and sound": install_command("video"),
 }
 
 
@@ -75,10 +75,10 @@ def _show_machine(checkup: "Checkup") -> None:
     gpu = f", with {checkup.gpu_gib:.1f} GiB free" if checkup.gpu_gib else ""
     show(f"holdgaze {checkup.version} on {checkup.system}", "bold")
     show(f"Device: {checkup.device}{gpu}; {counted(checkup.cores, 'core')}")
-    show(
-        f"Memory: {checkup.memory_gb:.1f} GB, of which {checkup.free_memory_gb:.1f} are free."
-        + f" Text and photos need about {checkup.memory_needed_gb:.1f}." * bool(checkup.models)
-    )
+    memory = f"Memory: {checkup.memory_gb:.1f} GB, of which {checkup.free_memory_gb:.1f} are free."
+    if checkup.models:
+        memory += f" Text and photos need about {checkup.memory_needed_gb:.1f}."
+    show(memory)
     more = checkup.disk_needed_gb
     needed = f" The missing models need up to {more:.1f} to prepare." if more else ""
     show(f"Disk: {checkup.free_disk_gb:.1f} GB are free at {checkup.models_folder}.{needed}")

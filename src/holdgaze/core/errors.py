@@ -17,11 +17,12 @@ class NotFoundError(InputError):
     """The index has no such passage or file."""
 
 
+def install_command(extra: str) -> str:
+    return f'uv tool install ".[{extra}]" --torch-backend auto'
+
+
 def how_to_add(extra: str) -> str:
-    return (
-        f'In holdgaze\'s folder, run: uv tool install ".[{extra}]" --torch-backend auto '
-        f'(or pip install ".[{extra}]")'
-    )
+    return f'In holdgaze\'s folder, run: {install_command(extra)} (or pip install ".[{extra}]")'
 
 
 def first_line(error: BaseException) -> str:

@@ -128,7 +128,8 @@ class Origin:
     subject: str = ""  # the sentence of that which says what or whom the document is about
     date: str | None = None  # on which the file was last changed
     terms: frozenset[str] = frozenset()  # of its file's name, and of the names in its subject
-    digest: str = ""  # of its file, when it was indexed
+    stamp: str = ""  # its file's size and times, when it was indexed
+    digest: str = ""  # of its file then
 
     def __str__(self) -> str:
         return f"{self.name}: {self.subject}" if self.subject else self.name

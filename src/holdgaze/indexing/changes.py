@@ -33,6 +33,11 @@ def digest(file: Path) -> str:
         return hashlib.file_digest(content, "sha256").hexdigest()
 
 
+def is_unchanged(file: Path, its_stamp: str, its_digest: str, attachments: Collection[str]) -> bool:
+    """It is read only if its times have changed, as a backup's restore or a `chmod` makes them."""
+    return stamp(file, attachments) == its_stamp or (file.is_file() and digest(file) == its_digest)
+
+
 def attachment_digests(file: Path, attachments: Collection[str]) -> dict[str, str]:
     """An attachment that is missing has an empty digest, so its arrival counts as a change."""
     digests = dict.fromkeys(attachments, "")

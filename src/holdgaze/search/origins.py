@@ -43,7 +43,8 @@ def _origin(record: FileRecord, opening: Passage | None) -> Origin:
     file, subject = PurePosixPath(record.path), _subject(opening)
     names = " ".join([file.stem, *map(entities.key, entities.names(subject))]).replace("_", " ")
     telling = frozenset(each for each in terms(names) if len(each.encode()) > 2)  # not "a" or "of"
-    return Origin(file.name, opening, subject, changed, telling, record.digest)
+    stamp = record.stamp.partition(" ")[0]  # without its attachments'
+    return Origin(file.name, opening, subject, changed, telling, stamp, record.digest)
 
 
 def _subject(opening: Passage | None) -> str:
