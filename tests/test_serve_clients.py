@@ -30,7 +30,7 @@ def kb(tmp_path_factory):
     (folder / "kettle.md").write_text(f"# Care\n{DESCALE}\n# Lid\nThe lid is red.")
     for year, revenue in ((2022, 40), (2023, 55)):
         (folder / f"{year}.txt").write_text(f"In {year} the revenue was {revenue} million euros.")
-    index = text_index(folder / ".index", verifier="google/flan-t5-base", span_reader="none")
+    index = text_index(folder / ".index", verifier="google/flan-t5-base")
     index.sync(folder)
     return index
 

@@ -28,7 +28,7 @@ DEFAULT_PICTURE_SIZE = 512
 DEFAULT_ALPHA = 0.5
 DEFAULT_THRESHOLD = 0.5
 OFF = "none"
-_CAN_BE_OFF = ("reranker", "verifier", "span_reader", "detector", "transcriber")
+_CAN_BE_OFF = ("reranker", "verifier", "detector", "transcriber")
 _FILE = Path("holdgaze.toml")
 
 
@@ -148,7 +148,6 @@ class Settings(BaseSettings):
         DEFAULT_VERIFIER,
         description=f"An NLI cross-encoder or a Flan-T5 model, or `{OFF}` to compare words alone.",
     )
-    span_reader: str = Field("deepset/roberta-base-squad2", description="Accepted, and not used.")
     threshold: float | None = Field(
         None,
         ge=0,

@@ -34,7 +34,7 @@ _SHORT_ANSWER_TOKENS = 32
 _DECISIVE_SETTINGS = {
     "embedder", "picture_embedder", "reranker", "model", "base_url",
     "alpha", "k", "attach", "picture_size", "max_new_tokens", "verifier", "threshold",
-    "span_reader", "graph", "agent", "agent_steps", "trim",
+    "graph", "agent", "agent_steps", "trim",
     "style", "instructions", "context_tokens",
 }  # fmt: skip
 
