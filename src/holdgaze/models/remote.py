@@ -1,13 +1,16 @@
 """A model behind an OpenAI-compatible server: Ollama, vLLM or llama.cpp."""
 
+import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
 import openai
 
 from holdgaze.core.errors import HoldgazeError, InputError, first_line
+from holdgaze.core.hosts import is_local_url
 from holdgaze.core.prompt import Prompt
 from holdgaze.models.messages import (
     END_OF_REASONING,
@@ -40,12 +43,18 @@ class Remote(ChatGenerator):
             )
         self.window, self._timeout = window, timeout
         self._url = base_url if address.path.strip("/") else f"{base_url.rstrip('/')}/v1"
-        # With no key of ours, the client would send the user's OpenAI key to this server.
-        self.client = openai.OpenAI(
-            base_url=self._url, api_key=key or "none", timeout=timeout, max_retries=_RETRIES
+        key = key or "none"  # or the client would send the user's OpenAI key
+        is_openai = (address.scheme, address.hostname) == ("https", "api.openai.com")
+        is_local = is_local_url(base_url)
+        http = openai.DefaultHttpxClient(
+            trust_env=not is_local,  # HTTP_PROXY and the like
+            verify=ssl.create_default_context() if is_local else True,  # SSL_CERT_FILE still counts
+            follow_redirects=False,  # which would take the prompt wherever the server says
+            event_hooks={"request": [] if is_openai else [partial(_set_own_headers, key)]},
         )
-        if address.hostname != "api.openai.com":  # it reads these from the environment
-            self.client.organization = self.client.project = None
+        self.client = openai.OpenAI(
+            base_url=self._url, api_key=key, timeout=timeout, max_retries=_RETRIES, http_client=http
+        )
         self.reasons = False
         self.refused: set[str] = set()  # fields of a request
         self.name = model or self._only_model()
@@ -79,7 +88,15 @@ class Remote(ChatGenerator):
             reason = " ".join(str(said).split())[:200]
             refusal = f"{self._url} answered {error.status_code} ({reason})."
             if error.status_code in (401, 403):
-                raise InputError(f"{refusal} Set HOLDGAZE_REMOTE_KEY.") from error
+                raise InputError(
+                    f"{refusal} Set HOLDGAZE_REMOTE_KEY. A base_url in holdgaze.toml gets that "
+                    "key only after: holdgaze allow"
+                ) from error
+            if error.response.has_redirect_location:
+                raise InputError(
+                    f"{self._url} redirects to {error.response.headers['location'][:200]!r}, which "
+                    "is not followed. If you trust that server, make it the base URL."
+                ) from error
             if error.status_code in (400, 404, 422):
                 raise InputError(
                     f"{refusal} Check the base URL and --model, that the model takes any picture "
@@ -90,6 +107,18 @@ class Remote(ChatGenerator):
             raise HoldgazeError(
                 f"The reply of {self._url} broke off ({first_line(error)}). See the server's log."
             ) from error
+
+
+def _set_own_headers(key: str, request: Any) -> None:
+    """Replace every header: the client fills them from OPENAI_ variables, meant for OpenAI."""
+    request.headers.clear()
+    request.headers["Host"] = request.url.netloc.decode()
+    request.headers["Authorization"] = f"Bearer {key}"
+    request.headers["User-Agent"] = "holdgaze"
+    request.headers["Accept"] = "application/json"
+    if request.content:
+        request.headers["Content-Type"] = "application/json"
+        request.headers["Content-Length"] = str(len(request.content))
 
 
 class RemoteReading(ChatReading):
