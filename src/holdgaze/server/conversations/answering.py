@@ -18,6 +18,7 @@ from holdgaze.server.lanes import Lane
 STOPPED = "It was stopped."
 _TURNS_READ, _NAMED = 4, 5
 _HEARTBEAT_SECONDS = 15  # a proxy closes a stream that is silent for a minute
+_POLL_SECONDS = 0.5  # for the end of another server's answer
 
 
 @dataclass
@@ -38,26 +39,26 @@ class Answering:
         self._saved, self._assistant, self._lane = saved, assistant, lane
         self._under_way: dict[int, _UnderWay] = {}
 
-    @property
-    def running(self) -> frozenset[int]:
-        """The turns that are being answered at this moment."""
-        return frozenset(self._under_way)
-
     def start(self, turn: Turn) -> None:
         """An answer that it has already stays until there is a new one."""
-        if turn.id in self._under_way:
+        if turn.id in self._under_way or not self._saved.claims.take(turn.id):
             return
         try:
             own = _UnderWay(self._lane.start(lambda emit: self._answer(turn, emit)))
         except HoldgazeError as error:
-            self._saved.change("turns", turn.id, fault=str(error))
+            try:
+                self._saved.change("turns", turn.id, fault=str(error))
+            finally:
+                self._saved.claims.release(turn.id)
             return
         self._under_way[turn.id] = own
         own.task = asyncio.create_task(self._see_through(turn, own))
 
-    def stop(self, turn: int) -> None:
+    def stop(self, turn: int) -> bool:
+        """Stop a turn if this server is answering it, and tell whether it was."""
         if own := self._under_way.get(turn):
             own.job.stop()
+        return bool(own)
 
     def stop_all(self) -> None:
         """As the server ends. They are then unfinished, and not stopped by the user."""
@@ -78,6 +79,9 @@ class Answering:
                 await asyncio.wait_for(own.news.wait(), _HEARTBEAT_SECONDS)
             except TimeoutError:
                 yield {}
+        while self._saved.claims.is_taken(turn):
+            await asyncio.sleep(_POLL_SECONDS)
+            yield {}
 
     async def _see_through(self, turn: Turn, own: _UnderWay) -> None:
         try:
@@ -89,6 +93,7 @@ class Answering:
             await asyncio.to_thread(self._saved.change, "turns", turn.id, fault=fault)
         finally:
             del self._under_way[turn.id]
+            self._saved.claims.release(turn.id)
             own.tell({})
 
     def _answer(self, turn: Turn, emit: Emit) -> dict[str, Any]:

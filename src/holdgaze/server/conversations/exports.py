@@ -57,7 +57,7 @@ def as_questions(saved: Saved) -> Iterator[str]:
 
 def expected_of(turn: Turn) -> str | None:
     """Empty if the files don't say, and None if it isn't known."""
-    if turn.expected is not None or turn.mark != "right" or not turn.answer:
+    if turn.mark != "right" or not turn.answer:
         return turn.expected
     return "" if turn.answer["abstained"] else without_marks(turn.answer["answer"]).strip()
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Annotated, Any, Literal
 from urllib.parse import quote
@@ -40,17 +40,12 @@ class _Question(BaseModel):
 
 class _Mark(BaseModel):
     mark: Literal["right", "wrong"] | None
-    expected: shapes.Text | None = None
+    expected: shapes.Text | None = None  # left out, an earlier correction stays
 
 
 def _as_it_stands(id: int, service: Service) -> dict[str, Any]:
-    running = service.answering.running
-    return _shown(service.saved.turn(id), running)
-
-
-def _shown(turn: Turn, running: Collection[int]) -> dict[str, Any]:
-    """Take `running` before reading the turn, or one that ends in between would seem unfinished."""
-    is_running = turn.id in running
+    # In this order, or a turn that ends in between would seem unfinished.
+    is_running, turn = service.saved.claims.is_taken(id), service.saved.turn(id)
     fault = None if is_running else turn.fault or (None if turn.answer else _UNFINISHED)
     return values_of(turn) | {
         "photos": len(turn.photos),
@@ -74,8 +69,8 @@ def start(body: _Conversation, service: Served) -> Any:
 
 @router.get("/conversations/{id}")
 def conversation(id: str, service: Served) -> Any:
-    own, running = values_of(service.saved.conversation(id)), service.answering.running
-    return own | {"turns": [_shown(turn, running) for turn in service.saved.turns(id)]}
+    own = values_of(service.saved.conversation(id))
+    return own | {"turns": [_as_it_stands(turn.id, service) for turn in service.saved.turns(id)]}
 
 
 @router.patch("/conversations/{id}")
@@ -125,7 +120,8 @@ async def retry(id: _TurnId, service: Served) -> Any:
 
 @router.post("/turns/{id}/stop")
 async def stop(id: _TurnId, service: Served) -> Any:
-    service.answering.stop(id)
+    if not service.answering.stop(id) and service.saved.claims.is_taken(id):
+        raise InputError("Another server is writing this answer. Stop it on that server's page.")
     return {}
 
 
@@ -149,7 +145,7 @@ async def events(id: _TurnId, service: Served) -> Response:
 def mark(id: _TurnId, body: _Mark, service: Served) -> Any:
     if not service.saved.turn(id).answer:
         raise InputError("That question has no answer to mark. Ask it again.")
-    service.saved.change("turns", id, mark=body.mark, expected=body.expected)
+    service.saved.change("turns", id, **body.model_dump(exclude_unset=True))
     return _as_it_stands(id, service)
 
 

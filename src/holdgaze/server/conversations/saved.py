@@ -6,13 +6,14 @@ import shutil
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from holdgaze.core.errors import HoldgazeError, InputError, NotFoundError, first_line
 from holdgaze.core.words import valid_unicode
+from holdgaze.server.conversations.claims import Claims
 
 _FORMAT = 1
 _SCHEMA = f"""
@@ -48,7 +49,7 @@ class Turn:
     answer: dict[str, Any] | None
     fault: str | None  # why there is no answer
     mark: Literal["right", "wrong"] | None
-    expected: str | None  # the user's own answer. Empty if the files don't say
+    expected: str | None  # the user's answer, unless `mark` is right. Empty if the files don't say
 
 
 class Saved:
@@ -56,6 +57,7 @@ class Saved:
 
     def __init__(self, folder: Path) -> None:
         self._folder, self._file = folder, folder / "conversations.sqlite"
+        self.claims = Claims(folder / "answering")
 
     def conversations(self) -> list[Conversation]:
         rows = self._read("SELECT * FROM conversations ORDER BY updated DESC")
@@ -90,17 +92,23 @@ class Saved:
         return self.conversation(id)
 
     def ask(self, conversation: str, question: str, jpegs: Sequence[bytes]) -> Turn:
+        """Save a question, claimed before any server can see it and take it for abandoned."""
         folder = self._folder / self.conversation(conversation).id
         names = [f"{secrets.token_hex(8)}.jpg" for _ in jpegs]
-        with self._database() as database:
-            for name, jpeg in zip(names, jpegs, strict=True):
-                folder.mkdir(exist_ok=True)
-                (folder / name).write_bytes(jpeg)
-            values = _stored({"conversation": conversation, "question": question, "photos": names})
-            insert = "INSERT INTO turns (conversation, question, photos) VALUES (?, ?, ?)"
-            id = database.execute(insert, values).lastrowid
-        self.change("conversations", conversation, updated=time.time())
-        return self.turn(id or 0)
+        values = _stored({"conversation": conversation, "question": question, "photos": names})
+        insert = "INSERT INTO turns (conversation, question, photos) VALUES (?, ?, ?)"
+        with ExitStack() as on_failure:
+            with self._database() as database:
+                for name, jpeg in zip(names, jpegs, strict=True):
+                    folder.mkdir(exist_ok=True)
+                    (folder / name).write_bytes(jpeg)
+                id = database.execute(insert, values).lastrowid or 0
+                self.claims.take(id)
+                on_failure.callback(self.claims.release, id)
+            self.change("conversations", conversation, updated=time.time())
+            turn = self.turn(id)
+            on_failure.pop_all()
+        return turn
 
     def change(
         self, table: Literal["conversations", "turns"], id: str | int, **values: Any
