@@ -89,7 +89,7 @@ if __name__ == "__main__":
     print(hardware())
     with (
         tempfile.TemporaryDirectory() as scratch,
-        served("--from", UNDER["under"], "--index", f"{scratch}/kb") as (url, server),
-        httpx2.Client(base_url=url, timeout=600, trust_env=False) as client,
+        served("--from", UNDER["under"], "--index", f"{scratch}/kb") as (url, headers, server),
+        httpx2.Client(base_url=url, headers=headers, timeout=600, trust_env=False) as client,
     ):
         load(client, server, float(sys.argv[1]) if sys.argv[1:] else 120)

@@ -68,8 +68,8 @@ if __name__ == "__main__":
     sources = [part for each in FOLDERS for part in ("--from", EXAMPLES / each)]
     with (
         tempfile.TemporaryDirectory() as scratch,
-        served(*sources, "--index", f"{scratch}/kb") as (url, server),
-        httpx2.Client(base_url=url, timeout=None, trust_env=False) as client,
+        served(*sources, "--index", f"{scratch}/kb") as (url, headers, server),
+        httpx2.Client(base_url=url, headers=headers, timeout=None, trust_env=False) as client,
         ThreadPoolExecutor(1) as thread,
     ):
         started, readings = time.monotonic(), []

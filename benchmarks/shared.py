@@ -48,13 +48,14 @@ def resumed(file, questions, answer, warm_up=lambda: None):
 
 @contextmanager
 def served(*flags):
-    """The URL and the process of a `holdgaze serve` on loopback."""
+    """The URL, a caller's headers and the process of a `holdgaze serve` on loopback."""
     command = [sys.executable, "-m", "holdgaze", "serve", "--port", "0", *map(str, flags)]
     server = psutil.Popen(command, stderr=subprocess.PIPE, text=True)
     try:
-        url = next(filter(None, (re.search(r"http://\S+", line) for line in server.stderr)))[0]
+        links = (re.search(r"(http://\S+)/#token=(\S+)", line) for line in server.stderr)
+        url, token = next(filter(None, links)).groups()
         Thread(target=sys.stderr.writelines, args=[server.stderr], daemon=True).start()
-        yield url, server
+        yield url, {"Authorization": f"Bearer {token}"}, server
     finally:
         server.terminate()
         server.wait()

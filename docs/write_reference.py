@@ -24,10 +24,32 @@ SETTINGS = """
 
 A flag beats a variable such as `HOLDGAZE_PICTURE_SIZE=1024`, which beats a line such as
 `picture_size = 1024` in the working directory's `holdgaze.toml`. In a variable, a list is JSON.
-[`HOLDGAZE_PRECISION`](performance.md#precision) is a variable alone.
+[`HOLDGAZE_PRECISION`](performance.md#precision) is a variable alone. Any other `HOLDGAZE_`
+variable is an error, except those that Kubernetes sets for a service. Some lines of the file
+[need allowing](#a-folders-settings).
 
 | setting | default | |
 | --- | --- | --- |"""
+ALLOWING = """
+## A folder's settings
+
+A folder that you download may bring its own `holdgaze.toml`. So these lines are refused, by the
+commands and the library, until you run `holdgaze allow` in that folder. It remembers their values
+in your [state folder](serving.md#who-can-call), and a changed one needs allowing again. A flag or a
+variable never does.
+
+| line | needs allowing |
+| --- | --- |
+| `base_url` | if it is on another machine |
+| `remote_key` | if it would go to another machine |
+| `cluster`, `api_key` | always |
+| `index` | if it is in S3, or a network path such as `//host/share` |
+| `addable_folders`, `uploads`, `conversations` | if one is outside the file's folder |
+
+A `base_url` on this machine works at once, but gets your `HOLDGAZE_REMOTE_KEY` only when allowed.
+A file that is directly in your home folder, as a service's is, may name any folders.
+`allowed_hosts` needs no allowing, since a caller by any name must still have the token or the key.
+"""
 
 
 def lines() -> Iterator[str]:
@@ -55,7 +77,7 @@ def lines() -> Iterator[str]:
         yield from rows(type(method), f"{method.name}:")
     yield SETTINGS
     yield from rows(Settings)
-    yield ""
+    yield ALLOWING
 
 
 def commands(group, prefix: str = ""):

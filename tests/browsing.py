@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
-from serving import PATIENCE
+from serving import PATIENCE, link
 
 from holdgaze.models.bundle import Models
 from holdgaze.models.messages import UsersLLM
@@ -63,9 +63,18 @@ class Gated:
             yield reply[len(reply) * 3 // 4 :]
 
 
+def visit(page, client, view=None):
+    """Sign in by the printed link, and go on to a view such as "library"."""
+    page.goto(link(client))
+    expect(page.locator("#sign-out")).to_be_visible()
+    if view:
+        page.goto(f"{client.base_url}/#{view}")
+        expect(page.locator("body")).to_have_attribute("data-view", view)
+
+
 def go(page, view):
-    (link := page.get_by_role("navigation").get_by_role("link", name=view)).press("Enter")
-    expect(link).to_have_attribute("aria-current", "page")
+    (own := page.get_by_role("navigation").get_by_role("link", name=view)).press("Enter")
+    expect(own).to_have_attribute("aria-current", "page")
 
 
 def press(page, name, **options):

@@ -42,6 +42,15 @@ def _clean_surroundings(tmp_path, monkeypatch):
 
 
 @pytest.fixture(autouse=True, scope="session")
+def _own_state(tmp_path_factory):
+    """Tokens, allowed files and servers' addresses stay out of the user's real folder."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("XDG_STATE_HOME", "WIN_PD_OVERRIDE_LOCAL_APPDATA"):
+            patch.setenv(name, str(tmp_path_factory.mktemp("state")))
+        yield
+
+
+@pytest.fixture(autouse=True, scope="session")
 def _small_defaults():
     """For fixtures of any scope, and the servers that they start."""
     with pytest.MonkeyPatch.context() as patch:

@@ -10,6 +10,7 @@ from reportlab.pdfgen.canvas import Canvas
 
 from holdgaze.models import catalogue
 from holdgaze.server.app import http_server, listen
+from holdgaze.server.credentials import Credentials
 
 PATIENCE = 120  # seconds; it only keeps a broken test from hanging
 DESCALE = "Descale the kettle every six weeks."
@@ -17,7 +18,7 @@ DESCALE = "Descale the kettle every six weeks."
 
 @contextmanager
 def serving(settings, host="127.0.0.1", watch=False, port=0, token=None):
-    """Yields a client. The server believes that it is on `host`, and is always on loopback."""
+    """Yields a client with the key. The server believes it is on `host`, but is on loopback."""
     server = http_server(settings.model_copy(update={"watch": watch}), host, token)
     with listen("127.0.0.1", port, settings) as socket:
         address = f"http://127.0.0.1:{socket.getsockname()[1]}"
@@ -25,10 +26,20 @@ def serving(settings, host="127.0.0.1", watch=False, port=0, token=None):
         thread.start()
         try:
             with httpx2.Client(base_url=address, timeout=PATIENCE, trust_env=False) as client:
+                client.headers["Authorization"] = f"Bearer {Credentials(settings).key()}"
                 yield client
         finally:
             server.should_exit = True
             thread.join()
+
+
+def key_of(client):
+    return client.headers["Authorization"].removeprefix("Bearer ")
+
+
+def link(client):
+    """As `serve` prints it."""
+    return f"{client.base_url}/#token={key_of(client)}"
 
 
 def until(condition):

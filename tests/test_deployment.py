@@ -168,10 +168,8 @@ def test_only_allowed_folders_can_be_added(quick, folder, tmp_path_factory):
 
     def status(path, headers=(), **settings):
         with serving(override(quick.settings, **settings)) as client:
-            headers = {"Authorization": "Bearer key", **dict(headers)}
-            return client.post(
-                "/api/folders", json={"path": str(path)}, headers=headers
-            ).status_code
+            reply = client.post("/api/folders", json={"path": str(path)}, headers=dict(headers))
+            return reply.status_code
 
     if not outside.is_relative_to(Path.home()):
         assert [status(each) for each in (outside, link, folder / "../..")] == [400] * 3

@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 import pytest
-from browsing import ask, browsing, look, upload
+from browsing import ask, browsing, look, upload, visit
 from conftest import ROOT, text_index
 from filming import blank, film
 from PIL import Image
@@ -40,7 +40,7 @@ def test_from_a_photo_to_its_quote_highlighted_on_the_drawn_page(page):
         ["Red snowflake light", "The water softener has run out of salt.", REFILL],
     )
     with serving(Settings()) as client:
-        page.goto(str(client.base_url))
+        visit(page, client)
         expect(page.get_by_text("Add your first files")).to_be_visible()
         upload(page, "manual.pdf", manual)
         page.set_input_files("#photo-input", ROOT / "examples/panel.jpg")
@@ -78,7 +78,7 @@ def test_on_a_phone_behind_a_key_markup_stays_text(page, tiny):
     )
     page.set_viewport_size({"width": 360, "height": 640})
     with serving(index.settings) as client:
-        page.goto(str(client.base_url))
+        visit(page, client)
         for key in ("wrong", "sesame"):
             page.get_by_label("API key", exact=True).fill(key)
             page.keyboard.press("Enter")
@@ -102,7 +102,7 @@ def test_a_tracks_citation_shows_its_moment_with_its_box(page, folder, tiny):
     index = text_index("kb", embedder=tiny("embedder"))
     index.sync(folder)
     with serving(index.settings) as client:
-        page.goto(str(client.base_url))
+        visit(page, client)
         ask(page, "How many people are in the video?")
         page.locator(".source a").click()
         expect(page.locator("#sheet-title")).to_have_text("yard.mp4 · 2:30")
@@ -117,7 +117,7 @@ def test_a_tables_answer_shows_its_query_and_opens_its_first_row(page, monkeypat
     monkeypatch.setattr(Models, "generators", lambda *_, **__: iter([llm]))
     (index := text_index("kb")).sync(ROOT / "examples/ledger")
     with serving(index.settings) as client:
-        page.goto(str(client.base_url))
+        visit(page, client)
         ask(page, TRAVEL)
         expect(page.locator(".query")).to_have_text(query)
         expect(page.locator(".answer")).to_have_text("We spent £716.25. [1]")

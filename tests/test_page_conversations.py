@@ -6,7 +6,7 @@ from pathlib import Path
 
 import docx
 import pytest
-from browsing import DESKTOP, PHONE, Gated, ask, browsing, go, look, press, upload
+from browsing import DESKTOP, PHONE, Gated, ask, browsing, go, look, press, upload, visit
 from conftest import noise, text_index
 from markdown_it import MarkdownIt
 from pillow_heif import from_pillow
@@ -54,7 +54,7 @@ def open_chats(page):
 def test_from_an_upload_to_a_cited_page_and_back_after_a_restart(index, llm, size):
     with browsing(size) as page:
         with serving(index.settings) as client:
-            page.goto(str(client.base_url))
+            visit(page, client)
             expect(page.get_by_text("Add your first files")).to_be_visible()
             look(page, "welcome")
             upload(page, "kettle.pdf", MANUAL)
@@ -83,7 +83,7 @@ def test_from_an_upload_to_a_cited_page_and_back_after_a_restart(index, llm, siz
             answered(page)
             address = page.url.partition("#")[2]
         with serving(index.settings) as client:
-            page.goto(str(client.base_url))
+            visit(page, client)
             open_chats(page)
             page.get_by_role("link", name=QUESTION).press("Enter")
             expect(page.locator(".answer ol li")).to_have_count(2)
@@ -94,7 +94,7 @@ def test_from_an_upload_to_a_cited_page_and_back_after_a_restart(index, llm, siz
 def test_a_conversation_is_renamed_copied_exported_and_deleted(kb, llm, size):
     with browsing(size=size) as page, serving(kb.settings) as client:
         page.context.grant_permissions(["clipboard-read", "clipboard-write"])
-        page.goto(str(client.base_url))
+        visit(page, client)
         ask(page, QUESTION)
         answered(page)
         page.locator(".answer li").last.select_text()
@@ -133,7 +133,7 @@ def test_a_conversation_is_renamed_copied_exported_and_deleted(kb, llm, size):
 @sizes
 def test_an_answer_outlasts_a_reload_and_can_be_stopped_and_retried(kb, llm, size):
     with browsing(size=size) as page, serving(kb.settings) as client:
-        page.goto(str(client.base_url))
+        visit(page, client)
         llm.gate.clear()
         page.get_by_label("Question", exact=True).fill(QUESTION)
         page.get_by_role("button", name="Ask").dblclick()
@@ -153,7 +153,7 @@ def test_an_answer_outlasts_a_reload_and_can_be_stopped_and_retried(kb, llm, siz
 def test_a_server_that_goes_in_mid_answer_loses_no_question(kb, llm):
     with browsing() as page:
         with serving(kb.settings) as client:
-            page.goto(str(client.base_url))
+            visit(page, client)
             llm.gate.clear()
             ask(page, QUESTION)
             expect(page.locator(".answer")).to_contain_text(STEPS[0])
@@ -178,7 +178,7 @@ def test_markdown_is_drawn_and_nothing_in_it_acts(kb, llm, folder):
     kb.sync()
     llm.reply = f"The seal costs **4 euros**.\n\n{table}\n\n```\nseal <b>\n```\n\n{hostile}"
     with browsing() as page, serving(kb.settings.model_copy(update={"threshold": 0})) as client:
-        page.goto(str(client.base_url))
+        visit(page, client)
         ask(page, f"What does the seal cost? {hostile}")
         answered(page)
         look(page, "markdown")
@@ -209,7 +209,7 @@ def test_the_viewer_scrolls_a_long_file_to_the_quote_and_says_when_it_changed(
         def open_source():
             page.locator(".source a").first.press("Enter")
 
-        page.goto(str(client.base_url))
+        visit(page, client)
         ask(page, "What is the safe code?")
         open_source()
         expect(page.locator("#sheet mark")).to_be_in_viewport()
@@ -235,7 +235,7 @@ def test_the_viewer_scrolls_a_long_file_to_the_quote_and_says_when_it_changed(
 @sizes
 def test_chosen_sources_a_summary_and_a_search(kb, llm, size):
     with browsing(size=size) as page, serving(kb.settings) as client:
-        page.goto(str(client.base_url))
+        visit(page, client)
         press(page, "From all files")
         page.get_by_label("Filter", exact=True).fill("IRON")
         page.get_by_role("checkbox").press("Space")
@@ -264,7 +264,7 @@ def test_chosen_sources_a_summary_and_a_search(kb, llm, size):
 @sizes
 def test_marks_become_a_test_set(kb, llm, size):
     with browsing(size=size) as page, serving(kb.settings) as client:
-        page.goto(str(client.base_url))
+        visit(page, client)
         for at, question in enumerate((QUESTION, "How long is the guarantee?", "Who sold it?")):
             page.goto(f"{client.base_url}/#new")
             ask(page, question)
@@ -292,7 +292,7 @@ def test_a_photo_belongs_to_its_own_question_and_limits_are_said(folder, tiny):
     noise(1).save(png := io.BytesIO(), "PNG")
     photos = [("a.heic", heic), *((f"{n}.png", png) for n in range(9))]
     with browsing() as page, serving(kb.settings) as client:
-        page.goto(str(client.base_url))
+        visit(page, client)
         given = [{"name": name, "mimeType": "", "buffer": file.getvalue()} for name, file in photos]
         page.set_input_files("#photo-input", given)
         expect(page.get_by_text("Left out: 7.png, 8.png.")).to_be_visible()

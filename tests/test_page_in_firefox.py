@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from axe_playwright_python.base import AXE_SCRIPT
 from browsing import DESKTOP, PHONE, Gated, serious
-from serving import PATIENCE, serving, until
+from serving import PATIENCE, link, serving, until
 from test_page_conversations import MANUAL, QUESTION, REPLY, STEPS
 
 pytestmark = pytest.mark.slow
@@ -68,6 +68,8 @@ def test_from_an_upload_to_a_cited_page_and_a_reload(firefox, index, monkeypatch
     Path("kettle.pdf").write_bytes(MANUAL)
     firefox.set_window_rect(width=size["width"], height=size["height"] + 100)
     with serving(index.settings) as client:
+        firefox.navigate(link(client))
+        find("#sign-out:not([hidden])")
         firefox.navigate(f"{client.base_url}/#library")
         find("#library:not([hidden]) #file-input").send_keys(str(Path("kettle.pdf").absolute()))
         assert find("#outcomes .notice").text == "Added 1 file."

@@ -5,7 +5,7 @@ import unicodedata
 from pathlib import Path
 
 import pytest
-from browsing import DESKTOP, PHONE, ask, browsing, choose_files, go, look, press
+from browsing import DESKTOP, PHONE, ask, browsing, choose_files, go, look, press, visit
 from conftest import text_index
 from playwright.sync_api import expect
 from serving import serving
@@ -27,7 +27,7 @@ def test_folders_are_added_synced_and_removed_and_a_failure_stays(quick, folder,
             press(page, "Add a folder")
             page.keyboard.type(f"{path}\n")
 
-        page.goto(str(client.base_url))
+        visit(page, client)
         ask(page, "Anything?")
         expect(page.get_by_text("The library has no files")).to_be_visible()
         go(page, "Library")
@@ -62,7 +62,7 @@ def test_each_outcome_of_an_upload_is_said_and_kept(quick, folder, size):
     quick.sync(folder)
     with browsing(size=size) as page, serving(quick.settings) as client:
         outcomes = page.locator("#outcomes")
-        page.goto(f"{client.base_url}/#library")
+        visit(page, client, "library")
         choose_files(page, {"cut.pdf": b"%PDF", "a.txt": b"First."})
         choose_files(page, {"song.mid": b"MThd", "terms.txt": b"Pay in a month."})
         expect(page.get_by_text("Add a second terms.txt?")).to_be_visible()
@@ -95,7 +95,7 @@ def test_a_dropped_folder_is_uploaded_and_outlasts_its_index(quick, folder):
         (folder / name).write_text(f"Text of {name}.")
     with browsing() as page:
         with serving(quick.settings) as client:
-            page.goto(str(client.base_url))
+            visit(page, client)
             expect(page.get_by_text("Add your first files")).to_be_visible()
             browser = page.context.new_cdp_session(page)
             data = {"items": [], "files": [str(folder)], "dragOperationsMask": 1}
@@ -107,7 +107,7 @@ def test_a_dropped_folder_is_uploaded_and_outlasts_its_index(quick, folder):
         assert Path("kb-uploads/docs/old/a.txt").read_text() == "Text of old/a.txt."
         shutil.rmtree("kb")
         with serving(quick.settings, watch=True) as client:
-            page.goto(f"{client.base_url}/#library")
+            visit(page, client, "library")
             expect(names(page)).to_have_count(2)
 
 
@@ -116,7 +116,7 @@ def test_removing_a_file_far_down_the_list_stays_there(quick, folder):
         (folder / f"{n:03}.txt").write_text("Words.")
     quick.sync(folder)
     with browsing() as page, serving(quick.settings) as client:
-        page.goto(f"{client.base_url}/#library")
+        visit(page, client, "library")
         press(page, "Remove 250.txt")
         page.keyboard.press("Enter")
         expect(page.locator("#tally")).to_contain_text("319 files")

@@ -14,7 +14,7 @@ from conftest import noise, text_index
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from PIL import Image
-from serving import DESCALE, held, pdf, serving, until
+from serving import DESCALE, held, key_of, pdf, serving, until
 
 from holdgaze import Assistant, Index
 from holdgaze.core.pictures import data_url
@@ -203,7 +203,7 @@ def test_host_and_origin_are_checked(kb):
     with serving(override(kb.settings, allowed_hosts=["Files.Example"])) as client:
 
         def status(**headers):
-            return client.get("/api/files", headers=headers).status_code
+            return client.get("/", headers=headers | {"Authorization": ""}).status_code
 
         for host in ("localhost:8000", "[::1]:8000", "files.example"):
             assert status(host=host) == status(host=host, origin=f"http://{host}") == 200
@@ -217,7 +217,7 @@ def test_any_address_but_loopback_needs_a_key(kb, cli):
     status, _, err = cli("serve", "--host", "0.0.0.0")
     assert (status, "HOLDGAZE_API_KEY" in err) == (2, True)
     with serving(override(kb.settings, api_key="sesame"), host="0.0.0.0") as client:
-        key = {"Authorization": "Bearer sesame"}
+        key = {"Authorization": client.headers.pop("Authorization")}
         assert [client.get(path).status_code for path in ("/", "/health")] == [200, 200]
         for path in ("/api/files", "/v1/models", "/openapi.json"):
             assert client.get(path).status_code == 401
@@ -277,6 +277,7 @@ def test_generation_stops_when_the_client_leaves(kb, stream):
     body = json.dumps(ASK | {"stream": stream})
     head = f"Host: localhost\r\nContent-Type: application/json\r\nContent-Length: {len(body)}"
     with serving(override(kb.settings, queue_length=0)) as client:
+        head += f"\r\nAuthorization: Bearer {key_of(client)}"
         with held(kb.settings.model) as (passes, release):
             with socket.create_connection(("127.0.0.1", client.base_url.port)) as caller:
                 caller.sendall(f"POST /api/ask HTTP/1.1\r\n{head}\r\n\r\n{body}".encode())
@@ -325,6 +326,7 @@ def test_requests_side_by_side_get_the_answers_that_they_get_alone(client):
 @pytest.mark.slow
 def test_schemathesis_finds_no_server_error(client):
     schema = schemathesis.openapi.from_dict(client.get("/openapi.json").json())
+    key = {"Authorization": client.headers["Authorization"]}
     operations = [each.ok() for each in schema.get_all_operations()]
     assert {"/api/ask", "/v1/chat/completions"} < {each.path for each in operations}
     for operation in operations:
@@ -332,7 +334,8 @@ def test_schemathesis_finds_no_server_error(client):
         @settings(max_examples=12, suppress_health_check=list(HealthCheck))
         @given(st.one_of(operation.as_strategy(mode) for mode in schemathesis.GenerationMode))
         def check(case):
-            response = case.call(base_url=str(client.base_url))
+            response = case.call(base_url=str(client.base_url), headers=key)
+            assert response.status_code != 401
             assert response.status_code < 500, response.text
 
         check()

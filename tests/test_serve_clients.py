@@ -11,7 +11,7 @@ import numpy as np
 import openai
 import pytest
 from conftest import noise, text_index
-from serving import DESCALE, serving
+from serving import DESCALE, key_of, serving
 
 from holdgaze.core.language import REFUSALS
 from holdgaze.core.pictures import data_url
@@ -36,7 +36,7 @@ def kb(tmp_path_factory):
 
 
 def client_of(http):
-    return openai.OpenAI(base_url=f"{http.base_url}/v1", api_key="unused", max_retries=0)
+    return openai.OpenAI(base_url=f"{http.base_url}/v1", api_key=key_of(http), max_retries=0)
 
 
 @pytest.fixture(scope="module")
@@ -188,7 +188,7 @@ def test_an_mcp_client_searches_reads_and_asks(kb):
     command = mcp.StdioServerParameters(
         command=sys.executable,
         args=["-m", "holdgaze", "mcp", "--index", str(kb.settings.index)],
-        env=os.environ | {"HOLDGAZE_RERANKER": "none", "HOLDGAZE_SPAN_READER": "none"},
+        env=os.environ | {"HOLDGAZE_RERANKER": "none"},
     )
     noise(0).save("private.png")
 

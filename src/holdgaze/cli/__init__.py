@@ -13,7 +13,7 @@ from importlib.metadata import version
 
 import typer
 
-from holdgaze.cli import ask, evaluate, explain, files, machine, search, serve, train, trust
+from holdgaze.cli import access, ask, evaluate, explain, files, machine, search, serve, train, trust
 from holdgaze.cli.terminal import warn
 from holdgaze.core.errors import HoldgazeError, InputError, first_line
 
@@ -38,7 +38,9 @@ app.command()(trust.questions)
 app.command()(trust.calibrate)
 app.command()(train.train)
 app.command()(serve.serve)
+app.command()(access.token)
 app.command()(serve.mcp)
+app.command()(access.allow)
 app.command()(machine.doctor)
 models = typer.Typer(help="Prepare for use with no network.")
 models.command()(machine.pull)

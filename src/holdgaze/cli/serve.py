@@ -12,14 +12,18 @@ from holdgaze.cli.terminal import warn
 
 def serve(
     host: Annotated[
-        str, Option("--host", metavar="ADDRESS", help="Any but loopback needs a key.")
+        str, Option("--host", metavar="ADDRESS", help="Any but loopback needs an API key.")
     ] = "127.0.0.1",
     port: Annotated[
         int, Option("--port", metavar="N", min=0, max=65535, help="0 takes any that is free.")
     ] = 8000,
     api_key: Annotated[
         str | None,
-        Option("--api-key", metavar="KEY", help="Callers must send it. Safer: HOLDGAZE_API_KEY."),
+        Option(
+            "--api-key",
+            metavar="KEY",
+            help="Callers send it in place of your token. Safer: HOLDGAZE_API_KEY.",
+        ),
     ] = None,
     sources: options.SourcesOption = None,
     model: options.ModelOption = None,
@@ -32,19 +36,24 @@ def serve(
     from holdgaze.core.settings import Settings
     from holdgaze.server.address import announced
     from holdgaze.server.app import http_server, listen
+    from holdgaze.server.credentials import kept_token
 
     settings = Settings(
         index=index, model=model, adapter=adapter, base_url=base_url, api_key=api_key or None
     )
     with listen(host, port, settings) as listening:
+        # In a fragment, which a browser sends to no server and so to no log.
+        sign_in = "" if settings.api_key else f"/#token={kept_token(settings.index)}"
         warn("Loading the models…")
         check_request("?", (), sources or (), settings)
         index_first(sources, "?", (), settings)
-        server = http_server(settings, host, token := secrets.token_urlsafe())
+        server = http_server(settings, host, shell_token := secrets.token_urlsafe())
         shown = {"0.0.0.0": "127.0.0.1", "::": "::1", "": "127.0.0.1"}.get(host, host)
         url = f"http://{f'[{shown}]' if ':' in shown else shown}:{listening.getsockname()[1]}"
-        with announced(settings, url, token):
-            warn(f"Open {url} in a browser. OpenAI clients take {url}/v1. Ctrl-C stops it.")
+        with announced(settings, url, shell_token):
+            key = "the API key" if settings.api_key else "that token as their key"
+            warn(f"Open {url}{sign_in} in a browser.")
+            warn(f"OpenAI clients take {url}/v1, with {key}. Ctrl-C stops the server.")
             server.run([listening])
 
 

@@ -17,11 +17,12 @@ from holdgaze.core.records import Answer, Hit, Step
 from holdgaze.core.settings import Settings
 from holdgaze.core.words import valid_unicode
 from holdgaze.server import address
-from holdgaze.server.shell_shapes import Call, Event, Found
+from holdgaze.server.shell_shapes import Call, Event
 
 _log = logging.getLogger(__name__)
 _PICTURE_BYTES = 20 * 2**20  # in base64, they must fit a request
 _PATIENCE = 3  # seconds, for a server to show that it is alive
+_SILENCE_SECONDS = 30  # with no heartbeat, once it has taken the work
 _SEARCH_NEEDS = {"embedder", "picture_embedder", "reranker", "adapter", "version", "precision"}
 
 
@@ -48,11 +49,13 @@ class WarmServer:
         return next((name for name in needed if ours[name] != self._models.get(name)), None)
 
     def memory(self) -> Any:
-        return json.loads(b"".join(self._lines("/api/memory", timeout=_PATIENCE)))
+        return json.loads(b"".join(self._lines("/api/memory", None, _PATIENCE)))
 
     def search(self, query: str, k: int, **arguments: Any) -> list[Hit]:
-        reply = b"".join(self._lines("/shell/search", self._call(query, k=k, **arguments)))
-        return Found.model_validate_json(reply).hits
+        for event in self._events("/shell/search", self._call(query, k=k, **arguments)):
+            if event.hits is not None:
+                return event.hits
+        raise self._stopped()
 
     def stream(
         self,
@@ -71,9 +74,7 @@ class WarmServer:
 
         def texts() -> Iterator[str]:
             """The first is the question as it was searched for."""
-            for line in self._lines("/shell/ask", call):
-                _raise_any_error(line)
-                event = Event.model_validate_json(line)
+            for event in self._events("/shell/ask", call):
                 if event.step and on_step:
                     on_step(event.step)
                 if event.progress:
@@ -97,9 +98,12 @@ class WarmServer:
             **more,
         )
 
-    def _lines(
-        self, route: str, call: Call | None = None, timeout: float | None = None
-    ) -> Iterator[bytes]:
+    def _events(self, route: str, call: Call) -> Iterator[Event]:
+        for line in self._lines(route, call, _SILENCE_SECONDS):
+            _raise_any_error(line)
+            yield Event.model_validate_json(line)
+
+    def _lines(self, route: str, call: Call | None, timeout: float) -> Iterator[bytes]:
         headers = {"Authorization": f"Bearer {self._token}", "Content-Type": "application/json"}
         body = call.model_dump_json().encode() if call else None
         try:
@@ -110,6 +114,11 @@ class WarmServer:
                         _raise_any_error(response.read())
                     raise HoldgazeError(f"The server at {self.url} failed. See its log.")
                 yield from response
+        except TimeoutError as error:
+            raise HoldgazeError(
+                f"The server at {self.url} has been silent for {timeout:g} s, and may be paused. "
+                "Resume it, or ask again to work without it."
+            ) from error
         except (OSError, HTTPException) as error:
             raise self._stopped() from error
 

@@ -58,16 +58,25 @@ class Job(Generic[_Result]):
         self._work = None  # a cancelled future stays queued, and must not hold the request's body
         self._future.cancel()
 
-    async def __aiter__(self) -> AsyncIterator[Any]:
-        """It raises what the work raised."""
+    def __aiter__(self) -> AsyncIterator[Any]:
+        return self.events()
+
+    async def events(self, heartbeat_seconds: float | None = None) -> AsyncIterator[Any]:
+        """Yield what the work emits, and `{}` after each silence. Raise what the work raised."""
         try:
-            while (event := await self._emitted.get()) is not _END:
+            while (event := await self._next(heartbeat_seconds)) is not _END:
                 yield event
         finally:
             self.stop()
         if self._future.cancelled():
             raise StoppedError(_STOPPED)
         self._future.result()
+
+    async def _next(self, seconds: float | None) -> Any:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                return await self._emitted.get()
+        return {}
 
     async def result(self) -> _Result:
         async for _ in self:

@@ -2,8 +2,10 @@
 
 import os
 import re
-import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime, time
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal
 
@@ -16,6 +18,7 @@ from pydantic_settings import (
     SettingsError,
 )
 
+from holdgaze.core import settings_file
 from holdgaze.core.errors import InputError
 
 DEFAULT_EMBEDDER = "ibm-granite/granite-embedding-107m-multilingual"
@@ -29,7 +32,9 @@ DEFAULT_ALPHA = 0.5
 DEFAULT_THRESHOLD = 0.5
 OFF = "none"
 _CAN_BE_OFF = ("reranker", "verifier", "detector", "transcriber")
-_FILE = Path("holdgaze.toml")
+_PREFIX = "HOLDGAZE_"
+# What Kubernetes sets in every pod for a service called holdgaze, or holdgaze-something.
+_OF_KUBERNETES = re.compile(r"_SERVICE_(HOST|PORT)|_PORT_\d+_(TCP|UDP|SCTP)|_PORT=(TCP|UDP|SCTP):")
 
 
 class Videos(BaseModel):
@@ -79,7 +84,7 @@ def _corners(shape: Any) -> Any:
 class Settings(BaseSettings):
     """Everything that can be configured. A model is a Hugging Face name or a folder."""
 
-    model_config = SettingsConfigDict(env_prefix="HOLDGAZE_", env_ignore_empty=True, frozen=True)
+    model_config = SettingsConfigDict(env_prefix=_PREFIX, env_ignore_empty=True, frozen=True)
 
     index: Path | str = Field(Path(".holdgaze"), description="The index's folder or `s3://` URL.")
     cluster: str | None = Field(None, description="A Dask scheduler, to index on its workers.")
@@ -189,7 +194,9 @@ class Settings(BaseSettings):
     use_server: bool = Field(
         True, description="Let `ask` and `search` use a server that is running on the same index."
     )
-    api_key: SecretStr | None = Field(None, description="What callers of `serve` must send.")
+    api_key: SecretStr | None = Field(
+        None, description="What callers of `serve` must send. Unset: what `holdgaze token` prints."
+    )
     allowed_hosts: tuple[str, ...] = Field(
         (), description="More names that the server may be called by, such as a proxy's."
     )
@@ -206,7 +213,7 @@ class Settings(BaseSettings):
     addable_folders: tuple[Path, ...] | None = Field(
         None,
         description="The page may add any folder inside these. Unset: your home folder and the "
-        "current one, or none if there is a key or a proxy.",
+        "current one, or none if there is an `api_key` or a proxy.",
     )
     watch: bool = Field(True, description="Let `serve` index its folders' changes as they happen.")
     upload_mib: int = Field(256, ge=1, description="The largest upload.")
@@ -238,21 +245,8 @@ class Settings(BaseSettings):
     def __init__(self, **values: Any) -> None:
         """None leaves a setting unset. For a model that can be switched off, it does that."""
         values |= {name: OFF for name in _CAN_BE_OFF if values.get(name, "") is None}
-        try:
+        with _faults_as_input_errors():
             super().__init__(**{name: value for name, value in values.items() if value is not None})
-        except ValidationError as error:
-            fault = error.errors()[0]
-            cause = (
-                "there is no such setting" if fault["type"] == "extra_forbidden" else fault["msg"]
-            )
-            raise InputError(
-                f"Bad setting {'.'.join(map(str, fault['loc']))} = {fault['input']!r}: {cause}. "
-                "Correct the flag, the HOLDGAZE_ variable or holdgaze.toml."
-            ) from error
-        except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-            raise InputError(f"holdgaze.toml is not valid TOML: {error}. Correct it.") from error
-        except SettingsError as error:
-            raise InputError(f"A HOLDGAZE_ variable must hold JSON: {error}.") from error
 
     @classmethod
     def settings_customise_sources(
@@ -263,9 +257,47 @@ class Settings(BaseSettings):
         dotenv_settings: PydanticBaseSettingsSource,
         file_secret_settings: PydanticBaseSettingsSource,
     ) -> tuple[PydanticBaseSettingsSource, ...]:
-        # utf-8-sig: Notepad starts a file with a byte-order mark, which TOML doesn't allow.
-        written = tomllib.loads(_FILE.read_text("utf-8-sig")) if _FILE.is_file() else {}
-        return init_settings, env_settings, InitSettingsSource(settings_cls, written)
+        _refuse_unknown_variables()
+        written = settings_file.read()
+        replaced = settings_file.vet(written, env_settings() | init_settings())
+        first, last = (InitSettingsSource(settings_cls, each) for each in (replaced, written))
+        return first, init_settings, env_settings, last
+
+
+@contextmanager
+def _faults_as_input_errors() -> Iterator[None]:
+    try:
+        yield
+    except ValidationError as error:
+        fault = error.errors()[0]
+        cause = "there is no such setting" if fault["type"] == "extra_forbidden" else fault["msg"]
+        raise InputError(
+            f"Bad setting {'.'.join(map(str, fault['loc']))} = {fault['input']!r}: {cause}. "
+            "Correct the flag, the HOLDGAZE_ variable or holdgaze.toml."
+        ) from error
+    except SettingsError as error:
+        raise InputError(f"A HOLDGAZE_ variable must hold JSON: {error}.") from error
+
+
+def _refuse_unknown_variables() -> None:
+    known = [*map(str.upper, Settings.model_fields), "PRECISION"]
+    for variable, value in os.environ.items():
+        name = variable.upper().removeprefix(_PREFIX)
+        is_unknown = value and variable.upper().startswith(_PREFIX) and name not in known
+        if is_unknown and not _OF_KUBERNETES.search(f"{variable}={value}".upper()):
+            (nearest,) = get_close_matches(name, known, n=1, cutoff=0)
+            raise InputError(
+                f"Bad variable {variable}: there is no such setting. "
+                f"The nearest is {_PREFIX}{nearest}. Correct it, or unset it."
+            )
+
+
+def settings_of(**values: Any) -> Settings:
+    """Check these values alone, reading neither the variables nor the file."""
+    settings = Settings.__new__(Settings)
+    with _faults_as_input_errors():
+        BaseModel.__init__(settings, **values)
+    return settings
 
 
 def uploads_folder(settings: Settings) -> Path | None:
@@ -291,8 +323,7 @@ def override(settings: Settings, **changes: Any) -> Settings:
     given = {name: value for name, value in changes.items() if value is not None}
     if not given:
         return settings
-    checked = Settings(**settings.model_dump() | given)
-    # Only the changes are taken from it, since it has read the environment again.
+    checked = settings_of(**given)
     return settings.model_copy(update={name: getattr(checked, name) for name in given})
 
 

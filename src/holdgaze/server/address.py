@@ -11,12 +11,11 @@ from dataclasses import asdict, dataclass
 from hashlib import sha256
 from importlib.metadata import version
 from pathlib import Path
-from uuid import uuid4
 
 import psutil
-from platformdirs import user_cache_path
 
 from holdgaze.core.settings import Settings, precision
+from holdgaze.core.state import state_file, write_private
 from holdgaze.models import hardware
 from holdgaze.models.hub import lasting_name
 
@@ -53,10 +52,7 @@ def announced(settings: Settings, url: str, token: str) -> Iterator[None]:
     own = Address(url, token, models_of(settings), os.getpid(), psutil.Process().create_time())
     file = _file(settings)
     with suppress(OSError):
-        file.parent.mkdir(0o700, parents=True, exist_ok=True)
-        (draft := file.with_suffix(f".{uuid4().hex}")).touch(0o600)
-        draft.write_text(json.dumps(asdict(own)))
-        draft.replace(file)
+        write_private(file, json.dumps(asdict(own)))
     try:
         yield
     finally:
@@ -76,7 +72,4 @@ def find(settings: Settings) -> Address | None:
 
 
 def _file(settings: Settings) -> Path:
-    index = settings.index
-    place = index.rstrip("/") if isinstance(index, str) else index.expanduser().resolve()
-    name = sha256(os.fsencode(place)).hexdigest()[:20]
-    return user_cache_path("holdgaze") / "servers" / f"{name}.json"
+    return state_file("servers", settings.index)

@@ -1,7 +1,6 @@
 """The HTTP server, put together."""
 
 import mimetypes
-import secrets
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -15,18 +14,21 @@ from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 
 from holdgaze.core.errors import InputError
+from holdgaze.core.hosts import is_loopback
 from holdgaze.core.settings import Settings
 from holdgaze.models.pool import POOL
 from holdgaze.server import files, openai_api, page_routes, questions, shell_routes
 from holdgaze.server.conversations import routes as conversations
+from holdgaze.server.credentials import Credentials
 from holdgaze.server.failures import handle_failures
 from holdgaze.server.following import following
-from holdgaze.server.guard import Guard, cookie_name, is_loopback
+from holdgaze.server.guard import Guard, cookie_name, session_of
 from holdgaze.server.service import Service
 from holdgaze.server.shapes import Failure, Memory
 
 _PAGE = Path(__file__).with_name("page")
 _CONNECTIONS_GRACE = 2  # seconds after Ctrl-C
+_COOKIE_SECONDS = 365 * 24 * 3600  # if a browser forgot it, Sign out could not end its session
 
 
 def listen(host: str, port: int, settings: Settings) -> socket.socket:
@@ -46,11 +48,11 @@ def listen(host: str, port: int, settings: Settings) -> socket.socket:
         ) from error
 
 
-def http_server(settings: Settings, host: str, token: str | None = None) -> uvicorn.Server:
-    """Run it with the socket from `listen`. The token admits its own user's commands."""
+def http_server(settings: Settings, host: str, shell_token: str | None = None) -> uvicorn.Server:
+    """Run it with the socket from `listen`. `shell_token` admits its own user's commands."""
     return uvicorn.Server(
         uvicorn.Config(
-            _app(settings, host, token),
+            _app(settings, host, shell_token),
             log_level="warning",
             server_header=False,
             ws="none",
@@ -66,7 +68,7 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
         app.state.service.answering.stop_all()
 
 
-def _app(settings: Settings, host: str, token: str | None = None) -> FastAPI:
+def _app(settings: Settings, host: str, shell_token: str | None = None) -> FastAPI:
     app = FastAPI(
         title="holdgaze",
         lifespan=_lifespan,
@@ -77,8 +79,8 @@ def _app(settings: Settings, host: str, token: str | None = None) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    app.state.service, session = Service(settings), secrets.token_urlsafe()
-    app.add_middleware(Guard, settings, host, session, token)
+    app.state.service, credentials = Service(settings), Credentials(settings)
+    app.add_middleware(Guard, settings, host, credentials, shell_token)
     handle_failures(app)
     for router in (
         questions.router,
@@ -110,14 +112,19 @@ def _app(settings: Settings, host: str, token: str | None = None) -> FastAPI:
 
     @app.post("/session", include_in_schema=False)
     async def open_session(request: Request) -> Response:
-        response, is_secure = Response(status_code=204), request.url.scheme == "https"
-        response.set_cookie(
-            cookie_name(request), session, httponly=True, samesite="strict", secure=is_secure
+        (response := Response(status_code=204)).set_cookie(
+            cookie_name(request),
+            credentials.open_session(session_of(request)),
+            max_age=_COOKIE_SECONDS,
+            httponly=True,
+            samesite="strict",
+            secure=request.url.scheme == "https",
         )
         return response
 
     @app.delete("/session", include_in_schema=False)
     async def close_session(request: Request) -> Response:
+        credentials.close_session(session_of(request))
         (response := Response(status_code=204)).delete_cookie(cookie_name(request))
         return response
 

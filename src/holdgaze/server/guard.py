@@ -1,9 +1,8 @@
 """Who may call, and how much they may send. It runs before any of the body is read."""
 
-import ipaddress
+import asyncio
 import secrets
 import socket
-from urllib.parse import urlsplit
 
 from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
@@ -11,47 +10,50 @@ from starlette.requests import HTTPConnection
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from holdgaze.core.hosts import as_address, host_of, is_loopback
 from holdgaze.core.settings import Settings
 from holdgaze.readers.limits import MIB
+from holdgaze.server.credentials import Credentials
 from holdgaze.server.failures import refusal
 
-SHELL = "/shell"  # its routes take any settings, so the API key is not enough for them
+SHELL = "/shell"  # its routes take any settings, so the key is not enough for them
 REQUEST_MIB = 32  # of any body but an upload's
+STALL_SECONDS = 30  # for which a body may send nothing
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data: blob:; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
-    "Cache-Control": "no-cache",
+}
+# By the realm, the page knows which of the two to ask for.
+_NOT_ADMITTED = {
+    "key": "The API key is missing or wrong. Send it as: Authorization: Bearer KEY",
+    "token": "The token is missing or wrong. Run `holdgaze token` where the server was started, "
+    "with its --index, and send that as: Authorization: Bearer TOKEN",
 }
 
 
 def cookie_name(request: HTTPConnection) -> str:
-    """A browser can't put a key on an <img> or a <video>, so the page trades it for a cookie.
-
-    Cookies ignore ports, and two servers on one machine must not overwrite each other's.
-    """
+    """Cookies ignore ports, and two servers on one machine must not overwrite each other's."""
     return "holdgaze" + "".join(filter(str.isdecimal, request.headers.get("host", "")[-5:]))
 
 
-def is_loopback(host: str) -> bool:
-    return host == "localhost" or bool((address := _address(host)) and address.is_loopback)
-
-
-def _address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
-    try:
-        return ipaddress.ip_address(host)
-    except ValueError:
-        return None
+def session_of(request: HTTPConnection) -> str:
+    return request.cookies.get(cookie_name(request), "")
 
 
 class Guard:
     def __init__(
-        self, app: ASGIApp, settings: Settings, host: str, session: str, token: str | None
+        self,
+        app: ASGIApp,
+        settings: Settings,
+        host: str,
+        credentials: Credentials,
+        shell_token: str | None,
     ) -> None:
-        self._app, self._session, self._token = app, session, token
-        self._key = settings.api_key.get_secret_value() if settings.api_key else None
+        self._app, self._credentials, self._shell_token = app, credentials, shell_token
+        self._realm = "key" if settings.api_key else "token"
         self._upload_mib = settings.upload_mib
         self._is_public = not is_loopback(host)
         own = [host, socket.gethostname()] if self._is_public else []
@@ -62,64 +64,84 @@ class Guard:
             return await self._app(scope, receive, send)
         request = HTTPConnection(scope)
         mib = self._upload_mib if scope["method"] == "PUT" else REQUEST_MIB
-        too_large, received = f"The request is over the limit of {mib} MiB.", 0
-
-        async def limited() -> Message:
-            nonlocal received
-            message = await receive()
-            if (received := received + len(message.get("body", b""))) > mib * MIB:
-                raise HTTPException(413, too_large)
-            return message
+        # Signing out can't empty a browser's cache, so the user's files stay out of it.
+        caching = "no-cache" if _is_open_to_all(request) else "no-store"
 
         async def with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
-                for name, value in _HEADERS.items():
+                for name, value in (_HEADERS | {"Cache-Control": caching}).items():
                     headers.setdefault(name, value)
             await send(message)
 
         respond: ASGIApp = self._refusal(request) or self._app
         if respond is self._app and int(request.headers.get("content-length", 0)) > mib * MIB:
-            respond = refusal(413, too_large)
-        return await respond(scope, limited, with_headers)
+            respond = refusal(413, _too_large(mib))
+        return await respond(scope, _limited(receive, mib), with_headers)
 
     def _refusal(self, request: HTTPConnection) -> Response | None:
         host, origin = request.headers.get("host", "").lower(), request.headers.get("origin")
-        if _bears(request, self._token):
+        if _bears(request, self._shell_token):
             return None
         if request.scope["path"].startswith(f"{SHELL}/"):
             return refusal(403, "This route is for the commands of the server's own user.")
+        has_key = _bears(request, self._credentials.key())
         # A page that rebinds a name has no key, and a container's client calls us by any name.
-        if not (_bears(request, self._key) or self._is_ours(host)):
+        if not (has_key or self._is_ours(host)):
             return refusal(403, "This Host is not ours. Add its name to the allowed_hosts setting.")
         if origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}"):
             return refusal(403, "Pages from another origin can't call this server.")
-        if self._key and not self._is_admitted(request):
-            message = "The API key is missing or wrong. Send it as: Authorization: Bearer KEY"
-            return refusal(401, message, {"WWW-Authenticate": "Bearer"})
+        may_read = _only_reads(request) and self._credentials.is_open(session_of(request))
+        if not (has_key or may_read or _is_open_to_all(request)):
+            challenge = {"WWW-Authenticate": f'Bearer realm="{self._realm}"'}
+            return refusal(401, _NOT_ADMITTED[self._realm], challenge)
         return None
 
     def _is_ours(self, host: str) -> bool:
         """Against DNS rebinding, which needs a name. So a public server takes any address."""
-        try:
-            name = urlsplit(f"//{host}").hostname or ""
-        except ValueError:
-            return False
+        name = host_of(f"//{host}")
         is_known = is_loopback(name) or name in self._names
-        return is_known or (self._is_public and _address(name) is not None)
+        return is_known or (self._is_public and as_address(name) is not None)
 
-    def _is_admitted(self, request: HTTPConnection) -> bool:
-        path, is_get = request.scope["path"], request.scope["method"] in ("GET", "HEAD")
-        if is_get and (path in ("/", "/health") or path.startswith("/page/")):
-            return True
-        cookie = request.cookies.get(cookie_name(request), "")
-        return _bears(request, self._key) or (is_get and _equal(cookie, self._session))
+
+def _only_reads(request: HTTPConnection) -> bool:
+    return request.scope["method"] in ("GET", "HEAD")
+
+
+def _is_open_to_all(request: HTTPConnection) -> bool:
+    path = request.scope["path"]
+    if _only_reads(request):
+        return path in ("/", "/health") or path.startswith("/page/")
+    return (request.scope["method"], path) == ("DELETE", "/session")
 
 
 def _bears(request: HTTPConnection, secret: str | None) -> bool:
     scheme, _, given = request.headers.get("authorization", "").partition(" ")
-    return bool(secret and scheme.lower() == "bearer" and _equal(given.strip(), secret))
+    if not secret or scheme.lower() != "bearer":
+        return False
+    return secrets.compare_digest(given.strip().encode(), secret.encode())
 
 
-def _equal(given: str, secret: str) -> bool:
-    return secrets.compare_digest(given.encode(), secret.encode())
+def _limited(receive: Receive, mib: int) -> Receive:
+    """Refuse a body that grows too large, or stalls and so would hold its place for ever."""
+    received, is_whole = 0, False
+
+    async def limited() -> Message:
+        nonlocal received, is_whole
+        try:
+            # After the body, a route may still wait to hear that its caller has left.
+            async with asyncio.timeout(None if is_whole else STALL_SECONDS):
+                message = await receive()
+        except TimeoutError as error:
+            stalled = f"Nothing more of the request came for {STALL_SECONDS} s. Send it again."
+            raise HTTPException(408, stalled, {"Connection": "close"}) from error
+        is_whole = not message.get("more_body")
+        if (received := received + len(message.get("body", b""))) > mib * MIB:
+            raise HTTPException(413, _too_large(mib))
+        return message
+
+    return limited
+
+
+def _too_large(mib: int) -> str:
+    return f"The request is over the limit of {mib} MiB."

@@ -8,11 +8,11 @@ from fastapi import APIRouter, Request, Response
 from holdgaze.api.assistant import Assistant
 from holdgaze.api.index import Index
 from holdgaze.core.jobs import Emit
-from holdgaze.core.settings import Settings
+from holdgaze.core.settings import settings_of
 from holdgaze.server.address import MODELS, SERVER_ONLY
 from holdgaze.server.guard import SHELL
 from holdgaze.server.service import Served, Service
-from holdgaze.server.shell_shapes import Call, Event, Found
+from holdgaze.server.shell_shapes import HEARTBEAT_SECONDS, Call, Event
 from holdgaze.server.streams import json_lines
 
 router = APIRouter(prefix=SHELL, include_in_schema=False)
@@ -22,13 +22,13 @@ router = APIRouter(prefix=SHELL, include_in_schema=False)
 async def search(request: Request, service: Served) -> Response:
     call = Call.model_validate_json(await request.body())
 
-    def work() -> str:
+    def work(emit: Emit) -> None:
         hits = _index(service, call).search(
             call.text, image=call.images, k=call.k, under=call.under, where=call.where
         )
-        return Found(hits=hits).model_dump_json()
+        emit(_event(hits=hits))
 
-    return Response(await service.lanes.searching.run(work), media_type="application/json")
+    return await json_lines(service.lanes.searching.start(work), HEARTBEAT_SECONDS)
 
 
 @router.post("/ask")
@@ -37,7 +37,7 @@ async def ask(request: Request, service: Served) -> Response:
 
     def work(emit: Emit) -> None:
         def send(**event: Any) -> None:
-            emit(Event(**event).model_dump(mode="json", include=set(event)))
+            emit(_event(**event))
 
         stream = Assistant(_index(service, call)).stream(
             call.text,
@@ -53,14 +53,16 @@ async def ask(request: Request, service: Served) -> Response:
             send(text=piece)
         send(answer=stream.answer)
 
-    return await json_lines(service.generate(request, work))
+    return await json_lines(service.generate(request, work), HEARTBEAT_SECONDS)
+
+
+def _event(**values: Any) -> dict[str, Any]:
+    return Event(**values).model_dump(mode="json", include=set(values))
 
 
 def _index(service: Service, call: Call) -> Index:
     """Under the command's settings, so that the result is the one that it would get alone."""
-    checked, ours = Settings(**call.settings), MODELS | SERVER_ONLY
-    values = {name: getattr(checked, name) for name in call.settings}
-    values |= {name: getattr(service.settings, name) for name in ours}
+    ours = {name: getattr(service.settings, name) for name in MODELS | SERVER_ONLY}
     index = copy.copy(service.index)
-    index.settings = Settings.model_construct(**values)
+    index.settings = settings_of(**call.settings).model_copy(update=ours)
     return index

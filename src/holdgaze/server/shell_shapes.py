@@ -6,6 +6,8 @@ from pydantic import BaseModel, ConfigDict
 
 from holdgaze.core.records import Answer, Hit, Step
 
+HEARTBEAT_SECONDS = 2  # so that a command can tell a server that is busy from one that is paused
+
 
 class _Message(BaseModel):
     model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64", defer_build=True)
@@ -21,13 +23,10 @@ class Call(_Message):
     history: list[tuple[str, str]] = []
 
 
-class Found(_Message):
-    hits: list[Hit]
-
-
 class Event(_Message):
-    """One of these is set."""
+    """One of these is set, or none in a heartbeat."""
 
+    hits: list[Hit] | None = None
     step: Step | None = None
     progress: tuple[str, int, int] | None = None
     searched: str | None = None

@@ -13,17 +13,18 @@ from holdgaze.server.failures import as_event
 UNBUFFERED = {"X-Accel-Buffering": "no"}
 
 
-async def json_lines(job: Job[Any]) -> StreamingResponse:
-    return await _response(job, "application/x-ndjson", "{}\n", "")
+async def json_lines(job: Job[Any], heartbeat_seconds: float | None = None) -> StreamingResponse:
+    return await _response(job.events(heartbeat_seconds), "application/x-ndjson", "{}\n", "")
 
 
 async def server_sent(job: Job[Any]) -> StreamingResponse:
-    return await _response(job, "text/event-stream", "data: {}\n\n", "data: [DONE]\n\n")
+    return await _response(job.events(), "text/event-stream", "data: {}\n\n", "data: [DONE]\n\n")
 
 
-async def _response(job: Job[Any], media_type: str, form: str, ending: str) -> StreamingResponse:
+async def _response(
+    events: AsyncIterator[Any], media_type: str, form: str, ending: str
+) -> StreamingResponse:
     """It waits for the first event, so that a bad request still gets its status."""
-    events = aiter(job)
     first = await anext(events)
 
     async def lines() -> AsyncIterator[str]:

@@ -3,12 +3,13 @@
 import { call, url } from "./api.js";
 import { byId, element } from "./dom.js";
 import { refreshFiles } from "./files.js";
+import { isSignedOut, kept } from "./kept.js";
 
-const KEPT = `holdgaze-outcomes ${location.pathname}`;
+const stored = kept(localStorage, "outcomes");
 const POLL_MS = 500;
 const MOST_SHOWN = 20;
 // What went wrong stays until it is dismissed, through a reload too.
-let outcomes = JSON.parse(localStorage.getItem(KEPT) ?? "[]");
+let outcomes = JSON.parse(stored.get() ?? "[]");
 let work = Promise.resolve();
 let waiting = 0;
 
@@ -18,7 +19,7 @@ export function tell(text, tone) {
 
 function setOutcomes(next) {
   outcomes = next;
-  localStorage.setItem(KEPT, JSON.stringify(outcomes.filter(({ tone }) => tone !== "good").slice(-500)));
+  stored.set(JSON.stringify(outcomes.filter(({ tone }) => tone !== "good").slice(-500)));
   const rows = outcomes.slice(-MOST_SHOWN).map((outcome) => {
     const onclick = () => dismiss((each) => each === outcome);
     const button = element("button.quiet", { ariaLabel: "Dismiss", onclick }, "×");
@@ -71,4 +72,4 @@ export async function indexing(doing, request) {
   }
 }
 
-addEventListener("beforeunload", (event) => waiting > 0 && event.preventDefault());
+addEventListener("beforeunload", (event) => waiting > 0 && !isSignedOut && event.preventDefault());

@@ -1,15 +1,17 @@
-// Calls to the server. If it wants a key, the user is asked once and the call goes on.
+// Calls to the server. If it wants its token or key, the user is asked once and the call goes on.
 
 import { byId } from "./dom.js";
+import { forgetAll, kept, leave } from "./kept.js";
 
-const KEY = `holdgaze-key ${location.pathname}`;
+const storedKey = kept(localStorage, "key");
 const UNREACHABLE = "The server can't be reached.";
 const NO_SERVER = [502, 504]; // a proxy's word for the same
 const RETRY_MS = 2000;
+const SIGN_OUT_MS = 3000;
 let signingIn = null;
 let watching = null;
 
-const authorization = (key = localStorage.getItem(KEY)) => (key ? { Authorization: `Bearer ${key}` } : {});
+const authorization = (key = storedKey.get()) => (key ? { Authorization: `Bearer ${key}` } : {});
 
 export const url = (path, query) => `api/${path}${query ? `?${new URLSearchParams(query)}` : ""}`;
 
@@ -30,26 +32,48 @@ async function reach(address, options) {
   throw Object.assign(new Error(UNREACHABLE), { isOffline: true });
 }
 
-/** The cookie that this gets lets images and videos load. A restart of the server ends it. */
-export async function openSession(key) {
-  byId("sign-out").hidden = !localStorage.getItem(KEY);
-  return (await reach("session", { method: "POST", headers: authorization(key) })).ok;
+/** Keep `key` if the server takes it. The cookie that this gets lets images and videos load, until a restart. */
+export async function openSession(key = storedKey.get()) {
+  if (!key || /[^ -ÿ]/.test(key)) return false; // which no header can carry
+  const { ok } = await reach("session", { method: "POST", headers: authorization(key) });
+  if (ok) storedKey.set(key);
+  return ok;
 }
 
-function signIn() {
+const closeSession = () => fetch("session", { method: "DELETE", signal: AbortSignal.timeout(SIGN_OUT_MS) }).catch(() => null);
+
+/** Take a link's token out of the address, and tell whether the server took it. */
+export async function signInByLink() {
+  const token = new URLSearchParams(location.hash.slice(1)).get("token");
+  if (token === null) return false;
+  history.replaceState(null, "", location.pathname);
+  return openSession(token).catch(() => false);
+}
+
+export async function startSession() {
+  if (!(await signInByLink())) await openSession().catch(() => null);
+  if (!storedKey.get()) await closeSession(); // the server may have been out of reach at Sign out
+  byId("sign-out").hidden = !storedKey.get();
+}
+
+function signIn(refusal) {
   const dialog = byId("key-dialog");
   signingIn ??= new Promise((resolve) => {
+    const wantsToken = refusal.headers.get("WWW-Authenticate")?.includes("token");
+    byId("key-title").textContent = `This server needs its ${wantsToken ? "token" : "API key"}`;
+    byId("key").ariaLabel = wantsToken ? "Token" : "API key";
+    byId("token-hint").hidden = !wantsToken;
+    byId("key-hint").hidden = wantsToken;
     dialog.onclose = () => signingIn && dialog.showModal();
     dialog.onsubmit = async (event) => {
       event.preventDefault();
-      const key = byId("key").value.trim();
-      const refusal = "That key was not accepted.";
-      const fault = /[^ -ÿ]/.test(key) // which no header can carry
-        ? refusal
-        : await openSession(key).then((isRight) => !isRight && refusal, (error) => error.message);
+      const fault = await openSession(byId("key").value.trim()).then(
+        (isRight) => !isRight && `That ${wantsToken ? "token" : "key"} was not accepted.`,
+        (error) => error.message,
+      );
       Object.assign(byId("key-fault"), { hidden: !fault, textContent: fault });
       if (fault) return;
-      localStorage.setItem(KEY, key);
+      byId("key").value = "";
       byId("sign-out").hidden = false;
       signingIn = null;
       dialog.close();
@@ -61,17 +85,19 @@ function signIn() {
 }
 
 byId("sign-out").onclick = async () => {
-  await reach("session", { method: "DELETE", headers: authorization() }).catch(() => null);
-  localStorage.removeItem(KEY);
-  location.reload();
+  forgetAll();
+  await closeSession();
+  leave();
 };
-addEventListener("storage", ({ key }) => key === KEY && location.reload()); // in another tab
+// Another tab has signed in or out, perhaps while this one was kept for the Back button.
+addEventListener("storage", ({ key, newValue }) => key === storedKey.name && (newValue ? location.reload() : leave()));
+addEventListener("pageshow", ({ persisted }) => persisted && !storedKey.get() && leave());
 
 export async function request(address, { json, ...options } = {}) {
   const typed = json && { method: "POST", body: JSON.stringify(json) };
   const headers = { ...authorization(), ...(json && { "Content-Type": "application/json" }) };
   const response = await reach(address, { ...typed, ...options, headers });
-  if (response.status === 401) return signIn().then(() => request(address, { json, ...options }));
+  if (response.status === 401) return signIn(response).then(() => request(address, { json, ...options }));
   if (response.ok) return response;
   const body = await response.json().catch(() => null);
   const unexplained =

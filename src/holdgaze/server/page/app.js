@@ -1,6 +1,6 @@
 // Which view the address shows, and where a dropped or pasted file goes.
 
-import { openSession } from "./api.js";
+import { signInByLink, startSession } from "./api.js";
 import { refreshChats } from "./chats.js";
 import { attach, isPhoto } from "./composer.js";
 import { openConversation, shownId } from "./conversation.js";
@@ -61,7 +61,7 @@ addEventListener("paste", (event) => {
   // Text that is copied from Word or Excel comes with a picture of itself.
   if (!event.clipboardData.types.includes("text/rtf")) receive(event, event.clipboardData);
 });
-addEventListener("hashchange", route);
+addEventListener("hashchange", async () => ((await signInByLink()) ? location.reload() : route()));
 
-await openSession().catch(() => null);
+await startSession();
 route();

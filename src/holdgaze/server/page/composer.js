@@ -3,11 +3,12 @@
 import { call, url } from "./api.js";
 import { ask, running } from "./conversation.js";
 import { attempt, byId, dataUrl, element } from "./dom.js";
+import { kept } from "./kept.js";
 
 const MOST_PHOTOS = 8;
 const MOST_CHARACTERS = 8000;
 const PHOTO_SIDE = 2048;
-const DRAFT = `holdgaze-draft ${location.pathname}`;
+const draft = kept(sessionStorage, "draft");
 const field = byId("question");
 let photos = [];
 let isSending = false;
@@ -55,7 +56,7 @@ function setPhotos(next) {
 }
 
 function setQuestion(text) {
-  sessionStorage.setItem(DRAFT, (field.value = text));
+  draft.set((field.value = text));
 }
 
 function excess() {
@@ -80,9 +81,9 @@ byId("composer").onsubmit = async (event) => {
   }
   isSending = false;
 };
-field.value = sessionStorage.getItem(DRAFT) ?? "";
+field.value = draft.get() ?? "";
 field.oninput = () => {
-  sessionStorage.setItem(DRAFT, field.value);
+  draft.set(field.value);
   say(excess());
 };
 field.onkeydown = (event) => {

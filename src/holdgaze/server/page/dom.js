@@ -59,17 +59,34 @@ export async function copy(text) {
 
 /** A question in a dialog. It gives the choice that was taken, or "" for Cancel. Enter takes the first. */
 export function choose(title, contents, ...choices) {
+  const { dialog, choice } = question(title, contents, choices);
+  dialog.showModal();
+  return choice;
+}
+
+/** As `choose`, for a question that comes unasked. It leaves the focus alone, so no key meant for elsewhere answers it. */
+export function interject(title, contents, ...choices) {
+  const { dialog, choice } = question(title, contents, choices);
+  const focused = document.activeElement;
+  dialog.addEventListener("keydown", ({ key }) => key === "Escape" && dialog.close());
+  dialog.classList.add("unasked");
+  dialog.open = true; // `show` would take the focus
+  dialog.querySelector("h2").role = "alert";
+  return choice.finally(() => focused.focus());
+}
+
+function question(title, contents, choices) {
   const buttons = choices.map((value, at) => element(at ? "button" : "button.primary", { value }, value));
   const cancel = element("button.quiet", { value: "", formNoValidate: true }, "Cancel");
   const form = element("form", { method: "dialog" }, element("h2", title), contents, element("div.choices", buttons, cancel));
   const dialog = document.body.appendChild(element("dialog.card.question", { ariaLabel: title }, form));
-  dialog.showModal();
-  return new Promise((resolve) => {
+  const choice = new Promise((resolve) => {
     dialog.onclose = () => {
       dialog.remove();
       resolve(dialog.returnValue);
     };
   });
+  return { dialog, choice };
 }
 
 /** Rows of cells, the first being the header. It scrolls sideways by itself. */

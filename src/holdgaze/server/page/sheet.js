@@ -41,4 +41,4 @@ sheet.onclose = () => {
 sheet.addEventListener("click", (event) => event.target === sheet && closeSheet()); // on the backdrop
 byId("sheet-close").onclick = wide.onchange = closeSheet;
 addEventListener("popstate", () => sheet.matches(":modal") && !history.state?.isSheet && closeSheet());
-addEventListener("keydown", ({ key }) => key === "Escape" && !document.querySelector(".question[open]") && closeSheet());
+addEventListener("keydown", ({ key }) => key === "Escape" && !document.querySelector(".question:is(:modal, :focus-within)") && closeSheet());

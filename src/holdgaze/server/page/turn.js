@@ -9,6 +9,11 @@ import { markdown } from "./markdown.js";
 
 const BROKEN_OFF = "The server went away before it had finished this answer. Your question is saved.";
 
+function correction(mark, expected) {
+  if (mark === "right") return element("p.soft", "Your correction is set aside. Press Right again, or Wrong, to have it back.");
+  return element("p.notice.expected", expected ? `In your test set, the right answer is: ${expected}` : "You noted that the files don't say.");
+}
+
 export class TurnView {
   #reply = element("div.reply", { ariaLive: "polite" });
   #leaving = new AbortController();
@@ -75,7 +80,7 @@ export class TurnView {
     const canExplain = !["tracks", "table"].includes(answer.method);
     return [
       answer.question !== question && element("p.soft", `Searched for “${answer.question}”`),
-      expected != null && element("p.notice.expected", expected ? `In your test set, the right answer is: ${expected}` : "You noted that the files don't say."),
+      expected != null && correction(mark, expected),
       element(
         "div.footer",
         button("Copy", () => copy(this.turn.markdown)),
@@ -105,7 +110,8 @@ export class TurnView {
     if (at >= 0) await this.#mark(at < 2 ? "wrong" : null, [field.value.trim() || null, "", null][at], "Wrong");
   }
 
-  async #mark(mark, expected = null, button = "Right") {
+  /** With no `expected`, an earlier correction stays. */
+  async #mark(mark, expected, button = "Right") {
     this.#show(await call(url(`turns/${this.turn.id}`), { method: "PATCH", json: { mark, expected } }));
     [...this.#reply.querySelectorAll(".footer button")].find((each) => each.textContent === button).focus();
     refreshChats();

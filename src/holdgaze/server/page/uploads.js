@@ -2,7 +2,7 @@
 
 import { change, showProgress, tell } from "./activity.js";
 import { call, url } from "./api.js";
-import { choose, counted, element, fileName } from "./dom.js";
+import { counted, element, fileName, interject } from "./dom.js";
 import { isUpload, label, library, refreshFiles, whereIs } from "./files.js";
 
 /** Each `{ file, folder }`, through all the folders that were dropped. Hidden ones are passed over. */
@@ -45,7 +45,7 @@ async function put(file, folder) {
   const twin = library.files.find(({ path }) => !isUpload(path) && fileName(path).normalize() === name);
   if (twin && !folder && !isListed(`${library.uploads}/${name}`)) {
     const effect = element("p", `There is one in ${whereIs(twin.path)}. Citations will show which of them is meant.`);
-    if (!(await choose(`Add a second ${name}?`, effect, "Add it too"))) return "Left out";
+    if (!(await interject(`Add a second ${name}?`, effect, "Add it too"))) return "Left out";
   }
   const send = (replace) => call(url(`files/${encodeURIComponent(name)}`, { replace, folder }), { method: "PUT", body: file });
   let outcome = "Added";
@@ -53,7 +53,7 @@ async function put(file, folder) {
     if (error.status !== 409) throw error;
     const effect = element("p", "Another file of this name was uploaded before.");
     outcome = "Replaced";
-    return (await choose(`Replace ${name}?`, effect, "Replace")) && send(true);
+    return (await interject(`Replace ${name}?`, effect, "Replace")) && send(true);
   });
   if (!reply) return "Kept the earlier version of";
   for (const { path, status, reason } of reply.files.filter((each) => each.reason)) {
