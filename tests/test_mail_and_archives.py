@@ -207,6 +207,50 @@ def test_a_members_name_never_leads_out_or_hides_another(quick, folder, tmp_path
     assert not [*tmp_path.rglob("*.txt")]
 
 
+@pytest.mark.filterwarnings("ignore:Duplicate name")
+@pytest.mark.parametrize(
+    ("names", "given"),
+    [
+        (["docs", "docs/b.txt"], ["docs (2)", "docs/b.txt"]),
+        (["docs/b.txt", "docs"], ["docs/b.txt", "docs (2)"]),
+        (["Docs", "docs/b.txt"], ["Docs (2)", "docs/b.txt"]),
+        (["a.txt", "a.txt/b.txt", "A.TXT/c.txt"], ["a.txt", "a (2).txt/b.txt", "a (2).txt/c.txt"]),
+        (["x/a.txt/b.txt", "x/a.txt"], ["x/a.txt/b.txt", "x/a (2).txt"]),
+        (["a.txt", "a.txt", "A.txt"], ["a.txt", "a (2).txt", "A (3).txt"]),
+        (["a.txt", "a.txt", "a (2).txt"], ["a.txt", "a (2).txt", "a (2) (2).txt"]),
+        (["X/a.txt", "x/a.txt", "x/b.txt"], ["X/a.txt", "x/a (2).txt", "x/b.txt"]),
+        (["README", "readme"], ["README", "readme (2)"]),
+    ],
+)  # fmt: skip
+def test_members_whose_names_collide_are_all_read(quick, folder, names, given):
+    with zipfile.ZipFile(folder / "a.zip", "w") as archive:
+        for at, name in enumerate(names):
+            archive.writestr(name, f"Text {at}.")
+    quick.sync(folder)
+    # One with no suffix has no reader, and is listed as skipped.
+    assert texts(quick, folder) == {"a.zip": ""} | {
+        f"a.zip/{name}": "" if name.lower() == "docs (2)" else f"Text {at}."
+        for at, name in enumerate(given)
+    }
+
+
+def test_a_folders_entry_that_ends_in_a_backslash_is_no_file(quick, folder):
+    (folder / "a.zip").write_bytes(zipped({"docs\\": "", "docs\\b.txt": "Text."}))
+    quick.sync(folder)
+    assert texts(quick, folder) == {"a.zip": "", "a.zip/docs/b.txt": "Text."}
+
+
+def test_attachments_whose_names_collide_are_all_read(quick, folder):
+    message = mail("Offer", OFFER)
+    names = ["a.txt", "a.txt", "A.TXT", "a.txt/b.txt"]
+    for at, name in enumerate(names):
+        message.add_attachment(b"Text %d." % at, "application", "octet-stream", filename=name)
+    (folder / "a.eml").write_bytes(bytes(message))
+    quick.sync(folder)
+    attached = [text for path, text in texts(quick, folder).items() if path != "a.eml"]
+    assert sorted(attached) == [f"Text {at}." for at in range(len(names))]
+
+
 def test_a_damaged_or_locked_member_costs_only_itself(quick, folder):
     with zipfile.ZipFile(folder / "a.zip", "w") as archive:
         for name in ("bad", "good", "locked"):

@@ -4,6 +4,7 @@ A format whose pages may need OCR also has `count_pages(path)`, a recording `cou
 one that holds other files `members(path)`.
 """
 
+import re
 from collections.abc import Generator
 from dataclasses import replace
 from importlib import import_module
@@ -26,10 +27,11 @@ from holdgaze.readers.tables import with_tables
 # Of a file of tracks, which has its video's name and is read with it.
 TRACK_FILE_SUFFIXES = (".mot.csv", ".mot.txt", ".MOT.csv", ".mot.CSV", ".MOT.CSV")
 _NAMED_FAULTS = 5
+_README = re.compile(r"README( \(\d+\))?", re.IGNORECASE)  # a second one gets a number
 
 
 def reader_for(path: Path) -> str | None:
-    return "text" if path.name.upper() == "README" else READERS.get(path.suffix.lower())
+    return "text" if _README.fullmatch(path.name) else READERS.get(path.suffix.lower())
 
 
 def is_all_text(path: Path) -> bool:

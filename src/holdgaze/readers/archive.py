@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import IO
 from zipfile import ZipFile, ZipInfo
 
@@ -24,11 +24,11 @@ def read(path: Path) -> Document:
 def members(path: Path) -> Iterator[Member]:
     with ZipFile(path) as archive:
         limits.require_members(len(archive.infolist()))
-        for each in archive.infolist():
-            if not each.is_dir():
-                yield Member(
-                    _name(each), each.file_size, partial(_open, archive, each), _time(each)
-                )
+        # Some Windows programs end a folder's entry with a backslash.
+        files = (each for each in archive.infolist() if not each.filename.endswith(("/", "\\")))
+        # The first to ask keeps a name, and `docs/b.txt` has more use for it than a file `docs`.
+        for each in sorted(files, key=lambda file: not PurePosixPath(file.filename).suffix):
+            yield Member(_name(each), each.file_size, partial(_open, archive, each), _time(each))
 
 
 def _open(archive: ZipFile, member: ZipInfo) -> IO[bytes]:

@@ -6,6 +6,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable
 from contextlib import suppress
+from dataclasses import dataclass, field
 from io import BytesIO
 from pathlib import Path, PurePosixPath
 from shutil import copyfileobj
@@ -44,17 +45,42 @@ def in_memory(name: str, data: bytes, modified: float | None) -> Member:
 
 
 def with_safe_names(members: Iterable[Member]) -> Generator[Member, None, None]:
-    """No name leads out of the folder, or is another's too."""
-    taken: Counter[str] = Counter()
+    """Rename members so that none leads out of the folder, or has a name that is taken."""
+    top = _Folder()
     for member in members:
         written = unicodedata.normalize("NFC", valid_unicode(member.name))
         parts = [_fit(part) for part in re.split(r"[/\\]", written) if part.strip(". ")]
-        name = plain = PurePosixPath(*parts or ["unnamed"])
-        while taken[str(name).casefold()]:
-            taken[str(plain).casefold()] += 1
-            name = plain.with_stem(f"{plain.stem} ({taken[str(plain).casefold()]})")
-        taken[str(name).casefold()] += 1
-        yield member._replace(name=str(name))
+        *parents, name = parts or ["unnamed"]
+        folder, path = top, []
+        for parent in parents:
+            folder = folder.enter(parent)
+            path.append(folder.new_name or parent)
+        yield member._replace(name="/".join([*path, folder.claim(name)]))
+
+
+@dataclass
+class _Folder:
+    """The names in a folder. Files and folders share them, and some disks ignore letter case."""
+
+    new_name: str | None = None  # if a file had taken its own
+    taken: Counter[str] = field(default_factory=Counter)
+    folders: dict[str, "_Folder"] = field(default_factory=dict)
+
+    def claim(self, wanted: str) -> str:
+        """Take this name, or else the first free one with a number, as in `notes (2).txt`."""
+        name, plain = wanted, PurePosixPath(wanted)
+        while self.taken[name.casefold()]:
+            self.taken[wanted.casefold()] += 1
+            name = f"{plain.stem} ({self.taken[wanted.casefold()]}){plain.suffix}"
+        self.taken[name.casefold()] += 1
+        return name
+
+    def enter(self, name: str) -> "_Folder":
+        """Return the folder of this name, adding it if it is new."""
+        if name.casefold() not in self.folders:
+            given = self.claim(name)
+            self.folders[name.casefold()] = _Folder(None if given == name else given)
+        return self.folders[name.casefold()]
 
 
 def _fit(name: str) -> str:
