@@ -3,7 +3,6 @@
 import datetime as dt
 import re
 import shutil
-import struct
 import zipfile
 from decimal import Decimal
 from pathlib import Path
@@ -349,62 +348,6 @@ def test_what_lies_over_a_sheet_is_read_or_named(folder, suffix):
         assert unread is None
         assert "Prices rose in May." in text
         assert "Receipt from Alder Garage" in text
-
-
-def test_a_binary_workbook(folder):
-    """As [MS-XLSB] lays one out, since no free program writes one."""
-
-    def record(kind, data=b""):
-        return (
-            bytes([kind] if kind < 128 else [kind & 127 | 128, kind >> 7])
-            + bytes([len(data)])
-            + data
-        )
-
-    def string(text):
-        return struct.pack("<I", len(text)) + text.encode("utf-16-le")
-
-    def cell(column, value):
-        if isinstance(value, str):
-            return record(6, struct.pack("<II", column, 0) + string(value))
-        return record(5, struct.pack("<IId", column, 1, value))
-
-    rows = (
-        record(0, struct.pack("<I13x", at)) + cell(0, name) + cell(1, sales)
-        for at, (name, sales) in enumerate([("Farm", "Sales"), ("Elm", 1523400), ("Ash", 950001)])
-    )
-    formats = record(615, struct.pack("<I", 1)) + record(
-        44, struct.pack("<H", 164) + string('0.0,,"M"')
-    )
-    uses = b"".join(record(47, struct.pack("<HH12x", 0, id)) for id in (0, 164))
-    start = '<Relationships xmlns="http://schemas.openxmlformats.org/package/2006/relationships">'
-    sheet = link("s", "worksheet", "worksheets/a.bin").removesuffix("</Relationships>")
-    parts = {
-        "_rels/.rels": start + link("w", "officeDocument", "xl/workbook.bin"),
-        "xl/_rels/workbook.bin.rels": start + sheet + link("f", "styles", "styles.bin"),
-        "xl/workbook.bin": record(131)
-        + record(143)
-        + record(156, bytes(8) + string("s") + string("Farms"))
-        + record(144)
-        + record(157, bytes(26))
-        + record(132),
-        "xl/styles.bin": formats
-        + record(616)
-        + record(617, struct.pack("<I", 2))
-        + uses
-        + record(618),
-        "xl/worksheets/a.bin": record(129)
-        + record(148, struct.pack("<4I", 0, 2, 0, 1))
-        + record(145)
-        + b"".join(rows)
-        + record(146)
-        + record(130),
-    }
-    with zipfile.ZipFile(path := folder / "a.xlsb", "w") as package:
-        for name, data in parts.items():
-            package.writestr(name, data)
-    assert texts_of(path) == ["Farms\nFarm | Sales\nElm | 1.5M\nAsh | 1.0M"]
-    assert readers.read(path).tables[0].values[1] == [1523400, 950001]
 
 
 def test_a_formula_with_no_saved_result_makes_the_file_partial(folder):

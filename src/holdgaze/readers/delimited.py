@@ -22,7 +22,8 @@ _EXCEL_HINT = re.compile(r'"?sep=(.)"?\n', re.IGNORECASE)
 def read(path: Path) -> Document:
     text, remark = decode(path)
     blocks = []
-    for cells in tables(row for _, row in _numbered_rows(unfenced(text))):
+    rows = (dict(enumerate(row, 1)) for _, row in _numbered_rows(unfenced(text)))
+    for cells in tables(enumerate(rows, 1)):
         # A title is a passage of its own, so the table's are the same with it and without.
         blocks += [Block(cells.caption), block_of(cells)]
     return Document(blocks, remark=remark)

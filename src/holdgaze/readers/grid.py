@@ -2,31 +2,19 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import accumulate, groupby, zip_longest
+from itertools import accumulate, groupby, pairwise, zip_longest
 from statistics import median_high
-from typing import NamedTuple
 
 from holdgaze.core.cells import as_date, as_number
 from holdgaze.core.tables import Cells, exact
 from holdgaze.readers.blocks import is_number
+from holdgaze.readers.sparse import Row, SparseRow, laid_out
 
 _SAMPLE_ROWS = 30
 
 
-class _Row(NamedTuple):
-    number: int  # as the spreadsheet shows it
-    cells: Sequence[str]
-
-
-def tables(rows: Iterable[Sequence[str]]) -> Iterator[Cells]:
-    seen: dict[str, str] = {}  # most cells repeat another, and then share its memory
-    filled = [
-        _Row(number, [seen.setdefault(cell, cell) if type(cell) is str else cell for cell in cells])
-        for number, cells in enumerate(rows, 1)
-        if _filled(cells)
-    ]
-    seen.clear()
-    for strip in _side_by_side(filled):
+def tables(rows: Iterable[SparseRow]) -> Iterator[Cells]:
+    for strip in _side_by_side(laid_out(rows)):
         header: Sequence[str] = ()
         for band in _stacked(strip):
             for own in _side_by_side(band):
@@ -34,29 +22,36 @@ def tables(rows: Iterable[Sequence[str]]) -> Iterator[Cells]:
                 header = table.rows[0]
 
 
-def _side_by_side(rows: list[_Row]) -> Iterator[list[_Row]]:
+def _side_by_side(rows: list[Row]) -> Iterator[list[Row]]:
     """Cut at each empty column that has a table on both sides, and is not a spacer inside one."""
-    used = {at for row in rows for at, cell in enumerate(row.cells) if cell.strip()}
-    width = max(used, default=-1) + 1
-    runs = [[*run] for is_used, run in groupby(range(width), used.__contains__) if is_used]
-
-    def part(start: int, end: int) -> list[_Row]:
-        cut = (_Row(number, cells[start:end]) for number, cells in rows)
-        return [row for row in cut if _filled(row.cells)]
-
-    start = 0
-    for run in runs[1:]:
-        left, right = part(start, run[0]), part(run[0], run[-1] + 1)
-        is_wide = len(run) > 1 and len(used.intersection(range(start, run[0]))) > 1
+    last_rows = {
+        at: row.number for row in rows for at, cell in enumerate(row.cells) if cell.strip()
+    }
+    width = max(last_rows, default=-1) + 1
+    runs = [[*run] for is_used, run in groupby(range(width), last_rows.__contains__) if is_used]
+    start, left_columns, left_last_row = 0, 0, 0
+    # Short rows drop out on the way, or each of many runs would cost a pass over all the rows.
+    from_start = from_run = rows
+    for before, run in pairwise(runs):
+        left_columns += len(before)
+        left_last_row = max(left_last_row, *(last_rows[at] for at in before))
+        from_run = [row for row in from_run if len(row.cells) > run[0]]
+        right = _part(from_run, run[0], run[-1] + 1)
+        is_wide = len(run) > 1 and left_columns > 1
         has_own_labels = any(not as_number(row.cells[0].strip()) for row in right[-2:])
-        if is_wide and len(right) > 1 and (has_own_labels or left[-1].number != right[-1].number):
-            yield left
-            start = run[0]
+        if is_wide and len(right) > 1 and (has_own_labels or left_last_row != right[-1].number):
+            yield _part(from_start, start, run[0])
+            start, left_columns, left_last_row, from_start = run[0], 0, 0, from_run
     if rows:
-        yield part(start, width) if start else rows
+        yield _part(from_start, start, width) if start else rows
 
 
-def _stacked(rows: list[_Row]) -> Iterator[list[_Row]]:
+def _part(rows: list[Row], start: int, end: int) -> list[Row]:
+    cut = (Row(number, cells[start:end]) for number, cells in rows)
+    return [row for row in cut if _filled(row.cells)]
+
+
+def _stacked(rows: list[Row]) -> Iterator[list[Row]]:
     start = 0
     for at in range(1, len(rows)):
         is_after_gap = rows[at].number > rows[at - 1].number + 1
@@ -79,6 +74,8 @@ def _starts_a_table(above: Sequence[Sequence[str]], below: Sequence[Sequence[str
     if not _could_be_header(first):
         return False
     if numeric := _numeric(above[-1]):
+        if len(above) > 1 and _numeric(first) and _could_be_header(above[-1]):
+            return False  # years under years are more records
         is_narrower = bool(rest) and _numeric(rest[0]) not in ([], numeric)
         return is_narrower or all(at < len(first) and first[at].strip() for at in numeric)
     if len(above) < 2 or not rest or not 1 < _filled(above[0]) == _filled(above[1]):
@@ -105,7 +102,7 @@ def _could_be_header(row: Sequence[str]) -> bool:
     return len(numbers) != 1 and all(re.fullmatch(r"(19|20)\d\d", cell) for cell in numbers)
 
 
-def _table(rows: list[_Row], header_above: Sequence[str]) -> Cells:
+def _table(rows: list[Row], header_above: Sequence[str]) -> Cells:
     """Records under a label such as "South" go on with the header above."""
     cells = [row.cells for row in rows]
     sample = cells[:_SAMPLE_ROWS]

@@ -58,7 +58,7 @@ class _Book:
         self, table: Element, merged: dict[tuple[int, int], int], others: list[Block]
     ) -> Iterator[Row]:
         """It fills `merged` and `others` on the way."""
-        given, number = 0, 1
+        number = 1
         for element in (each for event, each in self._events if event == "end"):
             if element is table:
                 return
@@ -66,18 +66,16 @@ class _Book:
                 others += self._taken_out(element, "")
             elif tag(element) == "table-row":
                 count = int(element.get(f"{_TABLE}number-rows-repeated", 1))
-                # A sheet ends in a million empty rows, which are given only if something follows.
-                if row := self._row(element, number, merged, others):
-                    self._take(len(row) * (count - 1) + number - 1 - given)
-                    yield from [()] * (number - 1 - given) + [row] * count
-                    given = number + count - 1
+                if cells := self._cells(element, number, merged, others):
+                    self._take(len(cells) * (count - 1))
+                    yield from ((each, cells) for each in range(number, number + count))
                 number += count
                 element.clear()
 
-    def _row(
+    def _cells(
         self, row: Element, number: int, merged: dict[tuple[int, int], int], others: list[Block]
-    ) -> Row:
-        cells: list[tuple[Value, str]] = []
+    ) -> dict[int, tuple[Value, str]]:
+        cells: dict[int, tuple[Value, str]] = {}
         column = 1
         odf.mark(row, self._marks)
         for cell in row:
@@ -90,10 +88,9 @@ class _Book:
             if (value := _value(cell, text)) != "":
                 if self._marks.get(cell.get(f"{_TABLE}style-name")) == STRUCK:
                     text = resolved(marked(text, STRUCK))
-                self._take(column + count - 2 - len(cells))
-                cells += [("", "")] * (column - 1 - len(cells)) + [
-                    (value, text or displayed([(value, GENERAL)])[0])
-                ] * count
+                self._take(count - 1)
+                shown = text or displayed([(value, GENERAL)])[0]
+                cells |= dict.fromkeys(range(column, column + count), (value, shown))
             column += count
         return cells
 

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from functools import lru_cache
@@ -16,8 +16,12 @@ from holdgaze.readers.blocks import block_of
 from holdgaze.readers.grid import tables
 from holdgaze.readers.marks import STRUCK, marked, resolved
 from holdgaze.readers.number_formats import Value, displayed
+from holdgaze.readers.sparse import SparseRow
 
-Row: TypeAlias = Sequence[tuple[Value, str]]  # each cell's value, and the text that it shows
+# A row's number, and by column the cells that the file has. Both count from 1.
+Row: TypeAlias = tuple[int, Mapping[int, tuple[Value, str]]]  # a value, and the text that it shows
+# A value, its number format, and whether it is struck out.
+StyledRow: TypeAlias = tuple[int, Mapping[int, tuple[Value, str, bool]]]
 _ROWS_AT_ONCE = 1000
 _HEADER_ROWS = 6  # with the titles above it
 _TWOFOLD = re.compile(r"\W{0,3}\d{1,3}[.,]\d{3}\W{0,3}")
@@ -31,16 +35,17 @@ class Sheet(NamedTuple):
     others: Iterable[Block] = ()  # comments, text boxes, charts and pictures. Read after the rows
 
 
-def formatted(rows: Iterable[Sequence[tuple[Value, str, bool]]]) -> Iterator[Row]:
-    """From each cell's value, its number format, and whether it is struck out."""
+def formatted(rows: Iterable[StyledRow]) -> Iterator[Row]:
+    """Give each cell the text that its style shows."""
     rows = iter(rows)
     while batch := list(islice(rows, _ROWS_AT_ONCE)):
-        texts = iter(displayed([cell[:2] for row in batch for cell in row]))
-        for row in batch:
-            yield [
-                (value, resolved(marked(next(texts), STRUCK)) if is_struck else next(texts))
-                for value, _, is_struck in row
-            ]
+        texts = iter(displayed([cell[:2] for _, cells in batch for cell in cells.values()]))
+        for number, cells in batch:
+            shown = {
+                column: (value, resolved(marked(next(texts), STRUCK)) if is_struck else next(texts))
+                for column, (value, _, is_struck) in cells.items()
+            }
+            yield number, shown
 
 
 def sheet_blocks(sheet: Sheet) -> Iterator[Block]:
@@ -58,32 +63,32 @@ def sheet_blocks(sheet: Sheet) -> Iterator[Block]:
         yield from others
 
 
-def _texts(sheet: Sheet, as_text: list[str]) -> Iterator[list[str]]:
+def _texts(sheet: Sheet, as_text: list[str]) -> Iterator[SparseRow]:
     """A label that is merged downwards stands in each of its rows. A number does not.
 
     `as_text` gets a number with two readings, if one was typed as text.
     """
     labels: dict[int, tuple[int, str]] = {}  # by column: the last row, and the text
-    for number, cells in enumerate(sheet.rows, 1):
-        row = [
-            text
-            if text
-            == (exact := _exact(value, text[2:-2] if text[:2] == text[-2:] == "~~" else text))
-            else Formatted(text, exact)
-            for value, text in cells
-        ]
-        for at, (value, _) in enumerate(cells):
-            if isinstance(value, str | date) and (end := sheet.merged.get((number, at + 1))):
-                labels[at] = end, row[at]
+    for number, cells in sheet.rows:
+        row = {column: _text(value, shown) for column, (value, shown) in cells.items()}
+        for column, (value, _) in cells.items():
+            if isinstance(value, str | date) and (end := sheet.merged.get((number, column))):
+                labels[column] = end, row[column]
             if not as_text and isinstance(value, str) and _TWOFOLD.fullmatch(value):
                 as_text.append(value)
-        labels = {at: label for at, label in labels.items() if label[0] >= number}
+        labels = {column: label for column, label in labels.items() if label[0] >= number}
         # Not in a header of two rows, which would then name its column twice.
-        is_record = number > _HEADER_ROWS or any(isinstance(each, int | float) for each, _ in cells)
-        if labels and is_record and any(row):
-            row += [""] * (max(labels) + 1 - len(row))
-            row = [labels[at][1] if at in labels else text for at, text in enumerate(row)]
-        yield row
+        is_record = number > _HEADER_ROWS or any(
+            isinstance(value, int | float) for value, _ in cells.values()
+        )
+        if is_record and any(row.values()):
+            row |= {column: text for column, (_, text) in labels.items()}
+        yield number, row
+
+
+def _text(value: Value, shown: str) -> str:
+    exact = _exact(value, shown[2:-2] if shown[:2] == shown[-2:] == "~~" else shown)
+    return shown if shown == exact else Formatted(shown, exact)
 
 
 def _exact(value: Value, shown: str) -> str:

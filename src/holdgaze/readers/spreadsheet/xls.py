@@ -26,25 +26,18 @@ def sheets(path: Path) -> Iterator[Sheet]:
     data = path.read_bytes()
     try:
         book = xlrd.open_workbook(
-            file_contents=data, formatting_info=True, ragged_rows=True, logfile=StringIO()
+            file_contents=data,
+            formatting_info=True,
+            ragged_rows=True,
+            on_demand=True,  # a loaded sheet takes room for its empty rows too
+            logfile=StringIO(),
         )
+        for at in range(book.nsheets):
+            yield _sheet(book.sheet_by_index(at))
+            book.unload_sheet(at)
     except (xlrd.XLRDError, xlrd.compdoc.CompDocError) as error:
         is_locked = "encrypted" in str(error) or "EncryptedPackage".encode("utf-16-le") in data
         raise InputError(LOCKED if is_locked else "It is damaged. Get a new copy.") from error
-    for sheet in book.sheets():
-        rows = (
-            [
-                (*_cell(sheet, row, column), _is_struck(sheet, row, column))
-                for column in range(sheet.row_len(row))
-            ]
-            for row in range(sheet.nrows)
-        )
-        merged = {(top + 1, left + 1): end for top, end, left, _ in sheet.merged_cells}
-        comments = [
-            comment(note.text, note.author, on=f"{get_column_letter(column + 1)}{row + 1}")
-            for (row, column), note in sheet.cell_note_map.items()
-        ]
-        yield Sheet(sheet.name, formatted(rows), merged, comments)
     if _DRAWN.search(data):
         yield Sheet(
             "",
@@ -52,6 +45,24 @@ def sheets(path: Path) -> Iterator[Sheet]:
             {},
             [unread("Its text boxes, charts and pictures were not read. Save it as .xlsx.")],
         )
+
+
+def _sheet(sheet: Any) -> Sheet:
+    rows = ((row + 1, _cells(sheet, row)) for row in range(sheet.nrows) if sheet.row_len(row))
+    merged = {(top + 1, left + 1): end for top, end, left, _ in sheet.merged_cells}
+    comments = [
+        comment(note.text, note.author, on=f"{get_column_letter(column + 1)}{row + 1}")
+        for (row, column), note in sheet.cell_note_map.items()
+    ]
+    return Sheet(sheet.name, formatted(rows), merged, comments)
+
+
+def _cells(sheet: Any, row: int) -> dict[int, tuple[Value, str, bool]]:
+    return {
+        column + 1: (*_cell(sheet, row, column), _is_struck(sheet, row, column))
+        for column, kind in enumerate(sheet.row_types(row))
+        if kind != xlrd.XL_CELL_EMPTY
+    }
 
 
 def _cell(sheet: Any, row: int, column: int) -> tuple[Value, str]:

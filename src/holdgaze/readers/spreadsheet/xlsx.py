@@ -9,8 +9,10 @@ from typing import Any
 from xml.sax.saxutils import unescape as from_xml
 
 from openpyxl import load_workbook
+from openpyxl.cell.read_only import ReadOnlyCell
 from openpyxl.utils import range_boundaries
 from openpyxl.utils.escape import unescape
+from openpyxl.worksheet._reader import WorkSheetParser
 
 from holdgaze.core.records import Block
 from holdgaze.readers import limits
@@ -27,7 +29,7 @@ from holdgaze.readers.office.package import (
     opened,
     without_fallbacks,
 )
-from holdgaze.readers.spreadsheet.sheet import Sheet, formatted
+from holdgaze.readers.spreadsheet.sheet import Sheet, StyledRow, formatted
 
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
 # A formula whose result is an empty text has the type `str`.
@@ -74,8 +76,6 @@ def _run(run: Element) -> str:
 
 
 def _sheet(sheet: Any, part: str, package: Package) -> Sheet:
-    # The stated size is often wrong: too small loses cells, too large pads with blanks.
-    sheet.reset_dimensions()
     ranges, unsaved, margins = _scan(sheet, _MERGED, _UNSAVED, _MARGINS)
     bounds = (range_boundaries(each.decode()) for each in ranges)
     merged = {(top, left): bottom for left, top, _, bottom in bounds if bottom > top}
@@ -83,19 +83,20 @@ def _sheet(sheet: Any, part: str, package: Package) -> Sheet:
     labels: dict[str, str] = {}
     has_struck = any(font.strike for font in sheet.parent._fonts)
 
-    def rows() -> Iterator[list[tuple[Value, str, bool]]]:
+    def rows() -> Iterator[StyledRow]:
         numbers = {range_boundaries(cell)[1] for cell, _, _ in comments}
-        for number, row in enumerate(sheet.iter_rows(), 1):
+        for number, row in _stored_rows(sheet):
             if number in numbers:
                 labels[str(number)] = next((str(each.value) for each in row if each.value), "")
-            yield [
-                (
+            cells = {
+                cell.column: (
                     _value(cell.value),
                     cell.number_format or GENERAL,
                     has_struck and bool(cell.font and cell.font.strike),
                 )
                 for cell in row
-            ]
+            }
+            yield number, cells
 
     def others() -> Iterator[Block]:
         for cell, author, text in comments:
@@ -110,6 +111,22 @@ def _sheet(sheet: Any, part: str, package: Package) -> Sheet:
             )
 
     return Sheet(sheet.title, formatted(rows()), merged, others())
+
+
+def _stored_rows(sheet: Any) -> Iterator[tuple[int, list[Any]]]:
+    """Yield only what the file has. `iter_rows` makes up every row and cell before those."""
+    book = sheet.parent
+    with sheet._get_source() as source:
+        parser = WorkSheetParser(
+            source,
+            sheet._shared_strings,
+            data_only=True,
+            epoch=book.epoch,
+            date_formats=book._date_formats,
+            timedelta_formats=book._timedelta_formats,
+        )
+        for number, cells in parser.parse():
+            yield number, [ReadOnlyCell(sheet, **cell) for cell in cells]
 
 
 def _value(value: Value) -> Value:
