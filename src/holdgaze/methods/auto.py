@@ -29,7 +29,6 @@ _PLAINLY = 3.0  # the reranker's log odds, which one in twenty wrong look-alikes
 class Auto(Method):
     name = "auto"
     weighs_passages = True
-    needs_appraisal = True
 
     drop: bool = Field(True, description="Leave out passages that are not about the photo.")
     mix: bool = Field(True, description="Mix where the model allows it. Otherwise run `swap`.")

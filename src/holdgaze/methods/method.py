@@ -20,7 +20,6 @@ class Method(BaseModel):
     needs_picture: ClassVar[bool] = False
     reads_passages: ClassVar[bool] = True
     weighs_passages: ClassVar[bool] = False  # by what search knows of them
-    needs_appraisal: ClassVar[bool] = False  # the costlier signals of `search.signals.appraise`
 
     def settle(self, generator: Generator, task: Task, *, may_drop: bool) -> tuple["Method", Task]:
         """The method that runs in its name, and the task with the passages that it will read."""
