@@ -1,31 +1,84 @@
 """Everything that a user's program can call or read, as lines of text.
 
-Run this at a release, to add what is new to `data/released.txt`. No line ever leaves that file.
+Run this at a release, to add what is new to `data/released.txt`. No line ever leaves that file:
+one that is removed is named in CHANGELOG.md, with its upgrade step.
 """
 
 import dataclasses
 import inspect
+import re
 from pathlib import Path
+from typing import get_args
 
 import anyio
 import typer
 
 import holdgaze
 from holdgaze.cli import app
+from holdgaze.core.settings import Videos
+from holdgaze.integrations import langchain, llama_index
 from holdgaze.methods import METHODS
+from holdgaze.readers.formats import READERS
 from holdgaze.server.app import _app
 from holdgaze.server.mcp_tools import mcp_server
 
 RELEASED = Path(__file__).with_name("data") / "released.txt"
+CHANGELOG = Path(__file__).parent.parent / "CHANGELOG.md"
+# The kinds of line that go when the thing that they are part of does.
+_PARTS = {
+    "name": ("member", "parameter", "requires"),
+    "member": ("parameter", "requires"),
+    "command": ("flag",),
+}
 
 
 def surface():
     settings = holdgaze.Settings()
-    return {*_library(), *_commands(), *_routes(settings), *_mcp_tools(settings)}
+    return {
+        *_settings(),
+        *_library(),
+        *_retrievers(),
+        *_commands(),
+        *_routes(settings),
+        *_mcp_tools(settings),
+        *(f"suffix {suffix}" for suffix in READERS),
+    }
+
+
+def removals(changelog):
+    """Return the lines that a table under `### Removed` names in a row with an upgrade step."""
+    tables = "".join(re.findall(r"(?ms)^### Removed\n(.*?)(?=^#|\Z)", changelog))
+    rows = re.findall(r"(?m)^\|([^|\n]*)\|(.*)\|$", tables)
+    return {
+        f"{kind} {name}"
+        for removed, step in rows
+        if re.search(r"\w \S", step)
+        for kind, name in re.findall(r"(\w+) `([^`]+)`", removed)
+    }
+
+
+def unannounced(gone, changelog):
+    """Return those of the lines that are gone for which the changelog has no upgrade step."""
+    announced = removals(changelog) & gone
+    return {line for line in gone if not any(_is_part(line, whole) for whole in announced)}
+
+
+def _is_part(line, whole):
+    """Tell whether the line is that whole, or one of its members, parameters, options or flags."""
+    (kind, name), (whole_kind, whole_name) = line.split(" ", 1), whole.split(" ", 1)
+    is_within = re.match(rf"{re.escape(whole_name)}($|[ .:(])", name)
+    return is_within and kind in (whole_kind, *_PARTS.get(whole_kind, ()))
+
+
+def _settings():
+    for name, field in holdgaze.Settings.model_fields.items():
+        yield f"setting {name}"
+        choices = (each for own in get_args(field.annotation) for each in get_args(own) or [own])
+        yield from (f"setting {name} = {each}" for each in choices if isinstance(each, str))
+    yield from (f"setting videos.{name}" for name in Videos.model_fields)
 
 
 def _library():
-    yield from (f"setting {name}" for name in holdgaze.Settings.model_fields)
     for method in METHODS.values():
         yield f"method {method.name}"
         yield from (f"method {method.name}:{option}" for option in type(method).model_fields)
@@ -45,6 +98,13 @@ def _library():
                         yield from _parameters(f"{name}.{member}", function)
 
 
+def _retrievers():
+    name = "integrations.langchain.HoldgazeRetriever"
+    yield from (f"member {name}.{each}" for each in langchain.HoldgazeRetriever.__annotations__)
+    name = "integrations.llama_index.HoldgazeRetriever.__init__"
+    yield from _parameters(name, llama_index.HoldgazeRetriever.__init__)
+
+
 def _parameters(name, function):
     """A positional one keeps its place, and an optional one stays optional."""
     parameters = inspect.signature(function).parameters.values()
@@ -59,6 +119,7 @@ def _parameters(name, function):
 def _commands(group=None, prefix=""):
     for own, command in (group or typer.main.get_command(app)).commands.items():
         name = prefix + own
+        yield f"command {name}"
         if hasattr(command, "commands"):
             yield from _commands(command, f"{name} ")
         for parameter in command.params:

@@ -78,7 +78,11 @@ def open_run(folder: Path, setup: Mapping[str, Any]) -> Iterator[RunFolder]:
             raise InputError(
                 f"{folder / taken[0]} is not from a run of ours. Choose another --out."
             )
-        keep_setup(file, {"format": FORMAT, **setup}, folder, _IMPLIED)
+        setup = {"format": FORMAT, **setup}
+        if file.exists():
+            require_same_setup(_IMPLIED | json.loads(file.read_text("utf-8")), setup, folder)
+        else:
+            write_whole(file, json.dumps(setup, indent=2))
         yield RunFolder(folder)
 
 
@@ -100,15 +104,13 @@ def sole_writer(lock_file: Path, out: Path) -> Iterator[None]:
         lock.release()
 
 
-def keep_setup(file: Path, setup: Mapping[str, Any], out: Path, implied: Mapping[str, Any]) -> None:
-    """Record a new run's setup, or refuse one that differs from the recorded."""
-    if not file.exists():
-        write_whole(file, json.dumps(setup, indent=2))
+def require_same_setup(recorded: Mapping[str, Any], setup: Mapping[str, Any], out: Path) -> None:
+    """Refuse a setup that differs from the recorded. A setting that is gone decides nothing."""
     now = json.loads(json.dumps(setup))
-    for name, earlier in {**implied, **json.loads(file.read_text("utf-8"))}.items():
-        if now.get(name) != earlier:
+    for name, earlier in recorded.items():
+        if name in now and now[name] != earlier:
             raise InputError(
-                f"{out} holds a run with {name} = {earlier}, and this one has {now.get(name)}. "
+                f"{out} holds a run with {name} = {earlier}, and this one has {now[name]}. "
                 "Choose another --out."
             )
 

@@ -13,7 +13,7 @@ from holdgaze.core.adapters import CARD, QUERY_ENCODER, WEIGHTS, Card
 from holdgaze.core.errors import InputError
 from holdgaze.core.progress import Progress
 from holdgaze.core.writing import write_whole
-from holdgaze.evaluate.run_folder import append_row, keep_setup, read_rows, sole_writer
+from holdgaze.evaluate.run_folder import append_row, read_rows, require_same_setup, sole_writer
 from holdgaze.train.plan import rank
 
 FORMAT = 2
@@ -35,7 +35,10 @@ class TrainingFolder:
         with sole_writer(self.path / f"rank-{rank()}.lock", self.out):
             with self.turn():
                 file, setup = self.path / "setup.json", {"format": FORMAT, **setup}
-                keep_setup(file, setup, self.out, {})
+                recorded = json.loads(file.read_text("utf-8")) if file.exists() else {}
+                # A stage that is left out is a difference, unlike a setting that is gone.
+                stages = dict.fromkeys(name for name in recorded if name.startswith("stage "))
+                require_same_setup(recorded, stages | setup, self.out)
                 write_whole(file, json.dumps(setup, indent=2))  # with any stage that is new
             yield
 
