@@ -1,26 +1,31 @@
-"""Rebuilds, damage, a full disk, races with the user, and following a folder."""
+"""Rebuilds, damage, a full disk, clean-up, and races with the user."""
 
+import gc
 import json
+import os
+import re
 import resource
 import shutil
-import signal
-import subprocess
+import stat
 import sys
 import time
+import weakref
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
-from functools import partial
 from pathlib import Path
 
 import pytest
 from conftest import ROOT, assert_same_index, statuses, stored, text_index
+from drives import filled_up, small_disk
 from serving import serving, until
 
 from holdgaze import HoldgazeError, InputError
-from holdgaze.indexing import changes
-from holdgaze.store import generations
+from holdgaze.indexing import changes, watching
+from holdgaze.store import generations, upkeep
 
 sys.path.append(str(ROOT / "benchmarks"))
 import kills
+import upkeep as upkeep_benchmark
 
 
 @pytest.fixture
@@ -69,13 +74,13 @@ def test_the_version_that_a_search_began_on_outlives_a_sync_of_an_idle_index(
 ):
     began_on = filled._store.version
     time.sleep(2)
-    edited, real = time.monotonic(), generations.age_to_keep
+    edited, real = time.monotonic(), upkeep._age_to_keep
 
     def with_a_grace_that_began_at_the_edit(table):
         monkeypatch.setattr(generations, "GRACE", timedelta(seconds=time.monotonic() - edited))
         return real(table)
 
-    monkeypatch.setattr(generations, "age_to_keep", with_a_grace_that_began_at_the_edit)
+    monkeypatch.setattr(upkeep, "_age_to_keep", with_a_grace_that_began_at_the_edit)
     (folder / "ant.txt").write_text("About the eel.")
     filled.sync()
     fresh = again(filled)._store._table
@@ -133,11 +138,139 @@ def test_a_write_with_no_room_names_the_index_and_keeps_it(filled, folder):
         resource.setrlimit(resource.RLIMIT_FSIZE, (4000, limits[1]))
 
     try:
-        with pytest.raises(HoldgazeError, match=r"kb can't be used \(File too large\)\. Free some"):
+        with pytest.raises(HoldgazeError, match=r"kb has no room \(File too large\)\. Free some"):
             filled.sync(progress=fill)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert kills.held(filled) == before
+
+
+@pytest.mark.slow
+def test_a_full_disk_is_named_and_a_failed_write_leaves_nothing_on_it(tiny, folder):
+    (folder / "ant.txt").write_text("About the ant.")
+    with small_disk("disk") as disk:
+        index = text_index(disk / "kb", embedder=tiny("embedder"))
+        index.sync(folder)
+        (folder / "eel.txt").write_text(" ".join(f"eel{n}" for n in range(3000)))
+        before, outcomes = kills.held(index), set()
+        for room in range(0, 80_000, 16_000):
+            files = {*disk.rglob("*.lance"), *disk.rglob("*.draft")}
+            with filled_up(disk, room), pytest.raises(HoldgazeError) as refusal:
+                index.sync(rebuild=True)
+            outcomes.add(str(refusal.value))
+            assert {*disk.rglob("*.lance"), *disk.rglob("*.draft")} == files
+        assert outcomes == {
+            f"The disk that holds the index at {disk}/kb has no room (No space left on device). "
+            "Free some space, and try again."
+        }
+        assert kills.held(index) == before
+
+
+@pytest.mark.slow
+def test_a_copy_made_during_a_sync_is_salvaged_from_its_newest_whole_version(filled, folder):
+    notes = {f"note-{n}" for n in range(23)}
+    for note in sorted(notes):
+        filled.add(note, f"The text of {note}.")
+    filled.add("withdrawn", "No longer true.")
+    filled.remove("withdrawn")
+    early = {*Path("kb/passages.lance/data").iterdir()}
+    (folder / "eel.md").write_text("".join(f"# Eel {n}\n\nIt swims.\n\n" for n in range(30)))
+    filled.sync()
+    for file in {*Path("kb/passages.lance/data").iterdir()} - early:
+        file.unlink()
+    with pytest.raises(InputError, match="--rebuild"):
+        again(filled).status()
+    again(filled).sync(rebuild=True)
+    assert {path for path in stored(again(filled)) if "/" not in path} == notes
+
+
+def bytes_of(folder):
+    return {file: file.read_bytes() for file in Path(folder).rglob("*") if file.is_file()}
+
+
+@pytest.mark.parametrize("way", ["deleted", "edited", "removed", "added"])
+@pytest.mark.slow
+def test_removed_text_is_erased_by_the_first_sync_after_its_time(quick, folder, monkeypatch, way):
+    for n in range(12):
+        (folder / f"{n}.md").write_text("".join(f"# Pump {n}\n\nSeal {m}.\n\n" for m in range(4)))
+    (secret := folder / ("0.md" if way == "edited" else "secret.md")).write_text("Xylographer.")
+    quick.sync(folder)
+    if way == "added":
+        quick.add("ticket", "Xylographer.")
+    words = {file.parent for file in Path("kb").rglob("*tokens*")}
+    secret.write_text("Other words.") if way == "edited" else secret.unlink()
+    if way in ("removed", "added"):
+        quick.remove(secret, *["ticket"] * (way == "added"))
+    quick.sync()
+    assert b"ylographer" in b"".join(bytes_of("kb").values())
+    monkeypatch.setattr(generations, "GRACE", timedelta(0))
+    reader = again(quick)
+    assert reader.search("seal")
+    quick.sync()
+    left = bytes_of("kb")
+    assert not re.search(b"ylographer|secret", b"".join(left.values()))
+    assert not any(map(Path.exists, words))  # whose words are packed, and so can't be looked for
+    assert reader.search("seal")
+    quick.sync()
+    assert bytes_of("kb") == left
+
+
+def test_a_server_erases_removed_text_by_itself(filled, folder, monkeypatch):
+    filled.remove(folder / "ant.txt")
+    monkeypatch.setattr(generations, "GRACE", timedelta(0))
+    monkeypatch.setattr(watching, "_TIDY_SECONDS", 0)
+    monkeypatch.setattr(watching, "_TICK_SECONDS", 0.05)
+    with serving(filled.settings):
+        until(lambda: not json.loads(Path("kb/erasure.json").read_text())["since"])
+    assert b"the ant" not in b"".join(bytes_of("kb").values())
+
+
+@pytest.mark.slow
+def test_searches_go_on_through_erasures(filled, folder, monkeypatch):
+    monkeypatch.setattr(generations, "GRACE", timedelta(0))
+    reader = again(filled)
+
+    def edit():
+        for n in range(12):
+            filled.add("note", f"About version {n}.")
+
+    with ThreadPoolExecutor() as threads:
+        editing = threads.submit(edit)
+        while not editing.done():
+            assert len(reader.search("about")) >= 3
+        editing.result()
+
+
+@pytest.mark.slow
+def test_an_edit_writes_about_as_much_in_a_large_index_as_in_a_small_one(tmp_path):
+    def written_by_edits(passages):
+        (place := tmp_path / str(passages)).mkdir()
+        sections = (f"# Entry {n}\n\n{upkeep_benchmark.words(n)}\n\n" for n in range(passages))
+        (log := place / "log.md").write_text("".join(sections))
+        (index := kills.opened(place)).sync(log)
+        before = upkeep_benchmark.size(place / "kb")
+        for n in range(6):
+            log.write_text(f"{log.read_text()}# Later {n}\n\nOne more line.\n\n")
+            index.sync()
+        assert index.search("Later 5 line", k=1)[0].title == "Later 5"
+        return upkeep_benchmark.size(place / "kb") - before
+
+    assert written_by_edits(3000) < 1.5 * written_by_edits(300)
+
+
+@pytest.mark.slow
+def test_the_cache_of_old_versions_does_not_outlive_them(tmp_path):
+    index = kills.opened(tmp_path)
+    index.add("first", "Words.")
+    first = weakref.ref(index._store._table)
+    for n in range(40):
+        index.add(f"note-{n}", "More words.")
+    gc.collect()
+    assert first() is None
+
+
+def test_only_its_user_can_read_a_new_index(filled):
+    assert os.name == "nt" or stat.S_IMODE(Path("kb").stat().st_mode) == 0o700
 
 
 def test_an_edit_between_hashing_and_reading_neither_stays_nor_spreads(quick, folder, monkeypatch):
@@ -188,47 +321,14 @@ def test_an_old_office_file_waits_for_libreoffice(quick, folder, monkeypatch):
         assert quick.sync(folder)[0].passages == 1
 
 
-@pytest.mark.slow
-def test_watch_reports_each_change_until_it_is_stopped(filled, folder):
-    command = [sys.executable, "-m", "holdgaze", "index", "--watch", "--json", "--index", "kb"]
-    # A shell's background job, as this run may be, hands down an ignored Ctrl-C.
-    heeding = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, text=True, preexec_fn=heeding
-    ) as process:
-        try:
-
-            def news():
-                files = json.loads(process.stdout.readline())["files"]
-                return {Path(each["path"]).name: each["status"] for each in files}
-
-            assert set(news().values()) == {"unchanged"}
-            (folder / "ant.txt").unlink()
-            assert news() == {"ant.txt": "removed"}
-            (folder / "new").mkdir()
-            (folder / "bee.txt").rename(folder / "new" / "wasp.txt")
-            assert news() == {"bee.txt": "removed", "wasp.txt": "added"}
-            process.send_signal(signal.SIGINT)
-            assert process.wait(60) == 0
-        finally:
-            process.kill()
-
-
-@pytest.mark.slow
-def test_a_served_folder_follows_its_files(quick, folder):
-    quick.sync(folder)
-    with serving(quick.settings, watch=True) as client:
-
-        def names():
-            return [Path(each["path"]).name for each in client.get("/api/files").json()["files"]]
-
-        (folder / "a.txt").write_text("Words.")
-        until(lambda: names() == ["a.txt"])
-        (folder / "a.txt").rename(folder / "b.txt")
-        until(lambda: names() == ["b.txt"])
-
-
 @pytest.mark.parametrize("operation", kills.OPERATIONS)
 @pytest.mark.slow
 def test_a_kill_loses_nothing(operation):
     assert kills.kill(operation, 2).total() == 2
+
+
+@pytest.mark.parametrize("operation", kills.OPERATIONS)
+@pytest.mark.slow
+def test_a_disk_that_fills_loses_nothing(operation):
+    with small_disk("disk", kills.DISK) as disk:
+        assert kills.fill(operation, 1, disk).total() == 1

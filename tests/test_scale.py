@@ -19,6 +19,7 @@ from holdgaze import HoldgazeError, InputError, Settings
 from holdgaze.answer.threshold import store_threshold, threshold
 from holdgaze.indexing.cluster import _batches
 from holdgaze.models.bundle import Models
+from holdgaze.store import Store
 from holdgaze.store.location import Bucket
 
 LOOPBACK = "127.0.0.1"
@@ -187,6 +188,51 @@ def test_writers_that_make_one_note_in_s3_at_once_all_succeed(bucket):
         with ThreadPoolExecutor() as threads:
             list(threads.map(partial(place.write_json, "sources"), texts))
         assert place.read_json("sources").decode() in texts
+
+
+@pytest.mark.parametrize("moment", ["while it reads", "as it is published"])
+@pytest.mark.slow
+def test_a_write_to_s3_during_a_rebuild_is_kept(bucket, folder, tiny, monkeypatch, moment):
+    for name in ("ant", "bee"):
+        (folder / f"{name}.txt").write_text(f"About the {name}.")
+    (later := folder.with_name("later")).mkdir()
+    (later / "cod.txt").write_text("About the cod.")
+    one, other = (text_index(URL, embedder=tiny("embedder")) for _ in range(2))
+    one.sync(folder)
+    one.add("withdrawn", "About the doe.")
+
+    def write():
+        other.add("note", "About the eel.")
+        other.remove("withdrawn", folder / "bee.txt")
+        other.sync(later)
+
+    def before(method):
+        due = [write]
+        return lambda *given, **named: (due and due.pop()(), method(*given, **named))[1]
+
+    if moment == "while it reads":
+        one.sync(rebuild=True, progress=before(lambda *_: None))
+    else:
+        monkeypatch.setattr(Store, "publish", before(Store.publish))
+        one.sync(rebuild=True)
+    assert set(statuses(other.status().files)) == {"ant.txt", "cod.txt", "note"}
+    assert other._roots() == [folder, later]
+
+
+@pytest.mark.slow
+def test_a_write_to_s3_that_a_rebuild_overtakes_is_refused(bucket, folder, tiny, monkeypatch):
+    one, other = (text_index(URL, embedder=tiny("embedder")) for _ in range(2))
+    one.add("first", "About the ant.")
+    real = Store.commit
+
+    def overtaken(*arguments):
+        monkeypatch.setattr(Store, "commit", real)
+        one.sync(rebuild=True)
+        real(*arguments)
+
+    monkeypatch.setattr(Store, "commit", overtaken)
+    with pytest.raises(HoldgazeError, match="rebuilt meanwhile"):
+        other.add("late", "About the bee.")
 
 
 def test_s3_is_not_called_without_credentials_and_no_other_url_becomes_a_folder(no_aws):

@@ -4,7 +4,6 @@ import os
 import shutil
 import subprocess
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -17,7 +16,7 @@ from holdgaze.indexing import reading
 from holdgaze.models import catalogue
 from holdgaze.models.onnx.text import TextEmbedder
 from holdgaze.readers import limits
-from holdgaze.store import Content, indexes, layout, narrowed
+from holdgaze.store import indexes, layout, narrowed
 
 FIVE_SECTIONS = "".join(
     f"# Part {word}\n\nAbout {word}.\n\n" for word in ("ant", "bee", "cod", "doe", "eel")
@@ -138,34 +137,6 @@ def test_a_page_is_read_again_when_its_figure_arrives_or_changes(quick, folder):
     assert statuses(quick.sync(folder)) == {"a.md": "unchanged"}
 
 
-def test_a_folder_that_is_not_mounted_keeps_its_passages(quick, tmp_path):
-    for name in ("drive", "drive2"):
-        (tmp_path / name).mkdir()
-        (tmp_path / name / "a.txt").write_text(f"On {name}.")
-    quick.sync("drive2")
-    shutil.rmtree("drive2")
-    quick.sync("drive")
-    for arguments, options in ((["drive2"], {}), ([], {"rebuild": True})):
-        with pytest.raises(InputError, match="Put it back, or run: holdgaze remove"):
-            quick.sync(*arguments, **options)
-    assert len(paths_found(quick, "drive")) == 2
-    assert statuses(quick.remove("drive2")) == {"a.txt": "removed"}
-    assert paths_found(quick, "drive") == {str(tmp_path / "drive" / "a.txt")}
-
-
-def test_an_empty_mount_point_keeps_its_passages_and_an_emptied_folder_does_not(quick, folder):
-    (folder / "a.txt").write_text("On the drive.")
-    quick.sync(folder)
-    (folder / "a.txt").unlink()
-    [(record, entries)] = quick._store.contents([str(folder / "a.txt")])
-    quick._store.commit([Content(replace(record, device=record.device + 1), entries)])
-    [report] = quick.sync(folder)
-    assert (report.status, report.passages) == ("failed", 1)
-    assert paths_found(quick, "drive")
-    quick._store.commit([Content(record, entries)])
-    assert statuses(quick.sync()) == {"a.txt": "removed"}
-
-
 def test_an_ignore_file_holds_from_wherever_the_sync_starts(quick, folder):
     (folder / "sub").mkdir()
     for name in ("sub/secret.txt", "sub/own.txt", "sub/a.txt"):
@@ -210,7 +181,7 @@ def test_a_folder_that_cannot_be_listed_keeps_its_passages(quick, folder, monkey
 
     with monkeypatch.context() as patch:
         patch.setattr(os, "scandir", refusing)
-        assert statuses(quick.sync(folder)) == {"locked": "failed"}
+        assert statuses(quick.sync(folder)) == {"locked": "failed", "a.txt": "stale"}
     assert statuses(quick.sync(folder)) == {"a.txt": "unchanged", "locked": "removed"}
 
 
@@ -370,7 +341,7 @@ def test_a_grown_index_compacts_itself_and_indexes_its_vectors(quick, folder, mo
         (folder / f"{batch}.md").write_text("".join(sections))
         quick.sync(folder)
         assert ("text_vector" in indexes._indexed(quick._store._table)) == (batch == 5)
-    assert not quick._store.needs_compacting()
+    assert not any(index.num_unindexed_rows for index in quick._store._table.list_indices())
     # The newest commit is merged by the next compaction.
     assert quick._store._table.stats()["fragment_stats"]["num_fragments"] <= 2
     _, passages, _ = stored(quick)[str(folder / "1.md")]

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib.metadata import version
-from pathlib import Path
 
 import psutil
 
@@ -15,6 +14,7 @@ from holdgaze import readers
 from holdgaze.api.index import Index
 from holdgaze.core.errors import HoldgazeError, InputError
 from holdgaze.core.prompt import Kind, Segment
+from holdgaze.core.records import UNREAD
 from holdgaze.core.settings import Settings, override
 from holdgaze.indexing.embedding import require_same_embedders
 from holdgaze.models import defaults, hardware, tesseract
@@ -93,17 +93,15 @@ def check(settings: Settings) -> Checkup:
 
 
 def _check_index(checkup: Checkup, settings: Settings) -> Iterator[str]:
-    index = Index(settings=settings)
     checkup.index = f"{settings.index} can't be used"
-    if Path(settings.index).is_file():
-        raise InputError(f"{settings.index} is a file, and an index is a folder. Check --index.")
+    index = Index(settings=settings)
     if not (manifest := index._store.manifest()):
         checkup.index = f"none yet at {settings.index}"
         return
     status = index.status()
     checkup.index = f"{status.index}, passages: {status.passages:,}"
     require_same_embedders(manifest, settings)
-    if failed := sum(each.status == "failed" for each in status.files):
+    if failed := sum(each.status in UNREAD for each in status.files):
         yield f"Files that could not be read: {failed}. For the reasons, run: holdgaze status"
 
 

@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from holdgaze.api.threads import SEARCHING, awaitable
-from holdgaze.core.errors import InputError
+from holdgaze.core.errors import HoldgazeError, InputError
 from holdgaze.core.filters import Where, conditions
 from holdgaze.core.pictures import PictureSources, load_pictures
 from holdgaze.core.progress import Progress, no_progress
@@ -50,11 +51,20 @@ class Index:
         catalogue.configure(self.settings)
         self._reranker, self._readers = reranker, own_readers(readers or {})
         self._latest = Store(self.settings.index, self.settings.adapter)
+        self._may_have_moved = True
+        self._here = Path()  # where relative paths start
 
     @property
     def _store(self) -> Store:
         """Any process may have rebuilt the index since it was last used."""
         self._latest = self._latest.current()
+        if self._may_have_moved:
+            self._may_have_moved = False
+            if sources.displaced(self._latest):
+                from holdgaze.indexing.moving import follow_the_index
+
+                with suppress(HoldgazeError):  # if it can't be written now, it is read as it is
+                    follow_the_index(self._latest, wait=False)
         return self._latest
 
     def sync(
@@ -70,13 +80,13 @@ class Index:
         The old index answers until the new one is whole. It also mends a damaged index.
         `progress` is called with what is being done, how many files are done, and their number.
         """
-        from holdgaze.indexing import sync
+        from holdgaze.indexing import rebuilding, sync
 
         given = _flat(paths)
         if paths and not (given or rebuild):  # an empty list is not "all of them"
             return []
         if rebuild:
-            return sync.rebuild(self._latest, given, self.settings, progress, self._readers)
+            return rebuilding.rebuild(self._latest, given, self.settings, progress, self._readers)
         return sync.sync(self._store, given, self.settings, progress, self._readers)
 
     def add(
@@ -99,10 +109,10 @@ class Index:
 
     def remove(self, *paths: PathLike | Iterable[PathLike]) -> list[FileReport]:
         """Take files, folders or ids out of the index. The files themselves are not touched."""
-        from holdgaze.indexing import sync
+        from holdgaze.indexing import removing
 
         self._store.required_manifest()
-        return sync.remove(self._store, _flat(paths))
+        return removing.remove(self._store, _flat(paths))
 
     def search(
         self,
@@ -153,10 +163,19 @@ class Index:
     def _files(self) -> list[FileReport]:
         from holdgaze.indexing import reconcile
 
-        return [reconcile.report(record, None) for record in self._store.files().values()]
+        stale, records = sources.stale(store := self._store), store.files().values()
+        return [reconcile.report(each, None, stale.get(each.path)) for each in records]
 
     def _roots(self) -> list[Path]:
-        return sorted(map(Path, sources.every(self._store)))
+        from holdgaze.indexing.walk import on_disk
+
+        return sorted(map(on_disk, sources.every(self._store)))
+
+    def _tidy(self) -> None:
+        """Do the clean-up that is due, unless another process is writing, and so will do it."""
+        if (store := self._store).manifest():
+            with suppress(InputError), store.writing(wait=False) as store:
+                store.tidy()
 
     def _narrowed(self, under: Places, where: Where | None) -> Store:
         return narrowed(self._store, self._places(under), conditions(where))
@@ -164,12 +183,12 @@ class Index:
     def _places(self, under: Places) -> list[str]:
         if under is None:
             return []
-        from holdgaze.indexing import sync
+        from holdgaze.indexing.places import indexed_places
 
         paths = [under] if isinstance(under, str | os.PathLike) else under
         if not (paths and all(os.fspath(path).strip() for path in paths)):
             raise InputError("`under` is empty. Name a file or folder, or leave it out.")
-        return sync.indexed_places(self._store.files(), paths)
+        return indexed_places(self._store.files(), paths, here=self._here)
 
     def _require_passages(self) -> None:
         require_same_embedders(self._store.required_manifest(), self.settings)

@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 import holdgaze
 from holdgaze.cli.answers import save_frames, show_evidence, show_step
-from holdgaze.cli.files import describe, tally
+from holdgaze.cli.files import describe, describe_stale, tally
 from holdgaze.cli.options import (
     AdapterOption,
     AgentOption,
@@ -37,7 +37,7 @@ from holdgaze.cli.terminal import (
 )
 from holdgaze.core.errors import HoldgazeError
 from holdgaze.core.filters import conditions
-from holdgaze.core.records import Answer
+from holdgaze.core.records import UNREAD, Answer
 
 if TYPE_CHECKING:
     from holdgaze.answer.stream import AnswerStream
@@ -197,6 +197,8 @@ def _sync(sources: list[Path] | None, settings: "Settings") -> int:
     for report in reports:
         if report.status in ("failed", "partial"):
             warn(describe(report))
+    for line in describe_stale(reports):
+        warn(line)
     if {report.status for report in reports} != {"unchanged"}:
         warn(tally(reports))
-    return int(any(report.status == "failed" for report in reports))
+    return int(any(report.status in UNREAD for report in reports))

@@ -1,7 +1,7 @@
 """`index`, `remove` and `status`."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from threading import Event
@@ -12,8 +12,7 @@ from typer import Argument, Option
 import holdgaze
 from holdgaze.cli.options import IndexOption, JsonOption
 from holdgaze.cli.terminal import counted, progress_bar, short_path, show, show_json, warn
-from holdgaze.core.errors import HoldgazeError
-from holdgaze.core.records import FileReport
+from holdgaze.core.records import UNREAD, FileReport
 
 # A longer list of files that went well would bury those that didn't.
 _LISTED = 20
@@ -77,24 +76,20 @@ def index(
     if watch:
         with suppress(KeyboardInterrupt):
             _watch(target, paths, reports, as_json)
-    return int(not watch and any(report.status == "failed" for report in reports))
+    return int(not watch and any(report.status in UNREAD for report in reports))
 
 
 def _watch(
     target: "holdgaze.Index", paths: list[Path] | None, reports: Sequence[FileReport], as_json: bool
 ) -> None:
     from holdgaze.indexing.walk import absolute
-    from holdgaze.indexing.watching import changed_roots
+    from holdgaze.indexing.watching import Watcher
 
     given, shown = [*map(absolute, paths or ())], {each.path: each for each in reports}
-    warn("Watching for changes. Ctrl-C stops it.")
-    for roots in changed_roots(lambda: given or target._roots(), target.settings, Event()):
-        try:
-            with progress_bar() as progress:
-                reports = target.sync(roots, progress=progress)
-        except HoldgazeError as error:  # such as a folder that has just gone, or a full disk
-            warn(str(error))
-            continue
+
+    def sync(roots: list[Path]) -> list[FileReport]:
+        with progress_bar() as progress:
+            reports = target.sync(roots, progress=progress)
         # A file that is skipped or fails is reported by every sync, and shown once.
         news = [
             each
@@ -102,9 +97,15 @@ def _watch(
             if each.status in ("added", "updated", "removed")
             or (each.status != "unchanged" and each != shown.get(each.path))
         ]
-        shown |= {each.path: each for each in reports}
+        back = [e for e in reports if e.status == "unchanged" and e.path in shown]
+        news += [each for each in back if shown[each.path].status == "stale"]
+        shown.update({each.path: each for each in reports})
         if news:
             _show_changes(news, as_json, one_line=True)
+        return reports
+
+    warn("Watching for changes. Ctrl-C stops it.")
+    Watcher(lambda: given or target._roots(), sync, target._tidy, target.settings).run(Event())
 
 
 def remove(
@@ -132,15 +133,23 @@ def status(index: IndexOption = None, as_json: JsonOption = False) -> None:
         f"Format {held.format}; text: {held.embedder}; pictures: {held.picture_embedder}",
         "dim",
     )
-    for file in held.files:
-        if file.reason or len(held.files) <= _LISTED:
-            show(describe(file), "yellow" if file.reason else "")
+    _show_files(held.files)
 
 
 def describe(file: FileReport) -> str:
     size = f" ({counted(file.passages, 'passage')})" if file.passages else ""
     reason = f": {' '.join(file.reason.split())}" if file.reason else ""
     return f"{file.status:<8} {short_path(file.path)}{size}{reason}"
+
+
+def describe_stale(files: Sequence[FileReport]) -> Iterator[str]:
+    """Give a line for each reason, since a drive that is out makes all its files stale."""
+    by_reason = defaultdict(list)
+    for file in (each for each in files if each.status == "stale"):
+        by_reason[" ".join((file.reason or "").split())].append(file)
+    for reason, (first, *others) in by_reason.items():
+        more = f" and {len(others):,} more" if others else ""
+        yield f"stale    {short_path(first.path)}{more}, kept as last read: {reason}"
 
 
 def tally(reports: Sequence[FileReport]) -> str:
@@ -153,8 +162,13 @@ def _show_changes(reports: Sequence[FileReport], as_json: bool, *, one_line: boo
     if as_json:
         show_json({"files": [report.to_dict() for report in reports]}, one_line=one_line)
         return
-    changed = [report for report in reports if report.status != "unchanged"]
-    for report in changed:
-        if report.reason or len(changed) <= _LISTED:
-            show(describe(report), "yellow" if report.reason else "")
+    _show_files([report for report in reports if report.status != "unchanged"])
     show(tally(reports), "bold")
+
+
+def _show_files(files: Sequence[FileReport]) -> None:
+    for file in files:
+        if file.status != "stale" and (file.reason or len(files) <= _LISTED):
+            show(describe(file), "yellow" if file.reason else "")
+    for line in describe_stale(files):
+        show(line, "yellow")

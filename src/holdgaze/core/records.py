@@ -14,8 +14,9 @@ from holdgaze.core.tracks import Box, Recording, Track
 TITLE_SEPARATOR = " > "  # between the headings above a passage
 _NAMED_RUNS = 4
 FileStatus: TypeAlias = Literal[
-    "added", "updated", "unchanged", "removed", "partial", "skipped", "failed"
+    "added", "updated", "unchanged", "removed", "partial", "skipped", "failed", "stale"
 ]
+UNREAD = ("failed", "stale")  # should have been read, and was not. A stale file keeps its passages
 
 
 class Region(NamedTuple):

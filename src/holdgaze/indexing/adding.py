@@ -6,11 +6,11 @@ The index keeps their content, so that a rebuild can read them again.
 import hashlib
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePosixPath, PureWindowsPath
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, gettempdir
 
 from holdgaze import readers
 from holdgaze.core.errors import InputError
@@ -18,6 +18,7 @@ from holdgaze.core.filters import Metadata, checked_metadata
 from holdgaze.core.records import FileReport
 from holdgaze.core.settings import Settings
 from holdgaze.core.words import valid_unicode
+from holdgaze.core.writing import writing_to
 from holdgaze.indexing.preparing import content_of, prepare
 from holdgaze.indexing.recipe import Recipes
 from holdgaze.indexing.reconcile import Reconciler, report
@@ -61,7 +62,7 @@ def add(
     with writing(store, settings) as (store, manifest):
         before = store.file(id)
         known = _with_members(store, before) if before else []
-        run = Reconciler(store, manifest, settings, own, known)
+        run = Reconciler(store, manifest, settings, own, known, in_one_commit=True)
         with (
             closing(run.workers),
             _read(record, source, before, manifest, settings, own, run) as (file, read),
@@ -71,6 +72,9 @@ def add(
             if before and report(read.record, before).status == "unchanged":
                 read = read._replace(record=replace(read.record, modified=before.modified))
             run.add(file, read)
+        if reason := run.stale.get(id):
+            raise InputError(f"{id} was not added. {reason}")
+        run.note_stale()
         run.writer.finish_one()
         return next(each for each in run.reports if each.path == id)
 
@@ -110,9 +114,10 @@ def _read(
     own: OwnReaders,
     run: Reconciler,
 ) -> Iterator[tuple[Path, Content]]:
-    with TemporaryDirectory(prefix="holdgaze-") as folder:
-        file = Path(folder, f"document{record.added_as}")
-        file.write_bytes(source)
+    with ExitStack() as stack:
+        with writing_to(gettempdir()):
+            folder = stack.enter_context(TemporaryDirectory(prefix="holdgaze-"))
+            (file := Path(folder, f"document{record.added_as}")).write_bytes(source)
         recipe = Recipes(settings, (), manifest, own).for_file(file, "", before, is_foreign=True)
         record = replace(record, recipe=recipe)
         if reason := None if recipe["reader"] == "own" else readers.refusal(file):

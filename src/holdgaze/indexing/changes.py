@@ -20,14 +20,6 @@ def stamp(file: Path, attachments: Collection[str]) -> str:
     return " ".join(parts)
 
 
-def is_unmounted(missing: Path, device: int | None) -> bool:
-    """A drive that is taken out leaves an empty folder, on another device than its files were."""
-    with suppress(OSError):
-        folder = next(parent for parent in missing.parents if parent.is_dir())
-        return device not in (None, folder.stat().st_dev) and not any(folder.iterdir())
-    return False
-
-
 def digest(file: Path) -> str:
     with file.open("rb") as content:
         return hashlib.file_digest(content, "sha256").hexdigest()

@@ -15,9 +15,13 @@ class Known:
     """`own` are the suffixes for which the user has given a reader."""
 
     def __init__(
-        self, records: Sequence[FileRecord], recipes: Recipes, own: Collection[str]
+        self,
+        records: Sequence[FileRecord],
+        stale: Collection[str],
+        recipes: Recipes,
+        own: Collection[str],
     ) -> None:
-        self._recipes, self._own = recipes, own
+        self._stale, self._recipes, self._own = stale, recipes, own
         self._records = {each.path: each for each in records}
         self._members: dict[str | None, list[FileRecord]] = defaultdict(list)
         for each in records:
@@ -34,12 +38,11 @@ class Known:
         for member in self.members(record.path):
             yield from self.with_members(member)
 
-    def under(self, places: Iterable[str], but_not: Iterable[str]) -> Iterator[FileRecord]:
+    def under(self, places: Iterable[str]) -> Iterator[FileRecord]:
         """Without members, which go with their holders."""
-        wanted, unwanted = set(places), set(but_not)
+        wanted = set(places)
         for path, record in self._records.items():
-            own = () if record.inside in self._records else places_of(path)
-            if not wanted.isdisjoint(own) and unwanted.isdisjoint(own):
+            if record.inside not in self._records and not wanted.isdisjoint(places_of(path)):
                 yield record
 
     def needs_own_reader(self, record: FileRecord) -> bool:
@@ -53,6 +56,7 @@ class Known:
         """If its content is the same. A member may have been removed, or have a better reader."""
         return all(
             not self._recipes.is_outdated(each)
+            and not (each.inside and each.path in self._stale)
             and not readers.is_track_file(Path(each.path))  # whose video may have gone
             and len(self.members(each.path)) == (each.members or 0)
             for each in self.with_members(record)

@@ -11,9 +11,10 @@ from typing import TypeAlias
 
 from holdgaze import readers
 from holdgaze.core.progress import Progress, no_progress
-from holdgaze.core.records import Document, FileReport
+from holdgaze.core.records import Document, FileReport, Unread
 from holdgaze.core.settings import Settings
 from holdgaze.indexing import changes
+from holdgaze.indexing.absence import Absence
 from holdgaze.indexing.cluster import prepare_on_cluster
 from holdgaze.indexing.known import Known
 from holdgaze.indexing.preparing import Prepared, content_of, prepare
@@ -25,14 +26,16 @@ from holdgaze.indexing.walk import Found, own_folders, path_text, walk
 from holdgaze.indexing.worker import VANISHED
 from holdgaze.indexing.writer import Writer
 from holdgaze.readers.own import OwnReaders
-from holdgaze.store import Content, FileRecord, Manifest, Store
+from holdgaze.store import Content, FileRecord, Manifest, Store, sources
 
 _log = logging.getLogger(__name__)
 _Files: TypeAlias = Sequence[tuple[Path, FileRecord]]
 
 
-def report(record: FileRecord, before: FileRecord | None) -> FileReport:
-    """What happened to a file, given its record now and its record before."""
+def report(record: FileRecord, before: FileRecord | None, stale: str | None = None) -> FileReport:
+    """Say what happened to a file, given its record now, its record before and why it is stale."""
+    if stale:
+        return FileReport(record.path, "stale", record.passages, stale)
     if record.status != "added":
         return FileReport(record.path, record.status, record.passages, record.reason)
     if before is None:
@@ -53,18 +56,23 @@ class Reconciler:
         settings: Settings,
         own: OwnReaders,
         known: Sequence[FileRecord] | None = None,
+        *,
+        in_one_commit: bool = False,
     ) -> None:
         self._own = own
         self._store = store
         self._settings = settings
         self._manifest = manifest
-        self.writer = Writer(store, manifest, with_titles=bool(settings.picture_embedder))
+        with_titles = bool(settings.picture_embedder)
+        self.writer = Writer(store, manifest, with_titles=with_titles, in_one_commit=in_one_commit)
         self.workers = Workers(meanwhile=self.writer.commit_if_due)
         records = [each for each in store.files().values() if each.root] if known is None else known
         self._recipes = Recipes(settings, records, manifest, own)
-        self._known = Known(records, self._recipes, own)
+        self._stale_before = sources.stale(store)
+        self._known = Known(records, self._stale_before, self._recipes, own)
         self._twins = Twins(store, records, self._recipes)
         self._reports: dict[str, FileReport] = {}
+        self._gone: list[str] = []
         self._progress: Progress = no_progress
         self._done = self._total = 0
 
@@ -72,12 +80,23 @@ class Reconciler:
     def reports(self) -> list[FileReport]:
         return sorted(self._reports.values(), key=lambda each: each.path)
 
-    def run(self, roots: Sequence[Path], progress: Progress) -> list[FileReport]:
+    @property
+    def stale(self) -> dict[str, str]:
+        """Give the files that keep their earlier passages, each with the reason."""
+        return {e.path: e.reason or "" for e in self._reports.values() if e.status == "stale"}
+
+    def sync(self, roots: Sequence[Path], progress: Progress) -> None:
+        """Read what has changed under the roots. `finish` then removes what is gone."""
         self._progress = progress
         ours = own_folders(self._settings, self._store.location.path)
         found = {
             each.path: each for root in roots for each in walk(root, self._settings.ignore, ours)
         }
+        walked = [*map(path_text, roots)]
+        known = [*self._known.under(walked)]
+        absence = Absence(self._store, {*walked, *sources.every(self._store)}, found, known)
+        unreachable = absence.unreachable()
+        absence.note_drives(walked)
         videos = {each.file.with_suffix("") for each in found.values() if _is_recording(each.file)}
         changed = []
         for done, each in enumerate(found.values()):
@@ -91,24 +110,33 @@ class Reconciler:
                 changed.append((each.file, record))
         with closing(self.workers):
             self._index(changed, None, depth=0)
-        gone: list[str] = []
-        # A folder that can't be listed may still hold its files, so theirs stay.
-        unlisted = (path for path, each in found.items() if each.error)
-        for record in self._known.under(map(path_text, roots), but_not=unlisted):
-            if record.path in self._reports:
-                continue
-            if changes.is_unmounted(Path(record.path), record.device):
-                reason = "Its drive is not mounted, so its passages were kept."
-                self._reports[record.path] = FileReport(
-                    record.path, "failed", record.passages, reason
-                )
+        for record in (each for each in known if each.path not in self._reports):
+            if reason := unreachable.get(record.path):
+                self._keep(record, stale=reason)
             else:
-                gone += self._removed([record])
-        self.writer.finish(gone)
+                self._gone += self._removed([record])
+
+    def read_as(self, draft: Path, target: Found, progress: Progress) -> None:
+        """Read a file as the one whose place it is to take."""
+        self._progress, root = progress, path_text(target.root)
+        recipe = self._recipes.for_file(target.file, root, self._known.get(target.path))
+        record = self._hashed(draft, FileRecord(target.path, root, recipe=recipe))
+        if record and recipe["reader"] == "mail":  # which depends on its folder, so is read again
+            record = replace(record, digest="")
+        with closing(self.workers):
+            self._index([(draft, record)] if record else [], None, depth=0)
+
+    def finish(self) -> None:
+        self.writer.commit(self._gone)
+        self.note_stale()
+        self._store.tidy()
         for file in self.reports:
             level = logging.DEBUG if file.status == "unchanged" else logging.INFO
             _log.log(level, "%s %r %s", file.status, file.path, file.reason or "")
-        return self.reports
+
+    def note_stale(self) -> None:
+        unmet = {path: e for path, e in self._stale_before.items() if path not in self._reports}
+        sources.note_stale(self._store, unmet | self.stale)
 
     def add(
         self, file: Path, content: Content, allowance: Allowance | None = None, depth: int = 0
@@ -120,7 +148,9 @@ class Reconciler:
                 examined = [(own, self._examine_member(own, each)) for own, each in inner.members]
                 self._index([(own, each) for own, each in examined if each], allowance, depth + 1)
             content = content._replace(record=inner.holder)
-        self._store_one(content)
+            if inner.has_failed:
+                return self._store_unread(content)
+        return self._store_one(content)
 
     def _index(self, changed: _Files, allowance: Allowance | None, depth: int) -> None:
         to_read = []
@@ -134,7 +164,10 @@ class Reconciler:
             for _ in to_read:
                 self._progress("Indexing", self._done, self._total)
                 prepared = next(documents)
-                self.add(prepared.file, _as_read(prepared), allowance, depth)
+                if isinstance(prepared.document, Unread):
+                    self._store_unread(_as_read(prepared))
+                else:
+                    self.add(prepared.file, _as_read(prepared), allowance, depth)
                 self._done += 1
 
     def _prepare(self, files: _Files, *, is_scratch: bool) -> Generator[Prepared, None, None]:
@@ -152,14 +185,8 @@ class Reconciler:
         file, root, before = found.file, path_text(found.root), self._known.get(found.path)
         is_untouched = before and before.stamp == changes.stamp(file, before.attachments)
         if before and self._known.needs_own_reader(before):
-            reason = (
-                "It needs your own reader, so it was left as it was. Sync it from your program."
-            )
-            self._keep(before)
-            if not is_untouched:
-                self._reports[found.path] = FileReport(
-                    found.path, "failed", before.passages, reason
-                )
+            reason = "It needs your own reader. Sync it from your program."
+            self._keep(before, stale=None if is_untouched else reason)
             return None
         if before and is_untouched and self._known.is_up_to_date(before):
             self._keep(before)
@@ -178,7 +205,7 @@ class Reconciler:
         if before and self._known.is_same_member(before, file, hashed):
             self._keep(before)
             return None
-        return replace(hashed, device=None)
+        return hashed
 
     def _hashed(self, file: Path, record: FileRecord) -> FileRecord | None:
         """None if it can't be read, which is then recorded."""
@@ -190,19 +217,27 @@ class Reconciler:
                 record = replace(record, status="failed", reason=VANISHED)
             elif refusal := None if is_own and file.is_file() else readers.refusal(file):
                 record = replace(record, status="skipped", reason=refusal)
+                if not file.stat().st_size:  # so all that it holds is known
+                    self._store_one(Content(record))
+                    return None
             else:
-                status, digest = file.stat(), changes.digest(file)
-                return replace(
-                    record, digest=digest, modified=status.st_mtime, device=status.st_dev
-                )
+                return replace(record, modified=file.stat().st_mtime, digest=changes.digest(file))
         except OSError as error:
             reason = f"It can't be opened: {error.strerror}."
             record = replace(record, status="failed", reason=reason)
-        self._store_one(Content(record))
+        self._store_unread(Content(record))
         return None
 
-    def _keep(self, record: FileRecord) -> None:
-        self._reports |= {e.path: report(e, e) for e in self._known.with_members(record)}
+    def _store_unread(self, content: Content) -> None:
+        """Record why a file was not read, unless that would replace an earlier reading."""
+        before = self._known.get(content.record.path)
+        if before and (before.passages or before.members or before.recording):
+            self._keep(before, stale=content.record.reason)
+        else:
+            self._store_one(content)
+
+    def _keep(self, record: FileRecord, stale: str | None = None) -> None:
+        self._reports |= {e.path: report(e, e, stale) for e in self._known.with_members(record)}
 
     def _add_track_file(self, found: Found) -> None:
         reason = "It gives the tracks of the video beside it."

@@ -1,7 +1,8 @@
 """Writing the files inside an archive or a mail to a scratch folder, to be read as any others."""
 
+import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
@@ -33,6 +34,7 @@ class Allowance:
 class Unpacked:
     holder: FileRecord  # with how the unpacking went
     members: list[tuple[Path, FileRecord]]  # a record that has a `reason` could not be unpacked
+    has_failed: bool = False
 
 
 @contextmanager
@@ -40,9 +42,9 @@ def unpacked(
     file: Path, holder: FileRecord, ignore: Sequence[str], allowance: Allowance, depth: int
 ) -> Iterator[Unpacked]:
     """A member has the path `outer.zip/inner.pdf`, and its holder's metadata."""
-    with TemporaryDirectory(prefix="holdgaze-") as scratch:
-        folder, faults = Path(scratch).resolve(), {}
+    with ExitStack() as stack:
         try:
+            folder = Path(stack.enter_context(TemporaryDirectory(prefix="holdgaze-"))).resolve()
             if depth >= limits.FILES_IN_FILES:
                 raise TooLargeError(f"Its files are over {limits.FILES_IN_FILES} deep. Unpack it.")
             faults = _write(file, folder, allowance)
@@ -50,7 +52,9 @@ def unpacked(
             is_large = isinstance(error, TooLargeError)
             holder = replace(holder, status="skipped" if is_large else "failed", members=0)
             holder = replace(holder, status="partial") if holder.passages else holder
-            yield Unpacked(replace(holder, reason=_reason(error)), [])
+            if isinstance(error, OSError):  # which may pass, so it must not count as up to date
+                holder = replace(holder, stamp="")
+            yield Unpacked(replace(holder, reason=_reason(error)), [], has_failed=True)
             return
         members = []
         for found in walk(folder, ignore):
@@ -85,7 +89,8 @@ def _reason(error: Exception) -> str:
     if isinstance(error, HoldgazeError):
         return str(error)
     if isinstance(error, OSError) and error.strerror:
-        return f"It can't be unpacked to the temporary folder ({error.strerror})."
+        folder = tempfile.tempdir or "the temporary folder"
+        return f"It can't be unpacked to {folder} ({error.strerror})."
     return f"It can't be unpacked ({first_line(error)}). Get a new copy."
 
 

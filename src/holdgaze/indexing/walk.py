@@ -1,9 +1,11 @@
 """Listing the files under a folder."""
 
 import os
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 from pathspec import GitIgnoreSpec
 
@@ -11,6 +13,7 @@ from holdgaze.core.errors import InputError, first_line
 from holdgaze.core.settings import Settings, conversations_folder
 from holdgaze.readers.text import decode
 
+Paths: TypeAlias = Iterable[str | os.PathLike[str]]
 IGNORE_FILE = ".holdgazeignore"
 # What systems and programs leave beside people's files. A later `!pattern` takes one back.
 _CLUTTER = [
@@ -43,11 +46,19 @@ def path_text(path: Path) -> str:
     return os.fsencode(path.as_posix()).decode("utf-8", "backslashreplace")
 
 
-def absolute(path: str | os.PathLike[str]) -> Path:
+def on_disk(path: str) -> Path:
+    """Undo `path_text`."""
+    if "\\x" not in path or os.path.lexists(path):
+        return Path(path)
+    raw = re.sub(rb"\\x([89a-f][0-9a-f])", lambda code: bytes([int(code[1], 16)]), path.encode())
+    return Path(os.fsdecode(raw))
+
+
+def absolute(path: str | os.PathLike[str], here: Path = Path()) -> Path:
     """A folder's real path. A linked file keeps its own name, under which a walk would find it."""
     try:
-        path = Path(path).expanduser()
-        return path.parent.resolve() / path.name if path.is_file() else path.resolve()
+        path = here / Path(path).expanduser()
+        return path.parent.resolve() / path.name if os.path.isfile(path) else path.resolve()
     except (OSError, RuntimeError) as error:  # too long, or an unknown user's home
         raise InputError(f"That is no usable path ({first_line(error)[:80]}). Check it.") from error
 
@@ -76,8 +87,9 @@ def own_folders(settings: Settings, index: Path | str | None) -> list[Path]:
 
 def walk(root: Path, ignore: Sequence[str], passed_over: Sequence[Path] = ()) -> Iterator[Found]:
     """The files under `root`, in a fixed order. A linked folder is followed once."""
-    if not root.is_dir():
-        yield Found(root, root)
+    if not os.path.isdir(root):
+        if os.path.exists(root):
+            yield Found(root, root)
         return
     rules = _Rules(root, ignore)
     walked = set(passed_over)
@@ -86,7 +98,7 @@ def walk(root: Path, ignore: Sequence[str], passed_over: Sequence[Path] = ()) ->
         real = folder.resolve()
         # A link into the root would list its files twice, and one above it would never end.
         if real in walked or (
-            folder.is_symlink() and (real.is_relative_to(root) or root.is_relative_to(real))
+            os.path.islink(folder) and (real.is_relative_to(root) or root.is_relative_to(real))
         ):
             return False
         walked.add(real)
@@ -103,7 +115,7 @@ def walk(root: Path, ignore: Sequence[str], passed_over: Sequence[Path] = ()) ->
         ]
         for name in sorted(files):
             file = folder / name
-            leads_nowhere = file.is_symlink() and not file.exists()
+            leads_nowhere = os.path.islink(file) and not os.path.exists(file)
             if not (rules.ignores(f"{place}/{name}") or leads_nowhere):
                 yield Found(file, root)
     for error in errors:
@@ -119,7 +131,7 @@ class _Rules:
             self.enter(folder)
 
     def enter(self, folder: Path) -> None:
-        if os.path.isfile(file := folder / IGNORE_FILE):  # noqa: PTH113 (it never raises)
+        if os.path.isfile(file := folder / IGNORE_FILE):
             self._by_folder.append((folder, _patterns(decode(file).text.splitlines())))
 
     def ignores(self, path: str) -> bool:

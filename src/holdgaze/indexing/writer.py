@@ -38,8 +38,10 @@ def writing(store: Store, settings: Settings) -> Iterator[tuple[Store, Manifest]
 class Writer:
     """A file is in one batch, whole, and a batch is one commit."""
 
-    def __init__(self, store: Store, manifest: Manifest, *, with_titles: bool) -> None:
-        self._store = store
+    def __init__(
+        self, store: Store, manifest: Manifest, *, with_titles: bool, in_one_commit: bool = False
+    ) -> None:
+        self._store, self._in_one_commit = store, in_one_commit
         self._manifest, self._with_titles = manifest, with_titles
         self._commits = 0
         self._start_batch()
@@ -55,7 +57,7 @@ class Writer:
     ) -> None:
         """A passage that the file had before keeps its vectors. `removing` shares its commit."""
         self._removed += removing
-        if replacing and replacing.passages and content.entries:
+        if replacing and replacing.passages and replacing.status != "failed" and content.entries:
             stored = (each for _, own in self._store.contents([replacing.path]) for each in own)
             known = {embedded_from(each): each.vectors for each in stored if each.vectors}
             content = content._replace(
@@ -76,23 +78,22 @@ class Writer:
         """The first batches are small, so that their files can be searched while more are read."""
         share = 2.0 ** min(self._commits - _DOUBLINGS, 0)
         is_late = time.monotonic() - self._started > share * _BATCH_SECONDS
-        if self._batch and (is_late or self._size >= share * _BATCH_PASSAGES):
-            self._commit()
+        is_due = is_late or self._size >= share * _BATCH_PASSAGES
+        if self._batch and is_due and not self._in_one_commit:
+            self.commit()
             if self._commits % _COMMITS_BETWEEN_COMPACTIONS == 0:
                 self._store.compact()
 
     def finish(self, removed: Sequence[str] = ()) -> None:
-        self._commit(removed)
-        if self._commits or self._store.needs_compacting():  # as a killed run leaves it
-            self._store.compact()
+        self.commit(removed)
+        self._store.tidy()
 
     def finish_one(self) -> None:
         """For a caller that adds a document at a time: compacting costs far more than a commit."""
-        self._commit()
-        if self._store.needs_compacting(_UNINDEXED_ROWS):
-            self._store.compact()
+        self.commit()
+        self._store.tidy(_UNINDEXED_ROWS)
 
-    def _commit(self, removed: Sequence[str] = ()) -> None:
+    def commit(self, removed: Sequence[str] = ()) -> None:
         removed = [*self._removed, *removed]
         entries = [own.entries for own in self._batch]
         embedded = embed_each(self._manifest, entries, with_titles=self._with_titles)

@@ -66,7 +66,7 @@ def walk(store: Store, query: str, hits: Sequence[Hit]) -> dict[str, Reach]:
 
     names = {key for seed in seeds.values() for key in seed.names}
     phrases = {key for seed in seeds.values() for key in seed.phrases}
-    graph = _Graph(store.count())
+    graph = _Graph(max(store.count(), 1))  # the hits may have been removed meanwhile
     graph.add(store.linked("subject", names | phrases, _NEIGHBOURS))
     graph.add(store.linked("entities", names, _NEIGHBOURS))
     masses, paths = graph.rank([seed.node(graph.about) for seed in seeds.values()], start)

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from tempfile import gettempdir
 from typing import Any
 
 from fastapi import FastAPI, Request
@@ -12,8 +13,9 @@ from starlette.requests import ClientDisconnect
 
 from holdgaze.core.errors import HoldgazeError, InputError, NotFoundError, TooLargeError
 from holdgaze.core.jobs import StoppedError
+from holdgaze.core.writing import NO_ROOM, no_room
 from holdgaze.server.lanes import BusyError
-from holdgaze.server.library import ConflictError
+from holdgaze.server.uploads import ConflictError
 
 _RETRY_SECONDS = "5"
 _TYPE_NAME = re.compile(r"\[|\bstr$")
@@ -69,6 +71,8 @@ def _described(error: Exception) -> tuple[int, str]:
     for kind, status in _STATUSES.items():
         if isinstance(error, kind):
             return status, str(error)
+    if isinstance(error, OSError) and error.errno in NO_ROOM:  # other writes name their folder
+        return 503, no_room(error.filename or gettempdir(), error.strerror)
     return 500, "The server failed. See its log."
 
 

@@ -1,10 +1,12 @@
 """REST: the library's files, and the passages and pages that citations point to."""
 
 import mimetypes
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
 import anyio
+import anyio.to_thread
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import FileResponse
 
@@ -12,6 +14,7 @@ from holdgaze import readers
 from holdgaze.core.errors import InputError, NotFoundError
 from holdgaze.core.pictures import to_jpeg
 from holdgaze.core.records import Passage
+from holdgaze.core.writing import writing_to
 from holdgaze.server import shapes
 from holdgaze.server.service import Served
 
@@ -52,10 +55,15 @@ async def upload(
     """
     if request.headers.get("content-type", "").lower().startswith("multipart/"):
         raise InputError("The body must be the file itself, not a form. With curl, use -T FILE.")
-    with service.lanes.uploading.one(), service.library.draft(name) as draft:
-        async with await anyio.open_file(draft, "wb") as file:
-            async for chunk in request.stream():
-                await file.write(chunk)
+    uploads = service.library.uploads
+    with service.lanes.uploading.one(), uploads.draft(name) as draft:
+        with writing_to(uploads.folder):
+            async with await anyio.open_file(draft, "wb") as file:
+                async for chunk in request.stream():
+                    await file.write(chunk)
+                await file.flush()
+                # Some file systems say only now that they are full.
+                await anyio.to_thread.run_sync(os.fsync, file.wrapped.fileno())
         lane = service.lanes.indexing
         return {
             "files": await lane.run(

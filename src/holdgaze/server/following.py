@@ -1,53 +1,51 @@
-"""Keeping a served index matching its folders."""
+"""Keeping a served index matching its folders, and cleaning it up."""
 
 import asyncio
-import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import Future
 from contextlib import asynccontextmanager, suppress
-from functools import partial
-from pathlib import Path
-from threading import Event
+from threading import Event, Thread
+from typing import Any, TypeVar
 
-from holdgaze.core.errors import HoldgazeError
-from holdgaze.indexing.watching import changed_roots
+from holdgaze.indexing.watching import Watcher
 from holdgaze.server.lanes import BusyError
 from holdgaze.server.service import Service
 
-_log = logging.getLogger(__name__)
-_RETRY_SECONDS = 60
+_Result = TypeVar("_Result")
+_PATIENCE_SECONDS = 2  # for the watcher to end, which a drive that hangs may keep it from
 
 
 @asynccontextmanager
 async def following(service: Service) -> AsyncIterator[None]:
-    """Not for an index in S3, where every server would do the same work."""
-    stop = Event()
-    is_on = service.settings.watch and not isinstance(service.settings.index, str)
-    task = asyncio.create_task(_follow(service, stop)) if is_on else None
+    """Watch no folder for an index in S3, where every server would do the same work."""
+    library, settings, stop = service.library, service.settings, Event()
+    loop = asyncio.get_running_loop()
+    under_way: list[Future[Any]] = []
+
+    async def when_free(work: Callable[[], _Result]) -> _Result:
+        while True:
+            with suppress(BusyError):
+                return await service.lanes.indexing.run(work)
+            await asyncio.sleep(1)
+
+    def in_turn(work: Callable[[], _Result]) -> _Result:
+        """Run it in the lane of the uploads, so that it never meets one half done."""
+        under_way[:] = [future := asyncio.run_coroutine_threadsafe(when_free(work), loop)]
+        return future.result()
+
+    is_on = settings.watch and not isinstance(settings.index, str)
+    library.watcher = Watcher(
+        library.roots if is_on else list,
+        lambda roots: in_turn(lambda: library.follow(roots)),
+        lambda: in_turn(service.index._tidy),
+        settings,
+    )
+    thread = Thread(target=library.watcher.run, args=(stop,), name="holdgaze-watch", daemon=True)
+    thread.start()
     try:
         yield
     finally:
         stop.set()
-        if task:
-            task.cancel()
-            with suppress(asyncio.CancelledError):
-                await task
-
-
-async def _follow(service: Service, stop: Event) -> None:
-    while True:
-        due = changed_roots(service.library.roots, service.settings, stop)
-        try:
-            while roots := await asyncio.to_thread(partial(next, due, [])):
-                await _sync(service, roots)
-        except (HoldgazeError, OSError) as error:
-            _log.warning("The folders' changes were not indexed. %s", error)
-        await asyncio.sleep(_RETRY_SECONDS)
-
-
-async def _sync(service: Service, roots: list[Path]) -> None:
-    """In the lane of the uploads, so that it never meets one half done."""
-    while True:
-        with suppress(BusyError):
-            await service.lanes.indexing.run(lambda: service.library.follow(roots))
-            return
-        await asyncio.sleep(1)
+        for future in under_way:
+            future.cancel()
+        await asyncio.to_thread(thread.join, _PATIENCE_SECONDS)

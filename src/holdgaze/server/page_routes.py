@@ -1,5 +1,6 @@
 """What the page needs of the library beyond the REST API."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,6 +9,7 @@ from pydantic import BaseModel, Field
 
 from holdgaze import readers
 from holdgaze.core.pictures import data_url
+from holdgaze.indexing.walk import path_text
 from holdgaze.server import shapes
 from holdgaze.server.data_urls import pictures_in
 from holdgaze.server.files import shown_passage
@@ -29,21 +31,24 @@ class _Photo(BaseModel):
 
 @router.get("/folders")
 async def folders(service: Served) -> Any:
-    roots = await service.lanes.reading.run(service.library.roots)
-    others = (root for root in roots if root != service.library.uploads_folder)
-    return {
-        "folders": [
-            {"path": root.as_posix(), "exists": root.exists()}
+    library = service.library
+
+    def listed() -> list[dict[str, Any]]:
+        others = (root for root in library.roots() if root != library.uploads_folder)
+        return [
+            {"path": path_text(root), "exists": os.path.exists(root)}  # noqa: PTH110 (never raises)
             for root in others
-            if not root.is_file()
+            if not os.path.isfile(root)  # noqa: PTH113
         ]
-    }
+
+    warning = library.watcher and library.watcher.fault
+    return {"folders": await service.lanes.reading.run(listed), "warning": warning}
 
 
 @router.post("/folders")
 async def add_folder(body: _Folder, request: Request, service: Served) -> Any:
     folder = addable(body.path, request, service.settings)
-    reports = await service.lanes.indexing.run(lambda: service.library.sync_some(folder))
+    reports = await service.lanes.indexing.run(lambda: service.library.sync(folder))
     return {"files": [report.to_dict() for report in reports]}
 
 

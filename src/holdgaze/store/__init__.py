@@ -1,6 +1,7 @@
 """The index as it is stored. Nothing outside this package knows LanceDB."""
 
-from holdgaze.store import salvage, sources
+from holdgaze.store import notes, salvage, sources
+from holdgaze.store.faults import DamagedError
 from holdgaze.store.layout import (
     FORMAT,
     Content,
@@ -21,6 +22,7 @@ from holdgaze.store.table import Store
 __all__ = [
     "FORMAT",
     "Content",
+    "DamagedError",
     "Entry",
     "FileRecord",
     "Manifest",
@@ -32,6 +34,7 @@ __all__ = [
     "locate",
     "narrowed",
     "neighbour_id",
+    "notes",
     "salvage",
     "sources",
     "stored_table",

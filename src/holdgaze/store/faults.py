@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from traceback import walk_tb
 
 from holdgaze.core.errors import HoldgazeError, InputError, first_line
+from holdgaze.core.writing import NO_ROOM, no_room
 
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _NOT_ALLOWED = (errno.EACCES, errno.EROFS, errno.EMFILE)
 _SOURCE_FILE = re.compile(r",? \S+\.rs:\d+:\d+|(?i:lance ?error)(\(\w+\))?: ")
 
@@ -29,13 +29,12 @@ def explained(index: object) -> Iterator[None]:
     except (OSError, RuntimeError, ValueError) as error:
         modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_tb(error.__traceback__))
         is_lances = any(name.startswith(("lancedb", "pyarrow")) for name in modules)
-        for code in (*_NO_ROOM, *_NOT_ALLOWED * is_lances):
-            if os.strerror(code) in str(error) or f"os error {code})" in str(error):
-                fix = "Free some space" if code in _NO_ROOM else "Put that right"
-                raise HoldgazeError(
-                    f"The index at {index} can't be used ({os.strerror(code)}). "
-                    f"{fix}, and run it again. What it held is kept."
-                ) from error
+        for code in (*NO_ROOM, *_NOT_ALLOWED * is_lances):
+            if (cause := os.strerror(code)) in str(error) or f"os error {code})" in str(error):
+                message = f"The index at {index} can't be used ({cause}). Put that right."
+                if code in NO_ROOM:
+                    message = no_room(f"the index at {index}", cause)
+                raise HoldgazeError(message) from error
         if not is_lances:
             raise
         raise DamagedError(index, _SOURCE_FILE.sub("", first_line(error))[:200]) from error

@@ -3,14 +3,14 @@
 import json
 import time
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import Any
 
 from holdgaze.store.faults import DamagedError
 from holdgaze.store.location import Bucket, Folder
 
 FIRST = "passages"
-# What a commit or a rebuild replaced stays this long, for searches that are under way.
+# What a commit or a rebuild replaced stays this long, for searches and copies under way.
 GRACE = timedelta(minutes=10)
 _POINTER, SOURCES = "table", "sources"
 
@@ -50,15 +50,6 @@ def drop_unused(location: Folder | Bucket) -> None:
         was_abandoned = name > pointer["name"] and not location.is_shared
         if was_replaced or was_abandoned:
             location.drop(name)
-
-
-def age_to_keep(table: Any) -> timedelta:
-    """LanceDB dates a version by when it was made. One is in use until the next is made."""
-    made = sorted(version["timestamp"].timestamp() for version in table.list_versions())
-    now = datetime.now().timestamp()
-    in_use = max((at for at in made if at < now - GRACE.total_seconds()), default=now)
-    # It measures the age only after compacting, which may take minutes.
-    return timedelta(seconds=now - in_use) + GRACE
 
 
 def _names(location: Folder | Bucket) -> list[str]:

@@ -23,16 +23,17 @@ def unindexed_words(table: Any) -> list[str]:
     return [column for column in WORD_COLUMNS if column not in indexed]
 
 
-def index_words(table: Any) -> None:
+def index_words(table: Any, *, again: bool = False) -> None:
     # The words are already split and folded. The store only stems those that are no names.
-    for column in filter(table.schema.names.__contains__, unindexed_words(table)):
+    columns = WORD_COLUMNS if again else unindexed_words(table)
+    for column in filter(table.schema.names.__contains__, columns):
         config = lancedb().index.FTS(
             base_tokenizer="whitespace",
             stem=column == "keywords",
             remove_stop_words=False,
             max_token_length=100,
         )
-        table.create_index(column, config=config)
+        table.create_index(column, config=config, replace=True)
 
 
 def index_the_rest(table: Any) -> None:

@@ -60,7 +60,7 @@ class FileRecord:
     reason: str | None = None
     passages: int = 0
     modified: float | None = None
-    device: int | None = None  # tells a deleted file from one whose drive is not mounted
+    device: int | None = None  # no longer written. In an older index, all that tells of its drive
     recording: Recording | None = None
     metadata: dict[str, Any] = field(default_factory=dict)
     added_as: str | None = None  # for what was given to `add`, the suffix that it is read by

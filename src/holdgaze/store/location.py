@@ -4,15 +4,15 @@ import os
 import re
 import shutil
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
-from holdgaze.core.errors import InputError, first_line
-from holdgaze.core.writing import write_whole
+from holdgaze.core.errors import HoldgazeError, InputError, first_line
+from holdgaze.core.writing import NO_ROOM, no_room, write_whole
 from holdgaze.store.faults import DamagedError, explained
 from holdgaze.store.lance import lancedb
 
@@ -29,6 +29,8 @@ class Folder:
 
     def __init__(self, path: Path) -> None:
         self.path = path.expanduser().absolute()
+        if file := next(filter(os.path.isfile, (self.path, *self.path.parents)), None):
+            raise InputError(f"{file} is a file, and an index is a folder. Check --index.")
         self._lock = FileLock(self.path / "write.lock")
 
     def __str__(self) -> str:
@@ -37,12 +39,12 @@ class Folder:
     def connect(self) -> Any:
         return lancedb().connect(self.path, read_consistency_interval=_ALWAYS_FRESH)
 
-    def open(self, table: str) -> Any:
+    def open(self, table: str, version: int | None = None) -> Any:
         """None if there is no such table. Nothing is created."""
         if not any((self.path / f"{table}.lance").glob("_versions/*.manifest")):
             return None
         with self.explained():
-            return self.connect().open_table(table)
+            return self.connect().open_table(table, version=version)
 
     def tables(self) -> list[str]:
         return [folder.stem for folder in self.path.glob("*.lance")]
@@ -57,9 +59,11 @@ class Folder:
     def turn(self, *, wait: bool = True) -> Iterator[None]:
         """To write. The system frees the lock if its holder is killed."""
         try:
-            self.path.mkdir(parents=True, exist_ok=True)
+            self.path.mkdir(0o700, parents=True, exist_ok=True)  # it holds the files' text
             self._lock.acquire(blocking=wait)
         except OSError as error:
+            if error.errno in NO_ROOM:
+                raise HoldgazeError(no_room(f"the index at {self}", error.strerror)) from error
             raise InputError(
                 f"The index can't be written at {self} ({error.strerror}). "
                 "Choose another folder with --index."
@@ -69,6 +73,19 @@ class Folder:
                 yield
         finally:
             self._lock.release()
+
+    @contextmanager
+    def undoing(self, table: str) -> Iterator[None]:
+        """Delete the files of a write that fails before it commits, as on a full disk."""
+        folder = self.path / f"{table}.lance"
+        before = {*folder.glob("*/*")}
+        try:
+            yield
+        except _FAILURES:
+            made = {*folder.glob("*/*")} - before
+            for file in () if any(each.suffix == ".manifest" for each in made) else made:
+                shutil.rmtree(file) if file.is_dir() else file.unlink()
+            raise
 
     def read_json(self, name: str) -> bytes | None:
         file = self.path / f"{name}.json"
@@ -95,9 +112,10 @@ class Bucket:
             self._url, read_consistency_interval=_ALWAYS_FRESH, storage_options=_s3_options()
         )
 
-    def open(self, table: str) -> Any:
+    def open(self, table: str, version: int | None = None) -> Any:
         with self.explained():
-            return self.connect().open_table(table) if table in self.tables() else None
+            is_there = table in self.tables()
+            return self.connect().open_table(table, version=version) if is_there else None
 
     def tables(self) -> list[str]:
         try:
@@ -121,6 +139,9 @@ class Bucket:
 
     def turn(self, *, wait: bool = True) -> AbstractContextManager[None]:
         return self.explained()
+
+    def undoing(self, table: str) -> AbstractContextManager[None]:
+        return nullcontext()
 
     def read_json(self, name: str) -> bytes | None:
         table = self.open(name)

@@ -1,37 +1,72 @@
 """The files and folders that were given to `sync`, noted beside the table so as to outlast it."""
 
-import json
-from collections.abc import Iterable
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import asdict
-from typing import Any
+from pathlib import Path
 
-from holdgaze.store import generations
+from holdgaze.core.settings import Settings, uploads_folder
+from holdgaze.store import notes
+from holdgaze.store.generations import SOURCES
 from holdgaze.store.layout import Manifest
 from holdgaze.store.table import Store
 
+_STALE = "stale"
+
 
 def every(store: Store) -> set[str]:
-    """Those that are empty too. An older index has them only in its files' records."""
+    """List the roots, empty ones too. An older index has them only in its files' records."""
     return noted(store) | {each.root for each in store.files().values() if each.root}
 
 
 def noted(store: Store) -> set[str]:
-    return set(_notes(store).get("roots", ()))
+    return set(notes.read(store.location, SOURCES).get("roots", ()))
 
 
 def noted_manifest(store: Store) -> Manifest | None:
-    return Manifest(**values) if (values := _notes(store).get("manifest")) else None
+    values = notes.read(store.location, SOURCES).get("manifest")
+    return Manifest(**values) if values else None
 
 
 def note(store: Store, roots: Iterable[str]) -> None:
-    manifest = store.manifest()
-    notes = {"roots": sorted(roots), "manifest": manifest and asdict(manifest)}
-    if notes != _notes(store):
-        store.location.write_json(generations.SOURCES, json.dumps(notes))
+    manifest, folder = store.manifest(), store.location.path
+    values = {
+        "roots": sorted(roots),
+        "manifest": manifest and asdict(manifest),
+        "index": folder and folder.resolve().as_posix(),
+    }
+    notes.write(store.location, SOURCES, values)
 
 
-def _notes(store: Store) -> dict[str, Any]:
-    with suppress(ValueError, TypeError):
-        return dict(json.loads(store.location.read_json(generations.SOURCES) or "{}"))
-    return {}
+def displaced(store: Store) -> dict[str, str]:
+    """Give the place that each root would have now, had it moved along with the index."""
+    if not store.location.path:
+        return {}
+    here, values = store.location.path.resolve(), notes.read(store.location, SOURCES)
+    roots = values.get("roots", ())
+    # Where no place was noted, the uploads beside the index still give it away.
+    uploads = uploads_folder(Settings.model_construct(index=here))
+    beside = (
+        Path(e).with_name(here.name) for e in roots if uploads and Path(e).name == uploads.name
+    )
+    earlier = Path(values.get("index") or next(beside, here))
+    places = {}
+    for root in roots if earlier != here else ():
+        with suppress(ValueError):  # on Windows, no relative path leads to another drive
+            places[root] = Path(os.path.normpath(here / os.path.relpath(root, earlier))).as_posix()
+    return {root: place for root, place in places.items() if place != root}
+
+
+def stale(store: Store) -> dict[str, str]:
+    """Give the files that the last sync could not reach or read, each with the reason."""
+    by_reason = notes.read(store.location, _STALE)
+    return {path: reason for reason, paths in by_reason.items() for path in paths}
+
+
+def note_stale(store: Store, reasons: Mapping[str, str]) -> None:
+    by_reason = defaultdict(list)
+    for path, reason in sorted(reasons.items()):
+        by_reason[reason].append(path)
+    notes.write(store.location, _STALE, by_reason)

@@ -82,7 +82,9 @@ class _Subset(Store):
     @cached_property
     def _own_words(self) -> Any:
         columns = [*filter(self._has, ["id", *indexes.WORD_COLUMNS])]
-        rows = self._table.search().where(self._among(PASSAGES)).select(columns).to_arrow()
+        rows = self._read(
+            self._table.search().where(self._among(PASSAGES)).select(columns).to_arrow
+        )
         table = lancedb().connect("memory://").create_table("words", rows)
         indexes.index_words(table)
         return table

@@ -1,5 +1,6 @@
 """Reading and writing the index's table."""
 
+import logging
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -14,7 +15,7 @@ from holdgaze.core.errors import HoldgazeError, InputError, first_line
 from holdgaze.core.tables import StoredTable, Table
 from holdgaze.core.tracks import Track
 from holdgaze.core.words import terms
-from holdgaze.store import commits, generations, indexes, layout
+from holdgaze.store import commits, generations, indexes, layout, upkeep
 from holdgaze.store.faults import DamagedError
 from holdgaze.store.lance import lancedb, one_of
 from holdgaze.store.layout import (
@@ -32,6 +33,10 @@ from holdgaze.store.migrations import upgraded
 
 _Read = TypeVar("_Read")
 PASSAGES = "text IS NOT NULL"
+# LanceDB caches what it reads of each version, up to 7 GB, until the table is opened afresh.
+_VERSIONS_CACHED = 32
+_TRACKS_AT_ONCE, _FILES_AT_ONCE = 256, 200
+_log = logging.getLogger(__name__)
 
 
 class Store:
@@ -50,21 +55,38 @@ class Store:
         self.location = locate(index)
         self._name = name  # of its table. Until that is opened, None for whichever is the index
         self._opened: Any = None
+        self._first_version: int | None = None
         self._remembered: dict[object, tuple[int, Any]] = {}  # with the version that it is of
 
     def through(self, adapter: Path) -> "Store":
         return Store(self.location.path or str(self.location), adapter, self._name)
 
     def current(self) -> "Store":
-        """This one, or the one that a rebuild has put in its place."""
+        """Give this one, unless a rebuild has replaced it or its cache is mostly out of date."""
         name = generations.current(self.location)
-        return self if self._name in (None, name) else self._other(name)
+        if self._name not in (None, name):
+            return self._other(name)
+        if self._opened is None:
+            return self
+        version = self.version
+        self._first_version = self._first_version or version
+        return self if version - self._first_version < _VERSIONS_CACHED else self._other(name)
 
-    def successor(self, manifest: Manifest, files: Iterable[Content]) -> "Store":
-        """A new table, which no search sees until it is published."""
-        new = self._other(generations.new_name())
-        new.create(manifest, files)
-        return new
+    def require_current(self) -> None:
+        """Refuse a write that a rebuild may have missed, which only a lock would rule out."""
+        if self.location.is_shared and self._name not in (None, generations.current(self.location)):
+            raise HoldgazeError(f"The index at {self.location} was rebuilt meanwhile. Try again.")
+
+    @contextmanager
+    def successor(self, manifest: Manifest, files: Iterable[Content]) -> Iterator["Store"]:
+        """Make a table that no search sees until it is published, and that goes if it never is."""
+        name = generations.new_name()
+        try:
+            (new := self._other(name)).create(manifest, files)
+            yield new
+        finally:
+            if generations.current(self.location) != name:
+                self.location.drop(name)
 
     def publish(self) -> None:
         generations.point_to(self.location, self._name or generations.FIRST)
@@ -137,8 +159,14 @@ class Store:
             return int(self._table.version)
 
     def _rows(self, search: Any) -> list[dict[str, Any]]:
+        return self._read(lambda: list(search.to_list()))
+
+    def _read(self, read: Callable[[], _Read]) -> _Read:
+        """Read a second time if need be, since an erasure may delete the version in use."""
+        with suppress(DamagedError), self.location.explained():
+            return read()
         with self.location.explained():
-            return list(search.to_list())
+            return read()
 
     def _where(self, condition: str, columns: Sequence[str] | None = None) -> list[dict[str, Any]]:
         search = self._table.search().where(condition)
@@ -148,8 +176,7 @@ class Store:
         """For what takes a whole column to read, and is asked by every question."""
         version, known = self.version, self._remembered.get(what)
         if known is None or known[0] != version:
-            with self.location.explained():
-                known = self._remembered[what] = version, read()
+            known = self._remembered[what] = version, self._read(read)
         return cast(_Read, known[1])
 
     def files(self) -> dict[str, FileRecord]:
@@ -179,7 +206,7 @@ class Store:
     def stored_tables(self, path: str) -> list[StoredTable]:
         owned = f"{one_of('file_id', [file_id(path)])} AND typed_table IS NOT NULL"
         rows = self._where(owned, ["id", "typed_table", "table_rows"])
-        rows.sort(key=lambda row: (len(row["id"]), row["id"]))
+        rows.sort(key=_in_order)
         return [StoredTable(layout.to_table(row), row["table_rows"]) for row in rows]
 
     def table_rows(self, id: str) -> bytes:
@@ -205,11 +232,12 @@ class Store:
 
     def tracks(self, path: str) -> Iterator[Track]:
         """A video's, a batch in memory at a time."""
-        search = self._table.search().where(
-            f"{one_of('file_id', [file_id(path)])} AND track IS NOT NULL"
-        )
-        for batch in search.select(["track", "label", "sightings"]).to_batches(256):
-            yield from map(layout.to_track, batch.to_pylist())
+        rows = self._where(f"{one_of('file_id', [file_id(path)])} AND track IS NOT NULL", ["id"])
+        ids = [row["id"] for row in sorted(rows, key=_in_order)]
+        for start in range(0, len(ids), _TRACKS_AT_ONCE):
+            some = one_of("id", ids[start : start + _TRACKS_AT_ONCE])
+            rows = self._where(some, ["id", "track", "label", "sightings"])
+            yield from map(layout.to_track, sorted(rows, key=_in_order))
 
     def count(self, kind: VectorKind | None = None) -> int:
         """How many passages there are, or how many have this kind of vector."""
@@ -224,12 +252,25 @@ class Store:
             return
         owners = one_of("file_id", map(file_id, paths))
         rows = self._where(f"{owners} AND (file IS NOT NULL OR {PASSAGES})")
-        rows.sort(key=lambda row: (row["file_id"], len(row["id"]), row["id"]))
+        rows.sort(key=lambda row: (row["file_id"], _in_order(row)))
         for _, (record, *passages) in groupby(rows, lambda row: row["file_id"]):
             yield (
                 layout.to_record(record),
                 [layout.to_entry(row) for row in passages],
             )
+
+    def copies(self, paths: Sequence[str]) -> Iterator[Content]:
+        """Give each stored file with all that came from it, ready to be committed again."""
+        for start in range(0, len(paths), _FILES_AT_ONCE):
+            with_tables = {table.path for table in self.tables()}
+            for record, entries in self.contents(paths[start : start + _FILES_AT_ONCE]):
+                yield Content(
+                    record,
+                    entries,
+                    [*self.tracks(record.path)] if record.recording else [],
+                    self.stored_tables(record.path) if record.path in with_tables else [],
+                    self.source(record.path) if record.added_as else None,
+                )
 
     def entries(self, ids: Iterable[str]) -> list[Entry]:
         rows = self._where(one_of("id", ids))
@@ -280,14 +321,15 @@ class Store:
         return search.nprobes(indexes.PROBES)
 
     @contextmanager
-    def writing(self) -> Iterator["Store"]:
+    def writing(self, *, wait: bool = True) -> Iterator["Store"]:
         """In a folder, this waits for any other writer, which may have been a rebuild."""
-        with self.location.turn():
+        with self.location.turn(wait=wait):
             store = self.current()
             if store._table is not None:
                 store._upgrade()
                 generations.drop_unused(self.location)
             yield store
+            store.require_current()
 
     @contextmanager
     def rebuilding(self) -> Iterator[None]:
@@ -298,9 +340,9 @@ class Store:
 
     def check(self) -> None:
         """Raise DamagedError unless its data and its indexes can be read."""
-        with self.location.explained():
-            # Opened afresh, since what was read before is cached.
-            indexes.read_through(self.location.open(self._name or generations.FIRST))
+        # Opened afresh, since what was read before is cached.
+        name = self._name or generations.FIRST
+        self._read(lambda: indexes.read_through(self.location.open(name)))
 
     def create(
         self, manifest: Manifest, files: Iterable[Content] = (), *, afresh: bool = True
@@ -311,6 +353,8 @@ class Store:
         try:
             self._write_table(data, "overwrite" if afresh else "create")
             indexes.index_words(self._opened)
+            if self._name == generations.FIRST:
+                upkeep.note_clean(self.location)
         except (OSError, RuntimeError, ValueError):
             if afresh or not self.location.is_shared or self._table is None:
                 raise
@@ -323,14 +367,30 @@ class Store:
 
     def commit(self, files: Sequence[Content], removed: Sequence[str] = ()) -> None:
         """Replace these files' rows and drop those of the `removed` paths, all or nothing."""
-        commits.commit(self._table, files, removed, is_shared=self.location.is_shared)
+        with self.location.undoing(self._name or generations.FIRST):
+            commits.commit(self._table, self.location, files, removed)
 
     def compact(self) -> None:
-        commits.compact(self._table, is_shared=self.location.is_shared)
+        with self._upkeep():
+            upkeep.compact(self._table, self.location)
 
-    def needs_compacting(self, tolerated: int = 0) -> bool:
-        """Whether more rows than that are in no index yet. Each search reads them all."""
-        return any(
-            self._table.index_stats(index.name).num_unindexed_rows > tolerated
-            for index in self._table.list_indices()
-        )
+    def tidy(self, tolerated_rows: int = 0) -> None:
+        """Compact the table, and erase removed text, if either is due."""
+        with self._upkeep():
+            upkeep.tidy(self._table, self.location, tolerated_rows)
+
+    @contextmanager
+    def _upkeep(self) -> Iterator[None]:
+        """Only warn of a full disk or a lost race: what was committed stands, and this can wait."""
+        try:
+            with self.location.explained(), self.location.undoing(self._name or generations.FIRST):
+                yield
+        except DamagedError:
+            raise
+        except HoldgazeError as error:
+            _log.warning("The index's clean-up is put off. %s", error)
+
+
+def _in_order(row: dict[str, Any]) -> tuple[int, str]:
+    """Sort one file's rows of a kind by the number that ends their ids."""
+    return len(row["id"]), row["id"]

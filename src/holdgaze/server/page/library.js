@@ -12,16 +12,20 @@ const LISTED_AT_ONCE = 300;
 const REFRESH_MS = 5000; // the server indexes its folders' changes by itself
 const STATUSES = {
   failed: ["Failed", "bad"],
+  stale: ["Out of date", "bad"],
   partial: ["Partly read", "warn"],
   skipped: ["Skipped", "warn"],
   added: ["Indexed", "good"],
 };
 let listed = LISTED_AT_ONCE;
 let drawn = "";
+const warningNotice = element("p.notice.bad", { role: "alert", hidden: true });
+byId("outcomes").before(warningNotice);
 
 library.addEventListener("change", () => {
-  const { files, folders, upload_mib, fault } = library;
+  const { files, folders, upload_mib, fault, warning } = library;
   if (fault) return tell(fault, "bad");
+  Object.assign(warningNotice, { hidden: !warning, textContent: warning });
   if (drawn === (drawn = JSON.stringify([files, folders]))) return;
   const passages = files.reduce((sum, file) => sum + file.passages, 0);
   byId("file-count").textContent = files.length || "";
@@ -68,7 +72,7 @@ function fileRow({ path, status, passages, reason }, paths) {
       "div",
       passages ? element("button.name.plain", { onclick: () => showSource({ path }) }, name) : element("p.name", name),
       element("p.soft", facts.filter(Boolean).join(" · ")),
-      reason && element("p.soft", reason),
+      reason && element("p.soft", status === "stale" ? `Kept as last read. ${reason}` : reason),
     ),
     element(`span.badge.${tone}`, state),
     element("span.actions", passages > 0 && action("Summarise", () => summarise(path)), !isMember && action("Remove", () => removeFile(path))),
@@ -77,11 +81,17 @@ function fileRow({ path, status, passages, reason }, paths) {
 
 function folderRow({ path, exists }) {
   const inner = library.folders.filter((each) => each.path.startsWith(`${path}/`)).map((each) => `${fileName(each.path)}/`);
-  const effect = `Its files leave the index, and stay on disk.${inner.length ? ` So do those of ${inner.join(", ")}.` : ""}`;
+  const outer = path.startsWith(`${library.uploads}/`) ? { path: library.uploads } : library.folders.find((each) => path.startsWith(`${each.path}/`));
+  const effect = outer
+    ? `Its files stay on disk. They also stay in the index, as part of ${fileName(outer.path)}/, unless a .holdgazeignore there leaves them out.`
+    : `Its files leave the index, and stay on disk.${inner.length ? ` So do those of ${inner.join(", ")}.` : ""}`;
+  const own = library.files.filter((each) => each.path.startsWith(`${path}/`));
+  const isOut = own.length > 0 && own.every(({ status }) => status === "stale");
+  const trouble = exists ? isOut && "Can't be reached" : "Missing";
   return element(
     "li",
     element("div", element("p.name", `${fileName(path)}/`), element("p.soft", path)),
-    element(exists ? "span.badge" : "span.badge.bad", exists ? "Folder" : "Missing"),
+    element(trouble ? "span.badge.bad" : "span.badge", trouble || "Folder"),
     element("button.quiet", { ariaLabel: `Remove ${fileName(path)}/`, onclick: () => remove(path, effect) }, "Remove"),
   );
 }
@@ -93,18 +103,21 @@ async function remove(path, effect) {
   const name = fileName(path);
   if (!(await choose(`Remove ${name}?`, element("p", effect), "Remove"))) return;
   change(`${name} was not removed.`, async () => {
-    await call(url("files", { path }), { method: "DELETE" });
-    tell(`Removed ${name}.`, "good");
+    const { files } = await call(url("files", { path }), { method: "DELETE" });
+    const kept = files.filter(({ status }) => status !== "removed");
+    if (!kept.length) return tell(`Removed ${name}.`, "good");
+    tell(`${name} is no longer listed, but the index still has ${counted(kept.length, "file")} in it. ${kept[0].reason}`, "warn");
   });
 }
 
 function report(done, { files }) {
   const changed = files.filter(({ status }) => status !== "unchanged");
   const failed = changed.filter(({ status }) => status === "failed");
+  const hasFailures = changed.some(({ status }) => ["failed", "stale"].includes(status));
   const counts = Object.entries(Object.groupBy(changed, (file) => file.status));
-  const summary = counts.map(([status, own]) => `${own.length} ${status.replace("partial", "partly read")}`);
+  const summary = counts.map(([status, own]) => `${own.length} ${{ partial: "partly read", stale: "out of date" }[status] ?? status}`);
   for (const { path, reason } of failed) tell(`${label(path)}: ${reason}`, "bad");
-  tell(`${done}${failed.length ? ", with failures" : ""}: ${summary.join(", ") || "all is up to date"}.`, failed.length ? "bad" : "good");
+  tell(`${done}${hasFailures ? ", with failures" : ""}: ${summary.join(", ") || "all is up to date"}.`, hasFailures ? "bad" : "good");
 }
 
 byId("sync").onclick = async ({ target }) => {
