@@ -2,8 +2,8 @@
 
     uv run python benchmarks/upkeep.py [edits|adds|log ...]
 
-The embedder is a hash as wide as the default's vectors. A search follows each change. The clean-up's
-waits are not sat through: once the changes are made, the grace is set to nothing.
+The embedder is a hash as wide as the default's vectors. A search follows each change. The
+clean-up's waits are not sat through: once the changes are made, the grace is set to nothing.
 """
 
 import random
@@ -112,7 +112,7 @@ def measure(scenario, place):
     print(
         f"{scenario.__name__}: {before / 1e6:.1f} MB, then {after / 1e6:.1f} "
         f"({(after - before) / len(memory) / 1e3:.0f} kB and {statistics.median(seconds):.2f} s a "
-        f"change), cleaned {cleaned / 1e6:.1f}, which is {cleaned / fresh:.2f} times a fresh build. "
+        f"change), cleaned {cleaned / 1e6:.1f}, or {cleaned / fresh:.2f} times a fresh build. "
         f"Memory by fifths: {fifths} MB. "
         f"Removed text is on disk before the clean-up: {was_there}; after it: {is_there}",
         flush=True,

@@ -18,6 +18,7 @@ from holdgaze import Assistant, HoldgazeError, InputError
 from holdgaze.core.records import Unread
 from holdgaze.indexing import reading
 from holdgaze.search import ranking
+from holdgaze.server.chat import caution
 
 
 def texts(index):
@@ -220,6 +221,7 @@ def test_an_answer_from_a_stale_file_says_so(index, folder):
     answer = Assistant(index, model=Copying()).ask("How often should I descale the kettle?")
     assert answer.citations
     assert [note for note in answer.notes if "kettle.txt" in note and "out of date" in note]
+    assert "out of date" in caution(answer)
 
 
 def test_a_root_whose_name_is_not_unicode_is_synced_again(quick, tmp_path):

@@ -134,6 +134,24 @@ def test_a_restored_backup_has_the_files_and_the_conversations(index, monkeypatc
         assert "Upgrade holdgaze" in client.get("/api/conversations").text
 
 
+def test_conversations_follow_a_backup_that_is_restored_elsewhere(index, monkeypatch):
+    Gated(monkeypatch, DESCALE)
+    with serving(index.settings) as client:
+        client.put("/api/files/kettle.txt", content=DESCALE)
+        id, _ = converse(client, QUESTION, under=[str(Path("kb-uploads").resolve())])
+    Path("elsewhere").mkdir()
+    for each in ("kb", "kb-uploads", "kb-conversations"):
+        Path(each).rename(Path("elsewhere", each))
+    with serving(override(index.settings, index=Path("elsewhere/kb"))) as client:
+        (turn,) = client.get(f"/api/conversations/{id}").json()["turns"]
+        (citation,) = turn["answer"]["citations"]
+        assert client.get("/api/source", params={"path": citation["path"]}).text == DESCALE
+        assert client.get(f"/api/passages/{citation['id']}").json()["text"] == DESCALE
+        turn = client.post(f"/api/conversations/{id}/turns", json={"question": QUESTION}).json()
+        *_, last = client.get(f"/api/turns/{turn['turn']['id']}/events").text.splitlines()
+        assert json.loads(last)["turn"]["answer"]["citations"] == [citation]
+
+
 @pytest.mark.slow
 def test_eval_calibrate_and_train_accept_the_marks(index, folder, tiny, monkeypatch):
     def rightly(prompt):

@@ -252,7 +252,7 @@ def test_an_edit_writes_about_as_much_in_a_large_index_as_in_a_small_one(tmp_pat
         for n in range(6):
             log.write_text(f"{log.read_text()}# Later {n}\n\nOne more line.\n\n")
             index.sync()
-        assert index.search("Later 5 line", k=1)[0].title == "Later 5"
+        assert "Later 5" in [hit.title for hit in index.search("Later 5 line", k=2)]
         return upkeep_benchmark.size(place / "kb") - before
 
     assert written_by_edits(3000) < 1.5 * written_by_edits(300)

@@ -151,3 +151,22 @@ def test_a_key_is_asked_for_once_and_can_be_forgotten(tiny):
             for each in (page, tab):
                 expect(each.get_by_label("API key", exact=True)).to_be_visible()
             assert page.request.get(f"{client.base_url}/api/files").status == 401
+
+
+def test_a_folder_that_is_out_of_reach_shows_as_such_until_it_is_back(quick, folder):
+    (inner := folder / "inner").mkdir()
+    (inner / "pump.txt").write_text("The pump hums.")
+    quick.sync(folder, inner)
+    with browsing() as page, serving(quick.settings) as client:
+        visit(page, client)
+        go(page, "Library")
+        folder.rename("away")
+        press(page, "Sync")
+        expect(page.locator("#files .badge")).to_have_text("Out of date")
+        expect(page.locator("#files")).to_contain_text("Kept as last read")
+        look(page, "out of reach")
+        Path("away").rename(folder)
+        press(page, "Sync")
+        expect(page.locator("#files .badge")).not_to_have_text("Out of date")
+        press(page, "Remove inner/")
+        expect(page.get_by_text("They also stay in the index, as part of docs/")).to_be_visible()

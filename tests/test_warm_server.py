@@ -134,3 +134,14 @@ def test_a_failure_in_mid_answer_is_told_and_doctor_sees_the_server(cli, monkeyp
         server = json.loads(cli("doctor", "--json")[1])["server"]
         assert server["url"] == str(client.base_url)
         assert Path(Settings().model).name in str(server["models"])
+
+
+def test_a_relative_under_starts_from_the_commands_folder(cli, folder, monkeypatch):
+    elsewhere = folder.parent / "elsewhere"
+    elsewhere.mkdir()
+    monkeypatch.setattr(warm.Path, "cwd", lambda: elsewhere)  # the server shares this process
+    monkeypatch.delattr(cold, "cold_index")
+    with running():
+        status, _, error = cli("search", "pump", "--under", "docs/a.md")
+        assert (status, "docs/a.md is not in the index" in error) == (2, True)
+        assert "Köln" in cli("search", "pump", "--under", "../docs/a.md")[1]

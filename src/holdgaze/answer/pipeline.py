@@ -24,12 +24,13 @@ from holdgaze.answer.threshold import threshold
 from holdgaze.answer.verify import SUPPORTED
 from holdgaze.core import entities
 from holdgaze.core.progress import Progress, no_progress
-from holdgaze.core.records import Answer, Hit, Step
+from holdgaze.core.records import OUT_OF_DATE, Answer, Hit, Step
 from holdgaze.core.tracing import Stage, stage
 from holdgaze.core.words import stems, terms
 from holdgaze.methods import Method
 from holdgaze.models import hardware
 from holdgaze.models.generator import Generator, Skill
+from holdgaze.store import sources
 from holdgaze.tools.documents import documents
 from holdgaze.tools.evidence import Evidence, Request, Scope
 from holdgaze.tools.passages import find, passages
@@ -60,6 +61,7 @@ class Pipeline:
             if computed := evidence.answer:
                 seconds = round(time.perf_counter() - started, 2)
                 answer = replace(computed, seconds=seconds, steps=list(evidence.steps))
+                answer = self._noting_stale_files(answer)
                 return AnswerStream(
                     planned.question, whole.steps([answer.answer]), lambda _: answer
                 )
@@ -72,13 +74,22 @@ class Pipeline:
 
         def finish(text: str) -> Answer:
             with hardware.device_lock():
-                return response.finish(text, started)
+                return self._noting_stale_files(response.finish(text, started))
 
         return AnswerStream(
             planned.question,
             whole.steps(hardware.in_turns(response.pieces())),
             finish,
         )
+
+    def _noting_stale_files(self, answer: Answer) -> Answer:
+        cited = {citation.path for citation in answer.citations}
+        stale = sources.stale(self.scope.store) if cited else {}
+        notes = [
+            f"{path.rpartition('/')[2]} {OUT_OF_DATE} {stale[path]}"
+            for path in sorted(cited & stale.keys())
+        ]
+        return replace(answer, notes=[*answer.notes, *notes])
 
     def plan(self, query: Query) -> Plan:
         models = self.scope.models

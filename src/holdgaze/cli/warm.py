@@ -93,8 +93,8 @@ class WarmServer:
             text=valid_unicode(text),
             settings=self._settings.model_dump(mode="json", exclude_unset=True, exclude=shared),
             images=[each.read_bytes() for each in image or ()],
-            # One that is not here may be meant from inside an indexed folder.
-            under=under and str(under.absolute() if under.exists() else under),
+            here=valid_unicode(str(Path.cwd())),
+            under=under and str(under),
             **more,
         )
 

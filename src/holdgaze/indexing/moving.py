@@ -1,15 +1,16 @@
 """Following the files that were moved, or copied, along with the index. Nothing is read again."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial, reduce
 
 from holdgaze.indexing import absence
 from holdgaze.indexing.walk import on_disk, places_of
 from holdgaze.store import Store, notes, sources
 
 _FILES_A_COMMIT = 200
-_UNTOLD = "moves"  # the note of moves that the conversations have not followed yet
+_UNREPORTED = "moves"  # the note of moves that the conversations have not followed yet
 
 
 def follow_the_index(store: Store, *, wait: bool = True) -> None:
@@ -26,22 +27,25 @@ def follow_the_index(store: Store, *, wait: bool = True) -> None:
         sources.note_stale(store, {path: stale[path] for path in stale.keys() - set(paths)})
         absence.forget(store, moves)
         if moves:
-            notes.write(store.location, _UNTOLD, {"moves": [*untold(store), moves]})
+            notes.write(store.location, _UNREPORTED, {"moves": [*_unreported(store), moves]})
         sources.note(store, {moves.get(root, root) for root in sources.every(store)})
         store.tidy()
 
 
-def untold(store: Store) -> list[dict[str, str]]:
+def report_moves(store: Store, relocate: Callable[[Callable[[str], str]], None]) -> None:
+    """Call `relocate`, once, with a function from old paths to new, if the files have moved."""
+    if _unreported(store):
+        with store.writing(wait=False):
+            relocate(partial(reduce, _moved, _unreported(store)))
+            notes.write(store.location, _UNREPORTED, {})
+
+
+def _unreported(store: Store) -> list[dict[str, str]]:
     """List each move's new roots by their old ones, oldest first."""
-    return [*notes.read(store.location, _UNTOLD).get("moves", ())]
+    return [*notes.read(store.location, _UNREPORTED).get("moves", ())]
 
 
-def note_told(store: Store) -> None:
-    with store.writing():
-        notes.write(store.location, _UNTOLD, {})
-
-
-def moved(path: str, moves: Mapping[str, str]) -> str:
+def _moved(path: str, moves: Mapping[str, str]) -> str:
     old = max(moves.keys() & places_of(path), key=len, default=None)
     return path if old is None else moves[old] + path.removeprefix(old)
 
@@ -51,7 +55,7 @@ def _has_moved(store: Store, old: str, new: str) -> bool:
     if not (os.path.lexists(on_disk(old)) and os.path.lexists(on_disk(new))):
         return os.path.lexists(on_disk(new))
     own = (e.path for e in store.files().values() if e.root == old and not e.inside)
-    are_there = [os.path.lexists(on_disk(moved(path, {old: new}))) for path in own]
+    are_there = [os.path.lexists(on_disk(_moved(path, {old: new}))) for path in own]
     return sum(are_there) >= len(are_there) / 2
 
 
@@ -60,7 +64,7 @@ def _move_files(store: Store, paths: list[str], moves: Mapping[str, str]) -> Non
     for content in store.copies(paths):
         old = content.record
         move = {old.root: moves[old.root]}
-        inside = old.inside and moved(old.inside, move)
-        record = replace(old, path=moved(old.path, move), root=moves[old.root], inside=inside)
+        inside = old.inside and _moved(old.inside, move)
+        record = replace(old, path=_moved(old.path, move), root=moves[old.root], inside=inside)
         contents.append(content._replace(record=record))
     store.commit(contents, sorted(set(paths) - {each.record.path for each in contents}))

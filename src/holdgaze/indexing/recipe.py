@@ -15,9 +15,11 @@ from holdgaze.store import FileRecord, Manifest
 # Raise it when a reader or the chunker is mended, and the next sync reads the files again.
 VERSION = 1
 # Or raise one reader's here.
-_MENDED_SINCE = dict.fromkeys(("delimited", "spreadsheet", "json_data"), 2) | dict.fromkeys(
-    ("markdown", "html", "epub", "pdf", "picture", "word", "slides"), 1
-)
+_MENDED_SINCE = {
+    **dict.fromkeys(("markdown", "html", "epub", "pdf", "picture", "word", "slides"), 1),
+    "json_data": 2,
+    **dict.fromkeys(("delimited", "spreadsheet"), 3),
+}
 _DEFAULTS = {"chunking": "structure", "contextual": False}
 
 

@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field
 from holdgaze.answer.photo_plan import MAY_POINT
 from holdgaze.core.errors import InputError, TooLargeError
 from holdgaze.core.language import REFUSALS
-from holdgaze.core.records import Answer, Citation
+from holdgaze.core.records import OUT_OF_DATE, Answer, Citation
 from holdgaze.server.shapes import QUESTION_CHARACTERS
 
 _CHORE = "### Task:"  # Open WebUI's prompts for a title, tags and follow-ups start so
@@ -135,7 +135,7 @@ def caution(answer: Answer) -> str:
         return f"{_CAUTION}this comes from the picture alone, not from your files."
     if answer.basis == "none" and answer.claims and not answer.abstained:
         return f"{_CAUTION}no passage supports this answer."
-    return ""
+    return "".join(_CAUTION + note for note in answer.notes if OUT_OF_DATE in note)
 
 
 def annotations(answer: Answer, page_url: str) -> list[dict[str, Any]]:

@@ -7,6 +7,8 @@ from contextlib import asynccontextmanager, suppress
 from threading import Event, Thread
 from typing import Any, TypeVar
 
+from holdgaze.core.errors import HoldgazeError
+from holdgaze.indexing.moving import report_moves
 from holdgaze.indexing.watching import Watcher
 from holdgaze.server.lanes import BusyError
 from holdgaze.server.service import Service
@@ -33,11 +35,20 @@ async def following(service: Service) -> AsyncIterator[None]:
         under_way[:] = [future := asyncio.run_coroutine_threadsafe(when_free(work), loop)]
         return future.result()
 
+    def follow_moves() -> None:
+        with suppress(HoldgazeError):  # it is tried again in a minute
+            report_moves(service.index._store, service.saved.relocate)
+
+    def upkeep() -> None:
+        follow_moves()
+        service.index._tidy()
+
+    await asyncio.to_thread(follow_moves)
     is_on = settings.watch and not isinstance(settings.index, str)
     library.watcher = Watcher(
         library.roots if is_on else list,
         lambda roots: in_turn(lambda: library.follow(roots)),
-        lambda: in_turn(service.index._tidy),
+        lambda: in_turn(upkeep),
         settings,
     )
     thread = Thread(target=library.watcher.run, args=(stop,), name="holdgaze-watch", daemon=True)

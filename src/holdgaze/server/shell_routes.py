@@ -1,6 +1,7 @@
 """`ask` and `search`, run here for a command that would otherwise load the models itself."""
 
 import copy
+from pathlib import Path
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
@@ -65,4 +66,5 @@ def _index(service: Service, call: Call) -> Index:
     ours = {name: getattr(service.settings, name) for name in MODELS | SERVER_ONLY}
     index = copy.copy(service.index)
     index.settings = settings_of(**call.settings).model_copy(update=ours)
+    index._here = Path(call.here)
     return index

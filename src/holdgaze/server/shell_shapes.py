@@ -17,6 +17,7 @@ class Call(_Message):
     text: str  # the query, or the question
     settings: dict[str, Any]
     images: list[bytes]
+    here: str  # the command's folder, where a relative `under` starts
     under: str | None
     where: list[str] | None
     k: int = 0  # of a search

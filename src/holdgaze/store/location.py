@@ -39,12 +39,12 @@ class Folder:
     def connect(self) -> Any:
         return lancedb().connect(self.path, read_consistency_interval=_ALWAYS_FRESH)
 
-    def open(self, table: str, version: int | None = None) -> Any:
+    def open(self, table: str) -> Any:
         """None if there is no such table. Nothing is created."""
         if not any((self.path / f"{table}.lance").glob("_versions/*.manifest")):
             return None
         with self.explained():
-            return self.connect().open_table(table, version=version)
+            return self.connect().open_table(table)
 
     def tables(self) -> list[str]:
         return [folder.stem for folder in self.path.glob("*.lance")]
@@ -112,10 +112,10 @@ class Bucket:
             self._url, read_consistency_interval=_ALWAYS_FRESH, storage_options=_s3_options()
         )
 
-    def open(self, table: str, version: int | None = None) -> Any:
+    def open(self, table: str) -> Any:
         with self.explained():
             is_there = table in self.tables()
-            return self.connect().open_table(table, version=version) if is_there else None
+            return self.connect().open_table(table) if is_there else None
 
     def tables(self) -> list[str]:
         try:

@@ -5,7 +5,7 @@ import secrets
 import shutil
 import sqlite3
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +14,7 @@ from typing import Any, Literal
 from holdgaze.core.errors import HoldgazeError, InputError, NotFoundError, first_line
 from holdgaze.core.words import valid_unicode
 from holdgaze.server.conversations.claims import Claims
+from holdgaze.store import file_id
 
 _FORMAT = 1
 _SCHEMA = f"""
@@ -120,6 +121,16 @@ class Saved:
                     f"UPDATE {table} SET {columns} WHERE id = ?", [*_stored(values), id]
                 )
 
+    def relocate(self, moved: Callable[[str], str]) -> None:
+        """Give every path that a conversation holds its new place, in one transaction."""
+        scopes = [(json.dumps([*map(moved, e.under)]), e.id) for e in self.conversations()]
+        turns = self._read("SELECT id, answer FROM turns WHERE answer NOT NULL")
+        answers = [(json.dumps(_relocated(turn["answer"], moved)), turn["id"]) for turn in turns]
+        if scopes:
+            with self._database() as database:
+                database.executemany("UPDATE conversations SET under = ? WHERE id = ?", scopes)
+                database.executemany("UPDATE turns SET answer = ? WHERE id = ?", answers)
+
     def delete(self, id: str) -> None:
         folder = self._folder / self.conversation(id).id
         with self._database() as database:
@@ -153,6 +164,20 @@ class Saved:
                 f"The conversations in {self._folder} can't be used ({first_line(error)}). "
                 "Put that right, or change the conversations setting."
             ) from error
+
+
+def _relocated(value: Any, moved: Callable[[str], str]) -> Any:
+    """Move the path of each passage in an answer's JSON, and its id, which starts with a hash."""
+    if isinstance(value, list):
+        return [_relocated(item, moved) for item in value]
+    if not isinstance(value, dict):
+        return value
+    fields = {k: v if k == "metadata" else _relocated(v, moved) for k, v in value.items()}
+    if old := fields.get("path"):
+        fields["path"] = moved(old)
+        if fields.get("id"):
+            fields["id"] = fields["id"].replace(file_id(old), file_id(fields["path"]))
+    return fields
 
 
 def _stored(values: dict[str, Any]) -> list[Any]:
