@@ -23,6 +23,7 @@ from shared import hardware
 import holdgaze
 from holdgaze.models.pool import return_freed_memory
 from holdgaze.store import generations
+from holdgaze.store.lance import lancedb
 
 SECRET = "Xylographer"
 
@@ -120,6 +121,12 @@ def measure(scenario, place):
 
 
 def holds_the_secret(folder):
+    """Text is compressed, so also ask each version for the row, and for rows that it only hides."""
+    table = lancedb().connect(folder).open_table("passages")
+    for version in table.list_versions():
+        table.checkout(version["version"])
+        if table.stats()["num_deleted_rows"] or table.count_rows(f"text LIKE '%{SECRET}%'"):
+            return True
     return any(SECRET.encode() in e.read_bytes() for e in folder.rglob("*") if e.is_file())
 
 

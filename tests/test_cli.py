@@ -137,7 +137,7 @@ def test_a_document_cannot_drive_the_terminal(cli, configured, folder):
         ("search pump -k 0", "at least 1"),
         ("remove elsewhere", "not in the index"),
         ("index docs --chunking fancy", "chunking"),
-        ("index docs --index photo.png", "can't be written"),
+        ("index docs --index photo.png", "is a file"),
         ("eval docs", "questions.jsonl does not exist"),
         ("ask Why? --from docs --method vcd", "needs a picture"),
         ("ask Why? --from docs --method cad:strength=much", "cad takes strength"),

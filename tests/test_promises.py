@@ -1,6 +1,7 @@
 """What was released keeps working, and what it stored still opens."""
 
 import json
+import re
 import sqlite3
 import tarfile
 from contextlib import closing
@@ -53,6 +54,12 @@ def rows_of(file):
 def as_named(path):
     """A stored path, wherever the folder that holds it and the index is taken to be now."""
     return path.removeprefix(HOME).removeprefix(str(Path.cwd()))
+
+
+def wherever(answer):
+    """Drop what says where an answer's files lie: their folder, and the hash of their paths."""
+    text = json.dumps(answer).replace(HOME, "").replace(str(Path.cwd()), "")
+    return json.loads(re.sub(r"[0-9a-f]{20}(?=-\d)", "", text))
 
 
 def test_every_released_name_is_still_there_or_has_its_upgrade_step():
@@ -183,7 +190,7 @@ def test_stored_conversations_open_with_their_marks_photos_and_scope(unpack):
     for id, question, answer, mark, expected in turns:
         turn = shown[id]
         assert (turn["question"], turn["mark"], turn["expected"]) == (question, mark, expected)
-        assert turn["answer"].items() >= json.loads(answer).items()
+        assert wherever(turn["answer"]).items() >= wherever(json.loads(answer)).items()
     assert [each["answers"] for each in marks] == [["27"], ["After 7 calendar days"]]
 
 

@@ -11,6 +11,7 @@ import boto3
 import distributed
 import pytest
 from conftest import assert_same_index, statuses, text_index
+from moto.s3.models import s3_backends
 from moto.server import DomainDispatcherApplication, create_backend_app
 from serving import PATIENCE, pdf, serving, until
 from werkzeug.serving import make_server
@@ -152,6 +153,7 @@ def bucket(no_aws, monkeypatch):
         yield
     finally:
         server.shutdown()
+        s3_backends.reset()
 
 
 @pytest.mark.slow

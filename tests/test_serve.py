@@ -88,7 +88,7 @@ def test_an_upload_is_indexed_drawn_kept_from_harm_and_removed(client):
     assert (replaced.json()["files"][0]["status"], found(client, "valve")) == ("updated", set())
 
     assert client.delete("/api/files", params={"path": path}).status_code == 200
-    assert (found(client, "green"), list(Path("kb-uploads").iterdir())) == (set(), [])
+    assert (found(client, "green"), list(Path("kb-uploads").glob("[!.]*"))) == (set(), [])
 
 
 @pytest.mark.slow
@@ -147,7 +147,7 @@ def test_an_upload_that_cannot_be_read_leaves_things_as_they_were(client):
         refused = client.put(f"/api/files/{name}?replace=true", content=b"junk")
         assert (refused.status_code, "is kept" in refused.text) == (400, name == "pump.pdf")
     assert client.put("/api/files/form.txt", files={"file": b"Some text"}).status_code == 400
-    assert [each.read_bytes() for each in Path("kb-uploads").iterdir()] == [manual]
+    assert [each.read_bytes() for each in Path("kb-uploads").glob("[!.]*")] == [manual]
     assert (found(client, "valve"), len(client.get("/api/files").json()["files"])) == (
         {"pump.pdf"},
         2,
@@ -158,10 +158,13 @@ def test_a_missing_folder_holds_up_no_sync_and_can_be_removed(client, folder):
     client.put("/api/files/lamp.txt", content="The lamp is green.")
     folder.rename("moved")
     reports = client.post("/api/sync").json()["files"]
-    assert [each["status"] for each in reports] == ["failed", "unchanged"]
+    assert [each["status"] for each in reports] == ["stale", "unchanged"]
     for path, status in ((".", 404), ("/", 404), (str(folder), 200), ("lamp.txt", 200)):
         assert client.delete("/api/files", params={"path": path}).status_code == status
-    assert (client.get("/api/files").json()["files"], [*Path("kb-uploads").iterdir()]) == ([], [])
+    assert (client.get("/api/files").json()["files"], [*Path("kb-uploads").glob("[!.]*")]) == (
+        [],
+        [],
+    )
     assert Path("moved/kettle.md").exists()
 
 
@@ -241,7 +244,7 @@ def test_a_body_past_the_limit_is_refused_whether_or_not_it_gives_its_length(kb)
                 413,
                 True,
             )
-    assert list(Path().glob("kb-uploads/*")) == []
+    assert [each for each in Path("kb-uploads").rglob("*") if each.name != ".receipts"] == []
 
 
 @contextmanager

@@ -8,6 +8,7 @@ import stat
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from conftest import noise
@@ -139,7 +140,8 @@ def test_a_failure_in_mid_answer_is_told_and_doctor_sees_the_server(cli, monkeyp
 def test_a_relative_under_starts_from_the_commands_folder(cli, folder, monkeypatch):
     elsewhere = folder.parent / "elsewhere"
     elsewhere.mkdir()
-    monkeypatch.setattr(warm.Path, "cwd", lambda: elsewhere)  # the server shares this process
+    # The server shares this process, and so its real folder.
+    monkeypatch.setattr(warm, "Path", SimpleNamespace(cwd=lambda: elsewhere, is_file=Path.is_file))
     monkeypatch.delattr(cold, "cold_index")
     with running():
         status, _, error = cli("search", "pump", "--under", "docs/a.md")

@@ -80,7 +80,7 @@ class Library:
         if self._uploads and "/" not in path and not (store.manifest() and store.file(path)):
             path = f"{path_text(self.uploads.folder)}/{unicodedata.normalize('NFC', path)}"
         place = on_disk(path)
-        if not (store.manifest() and (store.file(path) or place in roots)):
+        if not (store.manifest() and (store.file(path) or path in map(path_text, roots))):
             raise NotFoundError(
                 "It is not in the index. Give an upload's name, or an indexed file's or folder's "
                 "whole path."
