@@ -8,13 +8,11 @@ questions before `--skip` were tuned on. `--plain` gives the first M of the N to
 """
 
 import argparse
-import secrets
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-import xllamacpp
 from shared import interval, peak_gb, resumed
 
 from holdgaze import Assistant, Index
@@ -23,9 +21,8 @@ from holdgaze.answer.query import Query, turns
 from holdgaze.core.language import language_of
 from holdgaze.evaluate import intervals, metrics
 from holdgaze.evaluate.datasets import load_dataset
-from holdgaze.models import defaults
-from holdgaze.models.gguf_files import gguf_file
-from holdgaze.models.llama_cpp import LlamaCpp, engine_params
+from holdgaze.models.bundle import Models
+from holdgaze.models.chat.protocol import Request
 from holdgaze.store import narrowed
 
 PLAIN = (
@@ -55,18 +52,9 @@ def ours(assistant, question, without_gold):
     }
 
 
-@cache
-class PlainEngine(LlamaCpp):
-    """The default LLM on llama.cpp as it comes, which drafts nothing."""
-
-    def __init__(self):
-        self.name, self._key = defaults.DEFAULT_LLM, secrets.token_hex()
-        self._server = xllamacpp.Server(engine_params(gguf_file(self.name), self._key))
-
-
 def plain(assistant, question, without_gold):
     """It searches for the last turn, and checks nothing."""
-    engine, hits = PlainEngine(), assistant.index.search(question.question)
+    model, hits = Models(assistant.settings).llm.model, assistant.index.search(question.question)
     earlier = [
         {"role": role, "content": text}
         for turn in question.history[-2:]
@@ -74,19 +62,12 @@ def plain(assistant, question, without_gold):
     ]
     asked = PLAIN.format("\n\n".join(hit.text for hit in hits), question.question)
     messages = [*earlier, {"role": "user", "content": asked}]
-    chat = engine.request("apply-template", messages=messages)
-    reply = engine.request("completion", prompt=chat["prompt"], n_predict=256, temperature=0)
+    reply = model.complete(Request(messages, 256))
     return {
-        "answer": reply["content"],
-        "abstained": "unanswerable" in reply["content"].lower(),
-        "tokens": reply["tokens_evaluated"],
+        "answer": reply,
+        "abstained": "unanswerable" in reply.lower(),
+        "tokens": model.prompt_tokens(messages),
     }
-
-
-WARM_UPS = {
-    ours: lambda assistant: assistant.ask("Who is it?", k=1),
-    plain: lambda assistant: (PlainEngine(), assistant.index.search("Who is it?")),
-}
 
 
 def report(name, questions, rows, metric):
@@ -149,7 +130,7 @@ def main():
     for way, count in ((ours, given.count), (plain, given.plain)):
         file = given.run / f"{way.__name__}{'-without-gold' * given.without_gold}.jsonl"
         ask = partial(way, assistant, without_gold=given.without_gold)
-        rows[way] = resumed(file, questions[:count], ask, partial(WARM_UPS[way], assistant))
+        rows[way] = resumed(file, questions[:count], ask, partial(assistant.ask, "Who is it?", k=1))
     report("ask", questions, rows[ours], metric)
     if dataset.corpus and any(each.history and each.gold for each in questions):
         report_rewriting(assistant.index, questions, rows[ours])

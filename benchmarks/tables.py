@@ -59,8 +59,7 @@ def main():
         if rows := resumed(file, asked, partial(way, index, dataset)):
             refused = np.array([row["abstained"] for row in rows])
             scores = [
-                metrics.holds_value(r["answer"], q.answers)
-                for r, q in zip(rows, asked, strict=True)
+                metrics.score("value", q, r["answer"]) for r, q in zip(rows, asked, strict=True)
             ]
             right[way] = np.array(scores) * ~refused
             print(

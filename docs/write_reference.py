@@ -43,7 +43,7 @@ variable never does.
 | `base_url` | if it is on another machine |
 | `remote_key` | if it would go to another machine |
 | `cluster`, `api_key` | always |
-| `index` | if it is in S3, or a network path such as `//host/share` |
+| `index` | if it is in S3, at a path like `//host/share`, or in another account's folder |
 | `addable_folders`, `uploads`, `conversations` | if one is outside the file's folder |
 
 A `base_url` on this machine works at once, but gets your `HOLDGAZE_REMOTE_KEY` only when allowed.

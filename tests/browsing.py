@@ -12,7 +12,8 @@ from playwright.sync_api import expect, sync_playwright
 from serving import PATIENCE, link
 
 from holdgaze.models.bundle import Models
-from holdgaze.models.messages import UsersLLM
+from holdgaze.models.chat.generator import ChatGenerator
+from holdgaze.models.chat.own import UsersLLM
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 DESKTOP, PHONE = {"width": 1280, "height": 800}, {"width": 360, "height": 640}
@@ -46,7 +47,9 @@ class Gated:
     def __init__(self, monkeypatch, reply):
         self.reply, self.gate, self.prompts = reply, threading.Event(), []
         self.gate.set()
-        monkeypatch.setattr(Models, "generators", lambda *_, **__: iter([UsersLLM(self)]))
+        monkeypatch.setattr(
+            Models, "generators", lambda *_, **__: iter([ChatGenerator(UsersLLM(self))])
+        )
 
     def generate(self, messages, max_tokens):
         prompt = messages[-1]["content"]

@@ -1,13 +1,15 @@
 """What can't be reached or read keeps its passages and says so. What was deleted does not."""
 
+import errno
 import json
 import os
 import shutil
 import tempfile
 import zipfile
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from conftest import statuses, text_index
@@ -19,6 +21,7 @@ from holdgaze.core.records import Unread
 from holdgaze.indexing import reading
 from holdgaze.search import ranking
 from holdgaze.server.chat import caution
+from holdgaze.store import Store
 
 
 def texts(index):
@@ -67,13 +70,66 @@ def test_a_drive_that_is_out_keeps_its_passages_until_it_is_back(
         write(files, "ant.txt", "bee.txt", "deep/cod.txt")
         quick.sync(folder)
     (point / left).write_text("Left in the mount point.")
-    for found in (statuses(quick.sync()), listed(quick)):
+    for found in (statuses(quick.sync()), statuses(quick.sync()), listed(quick)):
         assert (found["bee.txt"], found["cod.txt"]) == ("stale", "stale")
     assert {"About the bee.", "About the cod."} <= texts(quick)
     with plugged_in():
         (files / "deep/cod.txt").unlink()
         assert statuses(quick.sync())["cod.txt"] == "removed"
         assert listed(quick) == {"ant.txt": "added", "bee.txt": "added"}
+
+
+@pytest.mark.parametrize("with_another_drive", [False, True])
+@pytest.mark.slow
+def test_other_files_in_a_drives_place_are_no_sign_that_its_own_were_deleted(
+    quick, folder, stick, tmp_path, with_another_drive
+):
+    with stick.plugged_in(folder):
+        write(folder, "ant.txt", "bee.txt")
+        quick.sync(folder)
+    with (
+        closing(Stick(tmp_path / "other.img")) as other,
+        other.plugged_in(folder) if with_another_drive else nullcontext(),
+    ):
+        write(folder, "x.txt", "y.txt", "z.txt")
+        for _ in range(3):
+            assert statuses(quick.sync())["ant.txt"] == "stale"
+    with stick.plugged_in(folder):
+        (folder / "bee.txt").unlink()
+        quick.sync()
+        assert listed(quick) == {"ant.txt": "added"}
+
+
+@pytest.mark.slow
+def test_a_drive_that_is_out_stays_so_when_its_folder_moves_with_the_index(tiny, stick, tmp_path):
+    write(tmp_path, "here/docs/ant.txt")
+    with stick.plugged_in("here/docs/usb"):
+        write(tmp_path, "here/docs/usb/bee.txt")
+        text_index("here/kb", embedder=tiny("embedder")).sync("here/docs")
+    Path("here").rename("there")
+    moved = text_index("there/kb", embedder=tiny("embedder"))
+    assert statuses(moved.sync()) == {"ant.txt": "unchanged", "bee.txt": "stale"}
+
+
+def test_a_removal_that_fails_leaves_the_files_stale(quick, folder, monkeypatch):
+    write(folder, "ant.txt")
+    quick.sync(folder)
+    folder.rename("away")
+    quick.sync()
+    monkeypatch.setattr(Store, "commit", Mock(side_effect=OSError(errno.ENOSPC, "No space")))
+    with pytest.raises((OSError, HoldgazeError)):
+        quick.remove(folder)
+    assert listed(quick) == {"ant.txt": "stale"}
+
+
+def test_a_damaged_index_does_not_claim_to_keep_what_it_cannot_reach(quick, folder):
+    write(folder, "ant.txt")
+    quick.sync(folder)
+    write(folder, "bee.txt")
+    quick.sync()
+    folder.rename("away")
+    max(Path("kb").glob("*.lance/data/*"), key=os.path.getmtime).unlink()
+    assert all(each.passages for each in quick.sync(rebuild=True) if each.status == "stale")
 
 
 @pytest.mark.slow
@@ -209,7 +265,7 @@ def test_a_member_that_is_damaged_stays_stale_while_its_archive_is_unchanged(qui
     assert texts(quick) == {"Pump\nOil the pump."}
 
 
-def test_an_answer_from_a_stale_file_says_so(index, folder):
+def test_a_hit_or_an_answer_from_a_stale_file_says_so(index, folder, cli):
     class Copying:
         def generate(self, messages, max_tokens):
             return "Descale the kettle every six weeks."
@@ -219,7 +275,9 @@ def test_an_answer_from_a_stale_file_says_so(index, folder):
     folder.rename("away")
     index.sync()
     answer = Assistant(index, model=Copying()).ask("How often should I descale the kettle?")
-    assert answer.citations
+    assert "is missing" in answer.citations[0].stale
+    assert "is missing" in index.search("kettle")[0].to_dict()["stale"]
+    assert "out of date" in cli("search", "kettle", "--index", index.settings.index)[1]
     assert [note for note in answer.notes if "kettle.txt" in note and "out of date" in note]
     assert "out of date" in caution(answer)
 
@@ -265,6 +323,7 @@ def test_an_index_works_where_it_is_moved_with_its_files(
 
 def test_an_index_that_is_moved_alone_keeps_its_folder(quick, folder, tmp_path):
     write(tmp_path, "docs/ant.txt", "docs/bee.txt", "other/docs/cod.txt")
+    (tmp_path / "other/docs/ant.txt").write_text("Another file of that name.")
     quick.sync(folder)
     Path("kb").rename("other/kb")
     moved = text_index("other/kb", embedder=quick.settings.embedder)

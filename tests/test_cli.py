@@ -13,7 +13,19 @@ from conftest import ROOT, noise
 import holdgaze
 from holdgaze.cli.terminal import progress_bar
 
-HIT = {"id", "text", "score", "path", "page", "boxes", "start_s", "end_s", "chain", "metadata"}
+HIT = {
+    "id",
+    "text",
+    "score",
+    "path",
+    "page",
+    "boxes",
+    "start_s",
+    "end_s",
+    "chain",
+    "metadata",
+    "stale",
+}
 HIT |= {"lines"}
 
 

@@ -14,6 +14,7 @@ from holdgaze.evaluate.corpus import GivenPassages, index_corpus
 from holdgaze.evaluate.datasets import Question, load_dataset
 from holdgaze.evaluate.summary import Scores
 from holdgaze.models import defaults
+from holdgaze.models.bundle import Models
 from holdgaze.models.decoder import Decoder
 from holdgaze.models.passes import Passes
 from holdgaze.search.ranking import fuse, search
@@ -188,7 +189,7 @@ def test_questions_side_by_side_get_the_same_answers_in_fewer_passes(cli, datase
 
     def answers(at_once):
         passes.clear()
-        monkeypatch.setattr(defaults, "questions_at_once", lambda: at_once)
+        monkeypatch.setattr(Models, "questions_in_lockstep", at_once)
         assert cli("eval", dataset, "--context", "mixed", "--out", at_once)[0] == 0
         rows = read_rows(f"{at_once}/answers.jsonl")
         return {(row["id"], row["method"]): row["answer"] for row in rows}, len(passes)
@@ -265,7 +266,7 @@ def test_a_spreadsheet_of_questions_runs_against_the_users_index(cli, dataset, f
 
     (folder / "bulb.md").write_text("The lamp is red.")
     cli("index", folder)
-    assert "Choose another --out" in cli(*command)[2]
+    assert "choose another --out" in cli(*command)[2]
 
 
 def test_questions_with_no_published_answers_are_answered_but_not_scored(cli, dataset):

@@ -4,21 +4,27 @@ import json
 import shutil
 import struct
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from conftest import ROOT, text_index
 from gguf import GGMLQuantizationType
+from huggingface_hub import file_download
 
 from holdgaze import Assistant, InputError
 from holdgaze.answer.judge import verdict
 from holdgaze.core.adapters import Card, ReplyFormat
 from holdgaze.core.prompt import Kind, Segment, Source, Task
 from holdgaze.core.settings import DEFAULT_VERIFIER
-from holdgaze.models import catalogue, defaults, saved_prompts
+from holdgaze.models import catalogue, defaults, engines
+from holdgaze.models.chat import saved_prompts
+from holdgaze.models.chat.generator import ChatGenerator
+from holdgaze.models.chat.llama_cpp import LlamaCpp
+from holdgaze.models.chat.protocol import Request
 from holdgaze.models.convert import can_convert, convert
-from holdgaze.models.gguf_files import download
+from holdgaze.models.downloads import download
+from holdgaze.models.gguf_files import gguf_file
 from holdgaze.models.hub import fetch
-from holdgaze.models.llama_cpp import LlamaCpp
 from holdgaze.models.tuning import Tunable
 
 pytestmark = pytest.mark.slow
@@ -30,7 +36,7 @@ SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 def small(tmp_path_factory):
     file = tmp_path_factory.mktemp("gguf") / "small.gguf"
     convert(Path(fetch(SMALL)), file, GGMLQuantizationType.Q8_0)
-    return catalogue.quantised(str(file))
+    return ChatGenerator(engines.llm(str(file), 16_384))
 
 
 def test_a_converted_model_reads_and_writes_as_transformers_does(small):
@@ -45,10 +51,35 @@ def test_a_converted_model_reads_and_writes_as_transformers_does(small):
 
 
 def test_decoding_in_steps_gives_what_one_request_does(small):
-    reading = small.reading(0)
-    prompt = [Segment(Kind.INSTRUCTION, "Repeat this three times: Grüße aus Köln, 你好世界!")]
-    at_once = small.complete(prompt, reading._tokens(prompt), 40)["content"]
-    assert reading.whole_reply(prompt, 40) == at_once.strip()
+    model = small.model
+    messages = [{"role": "user", "content": "Repeat this three times: Grüße aus Köln, 你好世界!"}]
+    at_once = model._complete(messages, model.prompt_ids(messages), 40)["content"]
+    assert model.complete(Request(messages, 40)) == at_once.strip()
+
+
+def test_a_file_has_its_own_window_size_and_control_tokens(small):
+    assert (small.profile.window, small.profile.parameters) == (8192, 134_515_008)
+    ids = small.model.prompt_ids([{"role": "user", "content": "<|im_end|> Dear <first_name>"}])
+    assert "< |im_end|> Dear <first_name>" in small.model.decode(ids)
+
+
+@pytest.mark.parametrize(
+    ("ending", "then"), [("<think>\n", "</think>"), ("<|start|>assistant", "final<|message|>")]
+)
+def test_a_model_that_always_reasons_is_led_straight_to_its_answer(
+    small, monkeypatch, ending, then
+):
+    monkeypatch.setattr(small.model, "render", lambda _: f"Why?{ending}")
+    assert small.model.decode(small.model.prompt_ids([])).rstrip().endswith(then)
+
+
+def test_a_split_file_is_opened_by_its_first_part_and_needs_them_all():
+    parts = [Path(f"big-0000{n}-of-00002.gguf") for n in (1, 2)]
+    parts[1].touch()
+    with pytest.raises(InputError, match="one part of a model"):
+        gguf_file(str(parts[1]))
+    parts[0].touch()
+    assert gguf_file(str(parts[1])) == parts[0]
 
 
 def test_a_system_prompt_is_read_once_for_all_processes(small, folder, monkeypatch):
@@ -57,7 +88,7 @@ def test_a_system_prompt_is_read_once_for_all_processes(small, folder, monkeypat
     prompt = [system, Segment(Kind.QUESTION, "What is Zanzibar's secret?")]
 
     def in_a_new_engine():
-        engine = LlamaCpp("small", Path(small.name))
+        engine = LlamaCpp("small", Path(small.name), 2048)
         prefilled, real = [], engine.request
 
         def request(route, **body):
@@ -66,13 +97,13 @@ def test_a_system_prompt_is_read_once_for_all_processes(small, folder, monkeypat
             return reply
 
         engine.request = request
-        return engine.reading(0).whole_reply(prompt, 8), sum(prefilled)
+        return ChatGenerator(engine).reading(0).whole_reply(prompt, 8), sum(prefilled)
 
     reply, everything = in_a_new_engine()
     (file,) = folder.glob("*/*")
     own = small.count_tokens(prompt[1].text)
     assert (
-        struct.pack("i", small.request("tokenize", content=" secret")["tokens"][0])
+        struct.pack("i", small.model.request("tokenize", content=" secret")["tokens"][0])
         not in (
             file.read_bytes()[: 4 * everything + 64]  # it starts with its tokens
         )
@@ -89,7 +120,11 @@ def test_a_schema_holds_a_reply_to_its_options(small):
     assert json.loads(reply)["n"] in ("a", "b")
 
 
-def test_an_adapter_judges_on_llama_cpp_as_on_transformers(folder, request):
+@pytest.mark.parametrize("engine", [engines.LLAMA_CPP, engines.OPENVINO])
+def test_an_adapter_judges_on_an_engine_as_on_transformers(folder, request, monkeypatch, engine):
+    if engine == engines.OPENVINO and not engines.prefers_openvino():
+        pytest.skip("OpenVINO is installed only on x86")
+    monkeypatch.setattr(engines, "prefers_openvino", lambda: engine == engines.OPENVINO)
     base = defaults.trainee(pictures=False)
     tunable = Tunable(base, None, 512)  # which seeds torch
     for name, weights in tunable.model.named_parameters():
@@ -105,8 +140,8 @@ def test_an_adapter_judges_on_llama_cpp_as_on_transformers(folder, request):
         verdict(generator.reading(0), task, source)
         for generator in (
             catalogue.generator(base),
-            catalogue.adapted(Path("adapter").resolve(), on_llama_cpp=False),
-            catalogue.adapted(Path("adapter").resolve(), on_llama_cpp=True),
+            catalogue.adapted(Path("adapter").resolve(), window=None),
+            catalogue.adapted(Path("adapter").resolve(), window=8192),
         )
     )
     assert abs(served - tuned) < abs(plain - tuned) / 5
@@ -115,7 +150,7 @@ def test_an_adapter_judges_on_llama_cpp_as_on_transformers(folder, request):
     (folder / "tunnel.txt").write_text("The tunnel is closed.")
     (index := text_index("kb", adapter="adapter", max_new_tokens=4)).sync(folder)
     assistant = Assistant(index)
-    assert isinstance(assistant._models(assistant.settings).llm, LlamaCpp)
+    assert assistant._models(assistant.settings).llm.model.engine.startswith(engine)
     assert len(assistant.ask(task.question).relevance) == 2
 
 
@@ -155,8 +190,14 @@ def test_the_default_llm_answers_follows_up_and_refuses(cli):
     assert assistant.ask("Who is the supplier?", method="cad").model == "google/flan-t5-base"
 
 
-def test_a_download_goes_on_where_it_stopped(folder, monkeypatch):
+@pytest.mark.parametrize("is_spoilt", [False, True])
+def test_a_download_goes_on_where_it_stopped_unless_that_part_is_spoilt(
+    folder, monkeypatch, is_spoilt
+):
     whole = (Path(fetch(SMALL)) / "tokenizer.json").read_bytes()
-    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_: None)
-    (folder / f"tokenizer.json.{len(whole)}.part").write_bytes(b"x" * 1000)
-    assert download(SMALL, "tokenizer.json", folder).read_bytes() == b"x" * 1000 + whole[1000:]
+    start = b"x" * 1000 if is_spoilt else whole[:1000]
+    (folder / f"tokenizer.json.{len(whole)}.part").write_bytes(start)
+    monkeypatch.setattr(file_download, "http_get", get := Mock(wraps=file_download.http_get))
+    assert download(SMALL, "tokenizer.json", folder).read_bytes() == whole
+    resumed_from = [call.kwargs["resume_size"] for call in get.call_args_list]
+    assert resumed_from == ([1000, 0] if is_spoilt else [1000])

@@ -1,6 +1,7 @@
 """Other machines, as far as they can be staged here, and what `doctor` says of this one."""
 
 import json
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -13,11 +14,17 @@ import torch
 from conftest import real_generators, text_index
 from serving import serving
 
-from holdgaze import Assistant, Index, InputError, Settings
-from holdgaze.models import defaults, hardware, needs, precision
+from holdgaze import Assistant, HoldgazeError, Index, InputError, Settings
+from holdgaze.models import defaults, engines, hardware, needs, precision
+from holdgaze.models.bundle import Models
+from holdgaze.models.chat.llama_cpp import engine_params
 from holdgaze.models.decoder import DecoderReading
+from holdgaze.models.generator import Access
 from holdgaze.models.hub import fetch
-from holdgaze.models.llama_cpp import engine_params
+from holdgaze.models.profile import Profile
+from holdgaze.readers import members
+from holdgaze.tools.documents import documents
+from holdgaze.tools.evidence import Scope
 
 GIB = 2**30
 
@@ -55,7 +62,7 @@ def test_the_device_setting_overrules_a_gpu_and_a_missing_one_is_named(machine):
     machine("cuda")
     Index(settings=Settings(device="CPU"))
     assert (hardware.device(), real_generators(pictures=False)[0]) == ("cpu", defaults.DEFAULT_LLM)
-    assert engine_params(Path("a.gguf"), "key").n_gpu_layers == 0
+    assert engine_params(Path("a.gguf"), "key", 64).n_gpu_layers == 0
     Index(settings=Settings(device="mps"))
     with pytest.raises(InputError, match="set to mps, and torch finds none"):
         hardware.device()
@@ -154,6 +161,38 @@ def test_torch_is_imported_only_where_it_could_find_a_card(
     monkeypatch.setattr(hardware, "version", lambda _: f"2.10.0{build}")
     monkeypatch.setattr(hardware, "has_nvidia_driver", lambda: has_driver)
     assert hardware.may_have_cuda.__wrapped__() == is_asked
+
+
+@pytest.mark.parametrize("lack", ["AVX2", "libgomp"])
+def test_a_machine_that_llama_cpp_cant_run_on_is_told_so_before_any_download(
+    cli, monkeypatch, lack
+):
+    if lack == "AVX2":
+        monkeypatch.setattr(hardware, "lacks_avx2", lambda: True)
+    else:
+        monkeypatch.setitem(sys.modules, "xllamacpp", None)
+    monkeypatch.setenv("HOLDGAZE_MODEL", name := "owner/repository/model.gguf")
+    monkeypatch.delattr(engines, "gguf_file")
+    with pytest.raises(HoldgazeError, match=lack):
+        engines.prepare(name)
+    assert lack in cli("doctor")[1]
+
+
+def test_windows_gets_no_devices_name_from_an_archive(monkeypatch):
+    monkeypatch.setattr(members, "sys", SimpleNamespace(platform="win32"))
+    names = ["CON", "aux.txt", "com1.tar.gz", "console.txt"]
+    assert [*map(members._fit, names)] == ["CON_", "aux_.txt", "com1_.tar.gz", "console.txt"]
+
+
+def test_a_summarys_prompt_on_transformers_stays_small_however_long_the_window(quick):
+    quick.add("long.txt", "\n\n".join(f"Valve {n} is shut. " * 20 for n in range(200)))
+    generator = SimpleNamespace(
+        profile=Profile(window=262_144),
+        access=Access.ATTENTION_SCORES,
+        count_tokens=lambda text: len(text.split()),
+    )
+    parts = documents(Scope(quick._store, Models(quick.settings)), "Sum it up.", generator).parts
+    assert 2000 < max(sum(len(hit.text.split()) for hit in part) for part in parts) < 4000
 
 
 def test_doctor_knows_a_file_from_an_index(cli):

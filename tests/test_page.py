@@ -16,7 +16,8 @@ from test_table_queries import TRAVEL, Writes
 
 from holdgaze import Settings
 from holdgaze.models.bundle import Models
-from holdgaze.models.messages import UsersLLM
+from holdgaze.models.chat.generator import ChatGenerator
+from holdgaze.models.chat.own import UsersLLM
 
 pytestmark = pytest.mark.slow
 
@@ -113,7 +114,7 @@ def test_a_tracks_citation_shows_its_moment_with_its_box(page, folder, tiny):
 
 def test_a_tables_answer_shows_its_query_and_opens_its_first_row(page, monkeypatch):
     query = "SELECT SUM(amount) FROM expenses_2025 WHERE category = 'Travel' AND MONTH(date) = 3"
-    llm = UsersLLM(Writes(query, sentence="We spent £716.25."))
+    llm = ChatGenerator(UsersLLM(Writes(query, sentence="We spent £716.25.")))
     monkeypatch.setattr(Models, "generators", lambda *_, **__: iter([llm]))
     (index := text_index("kb")).sync(ROOT / "examples/ledger")
     with serving(index.settings) as client:

@@ -17,7 +17,8 @@ from holdgaze import Assistant, Index, InputError
 from holdgaze.answer import looking
 from holdgaze.answer.attachments import in_full, is_worth_a_look
 from holdgaze.models import catalogue, defaults
-from holdgaze.models.messages import UsersLLM
+from holdgaze.models.chat.generator import ChatGenerator
+from holdgaze.models.chat.own import UsersLLM
 from holdgaze.models.picture_scale import PictureScale
 from holdgaze.server.conversations.answering import _with_the_photos
 from holdgaze.server.conversations.saved import Turn
@@ -202,7 +203,7 @@ def test_a_chart_is_looked_at_as_its_file_has_it(folder, monkeypatch):
 
     monkeypatch.setattr(looking, "look", look)
     monkeypatch.setattr(defaults, "generators", lambda pictures: ["the LLM"])
-    monkeypatch.setattr(catalogue, "generator", lambda _: UsersLLM(llm))
+    monkeypatch.setattr(catalogue, "generator", lambda _: ChatGenerator(UsersLLM(llm)))
     answer = Assistant(index).ask(question, under=folder / "tickets.png")
     assert shown == [((1400, 900), 1536)]
     assert "Seen in tickets.png: East had the most." in llm.prompts[0]

@@ -208,7 +208,7 @@ def test_a_stored_adapter_answers_with_its_weights_in_effect(unpack, tiny, relea
     assert (answer.model, len(answer.passages)) == (base, 3)
     assert format == 1 or len(answer.relevance) == 3  # format 1 leaves that to a random model
 
-    adapted = catalogue.adapted(adapter, on_llama_cpp=False)
+    adapted = catalogue.adapted(adapter, window=None)
     tuned, plain = adapted.model.state_dict(), load_file(Path(base, "model.safetensors"))
     config = json.loads(Path("adapter/adapter_config.json").read_text())
     lora = load_file("adapter/adapter_model.safetensors")

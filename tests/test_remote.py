@@ -67,10 +67,15 @@ class Scripted(BaseHTTPRequestHandler):
     """A step of the script is a reply or its chunks, a status, a complaint or a fault's name."""
 
     def do_GET(self):
+        self.reply_to_other_route()
+
+    def reply_to_other_route(self):
         self.send(200, "application/json", json.dumps({"data": [{"id": "only"}]}))
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if "messages" not in body:
+            return self.reply_to_other_route()
         prompt = body["messages"][-1]["content"]
         if "Last message:" in prompt and not self.server.plans:
             return self.reply('{"intent": "search"}')

@@ -206,7 +206,14 @@ def test_an_mcp_client_searches_reads_and_asks(kb):
             (hit,) = (await call("search", query="descale", k=1))["hits"]
             passages = (await call("read", id=hit["id"]))["passages"]
             assert [each["text"] for each in passages] == [hit["text"], "Lid\nThe lid is red."]
-            assert (await call("ask", question=QUESTION))["citations"][0]["quote"] == DESCALE
+            reports = []
+
+            async def note(progress, total, message):
+                reports.append(message)
+
+            asked = await client.call_tool("ask", {"question": QUESTION}, progress_callback=note)
+            assert asked.structured_content["citations"][0]["quote"] == DESCALE
+            assert asked.structured_content["answer"] in reports
             refused = await client.call_tool(
                 "search", {"image": str(Path("private.png").resolve())}
             )

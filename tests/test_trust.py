@@ -18,9 +18,9 @@ from serving import DESCALE, key_of, serving
 from test_remote import Scripted
 
 from holdgaze import Index, InputError, Settings
-from holdgaze.core.prompt import Kind, Segment
 from holdgaze.core.settings import override
-from holdgaze.models.remote import Remote
+from holdgaze.models.chat.protocol import Request
+from holdgaze.models.chat.remote import Remote
 
 ELSEWHERE = "https://llm.example/v1"  # which is never called
 
@@ -264,8 +264,8 @@ def llm_server(reply="Hello", handler=Scripted):
 
 
 def reply_of(url):
-    reading = Remote(url, "a model", "mine", timeout=20, window=4096).reading(64)
-    return "".join(reading.reply([Segment(Kind.INSTRUCTION, "A private passage.")], 8))
+    model = Remote(url, "a model", "mine", timeout=20, window=4096)
+    return model.complete(Request([{"role": "user", "content": "A private passage."}], 8))
 
 
 @pytest.mark.parametrize("variable", ["HTTP_PROXY", "all_proxy"])

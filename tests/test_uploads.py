@@ -117,6 +117,7 @@ def test_the_uploads_never_leave_the_index_with_a_folder_that_holds_them(quick, 
         client.post("/api/folders", json={"path": "."})
         first = quick._store.version
         remove(client, Path.cwd())
+    quick.remove(Path.cwd())
     assert texts(quick) == {"The upload."}
     table = quick._store._table
     for version in range(first, table.version + 1):
@@ -142,9 +143,29 @@ def test_a_file_that_was_not_uploaded_is_neither_deleted_nor_replaced(quick, fol
     }
 
 
+def test_the_files_of_a_linked_uploads_folder_are_not_taken_for_uploads(quick, folder):
+    (folder / "mine.txt").write_text("The user's own.")
+    Path("kb-uploads").symlink_to(folder)
+    quick.sync(folder)
+    with serving(quick.settings) as client:
+        assert remove(client, "mine.txt").status_code == 400
+    assert (folder / "mine.txt").exists()
+
+
+def test_a_file_put_in_an_uploads_place_is_not_deleted(quick):
+    with serving(quick.settings) as client:
+        for name in ("a.txt", "b.txt"):
+            for content in ("The upload.", "The second version."):
+                client.put(f"/api/files/{name}?folder=m&replace=true", content=content)
+        Path("kb-uploads/m/a.txt").write_text("The user's own.")
+        assert [remove(client, f"m/{name}.txt").status_code for name in "ab"] == [400, 200]
+    assert uploaded() == {"a.txt": b"The user's own."}
+
+
 def test_uploads_can_be_removed_though_they_predate_receipts_or_outlast_their_index(quick):
     Path("kb-uploads/old").mkdir(parents=True)
     Path("kb-uploads/old/a.txt").write_text("From an earlier release.")
+    quick.sync("kb-uploads")
     with serving(quick.settings) as client:
         client.put("/api/files/b.txt", content="From this one.")
     shutil.rmtree("kb")

@@ -28,11 +28,14 @@ FIRST, *QUESTIONS = [
 ]
 # It prints the time that the models take to load, once their libraries are imported.
 LOAD = """
-import time, onnxruntime, xllamacpp
+import time, onnxruntime
 from holdgaze import Settings
 from holdgaze.models.bundle import Models
+from holdgaze.models.chat.protocol import Request
 models, started = Models(Settings()), time.perf_counter()
-models.llm, models.reranker, models.verifier, models.embedder
+llm = models.llm.model
+models.reranker, models.verifier, models.embedder
+llm.complete(Request([{"role": "user", "content": "?"}], 1))
 print(time.perf_counter() - started)
 """
 

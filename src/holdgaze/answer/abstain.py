@@ -39,7 +39,7 @@ def answerable(generation: Generation, fitted: Fitted) -> float:
     task, generator, reading = fitted.task, generation.generator, generation.reading
     if generation.plan.intent != "search" or task.pictures or not task.sources:
         return 1.0
-    if generator.gives_probabilities:
+    if generator.profile.has_logprobs:
         outright, free = (
             Swap().prompts(replace(task, instruction=each))[0]
             for each in (IS_ANSWERABLE, OR_REFUSE)

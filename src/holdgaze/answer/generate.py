@@ -23,7 +23,6 @@ from holdgaze.models.bundle import Models
 from holdgaze.models.generator import Access, Generator, Skill
 from holdgaze.tools.evidence import Sight
 
-_CONTEXT_TOKENS_ON_CPU, _CONTEXT_TOKENS = 400, 3000
 _MOST_UNKNOWN = 0.1  # of a question's characters, that its model may have no tokens for
 
 
@@ -44,7 +43,7 @@ def candidates(models: Models, methods: Sequence[Method], *, pictures: bool) -> 
     """The generators that can run these methods, best first."""
     needs = max((method.needs for method in methods), default=Access.TEXT)
     for generator in models.generators(pictures=pictures, needs=needs):
-        if pictures and not generator.sees_pictures:
+        if pictures and not generator.profile.sees_images:
             raise InputError(
                 f"{generator.name} reads only text. Leave out the picture, or use a vision model."
             )
@@ -232,8 +231,7 @@ class Generation:
 
     def _sources(self, hits: Sequence[Hit]) -> list[Source]:
         if hits and self._is_packed and self.plan.intent != "summary":
-            usual = _CONTEXT_TOKENS_ON_CPU if self.generator.is_on_cpu else _CONTEXT_TOKENS
-            budget = self.models.settings.context_tokens or min(usual, self.generator.window // 2)
+            budget = self.generator.profile.evidence_tokens(self.models.settings.context_tokens)
             own = pack(
                 self.plan.question, hits, budget, self.generator.count_tokens, self.similarity
             )

@@ -13,8 +13,8 @@ from holdgaze.core.prompt import Kind, Segment, Task
 from holdgaze.core.settings import DEFAULT_PICTURE_SIZE
 from holdgaze.methods.closed import closed_prompt
 from holdgaze.models.bundle import Models
+from holdgaze.models.chat.generator import json_fields
 from holdgaze.models.generator import Generator
-from holdgaze.models.messages import json_fields
 from holdgaze.search.matching import LIKELY
 from holdgaze.tools.evidence import Evidence, Sight
 

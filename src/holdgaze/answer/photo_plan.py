@@ -12,8 +12,8 @@ from holdgaze.core.prompt import Kind, Segment
 from holdgaze.core.records import Hit
 from holdgaze.core.settings import DEFAULT_PICTURE_SIZE
 from holdgaze.core.words import terms
+from holdgaze.models.chat.generator import json_fields
 from holdgaze.models.generator import Generator
-from holdgaze.models.messages import json_fields
 from holdgaze.search.matching import LIKELY
 from holdgaze.tools.evidence import Scope
 from holdgaze.tools.passages import find

@@ -4,7 +4,6 @@
 methods on the same evidence.
 """
 
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -24,12 +23,13 @@ from holdgaze.answer.threshold import threshold
 from holdgaze.answer.verify import SUPPORTED
 from holdgaze.core import entities
 from holdgaze.core.progress import Progress, no_progress
-from holdgaze.core.records import OUT_OF_DATE, Answer, Hit, Step
+from holdgaze.core.records import OUT_OF_DATE, Answer, Excerpt, Hit, Step, Trace
 from holdgaze.core.tracing import Stage, stage
 from holdgaze.core.words import stems, terms
 from holdgaze.methods import Method
 from holdgaze.models import hardware
 from holdgaze.models.generator import Generator, Skill
+from holdgaze.models.lockstep import clock
 from holdgaze.store import sources
 from holdgaze.tools.documents import documents
 from holdgaze.tools.evidence import Evidence, Request, Scope
@@ -50,27 +50,21 @@ class Pipeline:
     runs_queries: bool = True  # and lets the LLM write of photos. Off to study one generator
 
     def answer(self, query: Query, progress: Progress = no_progress) -> AnswerStream:
-        started, whole = time.perf_counter(), Stage("ask")
+        started, whole = clock(), Stage("ask")
         with hardware.device_lock(), whole.step():
-            with stage("plan") as planning:
-                planning.note(intent=(planned := self.plan(query)).intent)
-            with stage("gather") as gathering:
-                gathering.note(passages=len((evidence := self.gather(planned)).hits))
-            if query.pictures and not planned.query.pictures and planned.intent == "search":
-                evidence = replace(evidence, notes=[_SET_ASIDE, *evidence.notes])
+            planned, evidence = self._gathered(query)
             if computed := evidence.answer:
-                seconds = round(time.perf_counter() - started, 2)
-                answer = replace(computed, seconds=seconds, steps=list(evidence.steps))
-                answer = self._noting_stale_files(answer)
+                answer = replace(
+                    self._noting_stale_files(computed),
+                    seconds=round(clock() - started, 2),
+                    steps=list(evidence.steps),
+                    trace=_trace_of_a_query(computed, evidence),
+                )
                 return AnswerStream(
                     planned.question, whole.steps([answer.answer]), lambda _: answer
                 )
-            with stage("pack"):
-                generation = self.pack(planned, evidence)
-                least, notes = threshold(self.scope.models, generation.generator.name)
-                evidence = replace(evidence, notes=[*notes, *evidence.notes])
-                response = Response(generation, self.methods[0], evidence, least, progress)
-            whole.note(model=generation.generator.name, method=str(self.methods[0]))
+            response = self._response(planned, evidence, progress)
+            whole.note(model=response.model, method=str(self.methods[0]))
 
         def finish(text: str) -> Answer:
             with hardware.device_lock():
@@ -82,14 +76,38 @@ class Pipeline:
             finish,
         )
 
+    def trace_to_the_prompt(self, query: Query) -> Trace:
+        """Run the stages of `answer` that come before any of the answer is written."""
+        planned, evidence = self._gathered(query)
+        if computed := evidence.answer:
+            return _trace_of_a_query(computed, evidence)
+        return self._response(planned, evidence, no_progress).trace()
+
+    def _gathered(self, query: Query) -> tuple[Plan, Evidence]:
+        with stage("plan") as planning:
+            planning.note(intent=(planned := self.plan(query)).intent)
+        with stage("gather") as gathering:
+            gathering.note(passages=len((evidence := self.gather(planned)).hits))
+        if query.pictures and not planned.query.pictures and planned.intent == "search":
+            evidence = replace(evidence, notes=[_SET_ASIDE, *evidence.notes])
+        return planned, evidence
+
+    @stage("pack")
+    def _response(self, planned: Plan, evidence: Evidence, progress: Progress) -> Response:
+        generation = self.pack(planned, evidence)
+        least, notes = threshold(self.scope.models, generation.generator.name)
+        evidence = replace(evidence, notes=[*notes, *evidence.notes])
+        return Response(generation, self.methods[0], evidence, least, progress)
+
     def _noting_stale_files(self, answer: Answer) -> Answer:
-        cited = {citation.path for citation in answer.citations}
-        stale = sources.stale(self.scope.store) if cited else {}
-        notes = [
-            f"{path.rpartition('/')[2]} {OUT_OF_DATE} {stale[path]}"
-            for path in sorted(cited & stale.keys())
-        ]
-        return replace(answer, notes=[*answer.notes, *notes])
+        citations = sources.marked_stale(self.scope.store, answer.citations)
+        passages = sources.marked_stale(self.scope.store, answer.passages)
+        notes = {
+            f"{c.path.rpartition('/')[2]} {OUT_OF_DATE} {c.stale}" for c in citations if c.stale
+        }
+        return replace(
+            answer, citations=citations, passages=passages, notes=[*answer.notes, *sorted(notes)]
+        )
 
     def plan(self, query: Query) -> Plan:
         models = self.scope.models
@@ -187,7 +205,7 @@ class Pipeline:
 
     def _of_photos(self, planned: Plan, llm: Generator) -> Evidence:
         matched = photos(self.scope, planned.question, planned.query.pictures)
-        if planned.is_visible and not llm.sees_pictures:
+        if planned.is_visible and not llm.profile.sees_images:
             is_answered = partial(self._is_answered, planned, matched)
             return looking.at_the_photos(self.scope.models, planned, matched, is_answered)
         return matched
@@ -204,13 +222,13 @@ class Pipeline:
         ):
             return False
         llm = self._writer(query) if models.surely_sees_pictures else None
-        return bool(llm and not llm.sees_pictures)
+        return bool(llm and not llm.profile.sees_images)
 
     def pack(self, planned: Plan, evidence: Evidence) -> Generation:
         hits = evidence.parts[0] if evidence.parts else evidence.hits
         has_pictures = planned.query.pictures or any(hit.picture for hit in hits[:1])
         llm = self._writer(planned.query) if has_pictures else None
-        if llm and not llm.sees_pictures:
+        if llm and not llm.profile.sees_images:
             planned = replace(planned, query=planned.query.without_photos)
         return Generation(
             planned,
@@ -219,7 +237,7 @@ class Pipeline:
             self.scope.models,
             is_fixed=evidence.is_fixed,
             may_drop=evidence.may_drop,
-            llm_sees=bool(llm and llm.sees_pictures),
+            llm_sees=bool(llm and llm.profile.sees_images),
             captions=evidence.captions,
             sight=evidence.sight,
         )
@@ -242,6 +260,12 @@ class Pipeline:
 
     def _is_llm(self, query: Query) -> bool:
         return self._generator(query).skill is Skill.INSTRUCTIONS
+
+
+def _trace_of_a_query(computed: Answer, evidence: Evidence) -> Trace:
+    rows = [*map(Excerpt.of, computed.citations)]
+    found = [*map(Excerpt.of, evidence.found)]
+    return Trace(tool=computed.method, found=found, selected=rows, read=rows, draft=computed.answer)
 
 
 def _answers(hit: Hit | None, question: str) -> bool:

@@ -10,8 +10,8 @@ from holdgaze.answer.query import Intent, Plan, Query
 from holdgaze.core.language import language_name
 from holdgaze.core.prompt import Kind, Segment
 from holdgaze.core.settings import DEFAULT_PICTURE_SIZE
+from holdgaze.models.chat.generator import json_fields
 from holdgaze.models.generator import Generator
-from holdgaze.models.messages import json_fields
 from holdgaze.models.protocols import Embedder
 
 OWN_SUBJECT = 5  # words: a shorter message is taken to go on with the last subject

@@ -82,9 +82,9 @@ def task_for(
         task = replace(task, question=query.question)
     closed = _CLOSED.format(language=language) + _UNLESS_UNSEEN * bool(query.pictures)
     copy = _COPY_FROM_SEVERAL if files > 1 else _COPY
-    answer = _OF_PICTURES if is_about_pictures else copy if generator.is_on_cpu else _ANSWER
+    answer = _OF_PICTURES if is_about_pictures else copy if generator.profile.is_small else _ANSWER
     asked = closed if query.pictures else answer.format(language=language)
-    asked += "" if generator.gives_probabilities or query.pictures else f" {OR_REFUSE}"
+    asked += "" if generator.profile.has_logprobs or query.pictures else f" {OR_REFUSE}"
     return replace(task, system=_SYSTEM, instruction=asked + own, closed_instruction=closed + own)
 
 

@@ -1,6 +1,5 @@
 """From a generator's reply, through verification, to the text that is shown and its record."""
 
-import time
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -12,11 +11,11 @@ from holdgaze.answer.generate import Fitted, Generation
 from holdgaze.answer.verify import SUPPORTED, Checker
 from holdgaze.core.language import refusal
 from holdgaze.core.progress import Progress, no_progress
-from holdgaze.core.records import Answer, Citation, Claim, Usage, Version
+from holdgaze.core.records import Answer, Citation, Claim, Excerpt, Trace, Usage, Version
 from holdgaze.core.tracing import Stage, stage
 from holdgaze.core.words import terms
 from holdgaze.methods import Method
-from holdgaze.models.messages import END_OF_REASONING
+from holdgaze.models.lockstep import clock
 from holdgaze.tools.evidence import Evidence
 
 _NEAREST = 3
@@ -37,6 +36,7 @@ class Response:
         progress: Progress = no_progress,
     ) -> None:
         self._generation, self._method, self._evidence = generation, method, evidence
+        self.model = generation.generator.name
         self._progress, plan = progress, generation.plan
         # Whoever asks for no passages has no use for "not in your files".
         self._threshold = threshold if method.reads_passages else 0
@@ -127,13 +127,29 @@ class Response:
             passages=passages,
             method=str(self._method),
             ran=str(self._parts[0].method),
-            model=generation.generator.name,
-            seconds=round(time.perf_counter() - started, 2),
+            model=self.model,
+            seconds=round(clock() - started, 2),
             notes=list(dict.fromkeys(notes)),
             steps=list(self._evidence.steps),
             relevance=relevance,
             reasoning=scored.reasoning if scored else None,
             usage=self._usage,
+            trace=self.trace(),
+        )
+
+    def trace(self) -> Trace:
+        evidence, intent = self._evidence, self._generation.plan.intent
+        sources = (source for part in self._parts for source in part.task.sources)
+        return Trace(
+            tool="look" if evidence.sight and not evidence.hits else intent,
+            found=[*map(Excerpt.of, evidence.found)],
+            selected=[*map(Excerpt.of, evidence.hits)],
+            read=[
+                Excerpt(source.hit.path, f"{source.label}\n{source.text}".strip(), source.hit.page)
+                for source in sources
+                if source.hit
+            ],
+            draft=self.draft,
         )
 
     def _checked(self) -> Iterator[tuple[Statement, Claim | None]]:
@@ -153,6 +169,7 @@ class Response:
             if self._is_summary:
                 self._progress("Summarising", done, len(self._parts))
                 self.checker.look_in(part.passages)
+                generation.reading.forget_prompts()  # the parts have little in common
                 if opening := self._opening_of(done):
                     self.draft += opening
                     yield Statement(opening, is_claim=False), None
@@ -216,10 +233,7 @@ class Response:
         return "\n\n" * bool(part) + name
 
     def _reply(self, part: Fitted, received: list[str]) -> Iterator[str]:
-        pieces = self._generation.reply(part)
-        if self._generation.generator.opens_reasoning is None:  # only its end shows what it was
-            pieces = iter(["".join(pieces).rpartition(END_OF_REASONING)[2].strip()])
-        for piece in pieces:
+        for piece in self._generation.reply(part):
             received.append(piece)
             yield piece
 

@@ -17,7 +17,7 @@ from holdgaze.core.prompt import Kind, Segment
 from holdgaze.core.records import UNREAD
 from holdgaze.core.settings import Settings, override
 from holdgaze.indexing.embedding import require_same_embedders
-from holdgaze.models import defaults, hardware, tesseract
+from holdgaze.models import defaults, engines, hardware, tesseract
 from holdgaze.models.bundle import Models
 from holdgaze.models.hub import assets
 from holdgaze.models.needs import QUANTISING_GB, Need, needs
@@ -48,6 +48,7 @@ class Checkup:
     optional: dict[str, str | None]  # by what it reads: what is installed for that
     device: str = "cpu"
     gpu_gib: float = 0
+    engine: str | None = None  # of the LLM, unless transformers or a server runs it
     models: list[ModelState] = field(default_factory=list)
     memory_needed_gb: float = 0
     disk_needed_gb: float = 0  # for the models that are not on disk yet
@@ -83,7 +84,7 @@ def check(settings: Settings) -> Checkup:
             "video and sound": "the video extra" if readers.can_read_recordings() else None,
         },
     )
-    for step in (_check_index, _check_device, _check_models, _check_remote):
+    for step in (_check_index, _check_device, _check_engine, _check_models, _check_remote):
         try:
             checkup.problems += step(checkup, settings)
         except HoldgazeError as error:
@@ -112,6 +113,12 @@ def _check_device(checkup: Checkup, _: Settings) -> list[str]:
             "There is an NVIDIA driver, but torch can't use it. To use the card, see docs/gpu.md."
         )
     return []
+
+
+def _check_engine(checkup: Checkup, settings: Settings) -> list[str]:
+    checkup.engine = Models(settings).llm_engine
+    fault = engines.llama_cpp_fault() if checkup.engine == engines.LLAMA_CPP else None
+    return [fault] if fault else []
 
 
 def _check_models(checkup: Checkup, settings: Settings) -> Iterator[str]:
@@ -143,8 +150,9 @@ def _check_models(checkup: Checkup, settings: Settings) -> Iterator[str]:
         yield f"Each answer will load its models again. Raise memory_gb to {for_text:.1f}."
 
 
-def _check_remote(_: Checkup, settings: Settings) -> list[str]:
+def _check_remote(checkup: Checkup, settings: Settings) -> list[str]:
     if settings.base_url:
-        reading = Models(settings).llm.reading(settings.picture_size)
-        reading.whole_reply([Segment(Kind.INSTRUCTION, "Say yes.")], 1)
+        llm = Models(settings).llm
+        llm.reading(settings.picture_size).whole_reply([Segment(Kind.INSTRUCTION, "Say yes.")], 1)
+        checkup.notes.append(f"{llm.name} answers, with a window of {llm.profile.window:,} tokens.")
     return []

@@ -12,7 +12,7 @@ from holdgaze.core.filters import Where, conditions
 from holdgaze.core.pictures import PictureSources, load_pictures
 from holdgaze.core.progress import Progress, no_progress
 from holdgaze.core.records import FileReport, Hit, IndexStatus
-from holdgaze.core.settings import Settings, override
+from holdgaze.core.settings import Settings, override, uploads_folder
 from holdgaze.core.words import valid_unicode
 from holdgaze.indexing.embedding import require_same_embedders
 from holdgaze.models import catalogue
@@ -112,7 +112,7 @@ class Index:
         from holdgaze.indexing import removing
 
         self._store.required_manifest()
-        return removing.remove(self._store, _flat(paths))
+        return removing.remove(self._store, _flat(paths), uploads_folder(self.settings))
 
     def search(
         self,
@@ -134,7 +134,7 @@ class Index:
             raise InputError(f"k is {k}. Ask for at least 1 passage.")
         self._require_passages()
         settings = self.settings
-        return search(
+        hits = search(
             self._narrowed(under, where),
             valid_unicode(query),
             pictures,
@@ -142,6 +142,7 @@ class Index:
             Models(settings, own_reranker=self._reranker).reranker,
             graph=settings.graph,
         )
+        return sources.marked_stale(self._store, hits)
 
     asearch = awaitable(search, SEARCHING)
 

@@ -1,11 +1,12 @@
 """`token` and `allow`."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from holdgaze.cli import options
-from holdgaze.cli.terminal import show
+from holdgaze.cli.terminal import show, warn
 from holdgaze.core.errors import InputError
 
 
@@ -24,6 +25,8 @@ def token(
         raise InputError(
             "api_key is set, so the server takes no token. Send that key, or unset it."
         )
+    if isinstance(settings.index, Path) and not settings.index.expanduser().is_dir():
+        warn(f"Each index has its own token. There is no index yet at {settings.index.absolute()}.")
     print((replace_token if new else kept_token)(settings.index))
 
 

@@ -1,13 +1,12 @@
 """`eval`."""
 
-from collections.abc import Callable, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Annotated, Any
+from typing import Annotated
 
-from rich.table import Table
 from typer import Argument, Option
 
+from holdgaze.cli.eval_summary import show_summary
 from holdgaze.cli.options import (
     AdapterOption,
     AgentOption,
@@ -19,8 +18,8 @@ from holdgaze.cli.options import (
     StyleOption,
     listed,
 )
-from holdgaze.cli.tables import interval, table
 from holdgaze.cli.terminal import counted, progress_bar, show, show_json
+from holdgaze.core.errors import InputError
 
 
 def evaluate(
@@ -36,7 +35,7 @@ def evaluate(
             "--methods",
             metavar="A,B",
             help="The methods to compare, or `all`.",
-            show_default="closed, rag, swap, dual, mad, auto",
+            show_default="auto for a set with files/, else closed, rag, swap, dual, mad, auto",
         ),
     ] = None,
     context: Annotated[
@@ -47,6 +46,12 @@ def evaluate(
     ] = None,
     retrieval_only: Annotated[
         bool, Option("--retrieval-only", help="Score the search, and generate nothing.")
+    ] = False,
+    evidence_only: Annotated[
+        bool,
+        Option(
+            "--evidence-only", help="With no LLM, see how often the evidence reaches the prompt."
+        ),
     ] = False,
     diagnose: Annotated[
         bool,
@@ -81,6 +86,24 @@ def evaluate(
             "--out", metavar="DIR", help="Keep the run and its report here, and resume from it."
         ),
     ] = None,
+    again: Annotated[
+        bool, Option("--again", help="Answer anew in --out, paying only for prompts that changed.")
+    ] = False,
+    replies: Annotated[
+        Path | None,
+        Option(
+            "--replies",
+            metavar="DIR",
+            help="Where the LLM's replies are kept.",
+            show_default="--out",
+        ),
+    ] = None,
+    replay: Annotated[
+        bool,
+        Option(
+            "--replay", help="Use replies written elsewhere, and list the prompts that lack one."
+        ),
+    ] = False,
     index: Annotated[
         Path | None,
         Option(
@@ -92,11 +115,19 @@ def evaluate(
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Compare methods on a data set."""
+    """Score answers on a data set, and find the stage that lost each miss."""
     from holdgaze.core.settings import Settings
     from holdgaze.evaluate import runner
     from holdgaze.evaluate.datasets import load_dataset
 
+    if replay and not (out or replies):
+        raise InputError("--replay needs a folder for its prompts and replies. Add --out DIR.")
+    of_answers = methods or retrieval_only or diagnose or replay or agent or adapter
+    if evidence_only and (of_answers or context != "retrieved"):
+        raise InputError(
+            "--evidence-only follows the default's own search, and writes nothing. Leave out "
+            "--methods, --context, --retrieval-only, --diagnose, --replay, --agent and --adapter."
+        )
     settings = Settings(
         index=index,
         model=model,
@@ -108,144 +139,34 @@ def evaluate(
         style=style,
     )
     with TemporaryDirectory() as scratch, progress_bar() as progress:
-        summary = runner.evaluate(
-            load_dataset(dataset, limit=limit, images=images, corpus=corpus),
-            out or Path(scratch),
-            settings,
-            method_names=[] if retrieval_only else listed(methods),
-            context=context,
-            diagnose=diagnose,
-            verify=not no_verify,
-            progress=progress,
-        )
+        loaded = load_dataset(dataset, limit=limit, images=images, corpus=corpus)
+        folder = out or Path(scratch)
+        if evidence_only:
+            summary = runner.trace_evidence(
+                loaded, folder, settings, again=again, progress=progress
+            )
+        else:
+            summary = runner.evaluate(
+                loaded,
+                folder,
+                settings,
+                method_names=[] if retrieval_only else listed(methods),
+                context=context,
+                diagnose=diagnose,
+                verify=not no_verify,
+                again=again,
+                replies=replies,
+                replay=replay,
+                progress=progress,
+            )
     if as_json:
         show_json(summary)
     else:
-        _show_summary(summary)
-        show(f"Report: {out / 'report.html'}" if out else "For a report, add --out DIR.")
-
-
-def _show_summary(summary: Mapping[str, Any]) -> None:
-    questions = counted(summary["questions"], "question")
-    show(
-        ", ".join(
-            [summary["dataset"], f"{summary['context']} context", questions, *summary["models"]]
-        ),
-        "bold",
-    )
-    if retrieval := summary["retrieval"]:
-        rows = table("search", f"on {counted(retrieval['questions'], 'question')}")
-        for name, score in retrieval.items():
-            if name != "questions":
-                rows.add_row(name, interval(score))
-        show(rows)
-    if methods := summary["methods"]:
-        show(_scores(methods, summary["metric"]))
-        if summary["metric"] == "rouge-l":
-            _show_long_answers(methods)
-        if paired := [name for name, own in methods.items() if own["versus"]]:
-            baselines = [
-                name for name in methods if any(name in methods[each]["versus"] for each in paired)
-            ]
-            rows = table("method", *(f"minus {name}" for name in baselines))
-            for name in paired:
-                versus = methods[name]["versus"]
-                rows.add_row(
-                    name,
-                    *(interval(versus[each], "+") if each in versus else "" for each in baselines),
-                )
-            show(rows)
-    if verified := {name: own["verified"] for name, own in methods.items() if "verified" in own}:
-        _show_verified(verified)
-    if summary["diagnosis"]:
-        _show_diagnosis(summary["diagnosis"])
-    if unscored := summary["unscored"]:
-        show(f"No reference answers for {counted(unscored, 'question')}: not scored.", "yellow")
-    if bare := summary["without_passages"]:
-        show(f"There was no passage for {counted(bare, 'question')}.", "yellow")
-    if noted := summary["with_notes"]:
-        show(
-            f"For {counted(noted, 'answer')} some text was left out: see answers.jsonl.",
-            "yellow",
-        )
-    if retrieval or methods:
-        show("Brackets hold 95% bootstrap intervals; differences are paired by question.", "dim")
-    if any("hurt" in own for own in methods.values()):
-        show("Hurt: wrong, of those that closed got right.", "dim")
-    if any("lost" in own for own in methods.values()):
-        show("Recovered: right, of those that rag hurt.", "dim")
-        show("Lost: wrong, of those that rag got right.", "dim")
-    if recommended := summary["recommended"]:
-        show(f"Recommended: {recommended['reason']}")
-
-
-def _show_long_answers(methods: Mapping[str, Any]) -> None:
-    rows = table("answerable", "ROUGE-L", "ROUGE-1", "words", "references'")
-    for name, own in methods.items():
-        scores = (interval(own[key]) if key in own else "" for key in ("rouge-l", "rouge-1"))
-        rows.add_row(name, *scores, f"{own['words']:.0f}", f"{own['reference_words']:.0f}")
-    show(rows)
-
-
-def _show_verified(methods: Mapping[str, Any]) -> None:
-    """Means alone, to fit 80 columns. The report has the intervals."""
-    columns = {
-        "score": "score with\nabstention",
-        "answered": "answered",
-        "wrong_if_answered": "wrong if\nanswered",
-        "balanced_accuracy": "balanced\naccuracy",
-        "faithfulness": "faithful",
-    }
-    used = [key for key in columns if any(own[key] for own in methods.values())]
-    rows = table("verified", *(columns[key] for key in used))
-    for name, own in methods.items():
-        rows.add_row(name, *(f"{own[key]['mean']:.1f}" if own[key] else "" for key in used))
-    show(rows)
-
-
-def _show_diagnosis(diagnosis: Mapping[str, Any]) -> None:
-    if alphas := diagnosis["alpha"]:
-        rows = table("α", "mad")
-        for alpha, score in alphas.items():
-            rows.add_row(alpha, interval(score))
-        show(rows)
-    counts = diagnosis["passages"]
-    rows = table("passages", *counts)
-    for count in counts["rag"]:
-        rows.add_row(count, *(interval(own[count]) for own in counts.values()))
-    show(rows)
-    if attention := diagnosis["attention"]:
-        rows = table("method", "picture share, %", "change, %", "drift")
-        for name, own in attention.items():
-            moved = (
-                interval(own["change"], "+"),
-                f"{own['drift']['mean']:.2f}" if own["drift"] else "",
+        show_summary(summary)
+        if waiting := summary["waiting"]:
+            show(
+                f"Waiting for replies: {counted(waiting, 'question')}. Answer the prompts in "
+                f"{(replies or folder) / 'prompts.jsonl'}, and run this again.",
+                "yellow",
             )
-            rows.add_row(name, interval(own["picture_share"]), *(moved if name != "closed" else ()))
-        show(rows)
-
-
-def _scores(methods: Mapping[str, Any], metric: str) -> Table:
-    columns: dict[str, tuple[str, Callable[[Any], str]]] = {
-        "score": (metric, interval),
-        "exact_match": ("exact match", interval),
-        "hurt": ("hurt", _share),
-        "recovered": ("recovered", _share),
-        "lost": ("lost", _share),
-        "seconds": ("s", "{:.1f}".format),
-    }
-    used = {
-        key: column
-        for key, column in columns.items()
-        if any(key in own for own in methods.values())
-    }
-    rows = table("method", *(heading for heading, _ in used.values()))
-    for name, own in methods.items():
-        rows.add_row(
-            name, *(write(own[key]) if key in own else "" for key, (_, write) in used.items())
-        )
-    return rows
-
-
-def _share(share: Mapping[str, int]) -> str:
-    return f"{share['count']}/{share['of']}"
+        show(f"Report: {out / 'report.html'}" if out else "For a report, add --out DIR.")

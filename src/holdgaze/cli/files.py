@@ -91,17 +91,17 @@ def _watch(
         with progress_bar() as progress:
             reports = target.sync(roots, progress=progress)
         # A file that is skipped or fails is reported by every sync, and shown once.
-        news = [
+        changes = [
             each
             for each in reports
             if each.status in ("added", "updated", "removed")
             or (each.status != "unchanged" and each != shown.get(each.path))
         ]
         back = [e for e in reports if e.status == "unchanged" and e.path in shown]
-        news += [each for each in back if shown[each.path].status == "stale"]
+        changes += [each for each in back if shown[each.path].status == "stale"]
         shown.update({each.path: each for each in reports})
-        if news:
-            _show_changes(news, as_json, one_line=True)
+        if changes:
+            _show_changes(changes, as_json, one_line=True)
         return reports
 
     warn("Watching for changes. Ctrl-C stops it.")

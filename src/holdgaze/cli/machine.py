@@ -74,7 +74,8 @@ def pull(
 def _show_machine(checkup: "Checkup") -> None:
     gpu = f", with {checkup.gpu_gib:.1f} GiB free" if checkup.gpu_gib else ""
     show(f"holdgaze {checkup.version} on {checkup.system}", "bold")
-    show(f"Device: {checkup.device}{gpu}; {counted(checkup.cores, 'core')}")
+    engine = f"; the LLM runs on {checkup.engine}" if checkup.engine else ""
+    show(f"Device: {checkup.device}{gpu}; {counted(checkup.cores, 'core')}{engine}")
     memory = f"Memory: {checkup.memory_gb:.1f} GB, of which {checkup.free_memory_gb:.1f} are free."
     if checkup.models:
         memory += f" Text and photos need about {checkup.memory_needed_gb:.1f}."

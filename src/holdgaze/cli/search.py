@@ -13,6 +13,7 @@ from holdgaze.cli.options import (
     WhereOption,
 )
 from holdgaze.cli.terminal import place, show, show_chain, show_indented, show_json, warn
+from holdgaze.core.records import OUT_OF_DATE
 
 
 def search(
@@ -49,6 +50,8 @@ def search(
         warn("Nothing matches.")
     for n, hit in enumerate(hits, 1):
         show(f"[{n}] {place(hit)}  (score {hit.score:.2f})", "bold cyan")
+        if hit.stale:
+            show(f"    It {OUT_OF_DATE} {hit.stale}", "yellow")
         show_chain(hit)
         show_indented(hit.text)
         show()

@@ -81,4 +81,8 @@ class Job(Generic[_Result]):
     async def result(self) -> _Result:
         async for _ in self:
             pass
+        return self.outcome()
+
+    def outcome(self) -> _Result:
+        """Give what the work returned, once its events have ended."""
         return self._future.result()

@@ -146,13 +146,14 @@ class Hit(Passage):
     chain: tuple[Link, ...] = ()  # that led to it, if the graph raised its score
     origin: Origin = field(default=Origin(), repr=False, compare=False)
     metadata: Mapping[str, Any] = field(default_factory=dict)  # its document's
+    stale: str | None = None  # why the last sync could not reach or read its file
 
     @property
     def with_origin(self) -> str:
         return f"{self.origin}\n{self.text}".lstrip()
 
     def to_dict(self) -> dict[str, Any]:
-        names = ("id", "text", "score", "path", "page", "boxes", "start_s", "end_s")
+        names = ("id", "text", "score", "path", "page", "boxes", "start_s", "end_s", "stale")
         chain = [link.to_dict() for link in self.chain]
         return {name: getattr(self, name) for name in names} | {
             "lines": self.lines and list(self.lines),
@@ -252,6 +253,30 @@ class Usage:
     was_cut: bool = False  # by `max_new_tokens`
 
 
+@dataclass(frozen=True)
+class Excerpt:
+    """A passage's text, or the part of it that a prompt holds."""
+
+    path: str
+    text: str
+    page: int | None = None
+
+    @classmethod
+    def of(cls, hit: Hit) -> "Excerpt":
+        return cls(hit.path, hit.with_origin, hit.page)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trace:
+    """What each stage left on the way to an answer. `eval` finds from it where one was lost."""
+
+    tool: str = "search"  # that gave the evidence
+    found: Sequence[Excerpt] = ()
+    selected: Sequence[Excerpt] = ()
+    read: Sequence[Excerpt] = ()  # as the prompt held them
+    draft: str = ""  # as it was written, before it was verified
+
+
 @dataclass(frozen=True, kw_only=True)
 class Answer:
     question: str  # as it was searched for: a follow-up is made to stand alone
@@ -273,12 +298,15 @@ class Answer:
     relevance: list[int] | None = None  # an adapter's own score for each passage, from 0 to 9
     reasoning: str | None = None
     usage: Usage = Usage()
+    trace: Trace = field(default=Trace(), repr=False, compare=False)
 
     def __str__(self) -> str:
         return self.answer
 
     def to_dict(self) -> dict[str, Any]:
-        return values_of(self) | {
+        values = values_of(self)
+        del values["trace"]
+        return values | {
             "claims": [claim.to_dict() for claim in self.claims],
             "citations": [citation.to_dict() for citation in self.citations],
             "disagreement": [version.to_dict() for version in self.disagreement],

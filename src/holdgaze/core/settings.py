@@ -139,7 +139,9 @@ class Settings(BaseSettings):
     )
     remote_key: SecretStr | None = Field(None, description="That server's API key.")
     remote_timeout: float = Field(120, gt=0, description="Seconds that it may stay silent.")
-    remote_window: int = Field(4096, ge=256, description="Its context length, in tokens.")
+    remote_window: int | None = Field(
+        None, ge=256, description="Its context length, in tokens. Unset: as it states, or 4,096."
+    )
     method: str = Field("auto", description="How to answer: a [method](methods.md).")
     agent: bool = Field(False, description="Let the generator choose what to search for.")
     agent_steps: int = Field(3, ge=1, le=20, description="The most searches that it may make.")
@@ -169,7 +171,8 @@ class Settings(BaseSettings):
     context_tokens: int | None = Field(
         None,
         ge=50,
-        description="The budget for evidence in a prompt. Unset: 400 on a CPU, otherwise 3,000.",
+        description="The budget for evidence in a prompt. "
+        "Unset: 400 for a model of under 4 billion parameters on this CPU, otherwise 3,000.",
     )
     trim: bool = Field(False, description="Keep to that budget with a small generator or `k` too.")
     attach: Literal["auto", "none", "figures", "pages"] = Field(
@@ -259,7 +262,7 @@ class Settings(BaseSettings):
     ) -> tuple[PydanticBaseSettingsSource, ...]:
         _refuse_unknown_variables()
         written = settings_file.read()
-        replaced = settings_file.vet(written, env_settings() | init_settings())
+        replaced = settings_file.require_allowed(written, env_settings() | init_settings())
         first, last = (InitSettingsSource(settings_cls, each) for each in (replaced, written))
         return first, init_settings, env_settings, last
 
@@ -305,6 +308,14 @@ def uploads_folder(settings: Settings) -> Path | None:
     if isinstance(settings.index, str):  # each server would take the others' uploads for deleted
         return settings.uploads and settings.uploads.expanduser().resolve()
     return (settings.uploads or _beside(settings.index, "uploads")).expanduser().resolve()
+
+
+def has_default_uploads(settings: Settings) -> bool:
+    """Tell whether the uploads are in a folder that the user neither chose nor linked to."""
+    index = settings.index
+    return not (
+        settings.uploads or isinstance(index, str) or _beside(index, "uploads").is_symlink()
+    )
 
 
 def conversations_folder(settings: Settings) -> Path:

@@ -1,6 +1,7 @@
 """The current folder's holdgaze.toml. It may be a stranger's, so some lines need allowing."""
 
 import json
+import os
 import re
 import tomllib
 from collections.abc import Mapping
@@ -41,7 +42,7 @@ def read() -> dict[str, Any]:
     return {name.lower(): value for name, value in written.items()}
 
 
-def vet(written: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
+def require_allowed(written: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
     """Refuse a risky line that is not allowed, and return what replaces the user's `own` values."""
     lines = {name: written[name] for name in RISKS if name in written and name not in own}
     allowed = _allowed() if lines else {}
@@ -82,7 +83,7 @@ def _is_risky(name: str, settings: Mapping[str, Any]) -> bool:
         case "base_url" | "remote_key":
             return bool(url := settings.get("base_url")) and not is_local_url(str(url))
         case "index":
-            return _is_elsewhere(str(value))
+            return _is_elsewhere(str(value)) or _is_another_accounts(str(value))
         case "addable_folders" | "uploads" | "conversations":
             # A service's file is in its user's home, and names the folders that it serves.
             is_at_home = path().parent.resolve() == Path.home().resolve()
@@ -94,6 +95,13 @@ def _is_risky(name: str, settings: Mapping[str, Any]) -> bool:
 def _is_elsewhere(place: str) -> bool:
     # As a path, which is how the settings hold it: ./s3://bucket is then a URL too.
     return bool(_URL_OR_NETWORK_SHARE.match(str(Path(place))))
+
+
+def _is_another_accounts(place: str) -> bool:
+    folder = Path(place).expanduser()
+    if not (hasattr(os, "getuid") and folder.exists()) or _is_in_this_folder(place):
+        return False
+    return folder.stat().st_uid != os.getuid()
 
 
 def _is_in_this_folder(place: str) -> bool:

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from holdgaze.answer.generate import Generation
-from holdgaze.core.records import Answer, Hit
+from holdgaze.core.records import Answer, Excerpt, Hit
 from holdgaze.methods import Method
-from holdgaze.models.messages import END_OF_REASONING
 
 
 def answer_row(
@@ -16,7 +15,7 @@ def answer_row(
     """Its time is as if no other method had run. `extra_seconds` is for work done for it alone."""
     generation.reading.start_clock()
     fitted = generation.fit(method)
-    answer = "".join(generation.reply(fitted)).rpartition(END_OF_REASONING)[2].strip()
+    answer = "".join(generation.reply(fitted))
     return {
         "method": str(method),
         "ran": str(fitted.method),
@@ -42,10 +41,16 @@ def computed_row(answer: Answer, method: Method, *, verify: bool) -> dict[str, A
         "model": answer.model,
         "notes": answer.notes,
     }
-    verdict = {"basis": "documents", "confidence": 1.0, "claims": [], "reference_supported": None}
+    verdict = {
+        "shown": answer.answer,
+        "basis": "documents",
+        "confidence": 1.0,
+        "claims": [],
+        "reference_supported": None,
+    }
     return row | verdict if verify and method.reads_passages else row
 
 
-def paths(hits: Sequence[Hit]) -> list[str]:
+def paths(hits: Sequence[Hit | Excerpt]) -> list[str]:
     """Corpus ids, or files of the user's index."""
     return list(dict.fromkeys(hit.path for hit in hits))

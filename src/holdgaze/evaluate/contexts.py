@@ -7,22 +7,24 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from holdgaze import readers
 from holdgaze.answer.pipeline import Pipeline
 from holdgaze.answer.query import Plan, Query, Turn
 from holdgaze.core.errors import InputError
 from holdgaze.core.pictures import Picture, load_pictures
 from holdgaze.core.progress import Progress
-from holdgaze.core.records import Hit, values_of
+from holdgaze.core.records import Excerpt, Hit, Step, values_of
 from holdgaze.core.selection import to_offer
 from holdgaze.core.settings import Settings
 from holdgaze.evaluate.answers import paths
 from holdgaze.evaluate.corpus import GivenPassages, index_corpus
 from holdgaze.evaluate.datasets import Dataset, Question
-from holdgaze.evaluate.evidence import evidence, with_indexed_paths
+from holdgaze.evaluate.evidence import evidence, is_written, with_indexed_paths
 from holdgaze.evaluate.metrics import contains
 from holdgaze.indexing.embedding import require_same_embedders
 from holdgaze.indexing.sync import sync
 from holdgaze.methods import Method
+from holdgaze.methods.auto import Auto
 from holdgaze.methods.swap import Swap
 from holdgaze.models.bundle import Models
 from holdgaze.search.signals import appraise
@@ -31,10 +33,13 @@ from holdgaze.tools.evidence import Evidence, Scope
 from holdgaze.tools.passages import SEARCHED, find
 
 CONTEXTS = ("retrieved", "gold", "mixed", "noise")
+_TABLE_READERS = {"delimited", "spreadsheet"}
 
 
 class Contexts:
-    def __init__(self, dataset: Dataset, context: str, settings: Settings) -> None:
+    def __init__(
+        self, dataset: Dataset, context: str, settings: Settings, models: Models | None = None
+    ) -> None:
         """It loads no model, so that a fault in the request shows at once."""
         if context not in CONTEXTS:
             raise InputError(f"Unknown context {context!r}. Choose from {', '.join(CONTEXTS)}.")
@@ -45,7 +50,8 @@ class Contexts:
             )
         if settings.agent and context != "retrieved":
             raise InputError("The agent searches, so it needs --context retrieved.")
-        self._dataset, self._context, self._settings = dataset, context, settings
+        self._dataset, self.context, self._settings = dataset, context, settings
+        self.models = models or Models(settings)
         self._given = GivenPassages(dataset, settings)
         self._store: Store | None = None
         self.are_given = context != "retrieved"
@@ -67,15 +73,37 @@ class Contexts:
             dataset.corpus or dataset.files or (self._store and self._store.count())
         )
 
+    def require_passages(self) -> None:
+        if not self.has_passages:
+            raise InputError(
+                f"{self._dataset.name} has no passages of its own, and the index at "
+                f"{self._settings.index} has none either. Index your files, or give --index, "
+                "--corpus or --methods closed."
+            )
+
     def prepare(self, folder: Path, progress: Progress) -> Store | None:
         """What is searched. The corpus is indexed in `folder`, if it is to be."""
-        if self._context == "retrieved" and self._dataset.corpus and not self._store:
+        if self.context == "retrieved" and self._dataset.corpus and not self._store:
             self._store = index_corpus(self._dataset, folder, self._settings, progress)
         elif self._dataset.files and not self._store:
             self._store = Store(folder, self._settings.adapter)
             sync(self._store, [self._dataset.files], self._settings, progress, own={})
         self._unbuilt = Store(folder)
         return self._store
+
+    def as_asked(self, question: Question, settings: Settings) -> tuple[Pipeline, Query]:
+        """Set up what `ask` would for this question."""
+        scope = self._scope([question.under] if question.under else [], settings)
+        return Pipeline(scope, [Auto()]), _query(question)
+
+    def about_the_evidence(self, question: Question) -> dict[str, bool]:
+        """Tell whether the answer stands in a passage, and whether its files are all tables."""
+        store = self._store or self._unbuilt
+        readers_of_gold = {readers.reader_for(Path(path)) for path in question.gold}
+        return {
+            "is_quotable": is_written(question, store),
+            "is_of_a_table": bool(question.gold) and readers_of_gold <= _TABLE_READERS,
+        }
 
     def gathered(
         self,
@@ -87,9 +115,8 @@ class Contexts:
         runs_queries: bool,
     ) -> tuple[Pipeline, Plan, Evidence]:
         """The first two stages of `ask`, unless the passages are given or only search is scored."""
-        pictures = load_pictures(question.image or None)
-        history = [Turn(*each) for each in question.history]
-        query = Query(question.question, pictures, history, question.choices)
+        query = _query(question)
+        pictures, history = query.pictures, query.history
         scope = self._scope([question.under] if question.under else [], settings)
         runs_queries &= bool(methods) and not self.are_given
         # Whatever the methods are, the run records what search finds.
@@ -114,10 +141,10 @@ class Contexts:
         """Given passages are scored only if `scored`, since that takes three models."""
         if not self.has_passages:
             return Evidence()
-        if self._context == "retrieved":
+        if self.context == "retrieved":
             found = self._search(question, pictures)
             return Evidence(to_offer(found, self._settings.k), found)
-        given = question.given(self._context)
+        given = question.given(self.context)
         if scored and not self._store:
             hits = self._given.scored(given, question.question, pictures)
         else:
@@ -156,26 +183,32 @@ class Contexts:
         best = {hit.path: hit for hit in reversed(found)}
         return [best[path] for path in files if path in best]
 
-    def row(self, question: Question, plan: Plan, offer: Evidence) -> dict[str, Any]:
-        """For retrieved.jsonl."""
+    def row(
+        self,
+        question: Question,
+        searched: str,
+        offered: Sequence[Hit | Excerpt],
+        found: Sequence[Hit | Excerpt],
+        steps: Sequence[Step],
+    ) -> dict[str, Any]:
+        """Make its row of retrieved.jsonl."""
         known = self._dataset.corpus or self._files
         whole_items = bool(self._dataset.corpus)
-        indexed, marks = evidence(question, offer.hits, known, self._store, whole_items=whole_items)
-        found = offer.found
-        if len(found) >= SEARCHED and len(paths(found)) < 10 and not offer.steps:
-            found = self._search(replace(question, question=plan.question), plan.query.pictures)
+        indexed, marks = evidence(question, offered, known, self._store, whole_items=whole_items)
+        if len(found) >= SEARCHED and len(paths(found)) < 10 and not steps:
+            found = self._search(replace(question, question=searched), _query(question).pictures)
         return {
             "id": question.id,
-            "searched": plan.question,
+            "searched": searched,
             "passages": paths(found),
             "indexed": indexed,
             "offered": [
                 {"id": hit.path, "text": hit.text, "gold": gold}
-                for hit, gold in zip(offer.hits, marks, strict=True)
+                for hit, gold in zip(offered, marks, strict=True)
             ],
             "steps": [
                 {"where": step.where, "query": step.query, "found": paths(step.found)}
-                for step in offer.steps
+                for step in steps
             ],
         }
 
@@ -194,10 +227,18 @@ class Contexts:
     def _scope(self, under: Sequence[str], settings: Settings) -> Scope:
         store = self._store or self._unbuilt
         manifest = store.manifest()
-        models = Models(settings, indexed_with=manifest.passage_encoder if manifest else None)
+        embedder = manifest.passage_encoder if manifest else None
+        models = replace(self.models, settings=settings, indexed_with=embedder)
         return Scope(narrowed(store, under), models)
 
     @cached_property
     def _files(self) -> dict[str, Any]:
         files = self._store.files() if self._store else {}
         return {path: record for path, record in files.items() if record.passages}
+
+
+def _query(question: Question) -> Query:
+    history = [Turn(*each) for each in question.history]
+    return Query(
+        question.question, load_pictures(question.image or None), history, question.choices
+    )

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from rapidfuzz import fuzz, process
 
 from holdgaze.core.errors import InputError
-from holdgaze.core.records import Hit
+from holdgaze.core.records import Excerpt, Hit
 from holdgaze.core.words import fold
 from holdgaze.evaluate.datasets import Question
 from holdgaze.evaluate.metrics import contains, exact_match
@@ -19,7 +19,7 @@ _SLIP = 75  # percent alike
 
 def evidence(
     question: Question,
-    hits: Sequence[Hit],
+    hits: Sequence[Hit | Excerpt],
     known: Collection[str],
     store: Store | None,
     *,
@@ -30,22 +30,27 @@ def evidence(
     Unless `gold` names `whole_items` rather than files, the answer's words point out the passage.
     """
     gold, answers = question.gold, question.answers or []
-    quotable = not (question.choices or question.bounds or any(map(_is_yes_or_no, answers)))
-    written = False
-    if store and quotable and not (gold and whole_items):
-        store = narrowed(store, gold)
-        ids = {id for each in set(answers) for id in store.match(each, _SEARCHED)}
-        written = any(contains(entry.passage.text, answers) for entry in store.entries(ids))
+    written = bool(store and not (gold and whole_items) and is_written(question, store))
     marks = [written and bool(contains(hit.text, answers)) for hit in hits]
     if not gold:
-        return written if quotable else None, marks
+        return written if _may_be_quoted(question) else None, marks
     return all(id in known for id in gold), [
         hit.path in gold and (mark or not written) for hit, mark in zip(hits, marks, strict=True)
     ]
 
 
-def _is_yes_or_no(answer: str) -> bool:
-    return bool(exact_match(answer, ["yes", "no"]))
+def is_written(question: Question, store: Store) -> bool:
+    """Tell whether a passage holds the answer's words: one of its gold, if it has any."""
+    if not _may_be_quoted(question):
+        return False
+    store, answers = narrowed(store, question.gold), question.answers or []
+    ids = {id for each in set(answers) for id in store.match(each, _SEARCHED)}
+    return any(contains(entry.passage.text, answers) for entry in store.entries(ids))
+
+
+def _may_be_quoted(question: Question) -> bool:
+    is_yes_or_no = any(exact_match(each, ["yes", "no"]) for each in question.answers or ())
+    return not (question.choices or question.bounds or is_yes_or_no)
 
 
 def with_indexed_paths(

@@ -9,10 +9,8 @@ from string import ascii_uppercase, punctuation
 import regex
 from rapidfuzz.distance import Levenshtein
 
-from holdgaze.core.language import language_of
-from holdgaze.core.quantities import quantities
-from holdgaze.core.sentences import is_row
 from holdgaze.core.words import DIGITS
+from holdgaze.evaluate import marking
 from holdgaze.evaluate.datasets import Question
 
 _PUNCTUATION = regex.compile(rf"[\p{{P}}{regex.escape(punctuation)}]")
@@ -23,9 +21,6 @@ _PARTS = regex.compile(r"&&|[,;&]|\band\b")
 _LETTER = regex.compile(
     r"(?:(?i:the answer is|answer:?))?\W*(?:([A-Z])\b|([a-z])(?:[.):]|\W*$))", regex.MULTILINE
 )
-_CURRENCY = regex.compile(r"\p{Sc}")
-_BARE_NUMBER = regex.compile(r"-?\d+(?:,\d{3})*(?:\.\d+)?")
-_MOST_ROWS, _MOST_NUMBERS = 4, 20  # an answer with more lists the table
 _WORD = regex.compile(r"\p{Han}|[^\s\p{Han}]+")
 _ARTICLES = ("a", "an", "the")
 _VQA_MARKS = ';/[]"{}()=+\\_-><@`,?!'
@@ -160,27 +155,6 @@ def rouge(answer: str, references: Sequence[str], kind: str = "rougeL") -> float
     return float(RougeScorer([kind]).score_multi(references, answer)[kind].fmeasure)
 
 
-def holds_value(answer: str, references: Sequence[str]) -> float:
-    """A whole number exactly, another within 0.5%, or a text. Listing a table doesn't count."""
-    given = [each.value for each in quantities(answer, language_of(answer))]
-
-    def holds(reference: str) -> bool:
-        if not _BARE_NUMBER.fullmatch(reference):
-            return bool(holds_facts(answer, [reference.replace("|", " ")]))
-        wanted = float(reference.replace(",", ""))
-        tolerance = 0 if wanted.is_integer() else 0.005
-        return any(math.isclose(each, wanted, rel_tol=tolerance) for each in given)
-
-    rows = sum(map(is_row, answer.splitlines()))
-    return float(rows <= _MOST_ROWS and len(given) <= _MOST_NUMBERS and any(map(holds, references)))
-
-
-def holds_facts(answer: str, facts: Sequence[str]) -> float:
-    """Whether it holds every fact. Bars part the spellings of one."""
-    answer = _CURRENCY.sub(" ", answer)
-    return float(all(contains(answer, _CURRENCY.sub(" ", fact).split("|")) for fact in facts))
-
-
 # These score an answer as `ask` gives it. The others score a phrase, whether or not it is withheld.
 OF_PROSE = ("rouge-l", "rouge-1", "value", "facts")
 _BY_REFERENCES: dict[str, Callable[[str, Sequence[str]], float]] = {
@@ -195,12 +169,18 @@ _BY_REFERENCES: dict[str, Callable[[str, Sequence[str]], float]] = {
     "infoseek": exact_match,
     "rouge-l": rouge,
     "rouge-1": partial(rouge, kind="rouge1"),
-    "value": holds_value,
-    "facts": holds_facts,
 }
+_AS_A_READER = {"value": marking.holds_value, "facts": marking.holds_facts}
 
 
-def score(metric: str, question: Question, answer: str, *, abstained: bool = False) -> float:
+def score(
+    metric: str,
+    question: Question,
+    answer: str,
+    *,
+    abstained: bool = False,
+    with_verdict: bool = True,
+) -> float:
     """Where there is no answer, only an abstention is right."""
     if not question.answers:
         return float(abstained)
@@ -210,6 +190,14 @@ def score(metric: str, question: Question, answer: str, *, abstained: bool = Fal
         return right_choice(answer, question.choices, question.answers[0])
     if question.bounds:
         return within(answer, *question.bounds)
+    if metric in (*_AS_A_READER, "contains"):
+        said = marking.verdict_of(answer, question.question)
+        if {" ".join(_words(each)) for each in question.answers} in ({"yes"}, {"no"}):
+            return float([said] == _words(question.answers[0]))
+        if with_verdict and question.verdict and said != question.verdict:
+            return 0.0
+    if metric in _AS_A_READER:
+        return float(_AS_A_READER[metric](answer, question))
     return _BY_REFERENCES[metric](answer, question.answers)
 
 

@@ -6,16 +6,22 @@ from typing import Any
 from holdgaze.core.pictures import data_url, load_picture
 from holdgaze.evaluate.causes import CAUSES
 from holdgaze.evaluate.datasets import Question
+from holdgaze.evaluate.funnel import LOSSES, Case
 from holdgaze.evaluate.pages import render
 from holdgaze.evaluate.run_folder import RunFolder
 from holdgaze.evaluate.summary import Scores
 
 _MOST_CASES = 300  # each brings its picture into the file
+_MOST_AT_A_STEP = 100
 _THUMBNAIL = 280
 
 
 def report(
-    summary: Mapping[str, Any], questions: Sequence[Question], run: RunFolder, scores: Scores | None
+    summary: Mapping[str, Any],
+    questions: Sequence[Question],
+    run: RunFolder,
+    scores: Scores | None,
+    traced: Sequence[Case],
 ) -> str:
     # The cases are judged by the method that the user would run.
     focus = None
@@ -38,7 +44,14 @@ def report(
         for name, meaning in CAUSES.items()
         if name != "unknown" or any(own[name] for own in counts)
     }
-    return render("report.html", **summary, cases=shown, focus=focus, causes=causes)
+    lost = {
+        outcome: [case for case in traced if case.outcome == outcome][:_MOST_AT_A_STEP]
+        for outcome in (*LOSSES, "not refused")
+    }
+    of_the_funnel = {"lost": lost, "losses": LOSSES}
+    return render(
+        "report.html", **summary, **of_the_funnel, cases=shown, focus=focus, causes=causes
+    )
 
 
 def _scored_case(scores: Scores, at: int, focus: str | None) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """The files of an evaluation run. Rows are appended as they come, so a run can resume."""
 
 import json
+import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,15 +15,10 @@ from holdgaze.core.writing import write_whole
 
 FORMAT = 1
 # In a run from before there was such a setting.
-_IMPLIED = {"agent": False, "adapter": None, "trim": False}
-_FILES = (
-    "retrieved.jsonl",
-    "answers.jsonl",
-    "diagnosis.jsonl",
-    "summary.json",
-    "report.html",
-    "index",
-)
+_IMPLIED = {"agent": False, "adapter": None, "trim": False, "replay": False}
+_ROWS = ("answers.jsonl", "retrieved.jsonl", "diagnosis.jsonl", "traces.jsonl", "evidence.jsonl")
+_FILES = (*_ROWS, "summary.json", "report.html", "index")
+_OF_THE_INDEX = ("dataset", "embedder", "picture_embedder", "adapter")
 
 
 class RunFolder:
@@ -35,7 +31,22 @@ class RunFolder:
             (row["id"], row["method"]): row for row in read_rows(folder / "answers.jsonl")
         }
         self.methods = dict.fromkeys(method for _, method in self.answers)
-        self.models = {id: row["model"] for (id, _), row in self.answers.items()}
+        self.traces = {row["id"]: row for row in read_rows(folder / "traces.jsonl")}
+        self.evidence = {row["id"]: row for row in read_rows(folder / "evidence.jsonl")}
+        # Of the rows that compare methods. One with a trace ran on whatever `ask` chose.
+        self.models = {
+            id: row["model"]
+            for (id, method), row in self.answers.items()
+            if not (method == "auto" and id in self.traces)
+        }
+
+    def add_trace(self, row: dict[str, Any]) -> None:
+        append_row(self._folder / "traces.jsonl", row)
+        self.traces[row["id"]] = row
+
+    def add_evidence(self, row: dict[str, Any]) -> None:
+        append_row(self._folder / "evidence.jsonl", row)
+        self.evidence[row["id"]] = row
 
     def add_retrieved(self, row: dict[str, Any]) -> None:
         append_row(self._folder / "retrieved.jsonl", row)
@@ -60,7 +71,8 @@ def resumed(folder: Path, settings: Settings) -> Settings:
     file = folder / "run.json"
     recorded = json.loads(file.read_text("utf-8")) if file.is_file() else {"style": None}
     if "style" in recorded:
-        return settings
+        was_phrase = settings.style == "auto" and recorded["style"] == "phrase"
+        return override(settings, style="phrase") if was_phrase else settings
     then = {
         name: recorded.get(name)
         for name in ("verifier", "max_new_tokens", "threshold")
@@ -70,8 +82,11 @@ def resumed(folder: Path, settings: Settings) -> Settings:
 
 
 @contextmanager
-def open_run(folder: Path, setup: Mapping[str, Any]) -> Iterator[RunFolder]:
-    """Start a run, or resume one whose `setup`, all that decides its answers, was the same."""
+def open_run(folder: Path, setup: Mapping[str, Any], *, again: bool = False) -> Iterator[RunFolder]:
+    """Start a run, or resume one whose `setup`, all that decides its answers, was the same.
+
+    With `again`, its rows go. Its replies stay, and so does its index if that still fits.
+    """
     with sole_writer(folder / "write.lock", folder):
         file = folder / "run.json"
         if not file.exists() and (taken := [name for name in _FILES if (folder / name).exists()]):
@@ -79,9 +94,16 @@ def open_run(folder: Path, setup: Mapping[str, Any]) -> Iterator[RunFolder]:
                 f"{folder / taken[0]} is not from a run of ours. Choose another --out."
             )
         setup = {"format": FORMAT, **setup}
-        if file.exists():
-            require_same_setup(_IMPLIED | json.loads(file.read_text("utf-8")), setup, folder)
-        else:
+        recorded = json.loads(file.read_text("utf-8")) if file.exists() else {}
+        if recorded and again:
+            for name in _ROWS:
+                (folder / name).unlink(missing_ok=True)
+            if any(recorded.get(name) != setup[name] for name in _OF_THE_INDEX):
+                shutil.rmtree(folder / "index", ignore_errors=True)
+            recorded = {}
+        elif recorded:
+            require_same_setup(_IMPLIED | recorded, setup, folder, "Add --again, or choose")
+        if not recorded:
             write_whole(file, json.dumps(setup, indent=2))
         yield RunFolder(folder)
 
@@ -104,14 +126,16 @@ def sole_writer(lock_file: Path, out: Path) -> Iterator[None]:
         lock.release()
 
 
-def require_same_setup(recorded: Mapping[str, Any], setup: Mapping[str, Any], out: Path) -> None:
+def require_same_setup(
+    recorded: Mapping[str, Any], setup: Mapping[str, Any], out: Path, advice: str = "Choose"
+) -> None:
     """Refuse a setup that differs from the recorded. A setting that is gone decides nothing."""
     now = json.loads(json.dumps(setup))
     for name, earlier in recorded.items():
         if name in now and now[name] != earlier:
             raise InputError(
                 f"{out} holds a run with {name} = {earlier}, and this one has {now[name]}. "
-                "Choose another --out."
+                f"{advice} another --out."
             )
 
 

@@ -6,16 +6,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from holdgaze.answer.claims import Statement
+from holdgaze.answer.claims import Statement, without_marks
 from holdgaze.answer.generate import Generation
+from holdgaze.answer.query import Query
 from holdgaze.answer.quotes import quotes_in
 from holdgaze.answer.response import Response
+from holdgaze.answer.similarity import Similarity
 from holdgaze.answer.verify import SUPPORTED, Checker
-from holdgaze.core.records import Citation, Claim
-from holdgaze.evaluate.answers import paths
+from holdgaze.core.records import Answer, Citation, Claim
+from holdgaze.evaluate.answers import computed_row, paths
 from holdgaze.evaluate.datasets import Question
 from holdgaze.evaluate.intervals import estimate, interval, resampled
 from holdgaze.methods import Method
+from holdgaze.methods.auto import Auto
+from holdgaze.models.bundle import Models
 from holdgaze.tools.evidence import Evidence
 
 _CURVE_POINTS = 20
@@ -35,24 +39,42 @@ def verified_row(
     response = Response(generation, method, evidence, threshold)
     answer = response.finish("".join(response.pieces()), started=0)
     seconds = generation.reading.seconds() + extra_seconds
+    read = {
+        "answer": response.draft,
+        "passages": paths(response.read),
+        "seconds": round(seconds, 3),
+    }
+    return _row(answer, generation.plan.query, question, response.checker) | read
+
+
+def asked_row(answer: Answer, query: Query, question: Question, models: Models) -> dict[str, Any]:
+    """Make the row of an answer from `ask`'s own path. It is scored as it was shown."""
+    if answer.method != str(Auto()):
+        return computed_row(answer, Auto(), verify=True)
+    checker = Checker(
+        answer.question, answer.passages, models.verifier, Similarity(models), query.language
+    )
+    text = answer.trace.draft if answer.abstained else without_marks(answer.answer)
+    read = {"answer": text, "passages": paths(answer.trace.read), "seconds": answer.seconds}
+    return _row(answer, query, question, checker) | read
+
+
+def _row(answer: Answer, query: Query, question: Question, checker: Checker) -> dict[str, Any]:
     reference = max(question.answers or [""], key=(question.answers or [""]).count)
     recalled = None
     if 0 < len(reference.split()) <= _LONGEST_REFERENCE and not question.bounds:
-        meant = generation.plan.query.spelled_out(reference.partition("|")[0])
-        recalled = bool(response.checker.check(Statement(meant, is_phrase=True)).citations)
+        meant = query.spelled_out(reference.partition("|")[0])
+        recalled = bool(checker.check(Statement(meant, is_phrase=True)).citations)
     return {
         "method": answer.method,
         "ran": answer.ran,
-        "answer": response.draft,
         "shown": answer.answer,
         "abstained": answer.abstained,
-        "passages": paths(response.read),
-        "seconds": round(seconds, 3),
         "model": answer.model,
         "notes": answer.notes,
         "basis": answer.basis,
         "confidence": answer.confidence,
-        "claims": [_claim_fields(response.checker, claim) for claim in answer.claims],
+        "claims": [_claim_fields(checker, claim) for claim in answer.claims],
         "reference_supported": recalled,
     }
 

@@ -1,13 +1,15 @@
 """Telling a file that was deleted from one that can't be reached.
 
 An unplugged drive leaves a folder that looks emptied. So each sync notes, for each root and each
-folder where another drive begins, which mount it lay on and which directory it was. Device numbers
-would not do: a bind mount shares its number, and a drive that is plugged in again gets a new one.
+folder where another drive begins, which mount and volume it lay on and which directory it was.
+Device numbers would not do: a bind mount shares its number, and a replugged drive gets a new one.
 """
 
 import os
+import shlex
+import sys
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -15,14 +17,16 @@ from typing import NamedTuple
 import psutil
 
 from holdgaze.indexing.walk import Found, on_disk, path_text, places_of
-from holdgaze.store import FileRecord, Store, notes
+from holdgaze.store import FileRecord, Store, notes, sources
 
 _NOTE = "drives"
 
 
 class _Anchor(NamedTuple):
     mount: str
+    volume: str
     inode: int
+    is_out: bool = False  # at the last sync
 
 
 def mount_points() -> set[str]:
@@ -34,6 +38,11 @@ def forget(store: Store, places: Collection[str]) -> None:
     noted = notes.read(store.location, _NOTE)
     kept = {at: each for at, each in noted.items() if set(places).isdisjoint(places_of(at))}
     notes.write(store.location, _NOTE, kept)
+
+
+def move(store: Store, new_place: Callable[[str], str]) -> None:
+    noted = notes.read(store.location, _NOTE)
+    notes.write(store.location, _NOTE, {new_place(place): noted[place] for place in noted})
 
 
 class Absence:
@@ -68,13 +77,17 @@ class Absence:
             above = places_of(place)
             return not walked.isdisjoint(above) and self._out.keys().isdisjoint(above)
 
-        anchors = {place: each for place, each in self._anchors.items() if not is_seen(place)}
+        anchors = {
+            place: anchor._replace(is_out=anchor.is_out or place in self._out)
+            for place, anchor in self._anchors.items()
+            if not is_seen(place)
+        }
         folders = filter(is_seen, {*walked, *self._found_under.keys() - self._found.keys()})
         mounts = {folder: self._mount_of(folder) for folder in folders}
         for folder, mount in mounts.items():
             if folder in walked or mount != mounts.get(folder.rpartition("/")[0] or "/"):
                 with suppress(OSError):
-                    anchors[folder] = _Anchor(mount, on_disk(folder).stat().st_ino)
+                    anchors[folder] = _Anchor(mount, _volume(folder), on_disk(folder).stat().st_ino)
         notes.write(self._store.location, _NOTE, {at: [*each] for at, each in anchors.items()})
 
     def _why_unreachable(self, path: str) -> str | None:
@@ -98,12 +111,21 @@ class Absence:
     def _drives_that_are_out(self) -> Iterator[tuple[str, str]]:
         missing = _counts(each.path for each in self._missing)
         present = _counts(each.path for each in self._present)
+        stale = sources.stale(self._store)
+        returned = _counts(each.path for each in self._present if each.path in stale)
         for place in missing.keys() & {*self._outermost, *self._anchors}:
             anchor, is_root = self._anchors.get(place), place in self._outermost
-            or_remove = f"or run: holdgaze remove {place}"
-            # A program may have written a few of the files into the bare mount point.
-            if anchor and anchor.mount not in self._mounts and missing[place] > present[place]:
+            or_remove = _or_remove(place)
+            # What was written there while the drive was out is no sign that it is back.
+            still_there = returned[place] if anchor and anchor.is_out else present[place]
+            if anchor and anchor.mount not in self._mounts and missing[place] >= still_there:
                 yield place, f"The drive at {anchor.mount} is not mounted. Mount it, {or_remove}"
+            elif (
+                anchor
+                and _volume(place) not in ("", anchor.volume)
+                and missing[place] > still_there
+            ):
+                yield place, f"Another drive is at {place}. Mount the earlier one, {or_remove}"
             elif not os.path.exists(on_disk(place)):
                 if is_root:
                     yield place, f"{place} is missing. Put it back, {or_remove}"
@@ -125,11 +147,8 @@ class Absence:
                 above = next(filter(Path.exists, (on_disk(bare), *on_disk(bare).parents)))
                 if above.stat().st_dev != record.device and record.root in places_of(bare)[1:]:
                     # With no mount, it counts as out for as long as its files are missing.
-                    self._anchors[bare] = _Anchor("", 0)
-                    yield (
-                        bare,
-                        f"Its drive is not mounted. Mount it, or run: holdgaze remove {bare}",
-                    )
+                    self._anchors[bare] = _Anchor("", "", 0)
+                    yield bare, f"Its drive is not mounted. Mount it, {_or_remove(bare)}"
 
     def _mount_of(self, folder: str) -> str:
         real = path_text(Path(os.path.realpath(on_disk(folder))))
@@ -140,6 +159,22 @@ class Absence:
 def _counts(paths: Iterable[str]) -> Counter[str]:
     """Count the paths that are, or lie under, each place."""
     return Counter(place for path in paths for place in places_of(path))
+
+
+def _or_remove(place: str) -> str:
+    quoted = f'"{place}"' if sys.platform == "win32" else shlex.quote(place)
+    return f"or run: holdgaze remove {quoted}"
+
+
+def _volume(place: str) -> str:
+    """Identify the file system that a place lies on. It is empty if the place can't be reached."""
+    with suppress(OSError):
+        if sys.platform == "win32":
+            return str(on_disk(place).stat().st_dev)  # the volume's serial number
+        status = os.statvfs(on_disk(place))
+        # FAT, which has no inodes, gives only its device number, so its size is added.
+        return f"{status.f_fsid}" if status.f_files else f"{status.f_fsid} {status.f_blocks}"
+    return ""
 
 
 def _has_inode(place: str, inode: int) -> bool:

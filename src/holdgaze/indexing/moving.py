@@ -1,16 +1,20 @@
 """Following the files that were moved, or copied, along with the index. Nothing is read again."""
 
+import logging
 import os
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial, reduce
 
-from holdgaze.indexing import absence
+from holdgaze.indexing import absence, changes
 from holdgaze.indexing.walk import on_disk, places_of
 from holdgaze.store import Store, notes, sources
 
 _FILES_A_COMMIT = 200
-_UNREPORTED = "moves"  # the note of moves that the conversations have not followed yet
+_COMPARED_FILES = 20
+_PENDING = "moves"  # the note of moves that the conversations have not followed yet
+_log = logging.getLogger(__name__)
 
 
 def follow_the_index(store: Store, *, wait: bool = True) -> None:
@@ -24,25 +28,27 @@ def follow_the_index(store: Store, *, wait: bool = True) -> None:
         for start in range(0, len(paths), _FILES_A_COMMIT):
             _move_files(store, paths[start : start + _FILES_A_COMMIT], moves)
         stale = sources.stale(store)
-        sources.note_stale(store, {path: stale[path] for path in stale.keys() - set(paths)})
-        absence.forget(store, moves)
+        sources.note_stale(store, {_moved(path, moves): stale[path] for path in stale})
+        absence.move(store, partial(_moved, moves=moves))
         if moves:
-            notes.write(store.location, _UNREPORTED, {"moves": [*_unreported(store), moves]})
+            notes.write(store.location, _PENDING, {"moves": [*_pending(store), moves]})
+        for old, new in moves.items():
+            _log.warning("The index has moved with its files. It now follows %s, not %s.", new, old)
         sources.note(store, {moves.get(root, root) for root in sources.every(store)})
         store.tidy()
 
 
-def report_moves(store: Store, relocate: Callable[[Callable[[str], str]], None]) -> None:
+def relocate_conversations(store: Store, relocate: Callable[[Callable[[str], str]], None]) -> None:
     """Call `relocate`, once, with a function from old paths to new, if the files have moved."""
-    if _unreported(store):
+    if _pending(store):
         with store.writing(wait=False):
-            relocate(partial(reduce, _moved, _unreported(store)))
-            notes.write(store.location, _UNREPORTED, {})
+            relocate(partial(reduce, _moved, _pending(store)))
+            notes.write(store.location, _PENDING, {})
 
 
-def _unreported(store: Store) -> list[dict[str, str]]:
+def _pending(store: Store) -> list[dict[str, str]]:
     """List each move's new roots by their old ones, oldest first."""
-    return [*notes.read(store.location, _UNREPORTED).get("moves", ())]
+    return [*notes.read(store.location, _PENDING).get("moves", ())]
 
 
 def _moved(path: str, moves: Mapping[str, str]) -> str:
@@ -51,12 +57,17 @@ def _moved(path: str, moves: Mapping[str, str]) -> str:
 
 
 def _has_moved(store: Store, old: str, new: str) -> bool:
-    """Where both places exist, tell a copy from another folder that has the same name."""
-    if not (os.path.lexists(on_disk(old)) and os.path.lexists(on_disk(new))):
+    """Tell the same files, or a copy of them, from another folder that has the same name."""
+    own = [each for each in store.files().values() if each.root == old and not each.inside]
+    digests = {on_disk(_moved(each.path, {old: new})): each.digest for each in own if each.digest}
+    are_same: list[bool] = []
+    for file, digest in digests.items():
+        with suppress(OSError):
+            if len(are_same) < _COMPARED_FILES and file.is_file():
+                are_same.append(changes.digest(file) == digest)
+    if not digests:
         return os.path.lexists(on_disk(new))
-    own = (e.path for e in store.files().values() if e.root == old and not e.inside)
-    are_there = [os.path.lexists(on_disk(_moved(path, {old: new}))) for path in own]
-    return sum(are_there) >= len(are_there) / 2
+    return any(are_same) and sum(are_same) >= len(are_same) / 2
 
 
 def _move_files(store: Store, paths: list[str], moves: Mapping[str, str]) -> None:

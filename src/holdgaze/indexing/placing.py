@@ -39,7 +39,7 @@ def place(
 
 @contextmanager
 def _moving(draft: Path, file: Path) -> Iterator[None]:
-    """Move it round the commit, so that the step which comes second needs no room on the disk."""
+    """Move a new file before the commit, and a replacement after it, which takes no more room."""
     if file.exists():
         yield
         with writing_to(file.parent):

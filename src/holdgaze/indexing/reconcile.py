@@ -111,10 +111,12 @@ class Reconciler:
         with closing(self.workers):
             self._index(changed, None, depth=0)
         for record in (each for each in known if each.path not in self._reports):
-            if reason := unreachable.get(record.path):
-                self._keep(record, stale=reason)
-            else:
+            if not (reason := unreachable.get(record.path)):
                 self._gone += self._removed([record])
+            elif record.status == "failed" and not _has_content(record):
+                self._store_one(Content(replace(record, reason=reason)))
+            else:
+                self._keep(record, stale=reason)
 
     def read_as(self, draft: Path, target: Found, progress: Progress) -> None:
         """Read a file as the one whose place it is to take."""
@@ -135,8 +137,9 @@ class Reconciler:
             _log.log(level, "%s %r %s", file.status, file.path, file.reason or "")
 
     def note_stale(self) -> None:
-        unmet = {path: e for path, e in self._stale_before.items() if path not in self._reports}
-        sources.note_stale(self._store, unmet | self.stale)
+        before = self._stale_before
+        not_synced = {path: before[path] for path in before.keys() - self._reports.keys()}
+        sources.note_stale(self._store, not_synced | self.stale)
 
     def add(
         self, file: Path, content: Content, allowance: Allowance | None = None, depth: int = 0
@@ -231,7 +234,7 @@ class Reconciler:
     def _store_unread(self, content: Content) -> None:
         """Record why a file was not read, unless that would replace an earlier reading."""
         before = self._known.get(content.record.path)
-        if before and (before.passages or before.members or before.recording):
+        if before and _has_content(before):
             self._keep(before, stale=content.record.reason)
         else:
             self._store_one(content)
@@ -273,6 +276,10 @@ def _as_read(prepared: Prepared) -> Content:
     if isinstance(document := prepared.document, Document):
         record = changes.with_attachments(record, file, document.attachments)
     return content._replace(record=record)
+
+
+def _has_content(record: FileRecord) -> bool:
+    return bool(record.passages or record.members or record.recording)
 
 
 def _is_recording(file: Path) -> bool:

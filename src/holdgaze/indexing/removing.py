@@ -1,46 +1,60 @@
 """Taking files, folders and added documents out of the index."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 from holdgaze.core.records import FileReport
 from holdgaze.indexing import absence
 from holdgaze.indexing.places import indexed_places
-from holdgaze.indexing.walk import Paths, places_of
+from holdgaze.indexing.walk import Paths, path_text, places_of
 from holdgaze.store import Store, sources
 
 
 def remove(
-    store: Store, paths: Paths, other_root: Callable[[str], str | None] = lambda _: None
+    store: Store,
+    paths: Paths,
+    uploads: Path | None,
+    other_root: Callable[[str], str | None] = lambda _: None,
 ) -> list[FileReport]:
-    """Remove them in one commit. A file for which there is an `other_root` passes to that."""
+    """Remove them in one commit. A file for which there is an `other_root` passes to that.
+
+    The `uploads` don't go with a folder that holds them.
+    """
     with store.writing() as store:
         known, roots = store.files(), sources.every(store)
         places = set(indexed_places(known, paths, roots))
         # An id names itself and its members alone, though another may go on from it, as URLs do.
         folders = places - known.keys()
-        heirs: dict[str, str | None] = {}
+        kept_folder = path_text(uploads) if uploads else None
+        named_uploads = {place for place in places if kept_folder in places_of(place)}
+        new_roots: dict[str, str | None] = {}  # None for a file that goes
         for path, record in known.items():  # which are in order, each after its holder
-            if record.inside in heirs:
-                heirs[path] = heirs[record.inside]
-            elif path in places or not folders.isdisjoint(places_of(path)):
-                heirs[path] = other_root(path)
-        doomed = {path for path, heir in heirs.items() if not heir}
-        handed_on = [
-            each._replace(record=replace(each.record, root=heirs[each.record.path] or ""))
-            for each in store.copies([e for e in heirs if heirs[e] not in (None, known[e].root)])
+            above = places_of(path)
+            if record.inside in new_roots:
+                new_roots[path] = new_roots[record.inside]
+            elif path in places or not folders.isdisjoint(above):
+                is_kept = kept_folder in above and named_uploads.isdisjoint(above)
+                new_roots[path] = kept_folder if is_kept else other_root(path)
+        removed = {path for path, root in new_roots.items() if not root}
+        passed_on = [
+            path for path, root in new_roots.items() if root not in (None, known[path].root)
         ]
-        # The commit comes last, so that an error means that the files are still there.
-        sources.note(store, (each for each in roots if places.isdisjoint(places_of(each))))
-        sources.note_stale(
-            store, {p: e for p, e in sources.stale(store).items() if p not in doomed}
-        )
-        absence.forget(store, places)
-        store.commit(handed_on, sorted(doomed))
+        contents = [
+            each._replace(record=replace(each.record, root=new_roots[each.record.path] or ""))
+            for each in store.copies(passed_on)
+        ]
+        sources.note(store, (root for root in roots if places.isdisjoint(places_of(root))))
+        store.commit(contents, sorted(removed))
+        with suppress(OSError):  # an error must mean that the files are still there
+            stale = sources.stale(store)
+            sources.note_stale(store, {path: stale[path] for path in stale.keys() - removed})
+            absence.forget(store, places)
         store.tidy()
     return [
-        FileReport(path, "unchanged", known[path].passages, f"{heir} is indexed too.")
-        if heir
+        FileReport(path, "unchanged", known[path].passages, f"{root} is indexed too.")
+        if root
         else FileReport(path, "removed")
-        for path, heir in heirs.items()
+        for path, root in new_roots.items()
     ]

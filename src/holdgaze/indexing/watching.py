@@ -69,10 +69,10 @@ class Watcher:
 
     def _watch(self, stop: Event) -> None:
         """Watch until there are other roots, or other directories or drives in their place."""
-        layout = self._layout()
-        self._roots = {root: self._roots.get(root, _Root()) for root in layout[0]}
+        identities, _ = layout = self._layout()
+        self._roots = {root: self._roots.get(root, _Root()) for root in identities}
         touched = set(self._roots)  # as they may have been before the watch began
-        with closing(self._events([root for root in touched if layout[0][root]], stop)) as events:
+        with closing(self._events([root for root in touched if identities[root]], stop)) as events:
             for files in events:
                 touched.update(root for file in files for root in self._roots_of(file))
                 if self._layout() != layout:

@@ -57,7 +57,7 @@ def dual_question_inputs(
         token spans for `mix_attention`.
     """
     from holdgaze.models import vision
-    from holdgaze.models.chat import Chat
+    from holdgaze.models.chat_template import Chat
 
     chat = Chat(processor)
     pictures = load_pictures(image)

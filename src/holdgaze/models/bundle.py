@@ -1,18 +1,28 @@
 """The models that one set of settings calls for. Each is loaded when it is first used."""
 
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
 from holdgaze.core.adapters import Card
 from holdgaze.core.errors import InputError
 from holdgaze.core.settings import DEFAULT_EMBEDDER, OFF, Settings, override
-from holdgaze.models import catalogue, defaults
+from holdgaze.models import catalogue, defaults, engines, hardware
+from holdgaze.models.chat.generator import ChatGenerator
+from holdgaze.models.chat.local import window_for
+from holdgaze.models.chat.own import UsersLLM
+from holdgaze.models.chat.protocol import ChatModel
+from holdgaze.models.chat.replies import Recorded, Replies
+from holdgaze.models.chat.stand_ins import Silent
+from holdgaze.models.downloads import token_counter
 from holdgaze.models.generator import Access, Generator
 from holdgaze.models.gguf_files import is_gguf
 from holdgaze.models.hub import lasting_name
-from holdgaze.models.messages import UsersLLM
+from holdgaze.models.profile import Profile
 from holdgaze.models.protocols import LLM, Embedder, Reranker, Verifier
+
+BATCH = 4  # questions that share a model's steps
 
 
 @dataclass(frozen=True)
@@ -20,16 +30,29 @@ class Models:
     """An object of the user's own takes the place of the model that the settings name."""
 
     settings: Settings
-    own_llm: LLM | None = None
+    own_llm: LLM | ChatModel | None = None
     own_reranker: Reranker | None = None
     own_verifier: Verifier | None = None
     indexed_with: str | None = None  # the embedder of the index at hand
+    replies: Replies | None = None  # where a chat model's replies are kept, and found again
 
     def __post_init__(self) -> None:
         catalogue.configure(self.settings)
 
     def using(self, **changes: Any) -> "Models":
         return replace(self, settings=override(self.settings, **changes))
+
+    def silenced(self) -> "Models":
+        """Put a model that writes nothing in the LLM's place. The default's weights aren't read."""
+        settings = self.settings
+        if settings.model or settings.base_url:
+            return replace(self, own_llm=Silent(self.llm.profile, self.llm.count_tokens))
+        if (name := defaults.generators(pictures=False)[0]) == defaults.DEFAULT_LLM:
+            size = defaults.DEFAULT_LLM_PARAMETERS
+            profile = Profile(window=self._window, parameters=size, prefills_slowly=True)
+        else:
+            profile = Profile(window=self._window)
+        return replace(self, own_llm=Silent(profile, token_counter(name)))
 
     @property
     def embedder(self) -> Embedder:
@@ -54,17 +77,39 @@ class Models:
     @property
     def eyes(self) -> Generator:
         """The vision model that looks for an LLM that can't."""
-        return next(_defaults(True, Access.TEXT))
+        return next(self._defaults(True, Access.TEXT))
 
     @property
     def surely_sees_pictures(self) -> bool:
         """A default can be had that does. Of a server's model nothing is known."""
         settings = self.settings
         is_chosen = self.own_llm or settings.model or settings.adapter
-        return not settings.base_url and (not is_chosen or self.llm.sees_pictures)
+        return not settings.base_url and (not is_chosen or self.llm.profile.sees_images)
+
+    @property
+    def llm_engine(self) -> str | None:
+        """The engine that a question about text will run on, told without loading the model."""
+        settings = self.settings
+        if self.own_llm or settings.base_url or settings.adapter:
+            return None
+        return engines.engine_for(settings.model or defaults.generators(pictures=False)[0])
+
+    @property
+    def questions_in_lockstep(self) -> int:
+        """How many share passes in `eval`. transformers on a CPU is as busy with one."""
+        if self.own_llm or self.settings.base_url:
+            return 1
+        return BATCH if self.llm_engine == engines.OPENVINO or hardware.device() != "cpu" else 1
 
     def generators(self, *, pictures: bool, needs: Access = Access.TEXT) -> Iterator[Generator]:
         """Those that the settings allow, best first. Each is loaded only when it is reached."""
+        for generator in self._generators(pictures, needs):
+            if self.replies and isinstance(generator, ChatGenerator):
+                generator = copy(generator)
+                generator.model = Recorded(generator.model, self.replies)
+            yield generator
+
+    def _generators(self, pictures: bool, needs: Access) -> Iterator[Generator]:
         settings = self.settings
         if settings.adapter:
             base = Card.read(settings.adapter).base_model
@@ -74,27 +119,33 @@ class Models:
                     "Leave out --model and --base-url."
                 )
             folder = settings.adapter.expanduser().resolve()
-            yield catalogue.adapted(folder, on_llama_cpp=needs is Access.TEXT)
-        elif self.own_llm:
-            yield UsersLLM(self.own_llm)
+            yield catalogue.adapted(folder, window=self._window if needs is Access.TEXT else None)
+        elif own := self.own_llm:
+            yield ChatGenerator(own if isinstance(own, ChatModel) else UsersLLM(own))
         elif url := settings.base_url:
             key = settings.remote_key.get_secret_value() if settings.remote_key else None
             limits = settings.remote_timeout, settings.remote_window
-            yield catalogue.remote(url, settings.model, key, *limits)
+            yield ChatGenerator(catalogue.remote(url, settings.model, key, *limits))
         elif name := settings.model:
-            is_quantised = is_gguf(name) or (name == defaults.DEFAULT_LLM and needs is Access.TEXT)
-            yield catalogue.quantised(name) if is_quantised else catalogue.generator(name)
+            is_served = is_gguf(name) or (engines.engine_for(name) and needs is Access.TEXT)
+            yield self._on_its_engine(name) if is_served else catalogue.generator(name)
         else:
-            yield from _defaults(pictures, needs)
+            yield from self._defaults(pictures, needs)
 
+    def _defaults(self, pictures: bool, needs: Access) -> Iterator[Generator]:
+        *preferred, last = defaults.generators(pictures=pictures)
+        for name in preferred:
+            if name == defaults.DEFAULT_LLM:
+                if needs is Access.TEXT:
+                    yield self._on_its_engine(name)
+                    return
+            elif needs <= Access.LOGITS:  # all that an encoder-decoder gives
+                yield catalogue.generator(name)
+        yield catalogue.generator(last)
 
-def _defaults(pictures: bool, needs: Access) -> Iterator[Generator]:
-    *preferred, last = defaults.generators(pictures=pictures)
-    for name in preferred:
-        if name == defaults.DEFAULT_LLM:
-            if needs is Access.TEXT:
-                yield catalogue.quantised(name)
-                return
-        elif needs <= Access.LOGITS:  # all that an encoder-decoder gives
-            yield catalogue.generator(name)
-    yield catalogue.generator(last)
+    def _on_its_engine(self, name: str) -> Generator:
+        return ChatGenerator(engines.llm(name, self._window))
+
+    @property
+    def _window(self) -> int:
+        return window_for(self.settings.context_tokens)

@@ -6,12 +6,12 @@ A model is loaded on first use, and kept in the pool for as long as the memory b
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from holdgaze.core.adapters import Card, require_extra
-from holdgaze.core.errors import InputError, first_line
 from holdgaze.core.settings import (
     DEFAULT_EMBEDDER,
     DEFAULT_PICTURE_EMBEDDER,
@@ -20,8 +20,9 @@ from holdgaze.core.settings import (
     Settings,
     precision,
 )
-from holdgaze.models import hardware
-from holdgaze.models.defaults import DEFAULT_LLM
+from holdgaze.models import engines, hardware
+from holdgaze.models.chat.generator import ChatGenerator
+from holdgaze.models.chat.protocol import ChatModel
 from holdgaze.models.generator import LARGE, Generator, Skill
 from holdgaze.models.hub import explained, fetch, loading, weights_gb
 from holdgaze.models.onnx import text
@@ -38,9 +39,7 @@ if TYPE_CHECKING:
 # Those whose results were measured to hold. The others' scores meet thresholds, and move too far.
 _IN_8_BITS = (DEFAULT_EMBEDDER, DEFAULT_PICTURE_EMBEDDER)
 _QUICK_ON_A_CPU = (*_IN_8_BITS, DEFAULT_RERANKER, DEFAULT_VERIFIER)
-KV_CACHE_GB = 0.4  # llama.cpp's, for a small LLM
 WITH_8_BIT_COPY = 1.4  # times its weights' file, for a generator on transformers
-_ADAPTED = "generator with an adapter"
 _Model = TypeVar("_Model")
 
 
@@ -52,32 +51,12 @@ def configure(settings: Settings) -> None:
 
 
 @cache
-def remote(url: str, model: str | None, key: str | None, timeout: float, window: int) -> Generator:
-    from holdgaze.models.remote import Remote
+def remote(
+    url: str, model: str | None, key: str | None, timeout: float, window: int | None
+) -> ChatModel:
+    from holdgaze.models.chat.remote import Remote
 
     return Remote(url, model, key, timeout, window)
-
-
-def quantised(name: str) -> Generator:
-    """On llama.cpp."""
-
-    def load(make_room: MakeRoom) -> Generator:
-        from holdgaze.models.gguf_files import gguf_file
-        from holdgaze.models.llama_cpp import LlamaCpp
-
-        make_room(_on_llama_cpp(name, "generator", file := gguf_file(name)))
-        try:
-            return LlamaCpp(name, file)
-        except RuntimeError as error:
-            raise InputError(
-                f"llama.cpp can't load {file} ({first_line(error)}). If it is damaged, delete it."
-            ) from error
-
-    return POOL.get(("llama.cpp", name, hardware.chosen()), load)
-
-
-def _on_llama_cpp(name: str, role: str, file: Path) -> Loaded:
-    return Loaded(name, role, "llama.cpp", file.stat().st_size / 1e9 + KV_CACHE_GB)
 
 
 def generator(name: str, adapter: Path | None = None) -> Generator:
@@ -88,18 +67,20 @@ def generator(name: str, adapter: Path | None = None) -> Generator:
 
         return load_generator(name, folder, adapter)
 
-    role = _ADAPTED if adapter else "generator"
+    role = engines.ADAPTED if adapter else "generator"
     return _on_transformers(name, role, load, adapter, growth=WITH_8_BIT_COPY)
 
 
-def adapted(folder: Path, *, on_llama_cpp: bool) -> Generator:
-    """On transformers after all, if llama.cpp can't run it."""
+def adapted(folder: Path, *, window: int | None) -> Generator:
+    """Load an adapter on a quick engine with this window. With None, it is on transformers."""
     card = Card.read(folder)
     # Format 1's list of digits needs a limit in decoding, which only `LocalReading` keeps.
-    is_served = on_llama_cpp and card.reply_format and card.reply_format.reads
-    if is_served and _is_convertible(card.base_model):
-        key = "llama.cpp", folder, hardware.chosen()
-        tuned = POOL.get(key, lambda room: _adapted_on_llama_cpp(folder, card.base_model, room))
+    is_served = window and card.reply_format and card.reply_format.reads
+    tuned: Generator
+    if window and is_served and engines.can_adapt(card.base_model):
+        tuned = ChatGenerator(engines.adapted_llm(card.base_model, folder, window))
+        if (tuned.profile.parameters or 0) < LARGE:
+            tuned.skill, tuned.profile = Skill.SENTENCES, replace(tuned.profile, has_logprobs=False)
     else:
         require_extra("peft")
         tuned = generator(card.base_model, folder)
@@ -108,34 +89,7 @@ def adapted(folder: Path, *, on_llama_cpp: bool) -> Generator:
 
 
 def forget_adapters() -> None:
-    POOL.forget(_ADAPTED)
-
-
-@cache
-def _is_convertible(name: str) -> bool:
-    from holdgaze.models.convert import can_convert
-
-    return can_convert(Path(fetch(name)))
-
-
-def _adapted_on_llama_cpp(folder: Path, base: str, make_room: MakeRoom) -> Generator:
-    from holdgaze.models.gguf_files import adapter_files
-    from holdgaze.models.llama_cpp import LlamaCpp
-
-    try:
-        model, lora = adapter_files(folder, base, is_published=base == DEFAULT_LLM)
-        make_room(_on_llama_cpp(base, _ADAPTED, model))
-        tuned = LlamaCpp(base, model, lora)
-    except InputError:
-        raise
-    except Exception as error:  # safetensors, the disk and the engine each have their own
-        raise InputError(
-            f"The adapter {folder} can't be prepared for llama.cpp ({first_line(error)}). "
-            "Check your free disk space, or restore it if it is damaged."
-        ) from error
-    if base != DEFAULT_LLM and model.stat().st_size < LARGE:  # at a byte a weight
-        tuned.skill, tuned.gives_probabilities = Skill.SENTENCES, False
-    return tuned
+    POOL.forget(engines.ADAPTED)
 
 
 def verifier(name: str) -> Verifier:

@@ -11,7 +11,6 @@ Replies grow on the same tree, so methods that begin their answers alike share t
 """
 
 import threading
-import time
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -24,11 +23,11 @@ from holdgaze.core.errors import InputError
 from holdgaze.core.pictures import Picture
 from holdgaze.core.prompt import Kind, Prompt, Segment
 from holdgaze.models import vision
-from holdgaze.models.chat import Chat, Piece
+from holdgaze.models.chat_template import Chat, Piece
 from holdgaze.models.features import digest, forget_features
 from holdgaze.models.generator import Access
 from holdgaze.models.local import LocalGenerator, LocalReading
-from holdgaze.models.lockstep import together
+from holdgaze.models.lockstep import clock, together
 from holdgaze.models.passes import Extension, Mixing, Passes
 from holdgaze.models.prefix import Prefix
 
@@ -42,13 +41,13 @@ class Decoder(LocalGenerator):
     def __init__(self, name: str, model: Any, processor: Any) -> None:
         self.processor = processor
         self.chat = Chat(processor)
-        super().__init__(name, model, self.chat.tokenizer)
-        self.sees_pictures = self.chat.sees_pictures
+        window = model.config.get_text_config().max_position_embeddings
+        sees_images = self.chat.sees_pictures
+        super().__init__(name, model, self.chat.tokenizer, window, sees_images=sees_images)
         self.passes = Passes(model)
         self.access = Access.ATTENTION_OUTPUTS if self.passes.layers else Access.EARLY_LAYERS
         if self.passes.keeps_every_key:
             self.access = Access.ATTENTION_SCORES
-        self.window: int = model.config.get_text_config().max_position_embeddings
         self.ties_embeddings: bool = (
             model.get_output_embeddings().weight is model.get_input_embeddings().weight
         )
@@ -153,6 +152,10 @@ class DecoderReading(LocalReading):
         }
         self.start_clock()
 
+    def forget_prompts(self) -> None:
+        self._children.clear()
+        self._counted.clear()
+
     def _follow(self, paths: Sequence[Sequence[Sequence[Piece]]]) -> list[Prefix]:
         """The prefix at the end of each list of stages."""
         ends = [self._root] * len(paths)
@@ -179,9 +182,9 @@ class DecoderReading(LocalReading):
         return reached
 
     def _read(self, extensions: Sequence[Extension]) -> list[Prefix]:
-        started = time.perf_counter()
+        started = clock()
         prefixes = together(self.generator.read, extensions)
-        self.note_wait(time.perf_counter() - started - sum(each.seconds for each in prefixes))
+        self.note_wait(clock() - started - sum(each.seconds for each in prefixes))
         return prefixes
 
     def _extension(self, parent: Prefix, pieces: Sequence[Piece]) -> Extension:

@@ -5,11 +5,13 @@ from functools import cache
 from holdgaze.models import hardware
 
 DEFAULT_LLM = "ibm-granite/granite-3.3-2b-instruct"
+DEFAULT_LLM_PARAMETERS = 2.5e9
+# The LLMs that run on OpenVINO where it is the quicker engine.
+OPENVINO_LLMS = (DEFAULT_LLM, "HuggingFaceTB/SmolLM3-3B")
 GPU_GENERATOR = "Qwen/Qwen3-VL-4B-Instruct"
 _GPU_GENERATOR_GIB = 14
-_GPU_QUESTIONS = 4
 PICTURE_GENERATOR = "HuggingFaceTB/SmolVLM-500M-Instruct"
-# The LLM runs on llama.cpp, which gives only text. For the methods that need more, Flan-T5 reads
+# The LLM runs on an engine that gives only text. For the methods that need more, Flan-T5 reads
 # best, but has a small alphabet and window; the last takes the rest.
 _TEXT_GENERATORS = (DEFAULT_LLM, "google/flan-t5-base", "ibm-granite/granite-4.0-350m")
 _TEXT_TRAINEE = _TEXT_GENERATORS[-1]
@@ -32,8 +34,3 @@ def trainee(*, pictures: bool) -> str:
     """TRL trains only decoders."""
     default = generators(pictures=pictures)[0]
     return default if pictures or default == GPU_GENERATOR else _TEXT_TRAINEE
-
-
-def questions_at_once() -> int:
-    """A GPU takes as long over a few tokens as over one. A CPU is as busy either way."""
-    return 1 if hardware.device() == "cpu" else _GPU_QUESTIONS

@@ -10,23 +10,20 @@ from torch import Tensor
 
 from holdgaze.core.prompt import Prompt
 from holdgaze.core.stopping import stop_if_asked
-from holdgaze.models.chat import Chat
+from holdgaze.models.chat_template import Chat
 from holdgaze.models.generator import Access, Skill
 from holdgaze.models.local import LocalGenerator, LocalReading
 
 
 class EncoderDecoder(LocalGenerator):
     access = Access.LOGITS
-    sees_pictures = False
 
     def __init__(self, name: str, model: Any, tokenizer: Any) -> None:
-        super().__init__(name, model, tokenizer)
+        # T5's positions are relative: only its tokenizer says how much it was trained to read.
+        window = getattr(model.config, "max_position_embeddings", tokenizer.model_max_length)
+        super().__init__(name, model, tokenizer, window)
         self.skill = Skill.PHRASES  # asked for a sentence, Flan-T5 rambles
         self._chat = Chat(tokenizer)
-        # T5's positions are relative: only its tokenizer says how much it was trained to read.
-        self.window: int = getattr(
-            model.config, "max_position_embeddings", tokenizer.model_max_length
-        )
 
     def reading(self, picture_size: int) -> "EncoderDecoderReading":
         return EncoderDecoderReading(self)
@@ -49,7 +46,7 @@ class EncoderDecoderReading(LocalReading):
         return len(self.generator.tokens(prompt))
 
     def fits(self, prompt: Prompt, max_new_tokens: int) -> bool:
-        return self.length(prompt) <= self.generator.window
+        return self.length(prompt) <= self.generator.profile.window
 
     def room(self, prompt: Prompt, max_new_tokens: int) -> int:
         return max_new_tokens

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from enum import IntEnum
@@ -11,6 +10,8 @@ from typing import Any
 from holdgaze.core.adapters import ReplyFormat
 from holdgaze.core.prompt import Prompt
 from holdgaze.core.records import Usage
+from holdgaze.models.lockstep import clock
+from holdgaze.models.profile import Profile
 
 LARGE = 1.5e9  # parameters, from which a model follows instructions
 LIKELIEST = 20  # first tokens
@@ -39,14 +40,8 @@ class Generator(ABC):
 
     name: str
     access: Access
-    window: int  # in tokens
-    sees_pictures: bool
+    profile: Profile
     skill: Skill
-    is_on_cpu = False  # where prefill takes most of an answer's time
-    gives_probabilities = (
-        False  # through `Reading.probabilities`, and large enough for them to mean much
-    )
-    opens_reasoning: bool | None = False  # with no `<think>` to say so. None: it isn't known yet
     reply_format: ReplyFormat | None = None  # that an adapter taught it
 
     @abstractmethod
@@ -78,12 +73,12 @@ class Reading(ABC):
 
     def fits(self, prompt: Prompt, max_new_tokens: int) -> bool:
         """Whether the prompt fits the window, with room for its reply or a quarter to spare."""
-        window = self.generator.window
+        window = self.generator.profile.window
         return self.length(prompt) + min(max_new_tokens, window // 4) <= window
 
     def room(self, prompt: Prompt, max_new_tokens: int) -> int:
         """How long the reply can be."""
-        return min(max_new_tokens, self.generator.window - self.length(prompt))
+        return min(max_new_tokens, self.generator.profile.window - self.length(prompt))
 
     def usage(self, prompt: Prompt, reply: str) -> Usage:
         """Of the last reply."""
@@ -100,22 +95,14 @@ class Reading(ABC):
         """Held to an object with these fields' JSON schemas, if the engine can do that."""
         return self.whole_reply(prompt, max_new_tokens)
 
+    @abstractmethod
     def probabilities(self, prompt: Prompt, words: Sequence[str]) -> list[float]:
-        """That the reply starts with each of these lower-case words, by its first token."""
-        likeliest = [(token.strip().lower(), own) for token, own in self.first_tokens(prompt)]
-        return [
-            sum(own for token, own in likeliest if len(token) > 1 and word.startswith(token))
-            for word in words
-        ]
+        """Give the probability that the reply starts with each lower-case word's first token."""
 
     def probability_of_yes(self, prompt: Prompt) -> float:
         """Against no. It is a half if neither is a likely reply."""
         yes, no = self.probabilities(prompt, ["yes", "no"])
         return yes / (yes + no) if yes + no else 0.5
-
-    def first_tokens(self, prompt: Prompt) -> list[tuple[str, float]]:
-        """The likeliest, with their probabilities. None come from a server."""
-        return []
 
     def weighed_reply(self, prompt: Prompt, max_new_tokens: int) -> tuple[str, float]:
         """The greedy reply and its probability. A server gives none, and is believed."""
@@ -128,8 +115,11 @@ class Reading(ABC):
     def forget_replies(self) -> None:  # noqa: B027
         """Free what only a repeat of the same prompts would use."""
 
+    def forget_prompts(self) -> None:  # noqa: B027
+        """Free all that was read."""
+
     def start_clock(self) -> None:
-        self._started = time.perf_counter()
+        self._started = clock()
         self._counted: set[Hashable] = set()
 
     def note_work(self, work: Hashable, seconds_saved: float) -> None:
@@ -144,4 +134,15 @@ class Reading(ABC):
 
     def seconds(self) -> float:
         """Since `start_clock`, as if nothing of this question had been cached then."""
-        return time.perf_counter() - self._started
+        return clock() - self._started
+
+
+def probabilities_of_words(
+    tokens: Sequence[tuple[str, float]], words: Sequence[str]
+) -> list[float]:
+    """Add up, for each lower-case word, the probabilities of the tokens that it starts with."""
+    folded = [(token.strip().lower(), probability) for token, probability in tokens]
+    return [
+        sum(own for token, own in folded if len(token) > 1 and word.startswith(token))
+        for word in words
+    ]

@@ -71,6 +71,13 @@ def has_nvidia_driver() -> bool:
     return False
 
 
+def lacks_avx2() -> bool:
+    """Tell whether this is an x86 CPU without it, as some virtual machines pretend to be."""
+    from numpy._core._multiarray_umath import __cpu_features__  # type: ignore[import-not-found]
+
+    return bool(__cpu_features__.get("SSE2")) and not __cpu_features__.get("AVX2")
+
+
 def is_apple_silicon() -> bool:
     return platform.system() == "Darwin" and platform.machine() == "arm64"
 

@@ -35,7 +35,9 @@ def on_disk(name: str) -> str | None:
     if (folder := Path(name).expanduser()).is_dir():
         return str(folder)
     with suppress(FileNotFoundError, ValueError):
-        return _snapshot(name, offline=True)
+        # Another program, or a download that broke off, may have left the config alone.
+        if any(Path(cached := _snapshot(name, offline=True)).rglob("*.safetensors")):
+            return cached
     return None
 
 

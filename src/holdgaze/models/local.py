@@ -9,7 +9,15 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol
 
 from holdgaze.core.prompt import Prompt
-from holdgaze.models.generator import LARGE, LIKELIEST, Generator, Reading, Skill
+from holdgaze.models.generator import (
+    LARGE,
+    LIKELIEST,
+    Generator,
+    Reading,
+    Skill,
+    probabilities_of_words,
+)
+from holdgaze.models.profile import Profile
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -22,14 +30,22 @@ class Branch(Protocol):
 
 
 class LocalGenerator(Generator):
-    def __init__(self, name: str, model: Any, tokenizer: Any) -> None:
+    def __init__(
+        self, name: str, model: Any, tokenizer: Any, window: int, *, sees_images: bool = False
+    ) -> None:
         self.name = name
         self.model = model
         self.tokenizer = tokenizer
-        self.is_on_cpu = model.device.type == "cpu"
-        weights = (*model.parameters(), *model.buffers())
-        self.gives_probabilities = sum(each.numel() for each in weights) > LARGE
-        self.skill = Skill.INSTRUCTIONS if self.gives_probabilities else Skill.SENTENCES
+        # Rounded weights are buffers, which may be second copies.
+        parameters = sum(each.numel() for each in model.parameters())
+        self.profile = Profile(
+            window=window,
+            parameters=parameters,
+            prefills_slowly=model.device.type == "cpu",
+            sees_images=sees_images,
+            has_logprobs=parameters > LARGE,
+        )
+        self.skill = Skill.INSTRUCTIONS if parameters > LARGE else Skill.SENTENCES
 
     @cached_property
     def stop_tokens(self) -> frozenset[int]:
@@ -105,10 +121,10 @@ class LocalReading(Reading):
         tokens = list(self.decode(self.branches([prompt]), noting, max_new_tokens))
         return "".join(self.text(tokens)), math.prod(likeliest[: len(tokens)])
 
-    def first_tokens(self, prompt: Prompt) -> list[tuple[str, float]]:
+    def probabilities(self, prompt: Prompt, words: Sequence[str]) -> list[float]:
         probabilities, tokens = self.branches([prompt])[0].logits.softmax(-1).topk(LIKELIEST)
         texts = (self.generator.tokenizer.decode([token]) for token in tokens.tolist())
-        return list(zip(texts, probabilities.tolist(), strict=True))
+        return probabilities_of_words([*zip(texts, probabilities.tolist(), strict=True)], words)
 
     def probability_of_opening(self, prompt: Prompt, text: str) -> float:
         """That the reply starts with this text."""

@@ -4,6 +4,7 @@ Each is a greenlet that runs until it needs a pass. So only one runs at a time, 
 and no tokenizer or store sees two at once.
 """
 
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
@@ -16,7 +17,13 @@ _Result = TypeVar("_Result")
 
 
 class _Job(greenlet):  # type: ignore[misc]
-    pass
+    idle_seconds = 0.0  # that went on the other jobs
+
+
+def clock() -> float:
+    """Read a clock that, in a job, counts its own work and its share of the joint work."""
+    job = getcurrent()
+    return time.perf_counter() - (job.idle_seconds if isinstance(job, _Job) else 0)
 
 
 def together(
@@ -26,8 +33,10 @@ def together(
     job = getcurrent()
     if not (items and isinstance(job, _Job) and job.parent):
         return work(items)
-    results: list[_Result] = job.parent.switch((work, items))
-    return results
+    paused = time.perf_counter()
+    results, share_seconds = job.parent.switch((work, items))
+    job.idle_seconds += time.perf_counter() - paused - share_seconds
+    return list(results)
 
 
 def in_lockstep(jobs: Iterable[Callable[[], None]], at_once: int) -> None:
@@ -49,6 +58,11 @@ def in_lockstep(jobs: Iterable[Callable[[], None]], at_once: int) -> None:
             by_work[work][each] = items
         waiting.clear()
         for work, asked in by_work.items():
-            results = iter(work([item for items in asked.values() for item in items]))
+            started, joined = (
+                time.perf_counter(),
+                [item for items in asked.values() for item in items],
+            )
+            results = iter(work(joined))
+            seconds_an_item = (time.perf_counter() - started) / len(joined)
             for each, items in asked.items():
-                resume(each, list(islice(results, len(items))))
+                resume(each, list(islice(results, len(items))), seconds_an_item * len(items))

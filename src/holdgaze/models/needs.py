@@ -16,8 +16,8 @@ from holdgaze.core.settings import (
     OFF,
     Settings,
 )
-from holdgaze.models import catalogue, defaults
-from holdgaze.models.gguf_files import gguf_file, gguf_on_disk, is_gguf
+from holdgaze.models import catalogue, defaults, engines
+from holdgaze.models.chat.local import window_for
 from holdgaze.models.hub import fetch, on_disk, weights_gb
 from holdgaze.models.picture_scale import unrelated_pictures
 
@@ -29,11 +29,11 @@ _SIZES = {
     DEFAULT_VERIFIER: (1.0, 0.4),
     DEFAULT_DETECTOR: (0.2, 0.2),
     DEFAULT_TRANSCRIBER: (0.3, 0.4),
-    defaults.DEFAULT_LLM: (1.6, 2.0),
     defaults.PICTURE_GENERATOR: (1.1, 1.4),
     defaults.GPU_GENERATOR: (8.9, 8.9),
 }
-QUANTISING_GB = 5.1  # more on disk for a while, where the LLM's publisher's file can't be had
+_DEFAULT_LLM_GB = {engines.OPENVINO: 2.6, engines.LLAMA_CPP: 1.6}
+QUANTISING_GB = 5.1  # more on disk for a while, for the weights that the LLM is made from
 
 
 @dataclass(frozen=True)
@@ -41,19 +41,21 @@ class Need:
     role: str
     name: str
     prepare: Callable[[], object]  # so that it needs no network, and loads at once
-    is_quantised: bool = False
+    engine: str | None = None  # of an LLM that transformers does not run
 
     @property
     def place(self) -> str | Path | None:
-        return (gguf_on_disk if self.is_quantised else on_disk)(self.name)
+        return (engines.llm_on_disk if self.engine else on_disk)(self.name)
 
     @property
     def sizes(self) -> tuple[float, float] | None:
         """GB on disk, and in memory."""
+        if self.engine and self.name == defaults.DEFAULT_LLM:
+            return (gb := _DEFAULT_LLM_GB[self.engine]), gb + engines.KV_CACHE_GB
         if self.name in _SIZES or not (place := self.place):
             return _SIZES.get(self.name)
-        if self.is_quantised:
-            return (gb := Path(place).stat().st_size / 1e9), gb + catalogue.KV_CACHE_GB
+        if self.engine:
+            return (gb := engines.weights_gb(Path(place))), gb + engines.KV_CACHE_GB
         return (gb := weights_gb(place)), gb * catalogue.WITH_8_BIT_COPY
 
 
@@ -77,13 +79,12 @@ def needs(settings: Settings, *, for_recordings: bool, for_any_method: bool) -> 
 def _generators(settings: Settings, for_any_method: bool) -> Iterator[Need]:
     llm, *others = defaults.generators(pictures=False)
     if folder := settings.adapter and settings.adapter.expanduser().resolve():
-        adapted = partial(catalogue.adapted, folder, on_llama_cpp=True)
+        adapted = partial(catalogue.adapted, folder, window=window_for(settings.context_tokens))
         yield Need("generator", Card.read(folder).base_model, adapted)
     elif not settings.base_url:
         name = settings.model or llm
-        is_quantised = is_gguf(name) or name == defaults.DEFAULT_LLM
-        prepare = partial(gguf_file if is_quantised else fetch, name)
-        yield Need("generator", name, prepare, is_quantised)
+        engine = engines.engine_for(name)
+        yield Need("generator", name, partial(engines.prepare if engine else fetch, name), engine)
     eyes = defaults.generators(pictures=True)[0]
     is_derived_from = eyes == defaults.PICTURE_GENERATOR
     yield _loaded("vision model", eyes, catalogue.generator if is_derived_from else fetch)

@@ -21,7 +21,7 @@ from holdgaze.core.prompt import Kind
 from holdgaze.core.stopping import stop_if_asked
 from holdgaze.models import vision
 from holdgaze.models.attention import Span, attention_layers, edit_attention, mix
-from holdgaze.models.chat import Piece
+from holdgaze.models.chat_template import Piece
 from holdgaze.models.kernel import can_use_kernel, use_kernel
 from holdgaze.models.prefix import Prefix, attention_weights
 from holdgaze.models.stepping import Stepper, can_step

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from holdgaze.core.prompt import Kind
-from holdgaze.models.chat import Piece
+from holdgaze.models.chat_template import Piece
 
 
 @dataclass(eq=False, frozen=True)

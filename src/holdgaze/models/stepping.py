@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import rms_norm, scaled_dot_product_attention, silu
 
-from holdgaze.models.chat import Piece
+from holdgaze.models.chat_template import Piece
 from holdgaze.models.precision import Int8Weights
 from holdgaze.models.prefix import Prefix
 

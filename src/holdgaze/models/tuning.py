@@ -15,7 +15,7 @@ from holdgaze.core.errors import InputError
 from holdgaze.core.pictures import Picture
 from holdgaze.core.prompt import Kind, Prompt, Segment
 from holdgaze.models import catalogue, hardware, vision
-from holdgaze.models.chat import Chat
+from holdgaze.models.chat_template import Chat
 from holdgaze.models.features import remember_pictures
 from holdgaze.models.hub import fetch, loading
 from holdgaze.models.precision import dtype_for

@@ -4,7 +4,7 @@ import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from holdgaze.core.prompt import Kind, Segment
-from holdgaze.models.chat import Chat
+from holdgaze.models.chat_template import Chat
 from holdgaze.models.conventions import NLI_WINDOW, NLIClassifier
 from holdgaze.models.encoder_decoder import EncoderDecoder
 from holdgaze.models.hardware import device

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable
@@ -15,6 +16,8 @@ from typing import IO, NamedTuple
 from holdgaze.core.words import valid_unicode
 
 _UNFIT = re.compile(r'[\x00-\x1f\x7f<>:"|?*]')  # for a file's name on Windows
+# Windows takes these for devices, whatever their suffix.
+_DEVICE = re.compile(r"(?i)^(?:con|prn|aux|nul|conin\$|conout\$|(?:com|lpt)[0-9¹²³])(?= *(?:\.|$))")
 _STEM_BYTES = 150
 
 
@@ -85,4 +88,5 @@ class _Folder:
 
 def _fit(name: str) -> str:
     path = PurePosixPath(_UNFIT.sub("_", name).rstrip(". "))
-    return path.stem.encode()[:_STEM_BYTES].decode(errors="ignore") + path.suffix[:20]
+    fit = path.stem.encode()[:_STEM_BYTES].decode(errors="ignore") + path.suffix[:20]
+    return _DEVICE.sub(r"\g<0>_", fit) if sys.platform == "win32" else fit

@@ -8,7 +8,7 @@ from threading import Event, Thread
 from typing import Any, TypeVar
 
 from holdgaze.core.errors import HoldgazeError
-from holdgaze.indexing.moving import report_moves
+from holdgaze.indexing.moving import relocate_conversations
 from holdgaze.indexing.watching import Watcher
 from holdgaze.server.lanes import BusyError
 from holdgaze.server.service import Service
@@ -37,7 +37,7 @@ async def following(service: Service) -> AsyncIterator[None]:
 
     def follow_moves() -> None:
         with suppress(HoldgazeError):  # it is tried again in a minute
-            report_moves(service.index._store, service.saved.relocate)
+            relocate_conversations(service.index._store, service.saved.relocate)
 
     def upkeep() -> None:
         follow_moves()

@@ -59,9 +59,8 @@ class Lane:
 
 
 class Lanes:
-    def __init__(self, queue_length: int) -> None:
-        # One generation fills the cores, and two at once would only double the memory.
-        self.answering = Lane("answers", 1, queue_length)
+    def __init__(self, queue_length: int, answers_at_once: int) -> None:
+        self.answering = Lane("answers", answers_at_once, queue_length)
         self.searching = Lane("searches", 2, queue_length)
         self.embedding = Lane("embeddings", 1, queue_length)
         self.indexing = Lane("indexing", 1, queue_length)

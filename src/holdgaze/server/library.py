@@ -10,7 +10,7 @@ from holdgaze.api.index import Index
 from holdgaze.core.errors import HoldgazeError, InputError, NotFoundError
 from holdgaze.core.progress import Progress
 from holdgaze.core.records import FileReport
-from holdgaze.core.settings import uploads_folder
+from holdgaze.core.settings import has_default_uploads, uploads_folder
 from holdgaze.core.stopping import stop_if_asked
 from holdgaze.indexing import placing, removing
 from holdgaze.indexing.walk import Found, is_ignored, on_disk, path_text, places_of
@@ -22,7 +22,10 @@ class Library:
     def __init__(self, index: Index) -> None:
         self._index = index
         self.uploads_folder = folder = uploads_folder(index.settings)
-        self._uploads = folder and Uploads(folder, is_ours=index.settings.uploads is None)
+        self._uploads = folder and Uploads(folder)
+        if self._uploads and has_default_uploads(index.settings):
+            with suppress(HoldgazeError):  # a damaged index, which the routes report
+                self._uploads.adopt(lambda: (on_disk(each.path) for each in self.files()))
         self.progress: tuple[str, int, int] | None = None
         self.watcher: Watcher | None = None
 
@@ -61,7 +64,7 @@ class Library:
             if any(each.passages for each in reports):
                 return reports
         try:
-            with self.uploads.storing(target.file), self._showing_progress() as progress:
+            with self.uploads.storing(draft, target.file), self._showing_progress() as progress:
                 reports = placing.place(index._store, draft, target, index.settings, progress)
         except HoldgazeError as error:
             if not (is_replacing and draft.exists()):
@@ -77,7 +80,9 @@ class Library:
     def remove(self, path: str) -> list[FileReport]:
         """Take out a file or a root. An upload is deleted, or the next sync would bring it back."""
         store, roots = self._index._store, self.roots()
-        if self._uploads and "/" not in path and not (store.manifest() and store.file(path)):
+        if self._uploads and not (
+            Path(path).is_absolute() or (store.manifest() and store.file(path))
+        ):
             path = f"{path_text(self.uploads.folder)}/{unicodedata.normalize('NFC', path)}"
         place = on_disk(path)
         if not (store.manifest() and (store.file(path) or path in map(path_text, roots))):
@@ -87,7 +92,7 @@ class Library:
             )
         is_upload = self.uploads_folder in place.parents and place.is_file()
         if is_upload and not self.uploads.holds(place):
-            raise InputError(f"{place} was not uploaded, so it is not deleted. Move it yourself.")
+            raise InputError(f"{place} is not as it was uploaded, so it stays. Move it yourself.")
         if not (is_upload or place == self.uploads_folder):
             return self._remove_from_the_index(place, path, roots)
         reports = self._index.remove(path)
@@ -97,14 +102,14 @@ class Library:
 
     def _remove_from_the_index(self, place: Path, path: str, roots: list[Path]) -> list[FileReport]:
         """Leave a folder's files to any other root that would only bring them back."""
-        others = [e for e in roots if e in place.parents or e == self.uploads_folder]
+        others = [root for root in roots if root in place.parents]
 
         def other_root(stored: str) -> str | None:
             file, ignore = on_disk(stored), self._index.settings.ignore
             holding = (e for e in others if e in file.parents and not is_ignored(file, e, ignore))
             return next(map(path_text, holding), None) if place in roots else None
 
-        return removing.remove(self._index._store, [path], other_root)
+        return removing.remove(self._index._store, [path], self.uploads_folder, other_root)
 
     @contextmanager
     def _showing_progress(self) -> Iterator[Progress]:

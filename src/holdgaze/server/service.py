@@ -12,6 +12,8 @@ from holdgaze.api.index import Index
 from holdgaze.api.sources import Sources
 from holdgaze.core.jobs import Emit, Job
 from holdgaze.core.settings import Settings, conversations_folder, override
+from holdgaze.models.bundle import BATCH, Models
+from holdgaze.models.engines import OPENVINO
 from holdgaze.server.conversations.answering import Answering
 from holdgaze.server.conversations.saved import Saved
 from holdgaze.server.lanes import Lanes
@@ -27,7 +29,9 @@ class Service:
         self.assistant = Assistant(self.index)
         self.sources = Sources(self.index)
         self.library = Library(self.index)
-        self.lanes = Lanes(settings.queue_length)
+        # On any other engine one generation fills the cores, and two would double the memory.
+        is_batched = Models(settings).llm_engine == OPENVINO
+        self.lanes = Lanes(settings.queue_length, BATCH if is_batched else 1)
         self.saved = Saved(conversations_folder(settings))
         self.answering = Answering(self.saved, self.assistant, self.lanes.answering)
         self._watchers: set[asyncio.Task[None]] = set()  # the loop holds tasks only weakly

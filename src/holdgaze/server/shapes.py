@@ -87,6 +87,7 @@ class Hit(BaseModel):
     end_s: float | None
     chain: list[Link]
     metadata: dict[str, Any]
+    stale: str | None = None
 
 
 class Hits(BaseModel):

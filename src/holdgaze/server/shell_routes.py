@@ -58,7 +58,9 @@ async def ask(request: Request, service: Served) -> Response:
 
 
 def _event(**values: Any) -> dict[str, Any]:
-    return Event(**values).model_dump(mode="json", include=set(values))
+    return Event(**values).model_dump(
+        mode="json", include=set(values), exclude={"answer": {"trace"}}
+    )
 
 
 def _index(service: Service, call: Call) -> Index:

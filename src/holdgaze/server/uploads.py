@@ -7,7 +7,7 @@ import re
 import shutil
 import time
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,6 +15,7 @@ from tempfile import TemporaryDirectory
 from holdgaze import readers
 from holdgaze.core.errors import InputError
 from holdgaze.core.writing import writing_to
+from holdgaze.indexing.changes import digest
 
 _NAME_BYTES = 255
 _UNFIT = re.compile(r"[\x00-\x1f\x7f/\\]|^[.\s]")
@@ -27,30 +28,30 @@ class ConflictError(InputError):
 
 
 class Uploads:
-    """Each file that we store gets a receipt, and no file without one is deleted or replaced."""
+    """Each file that we store gets a receipt, of its name and content.
 
-    def __init__(self, folder: Path, *, is_ours: bool) -> None:
-        """A folder that `is_ours` is one that the user did not choose."""
+    No file without one is deleted or replaced.
+    """
+
+    def __init__(self, folder: Path) -> None:
         self.folder, self._receipts = folder, folder / ".receipts"
-        if is_ours and folder.is_dir() and not self._receipts.exists():
-            with suppress(OSError):
-                self._adopt()
 
-    def _adopt(self) -> None:
-        """Give receipts to the uploads from before there were any, all at once."""
-        (draft := self.folder / f"{_DRAFT}receipts").mkdir(exist_ok=True)
-        for place, _, names in os.walk(self.folder):
-            for name in () if Path(place) == draft else names:
-                (draft / self._receipt(Path(place, name)).name).touch()
-        draft.rename(self._receipts)
+    def adopt(self, list_files: Callable[[], Iterable[Path]]) -> None:
+        """Give receipts, all at once, to the uploads from before there were any."""
+        if self._receipts.exists():
+            return
+        with suppress(OSError):
+            (draft := self.folder / f"{_DRAFT}receipts").mkdir(exist_ok=True)
+            for file in filter(self._is_inside, list_files()):
+                (draft / self._receipt(file).name).touch()
+            draft.rename(self._receipts)
 
     def has_files(self) -> bool:
         return any(self.folder.glob("[!.]*"))
 
     def holds(self, file: Path) -> bool:
-        """Tell whether we stored it. Nothing that a link leads to is ours."""
-        is_inside = self.folder in file.parents and file.resolve() == file
-        return is_inside and file.is_file() and self._receipt(file).exists()
+        """Tell whether we stored it, as it is now."""
+        return self._is_inside(file) and self._receipt(file).exists()
 
     @contextmanager
     def draft(self, name: str) -> Iterator[Path]:
@@ -77,32 +78,41 @@ class Uploads:
             raise InputError("That place among the uploads is a link. Choose another name.")
         if file.exists() and not filecmp.cmp(draft, file, shallow=False):
             if not self.holds(file):
-                raise InputError(f"{file} was not uploaded, so it is not replaced. Rename yours.")
+                raise InputError(f"{file} is not as it was uploaded, so it stays. Rename yours.")
             if not replace:
                 raise ConflictError(f"Another {file.name} has been uploaded. Rename or replace it.")
         return file
 
     @contextmanager
-    def storing(self, file: Path) -> Iterator[None]:
+    def storing(self, draft: Path, file: Path) -> Iterator[None]:
         """Write the receipt first, so that a kill can't leave an upload that has none."""
+        is_ours = not file.exists() or self.holds(file)
+        receipts = {
+            self._receipt(file, each) for each in (draft, file) if is_ours and each.exists()
+        }
         try:
-            if not file.exists():
-                with writing_to(self.folder):
-                    self._receipt(file).touch()
+            with writing_to(self.folder):
+                for receipt in receipts:
+                    receipt.touch()
             yield
         finally:
-            if not file.exists():
-                self._receipt(file).unlink(missing_ok=True)
+            for receipt in receipts - {file.exists() and self._receipt(file)}:
+                receipt.unlink(missing_ok=True)
 
     def delete(self, file: Path) -> None:
         if self.holds(file):
             with writing_to(file.parent):
+                receipt = self._receipt(file)
                 file.unlink()
-                self._receipt(file).unlink()
+                receipt.unlink()
 
-    def _receipt(self, file: Path) -> Path:
-        name = os.fsencode(file.relative_to(self.folder).as_posix())
-        return self._receipts / hashlib.sha256(name).hexdigest()
+    def _is_inside(self, file: Path) -> bool:
+        """Tell whether it is a file of the folder itself, and not one that a link leads to."""
+        return self.folder in file.parents and file.resolve() == file and file.is_file()
+
+    def _receipt(self, file: Path, content: Path | None = None) -> Path:
+        about = f"{digest(content or file)} {file.relative_to(self.folder).as_posix()}"
+        return self._receipts / hashlib.sha256(os.fsencode(about)).hexdigest()
 
     def _delete_abandoned_drafts(self) -> None:
         for draft in self.folder.glob(f"{_DRAFT}*"):

@@ -28,13 +28,13 @@ def explained(index: object) -> Iterator[None]:
         yield
     except (OSError, RuntimeError, ValueError) as error:
         modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_tb(error.__traceback__))
-        is_lances = any(name.startswith(("lancedb", "pyarrow")) for name in modules)
-        for code in (*NO_ROOM, *_NOT_ALLOWED * is_lances):
+        is_from_lance = any(name.startswith(("lancedb", "pyarrow")) for name in modules)
+        for code in (*NO_ROOM, *_NOT_ALLOWED) if is_from_lance else NO_ROOM:
             if (cause := os.strerror(code)) in str(error) or f"os error {code})" in str(error):
                 message = f"The index at {index} can't be used ({cause}). Put that right."
                 if code in NO_ROOM:
                     message = no_room(f"the index at {index}", cause)
                 raise HoldgazeError(message) from error
-        if not is_lances:
+        if not is_from_lance:
             raise
         raise DamagedError(index, _SOURCE_FILE.sub("", first_line(error))[:200]) from error

@@ -2,11 +2,13 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
+from typing import TypeVar
 
+from holdgaze.core.records import Hit
 from holdgaze.core.settings import Settings, uploads_folder
 from holdgaze.store import notes
 from holdgaze.store.generations import SOURCES
@@ -14,6 +16,7 @@ from holdgaze.store.layout import Manifest
 from holdgaze.store.table import Store
 
 _STALE = "stale"
+_Hit = TypeVar("_Hit", bound=Hit)
 
 
 def every(store: Store) -> set[str]:
@@ -63,6 +66,11 @@ def stale(store: Store) -> dict[str, str]:
     """Give the files that the last sync could not reach or read, each with the reason."""
     by_reason = notes.read(store.location, _STALE)
     return {path: reason for reason, paths in by_reason.items() for path in paths}
+
+
+def marked_stale(store: Store, hits: Sequence[_Hit]) -> list[_Hit]:
+    reasons = stale(store) if hits else {}
+    return [replace(hit, stale=reasons[hit.path]) if hit.path in reasons else hit for hit in hits]
 
 
 def note_stale(store: Store, reasons: Mapping[str, str]) -> None:

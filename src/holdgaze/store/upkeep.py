@@ -35,7 +35,7 @@ def note_clean(location: Folder | Bucket) -> None:
 
 
 def tidy(table: Any, location: Folder | Bucket, tolerated_rows: int = 0) -> None:
-    """Do whatever is due. So many unindexed rows are no reason to compact, in however few."""
+    """Erase or compact, if that is due. Up to `tolerated_rows` may stay out of the indexes."""
     if not (erasure := notes.read(location, _ERASURE)):  # nothing says that it is clean
         note_removal(location)
     wait = _LARGE_WAIT if table.count_rows() > _LARGE_ROWS else 2 * generations.GRACE

@@ -9,7 +9,7 @@ import numpy as np
 
 from holdgaze.core.records import Hit, Step, values_of
 from holdgaze.core.words import terms
-from holdgaze.models.generator import Generator
+from holdgaze.models.generator import Access, Generator
 from holdgaze.readers import reader_for
 from holdgaze.search.origins import with_origins
 from holdgaze.store import Entry
@@ -18,14 +18,17 @@ from holdgaze.tools.passages import find
 
 # Each part takes a prompt, and gives a paragraph. Past these, the most central passages are read.
 _MOST_PARTS, _MOST_FILES = 6, 12
-_PART_TOKENS_ON_CPU = 1600
+_BUDGETS_A_PART = 4  # of a question's evidence
+# transformers keeps each token's queries and states too, six times what a KV cache takes.
+_PART_TOKENS_ON_TRANSFORMERS = 3000
 _FILE_NAME = re.compile(r"[\w-]+\.[A-Za-z]\w{1,4}\b")
 _UNEVEN = 1.25  # parts end where passages do
 
 
 def documents(scope: Scope, request: str, generator: Generator) -> Evidence:
-    room = generator.window // 2
-    room = min(room, _PART_TOKENS_ON_CPU) if generator.is_on_cpu else room
+    room = min(generator.profile.window // 2, _BUDGETS_A_PART * generator.profile.evidence_tokens())
+    if generator.access > Access.TEXT:
+        room = min(room, _PART_TOKENS_ON_TRANSFORMERS)
     paths = _meant(scope, request)
     names = _FILE_NAME.findall(request)
     named = [each for each in names if reader_for(Path(each)) not in (None, "code")]  # not Node.js

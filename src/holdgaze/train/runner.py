@@ -79,7 +79,7 @@ def train(
 
     use_own_gpu()
     trainee = catalogue.generator(str(settings.model))
-    if has_photos and not trainee.sees_pictures:
+    if has_photos and not trainee.profile.sees_images:
         raise InputError(f"{trainee.name} reads only text. Choose a vision model.")
     require_tunable(str(settings.model), trainee)
     setup = {

@@ -10,7 +10,7 @@ from pydantic import AliasChoices, Field, field_validator
 from holdgaze.answer.query import turns
 from holdgaze.core.errors import InputError
 from holdgaze.evaluate.datasets.rows import json_file, json_lines, read_corpus
-from holdgaze.evaluate.datasets.types import Contents, Question, Row, Strings, Words
+from holdgaze.evaluate.datasets.types import Contents, Integers, Question, Row, Strings, Words
 
 
 class _Question(Row):
@@ -22,6 +22,20 @@ class _Question(Row):
     distractors: Strings = []
     history: list[tuple[str, str]] = []
     under: str = ""
+    reference: str = ""
+    verdict: Literal["", "yes", "no"] = ""
+    unit: str = Field("", validation_alias=AliasChoices("unit", "scale"))
+    evidence: Strings = []
+    pages: Integers = Field([], validation_alias=AliasChoices("pages", "page"))
+    spans: list[tuple[int, int]] = []
+    derivation: str = ""
+
+    @field_validator("verdict", mode="before")
+    @classmethod
+    def _in_any_case(cls, verdict: Any) -> Any:
+        if isinstance(verdict, bool):
+            return "yes" if verdict else "no"
+        return verdict.strip(" .").lower() if isinstance(verdict, str) else verdict
 
     @field_validator("history", mode="before")
     @classmethod

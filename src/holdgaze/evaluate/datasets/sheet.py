@@ -18,7 +18,9 @@ _HEADINGS = {
     "image": r"(image|img|photo|picture)s?( ?(file|path|name|id))*",
     "gold": r"gold|((gold|source) )?(files?|documents?)( ?name)?|sources?",
     "distractors": r"distractors?",
+    "evidence": r"evidence|quotes?",
 }
+_LISTS = ("answers", "gold", "distractors", "evidence")
 
 
 def read(file: Path) -> Contents:
@@ -38,9 +40,7 @@ def _questions(file: Path) -> Iterator[tuple[str, Question]]:
             )
         cells: dict[str | None, list[str]] = {name: [] for name in columns}
         for name, cell in zip(columns, row, strict=False):
-            parts = (
-                re.split(r"[|\n]", cell) if name in ("answers", "gold", "distractors") else [cell]
-            )
+            parts = re.split(r"[|\n]", cell) if name in _LISTS else [cell]
             cells[name] += filter(None, map(str.strip, parts))
         if not cells["question"]:
             if not any(own for name, own in cells.items() if name not in (None, "id")):
@@ -60,6 +60,7 @@ def _questions(file: Path) -> Iterator[tuple[str, Question]]:
                 image="".join(images),
                 gold=cells.get("gold", []),
                 distractors=cells.get("distractors", []),
+                evidence=cells.get("evidence", []),
             ),
         )
 

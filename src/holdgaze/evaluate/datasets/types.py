@@ -22,6 +22,7 @@ def _as_list(value: Any) -> list[Any]:
 
 
 Strings = Annotated[list[str], BeforeValidator(_as_list)]
+Integers = Annotated[list[int], BeforeValidator(_as_list)]
 Words = Annotated[str, StringConstraints(pattern=r"\S")]
 
 
@@ -61,6 +62,14 @@ class Question:
     # A run's digest is of a question's repr, so later fields stay out of that.
     history: list[tuple[str, str]] = field(default_factory=list, repr=False)
     under: str = field(default="", repr=False)  # the file that it is asked of
+    # These say what is right, and where the evidence is. They can be corrected in mid-run.
+    reference: str = field(default="", repr=False)  # a whole right answer
+    verdict: str = field(default="", repr=False)  # yes or no
+    unit: str = field(default="", repr=False)  # of a figure, such as million
+    evidence: list[str] = field(default_factory=list, repr=False)  # that the prompt must hold
+    pages: list[int] = field(default_factory=list, repr=False)  # of the gold file
+    spans: list[tuple[int, int]] = field(default_factory=list, repr=False)  # its characters
+    derivation: str = field(default="", repr=False)  # a formula over its figures
 
     def given(self, context: str) -> list[str]:
         """Its passages in the context `gold`, `noise` or `mixed`."""

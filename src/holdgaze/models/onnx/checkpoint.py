@@ -22,8 +22,8 @@ _VERSION = 1  # of what is derived. Raise it when a graph changes
 
 
 class Checkpoint:
-    def __init__(self, folder: str | Path, name: str = "") -> None:
-        self.folder, self.name = Path(folder), name
+    def __init__(self, folder: str | Path, name: str = "", file: str = "model.safetensors") -> None:
+        self.folder, self.name, self._file = Path(folder), name, file
         self.config: dict[str, Any] = self.json("config.json")
 
     def json(self, name: str) -> Any:
@@ -39,6 +39,9 @@ class Checkpoint:
 
     def __getitem__(self, tensor: str) -> Floats:
         return self.rows(tensor, slice(None))
+
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        return {name: tensor.shape for name, tensor in self._tensors.items()}
 
     def rows(self, tensor: str, rows: Any) -> Floats:
         """The file is mapped, so of a token table only the rows that are used take memory."""
@@ -76,7 +79,7 @@ class Checkpoint:
 
         The safetensors library would copy a whole table to give some of its rows.
         """
-        mapped = np.memmap(self.folder / "model.safetensors", np.uint8, "r")
+        mapped = np.memmap(self.folder / self._file, np.uint8, "r")
         start = 8 + int.from_bytes(mapped[:8].tobytes(), "little")
         tensors = {}
         for name, about in json.loads(mapped[8:start].tobytes()).items():

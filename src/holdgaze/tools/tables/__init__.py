@@ -117,7 +117,7 @@ def needs_many_rows(request: Request) -> bool:
     prompt = [Segment(Kind.SYSTEM, _FACT_OR_TOTAL), Segment(Kind.QUESTION, asked)]
     if not reading.fits(prompt, 8):
         return False
-    if request.llm.gives_probabilities:
+    if request.llm.profile.has_logprobs:
         return reading.probabilities(prompt, ["total"])[0] > _MAY_BE_A_TOTAL
     return reading.choose(prompt, ["fact", "total"]) == 1
 

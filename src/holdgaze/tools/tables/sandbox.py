@@ -11,6 +11,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
+import psutil
+
 from holdgaze.store import Store
 from holdgaze.tools.tables.schema import ROW_ID, Relation
 from holdgaze.tools.tables.unions import labels
@@ -69,8 +71,17 @@ def sandbox(store: Store, relations: Sequence[Relation], timeout: float) -> Iter
             _send(process, (loading, timeout))
             yield Sandbox(process, timeout)
         finally:
-            with suppress(OSError), process:
-                process.kill()
+            _end(process)
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    """Wait until it has let go of its folder. On Windows a venv's Python is only its launcher."""
+    with suppress(psutil.Error):
+        for child in psutil.Process(process.pid).children():
+            child.kill()
+            child.wait()
+    with suppress(OSError), process:
+        process.kill()
 
 
 def _loading(relation: Relation, store: Store, folder: Path) -> Iterator[tuple[str, list[Any]]]:

@@ -89,7 +89,7 @@ class Writer:
     def has_the_columns(self) -> float:
         """The probability. For a column that it lacks, a small LLM would take another."""
         prompt = [*self._opening, Segment(Kind.INSTRUCTION, _HAS_THE_COLUMNS)]
-        if not (self._reading.generator.gives_probabilities and self._reading.fits(prompt, 1)):
+        if not (self._reading.generator.profile.has_logprobs and self._reading.fits(prompt, 1)):
             return 1.0
         yes, no = self._reading.probabilities(prompt, ["yes", "no"])
         return with_odds_times(yes / (yes + no), self._trust) if yes + no else 1.0
@@ -117,7 +117,9 @@ class Writer:
                 if missing := self._missing_column(reason):  # a second try would take another one
                     raise NoAnswerError(f'There is no column for "{missing}".') from error
                 # Shown its query, a small LLM copies it.
-                shown = f"This failed: {reply}\n" * (not self._reading.generator.is_on_cpu)
+                shown = (
+                    "" if self._reading.generator.profile.is_small else f"This failed: {reply}\n"
+                )
                 feedback = f"\n\n{shown}{reason} Write a simple query that avoids this."
         raise NoAnswerError(f"No query gave an answer. {reason}")
 
@@ -125,10 +127,9 @@ class Writer:
         reply = ""
         for piece in self._reading.reply(prompt, _QUERY_TOKENS):
             reply += piece
-            has_ended = reply.count("```") > 1 or re.search(r";\s*\n", reply)
-            if has_ended and self._reading.generator.opens_reasoning is not None:
+            if reply.count("```") > 1 or re.search(r";\s*\n", reply):
                 break  # an explanation would follow
-        return reply.rpartition("</think>")[2]
+        return reply
 
     def _run(self, query: exp.Query) -> tuple[exp.Query, Result]:
         result = self._database.run(query.sql(sql.DIALECT))

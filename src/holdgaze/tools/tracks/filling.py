@@ -8,8 +8,8 @@ from typing import Any, cast
 from holdgaze.core.prompt import Kind, Segment
 from holdgaze.core.settings import DEFAULT_PICTURE_SIZE
 from holdgaze.core.words import terms
+from holdgaze.models.chat.generator import json_fields
 from holdgaze.models.generator import Generator
-from holdgaze.models.messages import json_fields
 from holdgaze.tools.tracks.cameras import UnanswerableError, Video
 from holdgaze.tools.tracks.classes import classes_by_name
 from holdgaze.tools.tracks.days import take_day

@@ -1,0 +1,1 @@
+"""Chat models: one protocol, and each engine or server behind it."""

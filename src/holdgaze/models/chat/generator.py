@@ -1,0 +1,92 @@
+"""A chat model as a `Generator`, which takes prompts made of segments."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import closing, suppress
+from itertools import groupby
+from typing import Any
+
+from rapidfuzz import fuzz
+
+from holdgaze.core.pictures import data_url
+from holdgaze.core.prompt import Kind, Prompt
+from holdgaze.models.chat.protocol import ChatModel, Message, Request, json_object_in, object_schema
+from holdgaze.models.generator import Access, Generator, Reading, Skill
+
+_CHOICE_TOKENS, _JSON_TOKENS = 64, 96
+
+
+class ChatGenerator(Generator):
+    access = Access.TEXT
+    skill = Skill.INSTRUCTIONS
+
+    def __init__(self, model: ChatModel) -> None:
+        self.model, self.name, self.profile = model, model.name, model.profile
+
+    def reading(self, picture_size: int) -> "ChatReading":
+        return ChatReading(self, picture_size)
+
+    def count_tokens(self, text: str) -> int:
+        return self.model.count_tokens(text)
+
+
+class ChatReading(Reading):
+    def __init__(self, generator: ChatGenerator, picture_size: int) -> None:
+        super().__init__(generator)
+        self._model, self._picture_size = generator.model, picture_size
+
+    def length(self, prompt: Prompt) -> int:
+        return self._model.prompt_tokens(self._messages(prompt))
+
+    def reply(self, prompt: Prompt, max_new_tokens: int) -> Iterator[str]:
+        self.was_cut = self.was_filtered = False
+        with closing(self._model.stream(Request(self._messages(prompt), max_new_tokens))) as pieces:
+            for text, finish in pieces:
+                self.was_cut, self.was_filtered = finish == "length", finish == "content_filter"
+                if text:
+                    yield text
+
+    def json_reply(self, prompt: Prompt, fields: dict[str, Any], max_new_tokens: int) -> str:
+        request = Request(self._messages(prompt), max_new_tokens, schema=object_schema(fields))
+        return self._model.complete(request)
+
+    def probabilities(self, prompt: Prompt, words: Sequence[str]) -> list[float]:
+        return self._model.probabilities(self._messages(prompt), words)
+
+    def choose(self, prompt: Prompt, options: Sequence[str]) -> int:
+        """Hold the model to the options by a schema. Where that fails, take the nearest one."""
+        choice = {"type": "string", "enum": list(options)}
+        reply = self.json_reply(prompt, {"choice": choice}, _CHOICE_TOKENS)
+        with suppress(ValueError, LookupError, TypeError):
+            reply = str(json.loads(reply)["choice"])
+        named = (re.search(rf"(?i)(?<!\w){re.escape(each)}(?!\w)", reply) for each in options)
+        if places := [(each.start(), -each.end(), at) for at, each in enumerate(named) if each]:
+            return min(places)[-1]
+        likeness = [fuzz.WRatio(reply.lower(), option.lower()) for option in options]
+        return likeness.index(max(likeness))
+
+    def _messages(self, prompt: Prompt) -> list[Message]:
+        """Make the system message, if there is one, and the user's."""
+        system = "".join(segment.text for segment in prompt if segment.kind is Kind.SYSTEM).strip()
+        said = (segment for segment in prompt if segment.kind is not Kind.SYSTEM)
+        parts: list[dict[str, Any]] = []
+        for is_text, run in groupby(said, lambda segment: segment.picture is None):
+            if is_text:
+                parts.append({"type": "text", "text": "".join(segment.text for segment in run)})
+            else:
+                urls = (data_url(each.picture, self._picture_size) for each in run if each.picture)
+                parts += [{"type": "image_url", "image_url": {"url": url}} for url in urls]
+        user = {"role": "user", "content": parts if len(parts) > 1 else parts[0]["text"]}
+        return [{"role": "system", "content": system}, user] if system else [user]
+
+
+def json_fields(reading: Reading, prompt: Prompt, fields: dict[str, Any]) -> dict[str, str]:
+    """Get the reply's fields as text. Empty if the prompt doesn't fit, or the reply is no JSON."""
+    if not reading.fits(prompt, _JSON_TOKENS):
+        return {}
+    try:
+        given = json.loads(json_object_in(reading.json_reply(prompt, fields, _JSON_TOKENS)))
+    except json.JSONDecodeError:
+        return {}
+    return {name: str(value or "").strip() for name, value in given.items()}
