@@ -20,7 +20,9 @@ EXAMPLES = Path(__file__).parent.parent / "examples"
 
 
 def hardware() -> str:
-    return f"{platform.machine()}, {os.cpu_count()} cores"
+    about = Path("/proc/cpuinfo").read_text() if sys.platform == "linux" else ""
+    name = re.search(r"model name\s*: (.*)", about)
+    return f"{name[1] if name else platform.machine()}, {os.cpu_count()} cores"
 
 
 def peak_gb() -> float:

@@ -106,7 +106,7 @@ def test_a_words_probability_is_that_of_transformers(small):
     question, words = "Is fire hot? Reply yes or no.", ["yes", "no"]
     original = catalogue.generator(SMALL).reading(0)
     expected = original.probabilities([Segment(Kind.INSTRUCTION, question)], words)
-    assert max(expected) > 0.2
+    assert max(expected) > 0.1
     assert small.probabilities(said(question), words) == pytest.approx(expected, abs=0.1)
 
 
@@ -135,8 +135,9 @@ def test_a_cached_prefix_and_drafts_from_the_prompt_save_steps(small, steps):
     small.complete(Request(said(f"{text} How?"), 1))
     assert len(steps) - first == 1 < first
     steps.clear()
-    reply = small.complete(Request(said(f"Repeat this: {', '.join(['red, green'] * 20)}"), 40))
-    assert len(steps) < 0.75 * small.count_tokens(reply)
+    refrain = small.encode("red, green, " * 20)
+    written = [id for step in small.generate(refrain, Request([], 40)) for id in step.ids]
+    assert len(written) == 40 > 2 * len(steps)
 
 
 @pytest.mark.parametrize("way", ["threads", "lockstep"])

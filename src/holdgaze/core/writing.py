@@ -13,7 +13,7 @@ NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 def write_whole(file: Path, text: str) -> None:
     draft = file.with_suffix(".draft")
     try:
-        draft.write_text(text + "\n", "utf-8", errors="replace")
+        draft.write_text(text and text + "\n", "utf-8", errors="replace")
         draft.replace(file)
     finally:
         draft.unlink(missing_ok=True)

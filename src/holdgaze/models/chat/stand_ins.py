@@ -56,4 +56,4 @@ class Absent(ChatModel):
         rows = (json.dumps({"key": key, **asked}) for key, asked in self._prompts.items())
         with writing_to(folder):
             folder.mkdir(parents=True, exist_ok=True)
-            write_whole(folder / "prompts.jsonl", "".join(f"{row}\n" for row in rows))
+            write_whole(folder / "prompts.jsonl", "\n".join(rows))

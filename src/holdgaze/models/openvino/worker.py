@@ -17,8 +17,11 @@ import openvino as ov
 import openvino_genai as genai
 
 # docs/benchmarks.md has the measurements behind these.
-_ACTIVATION_GROUP = 128  # activations that share a scale, when they are rounded to 8 bits
-_KV_CACHE_PRECISION = "u8"
+ROUNDING = {
+    "INFERENCE_PRECISION_HINT": "f32",  # bfloat16 is no quicker, and moves probabilities
+    "DYNAMIC_QUANTIZATION_GROUP_SIZE": 128,  # activations that share a scale, in 8 bits
+    "KV_CACHE_PRECISION": "u8",
+}
 _DRAFTING = {"num_assistant_tokens": 3, "max_ngram_size": 3}
 _STEP_TOKENS_A_THREAD = 64  # a request can be stopped, or join, only between steps
 _BLOCK_TOKENS = 32  # of the KV cache, on a CPU
@@ -34,8 +37,7 @@ class Engine:
         properties: dict[str, Any] = {
             "INFERENCE_NUM_THREADS": threads,
             "ENABLE_CPU_PINNING": False,  # or two programs would take the same cores
-            "DYNAMIC_QUANTIZATION_GROUP_SIZE": _ACTIVATION_GROUP,
-            "KV_CACHE_PRECISION": _KV_CACHE_PRECISION,
+            **ROUNDING,
             "prompt_lookup": True,
         }
         adapters = {}
