@@ -31,7 +31,7 @@ SIZE = 64
 def task_for(generator, seed=0, pictures=1):
     seen = [noise(seed + n, (64, 56 - 28 * n)) for n in range(pictures)]
     return Task(
-        QUESTION, seen if generator.sees_pictures else [], [Source(text) for text in PASSAGES]
+        QUESTION, seen if generator.profile.sees_images else [], [Source(text) for text in PASSAGES]
     )
 
 

@@ -36,8 +36,8 @@ class LocalGenerator(Generator):
         self.name = name
         self.model = model
         self.tokenizer = tokenizer
-        # Rounded weights are buffers, which may be second copies.
-        parameters = sum(each.numel() for each in model.parameters())
+        # Weights that stay in half precision beside float32 arithmetic are buffers.
+        parameters = sum(each.numel() for each in (*model.parameters(), *model.buffers()))
         self.profile = Profile(
             window=window,
             parameters=parameters,
