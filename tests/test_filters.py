@@ -167,7 +167,7 @@ def test_a_reader_of_ones_own_and_a_sync_without_it(quick, folder):
     assert [table.row_count for table in own._store.tables()] == [2]
     assert statuses(quick.sync(folder))["a.INV"] == "unchanged"
     (folder / "a.INV").write_text("seal=5")
-    assert statuses(quick.sync(folder))["a.INV"] == "failed"
+    assert statuses(quick.sync(folder))["a.INV"] == "stale"
     with pytest.raises(InputError, match="your own reader"):
         quick.sync(rebuild=True)
     assert quick.search("seal")[0].text == "Stock\nPart | Left\nseal | 4\nvalve | 9"

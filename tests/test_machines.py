@@ -141,7 +141,7 @@ def test_doctor_names_each_thing_that_is_wrong(cli, quick, monkeypatch):
     for each in Path("kb").glob("*.lance/data/*"):
         each.unlink()
     monkeypatch.setattr(needs, "on_disk", lambda _: None)
-    monkeypatch.setattr(needs, "gguf_on_disk", lambda _: None)
+    monkeypatch.setattr(needs.engines, "llm_on_disk", lambda _: None)
     monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=10**9))
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=2e9, available=1e9))
     monkeypatch.setenv("HOLDGAZE_MEMORY_GB", "1")

@@ -18,6 +18,7 @@ from holdgaze.methods import METHODS, find_method
 from holdgaze.methods.rag_sequence import sequence_loss
 from holdgaze.methods.rag_token import token_loss
 from holdgaze.models import catalogue
+from holdgaze.models.profile import Profile
 
 LENGTH = 8
 STOP = 2
@@ -298,7 +299,7 @@ def test_thorough_scoring_finds_the_answer_that_several_passages_half_support():
         def step(self, branches, _):
             return branches
 
-    task = replace(task_for(type("Text", (), {"sees_pictures": False})), max_new_tokens=1)
+    task = replace(task_for(type("Text", (), {"profile": Profile(window=512)})), max_new_tokens=1)
     assert list(find_method("rag-sequence").tokens(Table(), task)) == [1]
     assert list(find_method("rag-sequence:fast").tokens(Table(), task)) == [0]
 

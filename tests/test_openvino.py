@@ -96,9 +96,9 @@ def test_it_reads_and_writes_as_transformers_does(small):
     messages = said("Größe: 1,234.50 € <tag> 水泵\n\n  it's")
     expected = tokenizer.apply_chat_template(messages, add_generation_prompt=True)["input_ids"]
     assert small.prompt_ids(messages) == expected
-    *pieces, last = small.stream(Request(said(COUNTING), 8))
+    *pieces, last = small.stream(Request(said(question := "What is the capital of France?"), 6))
     original = catalogue.generator(SMALL).reading(0)
-    reply = original.whole_reply([Segment(Kind.INSTRUCTION, COUNTING)], 8)
+    reply = original.whole_reply([Segment(Kind.INSTRUCTION, question)], 6)
     assert ("".join(each.text for each in pieces), last.finish) == (reply, "length")
 
 
@@ -135,7 +135,7 @@ def test_a_cached_prefix_and_drafts_from_the_prompt_save_steps(small, steps):
     small.complete(Request(said(f"{text} How?"), 1))
     assert len(steps) - first == 1 < first
     steps.clear()
-    refrain = small.encode("red, green, " * 20)
+    refrain = small.encode(" red, green," * 20)
     written = [id for step in small.generate(refrain, Request([], 40)) for id in step.ids]
     assert len(written) == 40 > 2 * len(steps)
 

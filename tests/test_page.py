@@ -79,7 +79,7 @@ def test_on_a_phone_behind_a_key_markup_stays_text(page, tiny):
     )
     page.set_viewport_size({"width": 360, "height": 640})
     with serving(index.settings) as client:
-        visit(page, client)
+        page.goto(str(client.base_url))
         for key in ("wrong", "sesame"):
             page.get_by_label("API key", exact=True).fill(key)
             page.keyboard.press("Enter")

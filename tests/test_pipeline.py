@@ -157,7 +157,7 @@ def test_a_long_file_is_summarised_in_parts_that_keep_their_sources(folder):
     assert [(step.where, step.query) for step in answer.steps] == [
         ("document", str(folder / "log.txt"))
     ]
-    llm.window = 700
+    llm.window = 1200
     assert "most central" in Assistant(index, model=llm).ask("Summarise log.txt").notes[0]
 
 

@@ -193,7 +193,7 @@ def test_mixing_needs_local_weights(scripted):
 
 
 def test_passages_that_would_overflow_the_servers_window_are_left_out(scripted):
-    remote, _ = scripted("9 bar", remote_window=270)
+    remote, _ = scripted("9 bar", remote_window=350)
     assert "Left out 1 of 2" in remote.ask("Pressure?").notes[0]
 
 

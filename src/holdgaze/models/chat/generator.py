@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
+from functools import cached_property
 from itertools import groupby
 from typing import Any
 
@@ -13,6 +14,7 @@ from holdgaze.core.pictures import data_url
 from holdgaze.core.prompt import Kind, Prompt
 from holdgaze.models.chat.protocol import ChatModel, Message, Request, json_object_in, object_schema
 from holdgaze.models.generator import Access, Generator, Reading, Skill
+from holdgaze.models.profile import Profile
 
 _CHOICE_TOKENS, _JSON_TOKENS = 64, 96
 
@@ -22,7 +24,11 @@ class ChatGenerator(Generator):
     skill = Skill.INSTRUCTIONS
 
     def __init__(self, model: ChatModel) -> None:
-        self.model, self.name, self.profile = model, model.name, model.profile
+        self.model, self.name = model, model.name
+
+    @cached_property
+    def profile(self) -> Profile:  # type: ignore[override]
+        return self.model.profile  # which may take a request to its server
 
     def reading(self, picture_size: int) -> "ChatReading":
         return ChatReading(self, picture_size)

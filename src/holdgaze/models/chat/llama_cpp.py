@@ -37,6 +37,10 @@ _SAVED_CACHES_MIB = 128  # of earlier prompts, such as one that a translation in
 # An answer often copies its passage: after so many matching tokens, so many more are drafted.
 _MATCHED, _DRAFTED = 3, 3
 _SOFT_PAUSE = 1
+# llguidance's options. Without them a small model may spend its tokens on white space.
+_ON_ONE_LINE = {
+    "x-guidance": {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
+}
 
 
 def has_a_gpu() -> bool:
@@ -91,7 +95,7 @@ class LlamaCpp(LocalChatModel):
 
     def generate(self, prompt: Sequence[int], request: Request) -> Generator[Tokens, None, None]:
         # A schema's state is lost between requests.
-        options = {"json_schema": request.schema} if request.schema else {}
+        options = {"json_schema": request.schema | _ON_ONE_LINE} if request.schema else {}
         step_tokens = request.max_tokens if request.schema else _DECODE_STEP
         reply: list[int] = []
         while (left := request.max_tokens - len(reply)) > 0:

@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from contextlib import closing
+from functools import cached_property
 from typing import Any
 
 import openai
@@ -18,6 +19,7 @@ from holdgaze.models.chat.reasoning import (
 )
 from holdgaze.models.chat.server import Server
 from holdgaze.models.chat.tokens import without_known_controls
+from holdgaze.models.profile import Profile
 
 _TOO_LONG = "too long"
 # What a server's complaint says, in lower case, for each thing that we can send otherwise.
@@ -40,11 +42,16 @@ class Remote(ChatModel):
         self, base_url: str, model: str | None, key: str | None, timeout: float, window: int | None
     ) -> None:
         self._server = Server(base_url, key, timeout)
-        self.name, self.profile = self._server.describe(model, window)
-        self.engine = self._server.url
+        self.name, self.engine = model or self._server.only_model(), self._server.url
+        self._window = window
         self._reasons = False
         self._opening: str | None = None  # that the template writes. None until a reply shows it
         self._refused: set[str] = set()
+
+    @cached_property
+    def profile(self) -> Profile:  # type: ignore[override]
+        """Ask on first use, so that `serve` can start before the LLM's server does."""
+        return self._server.describe(self.name, self._window)
 
     def stream(self, request: Request) -> Pieces:
         """Ask a second time if reasoning that we did not know of has taken the reply's tokens."""

@@ -49,21 +49,25 @@ class Server:
             http_client=http,
         )
 
-    def describe(self, name: str | None, window: int | None) -> tuple[str, Profile]:
-        """Find the model's name and profile. A `window` holds if the server states no smaller."""
+    def only_model(self) -> str:
         with self.asking():
-            listed = self._listed(is_needed=not name)
-            if not name and len(listed) != 1:
-                offered = ", ".join([*listed][:10]) or "no models"
-                raise InputError(f"{self.url} offers {offered}. Name one with --model.")
-            name = name or next(iter(listed))
+            listed = [*self._listed(is_needed=True)]
+        if len(listed) != 1:
+            offered = ", ".join(listed[:10]) or "no models"
+            raise InputError(f"{self.url} offers {offered}. Name one with --model.")
+        return listed[0]
+
+    def describe(self, name: str, window: int | None) -> Profile:
+        """Find the model's profile. A `window` holds if the server states no smaller."""
+        with self.asking():
+            listed = self._listed(is_needed=False)
             about = listed.get(name) or listed.get(f"{name}:latest") or {}
             if about.get("owned_by") == "llamacpp":
                 about |= self._from_llama_cpp(about)
             elif self._own_route("api/version").get("version"):
                 about |= self._from_ollama(name)
         stated = next(filter(None, map(about.get, _WINDOW_FIELDS)), None)
-        return name, Profile(
+        return Profile(
             window=min(filter(None, [window, stated]), default=_USUAL_WINDOW),
             parameters=about.get("parameters"),
             sees_images=about.get("sees_images", True),  # or else the server will say
