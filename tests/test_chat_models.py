@@ -16,7 +16,7 @@ from holdgaze import HoldgazeError, InputError
 from holdgaze.models.chat.own import UsersLLM
 from holdgaze.models.chat.protocol import Request
 from holdgaze.models.chat.remote import Remote
-from holdgaze.models.chat.replies import Recorded, Replies
+from holdgaze.models.chat.replies import Recorded, Replies, ReplyChanged
 from holdgaze.models.chat.tokens import estimated_tokens
 from holdgaze.models.hub import fetch
 from holdgaze.models.profile import Profile
@@ -218,6 +218,23 @@ def test_a_kept_reply_is_not_paid_for_again_and_a_changed_prompt_is(tmp_path):
     Path("replies-mine.jsonl").write_text('{"key": "1"}')
     with pytest.raises(InputError, match=r"replies-mine\.jsonl, line 1"):
         Replies(tmp_path)
+
+
+def test_an_unfinished_reply_that_goes_on_otherwise_is_replaced_whole(tmp_path):
+    request = Request(HELLO, 9)
+    pieces = Recorded(UsersLLM(Says(["The notice", " is 9."])), Replies(tmp_path)).stream(request)
+    next(pieces)
+    pieces.close()
+    model = Recorded(UsersLLM(Says("It is 9 days.")), Replies(tmp_path))
+    with pytest.raises(ReplyChanged):
+        model.complete(request)
+    assert model.complete(request) == "It is 9 days."
+
+
+def test_a_plain_reply_is_whole_after_one_that_reasoned_or_named_the_tag():
+    replies = ["Hm.</think>\nLeeds.", "York.", "End it with </think> always.", "Hull."]
+    with remote(lambda _, rest=iter(replies): next(rest)) as (model, _):  # noqa: B008
+        assert [model.complete(Request(HELLO, 9)) for _ in replies] == ["Leeds.", *replies[1:]]
 
 
 def test_a_reply_that_was_broken_off_is_finished_only_for_one_who_reads_on(tmp_path):

@@ -42,7 +42,8 @@ def answered(*sentences, abstained=False):
         (traced(read=[OTHER], tool="table"), answered("9."), "wrong tool"),
         (traced([], [], [], tool="chat"), answered("Hello."), "wrong tool"),
         (traced(draft="27 days."), answered("27 days?", abstained=True), "withheld"),
-        (traced(draft="unanswerable"), answered(abstained=True), "written wrongly"),
+        (traced(draft="unanswerable"), answered(abstained=True), "withheld"),
+        (traced(draft="9 days."), answered(abstained=True), "written wrongly"),
         (traced(), answered("It is paid.", "27 days?"), "right but unsupported"),
         (traced(), answered("27 days.", "It is paid?"), "right"),
         (traced([], [], []), answered("27 days."), "right"),
@@ -161,7 +162,11 @@ def test_replies_written_elsewhere_are_replayed_schemas_included(cli, files):
 @pytest.mark.default_llm
 def test_the_evidence_is_traced_with_no_llm(cli, files, monkeypatch):
     monkeypatch.delattr("holdgaze.models.engines.llm")
-    summary = json.loads(cli("eval", files, "--evidence-only", "--json")[1])
+    cli("eval", files, "--retrieval-only", "--out", "run")
+    kept = {file: file.read_bytes() for file in Path("run").glob("*.*")}
+    command = "eval", files, "--evidence-only", "--out", "run", "--again", "--json"
+    summary = json.loads(cli(*command)[1])
+    assert kept == {file: file.read_bytes() for file in kept}
     assert lost(summary) == {"not found": ["2"]}
     assert summary["funnel"]["evidence"]["in the prompt"]["mean"] == 50
 

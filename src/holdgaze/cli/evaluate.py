@@ -122,8 +122,8 @@ def evaluate(
 
     if replay and not (out or replies):
         raise InputError("--replay needs a folder for its prompts and replies. Add --out DIR.")
-    of_answers = methods or retrieval_only or diagnose or replay or agent or adapter
-    if evidence_only and (of_answers or context != "retrieved"):
+    needs_answers = methods or retrieval_only or diagnose or replay or agent or adapter
+    if evidence_only and (needs_answers or context != "retrieved"):
         raise InputError(
             "--evidence-only follows the default's own search, and writes nothing. Leave out "
             "--methods, --context, --retrieval-only, --diagnose, --replay, --agent and --adapter."
@@ -162,11 +162,13 @@ def evaluate(
     if as_json:
         show_json(summary)
     else:
-        show_summary(summary)
+        if summary["questions"] or not summary["waiting"]:
+            show_summary(summary)
         if waiting := summary["waiting"]:
             show(
                 f"Waiting for replies: {counted(waiting, 'question')}. Answer the prompts in "
                 f"{(replies or folder) / 'prompts.jsonl'}, and run this again.",
                 "yellow",
             )
-        show(f"Report: {out / 'report.html'}" if out else "For a report, add --out DIR.")
+        report = "evidence-report.html" if evidence_only else "report.html"
+        show(f"Report: {out / report}" if out else "For a report, add --out DIR.")

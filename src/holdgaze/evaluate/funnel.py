@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+from holdgaze.answer.prompts import REFUSAL
 from holdgaze.core.records import Excerpt
 from holdgaze.evaluate import metrics
 from holdgaze.evaluate.datasets import Question
@@ -20,12 +21,11 @@ LOSSES = {
     "cut from the prompt": "Its passage was chosen, and it was left out of the prompt.",
     "wrong tool": "A query, a summary or small talk ran in place of a search, or the reverse.",
     "written wrongly": "The model had the evidence, and its reply or its query was wrong.",
-    "withheld": "The model had the evidence, and a right reply was held back or none was written.",
+    "withheld": "The model had the evidence, and declined, or its right reply was held back.",
     "unknown": "Nothing in the question's row says what its evidence is.",
     "right but unsupported": "The answer is right, in a sentence that is marked unsupported.",
 }
-_NOT_FOUND, _NOT_SELECTED, _CUT, *_ = LOSSES
-_WAY_IN = {"found": _NOT_FOUND, "selected": _NOT_SELECTED, "read": _CUT}
+_LOSS_BY_STAGE = {"found": "not found", "selected": "not selected", "read": "cut from the prompt"}
 _QUERIES = ("table", "tracks")
 
 
@@ -34,17 +34,21 @@ class Case:
     question: Question
     trace: Row
     answer: Row | None  # None if only the evidence is measured
-    lost_at: str | None  # where the evidence was, whatever became of the answer
+    lost_at: str | None  # where the evidence was lost, whatever became of the answer
     missing: Sequence[str]  # the evidence that the prompt lacked
     is_traceable: bool
     outcome: str
 
 
 def case_of(question: Question, trace: Row, answer: Row | None, metric: str) -> Case:
+    """Judge an answer. Its outcome is the first that applies, so the earliest stage is blamed."""
     needs = needs_of(question, is_quotable=trace["is_quotable"])
-    excerpts = {stage: [Excerpt(**each) for each in trace[stage]] for stage in _WAY_IN}
+    if answer is None and trace["is_of_a_table"] and not any(need.is_text for need in needs):
+        needs = []  # a few of its rows are no evidence for a sum, and no query was written
+    excerpts = {stage: [Excerpt(**each) for each in trace[stage]] for stage in _LOSS_BY_STAGE}
     missing = [need.label for need in needs if not need.is_met(excerpts["read"])]
     lost_at = _stage_that_lost(needs, excerpts) if missing else None
+    has_declined = not trace["draft"] or REFUSAL in trace["draft"].lower()
     if answer is None:
         outcome = lost_at or ("in the prompt" if needs else "unknown")
     elif not question.answers:
@@ -62,9 +66,7 @@ def case_of(question: Question, trace: Row, answer: Row | None, metric: str) -> 
         outcome = "written wrongly"
     elif lost_at or not needs:
         outcome = lost_at or "unknown"
-    elif answer["abstained"] and (
-        not trace["draft"] or _is_right(metric, question, trace["draft"])
-    ):
+    elif answer["abstained"] and (has_declined or _is_right(metric, question, trace["draft"])):
         outcome = "withheld"
     else:
         outcome = "written wrongly"
@@ -79,12 +81,12 @@ def funnel(cases: Sequence[Case]) -> dict[str, Any] | None:
     is_answered = answerable[0].answer is not None
     ids = {name: [c.question.id for c in answerable if c.outcome == name] for name in LOSSES}
     steps, left = [], len(answerable)
-    for name in LOSSES if is_answered else (*_WAY_IN.values(), "unknown"):
+    for name in LOSSES if is_answered else (*_LOSS_BY_STAGE.values(), "unknown"):
         if name != "unknown" or ids[name]:
             left -= len(ids[name])
             steps.append({"step": name, "lost": len(ids[name]), "left": left, "ids": ids[name]})
     lost_at = [case.lost_at for case in answerable if case.is_traceable]
-    order = [*_WAY_IN.values()]
+    order = [*_LOSS_BY_STAGE.values()]
     evidence = {
         stage: estimate([each not in order[: at + 1] for each in lost_at])
         for at, stage in enumerate(("found", "selected", "in the prompt"))
@@ -104,12 +106,12 @@ def funnel(cases: Sequence[Case]) -> dict[str, Any] | None:
 
 def _stage_that_lost(needs: Sequence[Need], excerpts: Mapping[str, list[Excerpt]]) -> str:
     """Name the first stage after which some evidence was gone. A later stage may add passages."""
-    stages = [*_WAY_IN]
+    stages = [*_LOSS_BY_STAGE]
     for at, stage in enumerate(stages[:-1]):
         from_here = [excerpt for later in stages[at:] for excerpt in excerpts[later]]
         if not all(need.is_met(from_here) for need in needs):
-            return _WAY_IN[stage]
-    return _CUT
+            return _LOSS_BY_STAGE[stage]
+    return _LOSS_BY_STAGE["read"]
 
 
 def _used_the_wrong_tool(

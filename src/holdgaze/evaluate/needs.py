@@ -28,7 +28,7 @@ class Need(NamedTuple):
 
 def needs_of(question: Question, *, is_quotable: bool) -> list[Need]:
     """List them, by the most exact label. `is_quotable` if a passage holds the answer's words."""
-    if quotes := question.evidence or [*_quotes_of_spans(question)]:
+    if quotes := [*filter(_letters, question.evidence or _quotes_of_spans(question))]:
         return [*map(_quote, quotes)]
     pages: list[int | None] = [*question.pages] or [None]
     places = [_place(path, page) for path in question.gold for page in pages]

@@ -16,14 +16,15 @@ from holdgaze.core.writing import write_whole
 FORMAT = 1
 # In a run from before there was such a setting.
 _IMPLIED = {"agent": False, "adapter": None, "trim": False, "replay": False}
-_ROWS = ("answers.jsonl", "retrieved.jsonl", "diagnosis.jsonl", "traces.jsonl", "evidence.jsonl")
+_ROWS = ("answers.jsonl", "retrieved.jsonl", "diagnosis.jsonl", "traces.jsonl")
 _FILES = (*_ROWS, "summary.json", "report.html", "index")
-_OF_THE_INDEX = ("dataset", "embedder", "picture_embedder", "adapter")
+_EVIDENCE = "evidence-"  # starts the files of --evidence-only, which shares only the index
+_INDEX_SETTINGS = ("dataset", "embedder", "picture_embedder", "adapter")
 
 
 class RunFolder:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path, prefix: str = "") -> None:
+        self._folder, self._prefix = folder, prefix
         self.index = folder / "index"
         self.retrieved = {row["id"]: row for row in read_rows(folder / "retrieved.jsonl")}
         self.diagnoses = {row["id"]: row for row in read_rows(folder / "diagnosis.jsonl")}
@@ -62,8 +63,8 @@ class RunFolder:
         self.methods[row["method"]] = None
 
     def write_results(self, summary: Mapping[str, Any], report: str) -> None:
-        write_whole(self._folder / "summary.json", json.dumps(summary, indent=2))
-        write_whole(self._folder / "report.html", report)
+        write_whole(self._folder / f"{self._prefix}summary.json", json.dumps(summary, indent=2))
+        write_whole(self._folder / f"{self._prefix}report.html", report)
 
 
 def resumed(folder: Path, settings: Settings) -> Settings:
@@ -82,30 +83,36 @@ def resumed(folder: Path, settings: Settings) -> Settings:
 
 
 @contextmanager
-def open_run(folder: Path, setup: Mapping[str, Any], *, again: bool = False) -> Iterator[RunFolder]:
+def open_run(
+    folder: Path, setup: Mapping[str, Any], *, again: bool = False, of_evidence: bool = False
+) -> Iterator[RunFolder]:
     """Start a run, or resume one whose `setup`, all that decides its answers, was the same.
 
     With `again`, its rows go. Its replies stay, and so does its index if that still fits.
     """
+    prefix, setup = _EVIDENCE if of_evidence else "", {"format": FORMAT, **setup}
     with sole_writer(folder / "write.lock", folder):
-        file = folder / "run.json"
-        if not file.exists() and (taken := [name for name in _FILES if (folder / name).exists()]):
+        files = folder / "run.json", folder / f"{_EVIDENCE}run.json"
+        runs = {file: json.loads(file.read_text("utf-8")) for file in files if file.exists()}
+        if not runs and (taken := [name for name in _FILES if (folder / name).exists()]):
             raise InputError(
                 f"{folder / taken[0]} is not from a run of ours. Choose another --out."
             )
-        setup = {"format": FORMAT, **setup}
-        recorded = json.loads(file.read_text("utf-8")) if file.exists() else {}
+        recorded = runs.pop(file := folder / f"{prefix}run.json", {})
+        for other in runs.values():
+            shared = {name: setup[name] for name in _INDEX_SETTINGS}
+            require_same_setup(_IMPLIED | other, shared, folder)
         if recorded and again:
-            for name in _ROWS:
+            for name in ["evidence.jsonl"] if of_evidence else _ROWS:
                 (folder / name).unlink(missing_ok=True)
-            if any(recorded.get(name) != setup[name] for name in _OF_THE_INDEX):
+            if any(recorded.get(name) != setup[name] for name in _INDEX_SETTINGS):
                 shutil.rmtree(folder / "index", ignore_errors=True)
             recorded = {}
         elif recorded:
             require_same_setup(_IMPLIED | recorded, setup, folder, "Add --again, or choose")
         if not recorded:
             write_whole(file, json.dumps(setup, indent=2))
-        yield RunFolder(folder)
+        yield RunFolder(folder, prefix)
 
 
 @contextmanager

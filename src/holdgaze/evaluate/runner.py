@@ -21,8 +21,8 @@ from holdgaze.evaluate.run_folder import RunFolder, open_run, resumed
 from holdgaze.indexing.changes import digest
 from holdgaze.methods import Method, find_method, require_picture, usable_methods
 from holdgaze.models.bundle import Models
-from holdgaze.models.chat.replies import Replies
-from holdgaze.models.chat.stand_ins import Absent, NoReply
+from holdgaze.models.chat.replies import Replies, ReplyChanged
+from holdgaze.models.chat.stand_ins import NoReply, Replayed
 from holdgaze.models.generator import Skill
 from holdgaze.models.lockstep import in_lockstep
 
@@ -56,16 +56,20 @@ def evaluate(
     The LLM's replies are kept in `replies`, or in `out`. With `replay`, no LLM writes any.
     """
     earlier = RunFolder(out) if (out / "run.json").exists() and not again else None
-    is_as_asked = dataset.files and context == "retrieved" and not diagnose
+    is_a_folder_of_files = dataset.files and context == "retrieved" and not diagnose
     if method_names is None and _tests_search(dataset.questions):
         method_names = []
-    elif method_names is None and (is_as_asked or replay) and not (earlier and earlier.models):
+    elif (
+        method_names is None
+        and (is_a_folder_of_files or replay)
+        and not (earlier and earlier.models)
+    ):
         method_names = [str(DEFAULT)]
     # `contains` can score a sentence too, so the default alone answers as it does in `ask`.
-    is_alone = [*(method_names or ())] == [str(DEFAULT)] and dataset.metric == "contains"
-    settings = _settled(settings, dataset, None if again else out, in_prose=is_alone)
-    absent = Absent(settings.remote_window) if replay else None
-    models = Models(settings, absent, replies=(kept := Replies(replies or out)))
+    is_auto_alone = [*(method_names or ())] == [str(DEFAULT)] and dataset.metric == "contains"
+    settings = _settled(settings, dataset, None if again else out, in_prose=is_auto_alone)
+    replayed = Replayed(settings.remote_window) if replay else None
+    models = Models(settings, replayed, replies=(kept := Replies(replies or out)))
     contexts = Contexts(dataset, context, settings, models)
     questions = contexts.questions
     if diagnose or [*(method_names or ())] != ["closed"]:
@@ -82,8 +86,8 @@ def evaluate(
         at_once = models.questions_in_lockstep if methods and due else 1
         doing = "Answering" if methods else "Searching"
         _run_all(asker.ask, asker, due, at_once, doing, progress)
-        if absent:
-            absent.write_prompts(kept.folder)
+        if replayed:
+            replayed.write_prompts(kept.folder)
         done = [question for question in questions if not asker.has_work(question)]
         usage = {"waiting": len(questions) - len(done), "replies": kept.counts()}
         names = [*map(str, methods)]
@@ -94,12 +98,12 @@ def trace_evidence(
     dataset: Dataset, out: Path, settings: Settings, *, again: bool = False, progress: Progress
 ) -> dict[str, Any]:
     """Measure how often the evidence reaches the prompt, with no LLM."""
-    settings = _settled(settings, dataset, None if again else out, in_prose=True)
+    settings = _settled(settings, dataset, None, in_prose=True)
     contexts = Contexts(dataset, "retrieved", settings)
     contexts.require_passages()
     contexts.models = contexts.models.silenced()
-    setup = _setup(dataset, contexts, settings) | {"verify": True, "replay": False}
-    with open_run(out, setup, again=again) as run:
+    setup = _setup(dataset, contexts, settings)
+    with open_run(out, setup, again=again, of_evidence=True) as run:
         asker = Asker(run, contexts, settings, [DEFAULT], diagnose=False, verify=False)
         questions = [question for question in contexts.questions if question.answers != []]
         due = [question for question in questions if question.id not in run.evidence]
@@ -121,7 +125,10 @@ def _run_all(
         nonlocal done
         progress(doing, done, len(questions))
         with suppress(NoReply):  # the question waits for the next run
-            work(question)
+            while True:
+                with suppress(ReplyChanged):
+                    work(question)
+                    break
         done += 1
 
     if questions:

@@ -14,7 +14,7 @@ from holdgaze.models.chat.local import window_for
 from holdgaze.models.chat.own import UsersLLM
 from holdgaze.models.chat.protocol import ChatModel
 from holdgaze.models.chat.replies import Recorded, Replies
-from holdgaze.models.chat.stand_ins import Silent
+from holdgaze.models.chat.stand_ins import PromptsOnly
 from holdgaze.models.downloads import token_counter
 from holdgaze.models.generator import Access, Generator
 from holdgaze.models.gguf_files import is_gguf
@@ -46,13 +46,13 @@ class Models:
         """Put a model that writes nothing in the LLM's place. The default's weights aren't read."""
         settings = self.settings
         if settings.model or settings.base_url:
-            return replace(self, own_llm=Silent(self.llm.profile, self.llm.count_tokens))
+            return replace(self, own_llm=PromptsOnly(self.llm.profile, self.llm.count_tokens))
         if (name := defaults.generators(pictures=False)[0]) == defaults.DEFAULT_LLM:
             size = defaults.DEFAULT_LLM_PARAMETERS
             profile = Profile(window=self._window, parameters=size, prefills_slowly=True)
         else:
             profile = Profile(window=self._window)
-        return replace(self, own_llm=Silent(profile, token_counter(name)))
+        return replace(self, own_llm=PromptsOnly(profile, token_counter(name)))
 
     @property
     def embedder(self) -> Embedder:

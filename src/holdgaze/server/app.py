@@ -3,7 +3,7 @@
 import mimetypes
 import socket
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
 
@@ -107,7 +107,10 @@ def _app(settings: Settings, host: str, shell_token: str | None = None) -> FastA
     @app.get("/api/memory", tags=["server"])
     async def memory() -> Memory:
         """Which models are loaded. It never waits for one."""
-        process_gb = psutil.Process().memory_info().rss / 1e9
+        process_gb = 0.0
+        for process in (server := psutil.Process(), *server.children()):  # OpenVINO's is one
+            with suppress(psutil.Error):
+                process_gb += process.memory_info().rss / 1e9
         return Memory(models=POOL.loaded(), budget_gb=POOL.budget_gb(), process_gb=process_gb)
 
     @app.post("/session", include_in_schema=False)

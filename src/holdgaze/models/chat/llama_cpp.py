@@ -52,7 +52,7 @@ class LlamaCpp(LocalChatModel):
     def __init__(self, name: str, file: Path, window: int, lora: Path | None = None) -> None:
         self.name, self._key, is_on_cpu = name, secrets.token_hex(), not has_a_gpu()
         weights = [*filter(None, [file, lora])]
-        self.engine = f"llama.cpp {[(each.name, each.stat().st_size) for each in weights]}"
+        self.engine = f"llama.cpp {[(each.name, each.stat().st_mtime_ns) for each in weights]}"
         params = engine_params(file, self._key, window)
         if lora:
             params.lora_adapters = [xllamacpp.CommonAdapterLoraInfo(str(lora))]

@@ -1,7 +1,7 @@
 """An object that the user passed as `model`."""
 
 from holdgaze.models.chat.protocol import ChatModel, Piece, Pieces, Request
-from holdgaze.models.chat.reasoning import END_THINK, without_reasoning
+from holdgaze.models.chat.reasoning import answer_in_whole, without_reasoning
 from holdgaze.models.chat.tokens import without_known_controls
 from holdgaze.models.profile import Profile
 from holdgaze.models.protocols import LLM
@@ -24,6 +24,6 @@ class UsersLLM(ChatModel):
         messages = [*map(without_known_controls, request.messages)]
         reply = self.llm.generate(messages, request.max_tokens)
         if isinstance(reply, str):  # its template may have opened the reasoning
-            reply = [reply.rpartition(END_THINK)[2]]
+            reply = [answer_in_whole(reply)]
         yield from map(Piece, reply)
         yield Piece("", "stop")

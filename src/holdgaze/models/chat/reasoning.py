@@ -1,5 +1,6 @@
 """Keeping a model's reasoning out of its answer."""
 
+import re
 from contextlib import closing
 
 from holdgaze.core.stopping import stop_if_asked
@@ -7,6 +8,7 @@ from holdgaze.models.chat.protocol import Piece, Pieces
 
 THINK, END_THINK = "<think>", "</think>"
 REASONING_TOKENS = 4096  # on top of the answer's own
+_END_OF_REASONING = re.compile(f"(?<![ `]){END_THINK}|{END_THINK}(?![ `.])")
 
 
 def answer_in(reply: str) -> str:
@@ -17,9 +19,14 @@ def answer_in(reply: str) -> str:
     return text
 
 
-def without_reasoning(pieces: Pieces, *, opening: str = "") -> Pieces:
-    """Stream the answer alone. `opening` is what the chat template has written of the reply."""
-    received, sent = opening, 0
+def answer_in_whole(reply: str) -> str:
+    """Drop reasoning that the chat template opened too. A sentence may name the tag."""
+    return answer_in(_END_OF_REASONING.split(reply)[-1])
+
+
+def without_reasoning(pieces: Pieces) -> Pieces:
+    """Stream the answer alone."""
+    received, sent = "", 0
     with closing(pieces):
         for piece in pieces:
             stop_if_asked()

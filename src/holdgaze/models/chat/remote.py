@@ -14,7 +14,7 @@ from holdgaze.models.chat.reasoning import (
     END_THINK,
     REASONING_TOKENS,
     THINK,
-    answer_in,
+    answer_in_whole,
     without_reasoning,
 )
 from holdgaze.models.chat.server import Server
@@ -45,7 +45,7 @@ class Remote(ChatModel):
         self.name, self.engine = model or self._server.only_model(), self._server.url
         self._window = window
         self._reasons = False
-        self._opening: str | None = None  # that the template writes. None until a reply shows it
+        self._template_opens_reasoning: bool | None = None  # until a reply shows it
         self._refused: set[str] = set()
 
     @cached_property
@@ -75,14 +75,16 @@ class Remote(ChatModel):
 
     def _answer(self, request: Request) -> Pieces:
         had_budget = self._reasons
-        if self._opening is not None and not (request.schema or request.tools):
-            yield from without_reasoning(self._pieces(request), opening=self._opening)
+        if self._template_opens_reasoning is False and not (request.schema or request.tools):
+            yield from without_reasoning(self._pieces(request))
             return
-        # Only a reply's end shows whether it began with reasoning, so the first is not streamed.
+        # Only a reply's end shows whether it began with reasoning, so it is not streamed.
         *pieces, last = self._pieces(request)
-        reply = answer_in("".join(piece.text for piece in pieces).rpartition(END_THINK)[2])
-        will_be_redone = last.finish == "length" and self._reasons and not had_budget
-        yield Piece("" if will_be_redone else reply, last.finish)
+        reply = "".join(piece.text for piece in pieces)
+        will_be_redone = self._reasons and not had_budget
+        is_all_reasoning = self._template_opens_reasoning and END_THINK not in reply
+        is_void = last.finish == "length" and (will_be_redone or is_all_reasoning)
+        yield Piece("" if is_void else answer_in_whole(reply), last.finish)
 
     def _pieces(self, request: Request) -> Pieces:
         received, finish = "", None
@@ -112,12 +114,14 @@ class Remote(ChatModel):
         yield Piece("", _FINISHES.get(finish, "stop"))
 
     def _learn_from(self, reply: str, request: Request, *, was_cut: bool) -> None:
-        opens, closes = reply.lstrip().startswith(THINK), END_THINK in reply
+        opens, closes = reply.lstrip().startswith(THINK), answer_in_whole(reply) != reply.strip()
         # OpenAI's and Gemini's models hide their reasoning: a reply is cut far short of its limit.
         is_cut_short = was_cut and self.count_tokens(reply) < request.max_tokens / 2
         self._reasons |= opens or closes or is_cut_short
         if not (request.schema or request.tools) and (closes or not was_cut):
-            self._opening = THINK if closes and not opens else ""
+            self._template_opens_reasoning = self._template_opens_reasoning or (
+                closes and not opens
+            )
 
     def _open(self, request: Request) -> Any:
         """Work round what the server refuses. Remember that only if it named the cause."""

@@ -19,8 +19,12 @@ _KEY_DIGITS = 16
 _OWN_FILE = "replies.jsonl"
 
 
+class ReplyChanged(BaseException):
+    """A kept reply was unfinished, and the model now starts otherwise. Ask the question again."""
+
+
 class Replies:
-    """The rows of each `replies*.jsonl` in a folder, by key. A later row wins.
+    """The rows of each `replies*.jsonl` in a folder, by key. A later row or number wins.
 
     Those that are added count from the next run, so that no method gains time from another's.
     """
@@ -29,7 +33,7 @@ class Replies:
         self.folder = folder
         self.reused = self.generated = 0
         self._rows: dict[str, dict[str, Any]] = {}
-        for file in sorted(folder.glob("replies*.jsonl")):
+        for file in sorted(folder.glob("replies*.jsonl"), key=lambda f: (len(f.name), f.name)):
             for number, line in enumerate(file.read_bytes().splitlines(), 1):
                 self._read(line, file, number)
 
@@ -51,6 +55,10 @@ class Replies:
                 file.seek(max(file.tell() - 1, 0))
                 is_torn = file.read(1) not in (b"", b"\n")  # by a kill
                 file.write((b"\n" if is_torn else b"") + json.dumps(row).encode() + b"\n")
+
+    def replace(self, key: str, **values: Any) -> None:
+        self.add(key, **values)
+        self._rows[key] = values
 
     def _read(self, line: bytes, file: Path, number: int) -> None:
         try:
@@ -89,20 +97,20 @@ class Recorded(ChatModel):
                 return
             self._replies.reused -= 1
         text, finish = "", None
-        try:
-            with closing(self._model.stream(request)) as pieces:
-                for piece in pieces:
-                    sent = max(len(text), len(known))
-                    text, finish = text + piece.text, piece.finish
-                    if not (text.startswith(known) or known.startswith(text)):
-                        # Rounding has taken it another way, so what was sent can't be continued.
-                        text, finish = known, "length"
-                        yield Piece("", finish)
-                        return
-                    yield Piece(text[sent:], finish)
-        finally:
-            if finish or len(text) > len(known):
-                self._replies.add(key, reply=text, finish=finish)
+        with closing(self._model.stream(request)) as pieces:
+            for piece in pieces:
+                sent = max(len(text), len(known))
+                text, finish = text + piece.text, piece.finish
+                if text.startswith(known) or (known.startswith(text) and not finish):
+                    try:
+                        yield Piece(text[sent:], finish)
+                    except GeneratorExit:
+                        break
+        if not text.startswith(known) and finish:
+            self._replies.replace(key, reply=text, finish=finish)
+            raise ReplyChanged
+        if finish or len(text) > len(known):
+            self._replies.add(key, reply=text, finish=finish)
 
     def probabilities(self, messages: Sequence[Message], words: Sequence[str]) -> list[float]:
         if row := self._replies.get(key := key_of(self, [messages, words])):

@@ -66,7 +66,8 @@ class Server:
                 about |= self._from_llama_cpp(about)
             elif self._own_route("api/version").get("version"):
                 about |= self._from_ollama(name)
-        stated = next(filter(None, map(about.get, _WINDOW_FIELDS)), None)
+        windows = (str(about.get(field)) for field in _WINDOW_FIELDS)
+        stated = next((int(tokens) for tokens in windows if tokens.isdecimal()), None)
         return Profile(
             window=min(filter(None, [window, stated]), default=_USUAL_WINDOW),
             parameters=about.get("parameters"),

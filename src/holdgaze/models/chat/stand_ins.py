@@ -14,7 +14,7 @@ from holdgaze.models.profile import Profile
 _LARGE_WINDOW = 32_768
 
 
-class Silent(ChatModel):
+class PromptsOnly(ChatModel):
     """It has another model's profile and tokens, so it gets that model's prompts."""
 
     name, engine = "no LLM", ""
@@ -37,7 +37,7 @@ class NoReply(BaseException):
     """As with KeyboardInterrupt, nothing that handles a model's failures may catch it."""
 
 
-class Absent(ChatModel):
+class Replayed(ChatModel):
     """A large model on a server, whose replies are written elsewhere. It notes what it is asked."""
 
     name, engine = "replayed", "elsewhere"

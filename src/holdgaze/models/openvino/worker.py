@@ -118,9 +118,14 @@ def main() -> None:
     engine = Engine(**pickle.load(sys.stdin.buffer))
     while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
         new, wanted = pickle.load(sys.stdin.buffer)
+        refusals: list[tuple[Any, ...]] = []
         for number, request in new.items():
-            engine.add(number, *request)
-        pickle.dump([*engine.step(wanted)], replies)
+            try:
+                engine.add(number, *request)
+            except RuntimeError as error:  # such as for its schema. The other requests go on
+                cause = str(error).strip().rpartition("\n")[2][:200]
+                refusals.append((number, [], [], True, f"OpenVINO refused a request ({cause})."))
+        pickle.dump([*refusals, *engine.step(wanted)], replies)
         replies.flush()
 
 
