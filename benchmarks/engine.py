@@ -1,10 +1,11 @@
 """The default LLM's speed, memory and answers, beside those of another checkout, in one run.
 
-    uv run python benchmarks/engine.py BEFORE DATASET RUN [--skip 60] [--questions 40]
+    uv run python benchmarks/engine.py BEFORE DATASET RUN [--skip 60] [--questions 40] [--timed 20]
 
 BEFORE is the other checkout, and DATASET has `files/` and `questions.jsonl`. Each checkout has a
 process and a copy of one index, and the two take turns, so that a busy host slows both. Rows are
 kept in RUN, so it can resume.
+Only the first questions are timed: the rest may share the machine.
 """
 
 import argparse
@@ -60,7 +61,7 @@ class Checkout:
         return subprocess.Popen(command, env=self._environment, **pipes)
 
 
-def measure(before, after, batching, questions, texts, file):
+def measure(before, after, batching, questions, timed, texts, file):
     done = {row["task"]: row for row in read_rows(file)}
 
     def record(task, **sides):
@@ -80,7 +81,7 @@ def measure(before, after, batching, questions, texts, file):
         pair(f"cold {question.id}", Checkout.command, "ask", question.question)
     for number, text in enumerate(texts):
         pair(f"prefill {number}", Checkout.call, "prefill", text)
-    for start in range(0, len(questions), AT_ONCE):
+    for start in range(0, timed, AT_ONCE):
         for question in (group := questions[start : start + AT_ONCE]):
             pair(f"warm {question.id}", Checkout.call, "ask", question.question)
         asked = [question.question for question in group]
@@ -91,6 +92,8 @@ def measure(before, after, batching, questions, texts, file):
             },
             after=lambda asked=asked: batching.call("ask_together", asked),
         )
+    for question in questions[timed:]:
+        pair(f"untimed {question.id}", Checkout.call, "ask", question.question)
     return done
 
 
@@ -119,7 +122,7 @@ def report(rows, questions, metric):
     show("its peak memory, GB", "cold", "gb")
 
     def scores(side):
-        answers = [rows[f"warm {question.id}"][side] for question in questions]
+        answers = [(rows.get(f"warm {q.id}") or rows[f"untimed {q.id}"])[side] for q in questions]
         return [
             metrics.score(metric, question, answer["answer"], abstained=answer["abstained"])
             for question, answer in zip(questions, answers, strict=True)
@@ -137,6 +140,7 @@ def main():
         parser.add_argument(name, type=lambda path: Path(path).resolve())
     parser.add_argument("--skip", type=int, default=60)
     parser.add_argument("--questions", type=int, default=40)
+    parser.add_argument("--timed", type=int, default=20)
     given = parser.parse_args()
     before = Checkout(given.before, given.run / "before")
     after, batching = (
@@ -149,7 +153,8 @@ def main():
     questions = dataset.questions[given.skip :][: given.questions]
     texts = (file.read_text("utf-8") for file in sorted(given.dataset.glob("files/**/*.md")))
     long = [text[:PREFILL_CHARACTERS] for text in texts if len(text) > PREFILL_CHARACTERS]
-    rows = measure(before, after, batching, questions, long[:PREFILLS], given.run / "rows.jsonl")
+    timed, file = min(given.timed, len(questions)), given.run / "rows.jsonl"
+    rows = measure(before, after, batching, questions, timed, long[:PREFILLS], file)
     report(rows, questions, dataset.metric)
 
 
