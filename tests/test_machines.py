@@ -23,6 +23,7 @@ from holdgaze.models.generator import Access
 from holdgaze.models.hub import fetch
 from holdgaze.models.profile import Profile
 from holdgaze.readers import members
+from holdgaze.store import lance
 from holdgaze.tools.documents import documents
 from holdgaze.tools.evidence import Scope
 
@@ -176,6 +177,16 @@ def test_a_machine_that_llama_cpp_cant_run_on_is_told_so_before_any_download(
     with pytest.raises(HoldgazeError, match=lack):
         engines.prepare(name)
     assert lack in cli("doctor")[1]
+
+
+@pytest.mark.default_llm
+def test_a_cpu_with_no_avx2_gets_a_message_in_place_of_a_crash(monkeypatch):
+    monkeypatch.setattr(hardware, "lacks_avx2", lambda: True)
+    monkeypatch.setattr(lance, "lancedb_fault", lance.lancedb_fault.__wrapped__)
+    with pytest.raises(HoldgazeError, match=r"AVX2.*lancedb-compat"):
+        lance.lancedb()
+    with pytest.raises(HoldgazeError, match="AVX2"):
+        engines.prepare(defaults.DEFAULT_LLM)
 
 
 def test_windows_gets_no_devices_name_from_an_archive(monkeypatch):

@@ -22,6 +22,7 @@ from holdgaze.models.bundle import Models
 from holdgaze.models.hub import assets
 from holdgaze.models.needs import QUANTISING_GB, Need, needs
 from holdgaze.readers.programs import libreoffice
+from holdgaze.store.lance import lancedb_fault
 
 _LIBRARIES_GB = 1.5  # LanceDB, torch and OCR, and the work on a question
 _FOR_TEXT = ("text embedder", "reranker", "verifier", "generator")
@@ -117,8 +118,7 @@ def _check_device(checkup: Checkup, _: Settings) -> list[str]:
 
 def _check_engine(checkup: Checkup, settings: Settings) -> list[str]:
     checkup.engine = Models(settings).llm_engine
-    fault = engines.llama_cpp_fault() if checkup.engine == engines.LLAMA_CPP else None
-    return [fault] if fault else []
+    return [*filter(None, [checkup.engine and engines.fault_of(checkup.engine), lancedb_fault()])]
 
 
 def _check_models(checkup: Checkup, settings: Settings) -> Iterator[str]:

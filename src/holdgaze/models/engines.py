@@ -29,7 +29,7 @@ def prefers_openvino() -> bool:
     if not find_spec("openvino_genai"):
         return False
     may_offload = hardware.chosen() != "cpu" and hardware.may_have_a_gpu()
-    return not (may_offload and not llama_cpp_fault() and _llama_cpp().has_a_gpu())
+    return not (may_offload and not fault_of(LLAMA_CPP) and _llama_cpp().has_a_gpu())
 
 
 def llm_on_disk(name: str) -> Path | None:
@@ -39,10 +39,9 @@ def llm_on_disk(name: str) -> Path | None:
 
 def prepare(name: str) -> Path:
     """Fetch or convert what the model's engine reads."""
-    if engine_for(name) == OPENVINO:
-        return openvino_files.openvino_folder(name)
-    _llama_cpp()  # so that it fails before a download of gigabytes
-    return gguf_file(name)
+    if fault := fault_of(engine := engine_for(name) or LLAMA_CPP):  # before a download of gigabytes
+        raise HoldgazeError(fault)
+    return openvino_files.openvino_folder(name) if engine == OPENVINO else gguf_file(name)
 
 
 def weights_gb(place: Path) -> float:
@@ -101,10 +100,12 @@ def _start(
     return model
 
 
-def llama_cpp_fault() -> str | None:
-    """Say why llama.cpp can't run on this machine, if it can't."""
-    if hardware.lacks_avx2():  # its import would end the process
-        return "llama.cpp needs a CPU with AVX2. Use the default model, or a server's."
+def fault_of(engine: str) -> str | None:
+    """Say why the engine can't run on this machine, if it can't."""
+    if hardware.lacks_avx2():
+        return f"{engine} needs a CPU with AVX2. Use a server's model, with --base-url."
+    if engine == OPENVINO:
+        return None
     try:
         import xllamacpp  # noqa: F401
     except ImportError as error:
@@ -116,7 +117,7 @@ def llama_cpp_fault() -> str | None:
 
 
 def _llama_cpp() -> ModuleType:
-    if fault := llama_cpp_fault():
+    if fault := fault_of(LLAMA_CPP):
         raise HoldgazeError(fault)
     from holdgaze.models.chat import llama_cpp
 
