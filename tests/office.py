@@ -4,6 +4,7 @@ import shutil
 import struct
 import subprocess
 import zipfile
+from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -91,20 +92,29 @@ def compound_file(tree):
     return header + numbers([0], 109) + numbers(table, 128) + sectors
 
 
-def outlook_message(texts, attachments):
-    """As [MS-OXMSG] lays one out. `texts` are by MAPI property, and `attachments` by name."""
+def outlook_storage(values, attachments=(), header_bytes=32):
+    """As [MS-OXMSG] lays one out. `values` are by MAPI property, and a type follows from each.
 
-    def properties(header, strings, binaries=(), integers=()):
-        values = {(id, 0x1F): text.encode("utf-16-le") for id, text in strings.items()}
-        values |= {(id, 0x102): data for id, data in dict(binaries).items()}
-        fixed = {(id, 3): value for id, value in dict(integers).items()}
-        fixed |= {key: len(data) for key, data in values.items()}
-        listing = (struct.pack("<HHIQ", kind, id, 6, value) for (id, kind), value in fixed.items())
-        streams = {f"__substg1.0_{id:04X}{kind:04X}": data for (id, kind), data in values.items()}
-        return streams | {"__properties_version1.0": header + b"".join(listing)}
+    A `bytearray` is a string in a code page, and a `dict` an attached message.
+    """
+    streams, listing = {}, []
+    for id, value in values.items():
+        kind = {str: 0x1F, bytearray: 0x1E, bytes: 0x102, dict: 0xD, int: 3}.get(type(value), 0x40)
+        if kind == 0x40:
+            value = int((value - datetime(1601, 1, 1)).total_seconds()) * 10**7
+        elif kind != 3:
+            data = value.encode("utf-16-le") if kind == 0x1F else value
+            name = f"__substg1.0_{id:04X}{kind:04X}"
+            streams[name] = outlook_storage(data, header_bytes=24) if kind == 0xD else bytes(data)
+            value = len(data)
+        listing.append(struct.pack("<HHIQ", kind, id, 6, value))
+    for at, own in enumerate(attachments):
+        streams[f"__attach_version1.0_#{at:08X}"] = outlook_storage(own, header_bytes=8)
+    return streams | {"__properties_version1.0": bytes(header_bytes) + b"".join(listing)}
 
-    tree = properties(struct.pack("<8x4I8x", 0, len(attachments), 0, len(attachments)), texts)
-    for at, (name, data) in enumerate(attachments.items()):
-        own = properties(bytes(8), {0x3707: name}, {0x3701: data}, {0x3705: 1})
-        tree[f"__attach_version1.0_#{at:08X}"] = own
-    return compound_file(tree)
+
+def outlook_message(values, attachments=(), named=()):
+    """`named` are the long ids of the properties from 0x8000."""
+    entries = b"".join(struct.pack("<IHH", id, 6, at) for at, id in enumerate(named))
+    names = {"__nameid_version1.0": {"__substg1.0_00030102": entries}} if named else {}
+    return compound_file(outlook_storage(values, attachments) | names)

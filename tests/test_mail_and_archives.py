@@ -103,7 +103,9 @@ def test_attachments_are_files_of_their_own_with_the_mails_metadata(quick, folde
 def test_an_outlook_message(quick, folder):
     fields = {0x001A: "IPM.Note", 0x0037: "Offer", 0x1000: OFFER, 0x5D01: "sales@example.com"}
     fields |= {0x007D: "From: sales@example.com\nDate: 3 Mar 2025 09:30:00 +0100\n"}
-    (folder / "a.msg").write_bytes(outlook_message(fields, {"terms.txt": b"Pay in 30 days."}))
+    (folder / "a.msg").write_bytes(
+        outlook_message(fields, [{0x3707: "terms.txt", 0x3701: b"Pay in 30 days."}])
+    )
     quick.sync(folder)
     assert texts_of(folder / "a.msg")[0].endswith(OFFER)
     assert texts(quick, folder)["a.msg/terms.txt"] == "Pay in 30 days."

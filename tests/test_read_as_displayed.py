@@ -27,7 +27,7 @@ from reportlab.pdfgen.canvas import Canvas
 from holdgaze import readers
 from holdgaze.models import tesseract
 from holdgaze.readers.layout import Run
-from holdgaze.readers.pdf.cut_short import whole_rows
+from holdgaze.readers.pdf.aligned import aligned_tables
 from holdgaze.readers.symbols import as_drawn
 
 FONTS = Path("/usr/share/fonts/truetype")
@@ -486,7 +486,7 @@ def test_arabic_and_hebrew_come_out_of_a_pdf_as_they_went_in(folder):
     assert [*filter(None, text_of(printed).split("\n"))][-3:] == lines
 
 
-def test_a_table_that_was_found_only_in_part_is_laid_out_again():
+def test_a_table_with_no_grid_has_its_header_and_wrapped_cells_but_no_prose():
     rows = [["Task", "Hours", "Cost"], ["Rewire", "7", "$595."], ["Test the", "4", "$340."]]
     runs = [
         Run(text, (x, y, x + 40, y + 8), 8)
@@ -495,7 +495,7 @@ def test_a_table_that_was_found_only_in_part_is_laid_out_again():
     ]
     runs += [Run("sensor", (55, 120, 85, 128), 8), Run("Prose goes on.", (50, 131, 290, 139), 8)]
     rows[2][0] += " sensor"
-    assert [cells for cells, _ in whole_rows((50, 100, 190, 118), 190, runs)] == rows
+    assert [[cells for cells, _ in table] for table in aligned_tables(runs)] == [rows]
 
 
 SCRIPTS = {

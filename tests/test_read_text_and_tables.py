@@ -86,7 +86,8 @@ def test_a_table_keeps_its_order_and_every_piece_has_the_header(folder, content)
 def test_a_title_row_does_not_become_the_header(folder, title):
     (folder / "clean.csv").write_text(as_csv())
     (folder / "titled.csv").write_text(title + as_csv(";"))
-    assert texts_of(folder / "titled.csv") == ["Prices, spring", *texts_of(folder / "clean.csv")]
+    (titled,), (clean,) = (texts_of(folder / f"{name}.csv", 999) for name in ("titled", "clean"))
+    assert titled == f"Prices, spring\n{clean}"
 
 
 def test_a_markdown_table_is_a_table(folder):

@@ -23,7 +23,7 @@ _CURRENCY = r"\p{Lu}{0,2}\p{Sc}|\p{Lu}{3}(?= ?[-\d])|[Kk]r\.?|Fr\."
 _NUMBER = regex.compile(
     rf"(?P<open>\()?(?P<sign>[-+−–])? ?(?P<currency>{_CURRENCY})? ?(?P<open>\()?(?P<sign>[-+−–])?"
     r"(?P<digits>\d{1,3}(?:[ '’]\d{3})+(?:[.,]\d+)?|\d[\d.,]*(?<=\d)|[.,]\d+)"
-    r"(?P<exponent>[eE][-+]?\d\d?)?(?:[.,]-+|\.$|(?P<sign>-))?(?P<close>\))?"
+    r"(?P<exponent>[eE][-+]?\d\d?)?(?:[.,]-+|\.$|(?P<sign>-))? ?(?P<close>\))?"
     r" ?(?P<unit>[\p{L}\p{Sc}%‰°][\p{L}\p{Sc}%°/.]{0,11}(?:(?<=m)[23])?)?(?P<close>\))?"
 )
 # By decimal mark. Indian numbers are grouped in twos.
@@ -33,11 +33,21 @@ _NOTATIONS = {
     )
     for mark, other in (".,", ",.")
 }
-_FOOTNOTE = regex.compile(r"(?: ?(?:\[\w{1,3}\]|[*†‡]))+$")
+# A raised number after a figure is a footnote's mark, but 10³ and m² are not.
+_FOOTNOTE = regex.compile(
+    r"(?: ?(?:\[\w{1,3}\]|[*†‡])|(?<=[\d%)]) ?\([\da-z]\)"
+    r"|(?<=[\d%)])(?<!(?<![\d.,])10)(?:\^\d\d?|[⁰¹²³⁴-⁹]{1,2}))+$"
+)
+# An apostrophe keeps a spreadsheet from taking a sign for a formula. A struck price is replaced.
+_BEFORE = regex.compile(r"^(?:'(?=[-+])|~~[^~]+~~ (?=\S))")
+_ACCOUNTING_ZERO = regex.compile(r"(?<=^\p{Sc} ?)[-–—]+$|^[-–—](?= ?\p{Sc}$)")
+_MISSING = regex.compile(r"(?i)[-–—?.]*|n/?a|nan|null|none|#[a-z/0!?]+")
+_POWER = regex.compile(r"\d[⁰¹²³⁴-⁹]")
 _LONGEST = 40  # characters
 _MOST_DIGITS = 18
 _CLOCK = (
-    r"(?:(?:t|,? (?:at )?)(\d\d?):(\d\d)(?::(\d\d)(?:\.\d+)?)? ?(am|pm)?(?:z|[-+][\d:]{2,5})?)?"
+    r"(?:(?:t|,? (?:at )?)(\d\d?):(\d\d)(?::(\d\d)(?:\.\d+)?)? ?(am|pm)?"
+    r" ?(?:z|utc|msk|[a-z]{1,4}t)? ?(?:[-+][\d:]{1,5})?)?"
 )
 # A weekday may come before, and a letter for "year" after.
 _DATES = [
@@ -62,11 +72,16 @@ class Readings(NamedTuple, Generic[Value]):
     unit: str = ""
 
 
+def is_missing(cell: str) -> bool:
+    return bool(_MISSING.fullmatch(cell))
+
+
 def as_number(cell: str) -> Readings[Decimal] | None:
     """A code is no number: `007`, `INV-1` or one of over 18 digits."""
     if len(cell) > _LONGEST:
         return None
-    if not (found := _NUMBER.fullmatch(_FOOTNOTE.sub("", unicodedata.normalize("NFKC", cell)))):
+    bare = _ACCOUNTING_ZERO.sub("0", _BEFORE.sub("", _FOOTNOTE.sub("", cell)))
+    if _POWER.search(bare) or not (found := _NUMBER.fullmatch(unicodedata.normalize("NFKC", bare))):
         return None
     digits, currency = regex.sub("[ '’]", "", found["digits"]), found["currency"] or ""
     is_code = regex.match(r"0\d", digits) or (digits.isdigit() and len(digits) > _MOST_DIGITS)

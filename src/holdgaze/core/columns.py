@@ -9,13 +9,19 @@ from datetime import datetime, time
 from decimal import Decimal
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from holdgaze.core.cells import Readings, Value, as_date, as_number
+from holdgaze.core.cells import Readings, Value, as_date, as_number, is_missing
 
 ColumnType: TypeAlias = Literal["VARCHAR", "BIGINT", "DECIMAL", "DOUBLE", "DATE", "TIMESTAMP"]
 
 _MOST_DECIMALS = 6  # up to here a sum is exact. With more, the numbers are measurements
-_MISSING = re.compile(r"(?i)[-–—?.]*|n/?a|nan|null|none|#[a-z/0!?]+")
 _CODE = re.compile(r"0\d+|\+[\d ]{9,}")  # one postcode or phone number shows that the rest are too
+_NAMES_CODES = re.compile(
+    r"(?i)(?:^|[ _])(?:version|clause|section|zip|(?:post)?code|(?:tele)?phone|fax|sku|isbn|ean)$"
+)
+_NAMES_IDS = re.compile(r"(?i)(?:^|[ _])(?:id|no\.?|number|ref\.?|#)$")
+_NAMES_BIRTH = re.compile(r"(?i)born|birth|\bdob\b|gebur|naiss|nacim")
+_EITHER_CENTURY_FROM = 2030  # spreadsheets differ on the two-digit years from 30 to 49
+_CREDIT = re.compile(r"(?i) ?\b(cr|dr)\.?$")
 _MOSTLY = 0.7  # of a column's filled cells
 _MOST_UNITS = 3  # with more, they are codes such as 12A and 14C
 _SCALES = {"k": 10**3, "m": 10**6, "mn": 10**6, "mio": 10**6, "million": 10**6}
@@ -63,8 +69,8 @@ def conventions_of(cells: Collection[str]) -> Conventions:
 def typed(name: str, cells: Sequence[str], conventions: Conventions) -> Iterator[Typed]:
     """The column and, where its values leave out some of what is written, its text too."""
     counts = Counter(cells)
-    filled = {cell: count for cell, count in counts.items() if not _MISSING.fullmatch(cell)}
-    if not any(map(_CODE.fullmatch, filled)) and (numbers := _read_most(filled, as_number)):
+    filled = {cell: count for cell, count in counts.items() if not is_missing(cell)}
+    if not _are_codes(name, filled) and (numbers := _read_most(filled, as_number)):
         column, values = _numbers(name, numbers, conventions.decimal_comma)
     elif dates := _read_most(filled, as_date):
         column, values = _dates(name, dates, conventions.month_first)
@@ -85,6 +91,22 @@ def typed(name: str, cells: Sequence[str], conventions: Conventions) -> Iterator
     yield column, [values.get(cell) for cell in cells]
     if strays or " or " in column.unit:
         yield _text(f"{name} text", cells)
+
+
+def _are_codes(name: str, cells: Collection[str]) -> bool:
+    """Tell whether numbers name things, as postcodes do. As a version, 1.10 is not 1.1."""
+    if any(map(_CODE.fullmatch, cells)):
+        return True
+    if not all(re.fullmatch(r"[\d. E]+", cell) for cell in cells):
+        return False
+    # Those of unequal length stay numbers, or 9 would sort after 10.
+    are_ids = (
+        _NAMES_IDS.search(name) and len(lengths := {*map(len, cells)}) == 1 and min(lengths) > 4
+    )
+    are_versions = any(cell.endswith(".1") and f"{cell}0" in cells for cell in cells) and all(
+        re.fullmatch(r"\d\d?\.(?:\d|[1-3]\d)", cell) for cell in cells
+    )
+    return bool(are_ids or are_versions or _NAMES_CODES.search(name))
 
 
 def _text(name: str, cells: Sequence[str]) -> Typed:
@@ -140,6 +162,13 @@ def _numbers(
         twofold = None  # a column with three decimals has them in every cell
     doubts = [f'"{twofold}" was read as {values[twofold]}.'] if twofold else []
     units = {cell: own.unit for cell, own in readings.items()}
+    # On a statement, the amounts that are marked run the other way from the rest.
+    marks = {cell: _CREDIT.search(unit) for cell, unit in units.items()}
+    if len(sides := {mark[1].lower() if mark else "" for mark in marks.values()}) > 1:
+        other = "cr" if "cr" in sides else "dr"
+        values |= {c: -abs(values[c]) for c, m in marks.items() if m and m[1].lower() == other}
+        units = {cell: _CREDIT.sub("", unit) for cell, unit in units.items()}
+        doubts.append(f"Amounts that are marked {other.upper()} were read as negative.")
     scales = {cell: _scale(unit) for cell, unit in units.items()}
     is_one_unit = len({unit for _, unit in scales.values()}) == 1
     # With no currency, B and M may be a flat's letter and metres.
@@ -175,6 +204,14 @@ def _dates(
 ) -> tuple[Column, dict[str, Any]]:
     values, twofold = _settled(readings, month_first)
     doubt = f'"{twofold}" was read with the day first, as {values[twofold]:%F}.' if twofold else ""
+    short = {cell: at for cell, at in values.items() if str(at.year) not in cell}
+    is_of_births = bool(_NAMES_BIRTH.search(name))
+    first = datetime.now().year + 1 if is_of_births else _EITHER_CENTURY_FROM
+    if unsure := [cell for cell, at in short.items() if at.year >= first]:
+        if is_of_births or any(at.year < 1980 for at in values.values()):
+            values |= {cell: short[cell].replace(year=short[cell].year - 100) for cell in unsure}
+        if not is_of_births:
+            doubt = f'{doubt} "{unsure[0]}" was read as in {values[unsure[0]].year}.'.strip()
     if any(value.time() != time() for value in values.values()):
         return Column(name, "TIMESTAMP", "", doubt, bool(doubt)), values
     return Column(name, "DATE", "", doubt, bool(doubt)), {

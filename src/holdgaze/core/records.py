@@ -46,11 +46,15 @@ class Block:
     page: int | None = None
     regions: tuple[Region, ...] = ()
     offset: int | None = None  # of `text` in a text file
+    end: int | None = None  # in that file, if `text` is not as it is written there
     lines: Sequence[int] = ()  # in the file, of each line of `text`
-    is_aside: bool = False  # such as a comment, which is no part of the cell that it is on
+    is_aside: bool = False  # such as a comment: it is no part of a cell, nor a table's caption
     picture: bytes | None = None  # JPEG
     seconds: tuple[float, float] | None = None  # its start and end in a recording
     cells: Cells | None = field(default=None, repr=False)  # a table's, until they are typed
+    # Each passage of a table repeats these: what leads into it, and its own title rows.
+    lead_in: Sequence[str] = ()
+    titles: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -129,7 +133,9 @@ class Origin:
     opening: Passage | None = None  # its first passage
     subject: str = ""  # the sentence of that which says what or whom the document is about
     date: str | None = None  # on which the file was last changed
-    terms: frozenset[str] = frozenset()  # of its file's name, and of the names in its subject
+    terms: frozenset[str] = (
+        frozenset()
+    )  # of its file's and folders' names, and of the names in its subject
     stamp: str = ""  # its file's size and times, when it was indexed
     digest: str = ""  # of its file then
 

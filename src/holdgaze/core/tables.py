@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import accumulate, chain, islice, pairwise, zip_longest
+from itertools import accumulate, chain, islice, pairwise
 from typing import Any, NamedTuple
 
 from holdgaze.core.cells import as_number
@@ -12,7 +12,7 @@ from holdgaze.core.totals import total_rows
 CELL_SEPARATOR = " | "
 _SAMPLE_ROWS = 200
 _SECTION = "section"
-_NOTE_WORDS, _UNIT_CHARACTERS = 3, 8
+_NOTE_WORDS = 3
 
 
 class Formatted(str):
@@ -109,9 +109,6 @@ def _typed_table(cells: Cells, conventions: Conventions) -> TableData | None:
     if not (records := _records(cells)):
         return None
     header, totals = cells.rows[0], []
-    written = table_row(header)
-    if len(records) > 1 and _gives_units(records[0].cells, records[1].cells):
-        header = [*map(" ".join, zip_longest(header, records.pop(0).cells, fillvalue=""))]
     columns = _columns(header, records, conventions)
     if left_out := total_rows(columns):
         totals = [
@@ -133,7 +130,7 @@ def _typed_table(cells: Cells, conventions: Conventions) -> TableData | None:
         ]
     described = [column for column, _ in columns]
     return TableData(
-        Table(cells.caption, cells.sheet, written, described, len(records), totals),
+        Table(cells.caption, cells.sheet, table_row(header), described, len(records), totals),
         [values for _, values in columns],
         [each.number for each in records],
         [table_row(each.cells) for each in records],
@@ -186,19 +183,6 @@ def _is_record(first: Sequence[str], second: Sequence[str]) -> bool:
     steps = {b - a for a, b in pairwise(values)}
     are_names = are_years or (len(values) > 2 and len(steps) == 1 and min(steps) > 0)
     return not are_names and [*map(bool, own)] == [*map(bool, next_ones)]
-
-
-def _gives_units(row: Sequence[str], record: Sequence[str]) -> bool:
-    """Whether it has nothing but a short word above each of some numbers, or words in brackets."""
-    filled = [
-        (cell.strip(), below) for cell, below in zip(row, record, strict=False) if cell.strip()
-    ]
-    is_wordy = len(row) > 1 and bool(filled) and not any(map(str.isdigit, "".join(row)))
-    return is_wordy and all(
-        cell[0] + cell[-1] in ("()", "[]")
-        or (len(cell) <= _UNIT_CHARACTERS and as_number(below.strip()))
-        for cell, below in filled
-    )
 
 
 def _records(cells: Cells) -> list[_Record]:

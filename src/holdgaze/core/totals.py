@@ -15,10 +15,15 @@ _WORDS = (
     "(?:sub-?|sous-)?tota(?:l|ls|le|les|al|ux|lt)|sum|summ[ae]|som[am]|suma|(?:zwischen|gesamt)summe"
     "|(?:ins)?gesamt|razem|celkem|yhteensa|i alt|toplam|jumlah|итого|всего|разом|συνολο|المجموع"
     "|合计|总计|小计|合計|総計|小計|합계|총계|average|mean|durchschnitt|moyenne|promedio"
+    "|(?:balance )?(?:(?:carried|brought) (?:forward|over|down)|[bc]/f(?:wd)?)|ubertrag"
 )
-_HAS_WORD = re.compile(rf"(?<!\w)(?:{_WORDS})(?!\w)")  # "Total for March", but "Total Energies" too
+_HAS_WORD = re.compile(rf"(?<!\w)(?:{_WORDS}|net|gross)(?!\w)")  # "Total Energies" too
 _IS_WORD = re.compile(rf"\W*(?:grand |overall )?(?:{_WORDS})(?: general)?(?: \(.*\))?\W*")
-_SUBTOTAL = re.compile("sub|sous|zwischen|小")
+_SUBTOTAL = re.compile("sub|sous|zwischen|小|balance|carried|brought|[bc]/f|ubertrag")
+_DERIVED = re.compile(
+    r"\b(?:profit|loss|margin|vat|tax|discount|balance|due|paid|change|count|median|m(?:in|ax)\w*"
+    r"|mwst|tva|iva)\b"
+)
 _LABEL_CHARACTERS = 60
 _ROUNDING = Decimal("0.005")  # of a labelled total
 _FOOTER = 5  # rows at the end: a total, and perhaps an average or a profit under it
@@ -71,7 +76,7 @@ class _Sums:
 
 
 def total_rows(columns: Sequence[Typed]) -> set[int]:
-    """By position. The few rows under a table's last total are its footer, and count too."""
+    """Find them, by position. A profit or a tax under the last total is derived, and counts too."""
     numbers = [values for column, values in columns if column.is_number]
     others = [values for column, values in columns if not column.is_number]
     if not numbers or (count := len(numbers[0])) < 3:
@@ -94,15 +99,23 @@ def total_rows(columns: Sequence[Typed]) -> set[int]:
             sums = (section, whole) if at or not own else [_below_the_first(numbers)]
             matches = [(each.matches(row, is_labelled=bool(own)), each.rows) for each in sums]
             is_total = any(signs.is_total(*each) for each in matches)
+        # Under a final total, a record is as full as those above it, and has a label like theirs.
+        if at == footer and not is_total and count - at < _FOOTER:
+            label = fold(" ".join(map(str, cells)))
+            is_derived = own or gaps > gaps_above or _DERIVED.search(label)
+            totals.update([at] if is_derived else ())
+            footer += bool(is_derived)
+        if at in totals:
+            continue
         if is_total:
             totals.add(at)
             is_final = at and own and matches[-1][0] and not _SUBTOTAL.match(fold(own[0]))
-            section, footer = _Sums(len(numbers)), at if is_final else count
+            section, footer = _Sums(len(numbers)), at + 1 if is_final or at == footer else count
         else:
             whole.add(row)
             section.add(row)
             gaps_above = gaps
-    return totals.union(range(footer, count)) if count - footer <= _FOOTER else totals
+    return totals
 
 
 def _below_the_first(numbers: Sequence[Sequence[Any]]) -> _Sums:

@@ -18,6 +18,7 @@ from holdgaze.core.records import TITLE_SEPARATOR, Block, BlockKind, Document, P
 from holdgaze.core.sentences import Span
 from holdgaze.core.tables import CELL_SEPARATOR
 from holdgaze.indexing.wide_tables import narrowed
+from holdgaze.readers.headers import UNIT_NOTE
 
 # Small enough to leave room for the question in a generator with a 512-token window.
 PASSAGE_TOKENS = 256
@@ -53,11 +54,23 @@ class Chunker:
             while self._count(_title(headings)) > self._limit // 4:
                 blocks = [replace(headings[-1], kind=BlockKind.TEXT), *blocks]
                 headings = headings[:-1]
-            title = _title(headings)
-            room = self._limit - self._count(title) - 1
-            narrow = [part for each in blocks for part in narrowed(each, self._count, room)]
-            for run in _runs(narrow):
-                yield from self._cut(title, _Body(run))
+            for run in _runs(blocks):
+                yield from self._of_run(_title(headings), run)
+
+    def _of_run(self, title: str, run: list[Block]) -> Iterator[tuple[Passage, bool]]:
+        """Cut it. A table's caption joins its title, or as much as fits, the units first."""
+        caption, kept = [*dict.fromkeys([*run[0].lead_in, *run[0].titles])], set[str]()
+        for line in reversed(sorted(caption, key=lambda line: bool(UNIT_NOTE.search(line)))):  # noqa: C413
+            if self._count(" ".join([title, *kept, line])) <= self._limit // 3:
+                kept.add(line)
+        if left_out := [line for line in run[0].titles if line not in kept]:
+            yield from self._cut(title, _Body([Block("\n".join(left_out), page=run[0].page)]))
+        title = TITLE_SEPARATOR.join(filter(None, [title, *(c for c in caption if c in kept)]))
+        if run[0].kind is not BlockKind.TABLE:
+            yield from self._cut(title, _Body(run))
+            return
+        for part in narrowed(run[0], self._count, self._limit - self._count(title) - 1):
+            yield from self._cut(title, _Body([part]))
 
     def _count(self, text: str) -> int:
         """For each piece of a long word, such as base64, the splitter asks about all the rest."""
@@ -147,10 +160,12 @@ class _Body:
                     yield Region(first - start + moved_to, last - start + moved_to, region.box)
 
     def file_span(self, start: int, end: int) -> tuple[int, int] | None:
-        shifts = [
-            block.offset - at for at, block in self._between(start, end) if block.offset is not None
+        places = [
+            (offset, block.end) if block.end else (start - at + offset, end - at + offset)
+            for at, block in self._between(start, end)
+            if (offset := block.offset) is not None
         ]
-        return (start + shifts[0], end + shifts[-1]) if shifts else None
+        return (places[0][0], places[-1][1]) if places else None
 
     def _between(self, start: int, end: int) -> Iterator[tuple[int, Block]]:
         within = slice(bisect_right(self._starts, start) - 1, bisect_right(self._starts, end - 1))

@@ -16,9 +16,11 @@ from holdgaze.store import FileRecord, Manifest
 VERSION = 1
 # Or raise one reader's here.
 _MENDED_SINCE = {
-    **dict.fromkeys(("markdown", "html", "epub", "pdf", "picture", "word", "slides"), 1),
-    "json_data": 2,
-    **dict.fromkeys(("delimited", "spreadsheet"), 3),
+    **dict.fromkeys(("picture", "rst", "latex", "xml_data", "notebook", "rtf", "open_document"), 1),
+    **dict.fromkeys(("old_office", "mail", "mbox", "archive"), 1),
+    **dict.fromkeys(("markdown", "html", "epub", "pdf", "word", "slides"), 2),
+    "json_data": 3,
+    **dict.fromkeys(("delimited", "spreadsheet"), 4),
 }
 _DEFAULTS = {"chunking": "structure", "contextual": False}
 

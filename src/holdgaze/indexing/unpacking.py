@@ -45,8 +45,7 @@ def unpacked(
     with ExitStack() as stack:
         try:
             folder = Path(stack.enter_context(TemporaryDirectory(prefix="holdgaze-"))).resolve()
-            if depth >= limits.FILES_IN_FILES:
-                raise TooLargeError(f"Its files are over {limits.FILES_IN_FILES} deep. Unpack it.")
+            limits.require_depth(depth + 1)
             faults = _write(file, folder, allowance)
         except Exception as error:  # parsers fail on damaged files in every way there is
             is_large = isinstance(error, TooLargeError)

@@ -25,6 +25,9 @@ _CLUTTER = [
     "__MACOSX/",
     "__pycache__/",
     "node_modules/",
+    # The recycle bins and snapshots of drives and NAS boxes.
+    *("$RECYCLE.BIN/", "$Recycle.Bin/", "RECYCLER/", "System Volume Information/", "@eaDir/"),
+    *("[#@][Rr]ecycle/", "[#]snapshot/", "@Recently-Snapshot/", "Network Trash Folder/"),
 ]
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import accumulate, zip_longest
 from statistics import median_high
 
-from holdgaze.core.records import Block, BlockKind, Region
+from holdgaze.core.records import Block, Region
 from holdgaze.core.tables import CELL_SEPARATOR, table_row
 
 _SAMPLE_ROWS = 15
@@ -14,9 +14,6 @@ _SHORT_KEY = 24  # tokens, with its header
 
 def narrowed(block: Block, count_tokens: Callable[[str], int], room: int) -> Iterator[Block]:
     """Each part's header and a usual row fit in `room`. All have the first column, as a label."""
-    if block.kind is not BlockKind.TABLE:
-        yield block
-        return
     header, *sample = block.text.split("\n", _SAMPLE_ROWS + 1)[: _SAMPLE_ROWS + 1]
     names = count_tokens(header)
     if not sample or (names < room // 2 and names + median_high(map(count_tokens, sample)) < room):

@@ -21,6 +21,7 @@ from holdgaze.readers.formats import ALL_TEXT, READABLE_AS, READERS
 from holdgaze.readers.limits import MIB
 from holdgaze.readers.members import Member, with_safe_names
 from holdgaze.readers.programs import libreoffice
+from holdgaze.readers.sniffing import reader_by_content
 from holdgaze.readers.symbols import as_drawn
 from holdgaze.readers.tables import with_tables
 
@@ -31,6 +32,8 @@ _README = re.compile(r"README( \(\d+\))?", re.IGNORECASE)  # a second one gets a
 
 
 def reader_for(path: Path) -> str | None:
+    if path.name.lower() == "winmail.dat":
+        return "mail"
     return "text" if _README.fullmatch(path.name) else READERS.get(path.suffix.lower())
 
 
@@ -60,11 +63,11 @@ def refusal(path: Path) -> str | None:
         return f"It gives the tracks of a video called {video}, and there is none beside it."
     if reader == "recording" and not can_read_recordings():
         return f"Video and sound need the extra holdgaze[video]. {how_to_add('video')}"
-    if reader == "old_office" and not libreoffice():
+    if reader == "old_office" and not libreoffice() and _reader_of(path) == reader:
         newer = ".docx" if suffix == ".doc" else ".pptx"
         return f"A {suffix} file is read through LibreOffice. Install that, or save it as {newer}."
     size = path.stat().st_size
-    is_held_whole = is_all_text(path) or reader in ("mail", "notebook", "subtitles")
+    is_held_whole = is_all_text(path) or reader in ("mail", "saved_page", "notebook", "subtitles")
     limit = limits.TEXT_FILE_BYTES if is_held_whole else limits.FILE_BYTES
     if size > limit and reader != "recording":  # which is limited by its length
         return f"It is {size // MIB:,} MiB, over the limit of {limit // MIB:,}. Split it."
@@ -82,9 +85,11 @@ def read(path: Path, **options: Any) -> Document:
     return with_tables(_storable(_finished(read_part(path, **options))))
 
 
-def read_part(path: Path, reader: str | None = None, **options: Any) -> Document:
-    """As its reader gives it, for another reader to use."""
-    document: Document = _module(reader or reader_for(path)).read(path, **options)
+def read_part(path: Path, **options: Any) -> Document:
+    """Read it as its reader gives it, for another reader to use."""
+    if (reader := _reader_of(path)) != reader_for(path):
+        options = {"confined": True} if reader == "html" else {}
+    document: Document = _module(reader).read(path, **options)
     return document
 
 
@@ -94,8 +99,12 @@ def members_of(path: Path) -> Generator[Member, None, None]:
 
 
 def _count(path: Path, counter: str) -> float:
-    count = getattr(_module(reader_for(path)), counter, None)
+    count = getattr(_module(_reader_of(path)), counter, None)
     return count(path) if count else 0
+
+
+def _reader_of(path: Path) -> str | None:
+    return reader_by_content(path, reader_for(path))
 
 
 def _module(reader: str | None) -> ModuleType:

@@ -1,8 +1,7 @@
 """Building blocks of each kind, for every reader."""
 
 import re
-from collections.abc import Iterable, Sequence
-from itertools import pairwise
+from collections.abc import Iterable
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -10,6 +9,7 @@ from holdgaze.core.errors import InputError
 from holdgaze.core.pictures import Picture, load_picture, to_jpeg
 from holdgaze.core.records import Block, BlockKind
 from holdgaze.core.tables import Cells, table_row
+from holdgaze.readers.headers import stacked, table_of
 
 # Enough for the generator's default picture budget.
 STORED_SIDE = 768
@@ -24,23 +24,13 @@ def is_number(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell.strip()))
 
 
-def table_block(rows: Iterable[Iterable[str]], page: int | None = None) -> Block:
-    return block_of(Cells([row for row in map(list, rows) if table_row(row)]), page)
+def table_blocks(rows: Iterable[Iterable[str]]) -> list[Block]:
+    grid = [row for row in map(list, rows) if table_row(row)]
+    return [block_of(table_of(grid[part])) for part in stacked(grid)]
 
 
-def merged_table_block(rows: Iterable[Sequence[str]]) -> Block:
-    """Of rows that repeat a merged cell's text. A header of two rows becomes one."""
-    padded: list[Sequence[str]] = [*rows, [], []]
-    upper, lower, *body = padded
-    has_groups = len(set(upper)) > 1 and any(a and a == b for a, b in pairwise(upper))
-    if has_groups and body[:-2] and len(upper) == len(lower) and not any(map(is_number, lower)):
-        names = [" ".join(dict.fromkeys(pair)) for pair in zip(upper, lower, strict=True)]
-        return table_block([names, *body])
-    return table_block([upper, lower, *body])
-
-
-def block_of(cells: Cells, page: int | None = None) -> Block:
-    return Block("\n".join(map(table_row, cells.rows)), BlockKind.TABLE, page=page, cells=cells)
+def block_of(cells: Cells) -> Block:
+    return Block("\n".join(map(table_row, cells.rows)), BlockKind.TABLE, cells=cells)
 
 
 def numbered(text: str, first_line: int) -> Block:

@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from holdgaze.core.errors import InputError
-from holdgaze.core.records import Block, Document
+from holdgaze.core.records import Document
 from holdgaze.readers import limits
 from holdgaze.readers.blocks import block_of
 from holdgaze.readers.grid import tables
@@ -21,12 +21,8 @@ _EXCEL_HINT = re.compile(r'"?sep=(.)"?\n', re.IGNORECASE)
 
 def read(path: Path) -> Document:
     text, remark = decode(path)
-    blocks = []
     rows = (dict(enumerate(row, 1)) for _, row in _numbered_rows(unfenced(text)))
-    for cells in tables(enumerate(rows, 1)):
-        # A title is a passage of its own, so the table's are the same with it and without.
-        blocks += [Block(cells.caption), block_of(cells)]
-    return Document(blocks, remark=remark)
+    return Document([*map(block_of, tables(enumerate(rows, 1)))], remark=remark)
 
 
 def numbered_rows(path: Path) -> Iterator[tuple[int, list[str]]]:

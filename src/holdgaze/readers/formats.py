@@ -27,7 +27,7 @@ GRAMMARS = _by_suffix(
 )
 _CUT_AT_BLANK_LINES = (
     ".kt .swift .scala .dart .lua .pl .r .jl .m .hs .ex .sql .ps1 .bat .css .scss .vue .svelte "
-    ".tf .proto .gradle .ini .cfg .conf .properties .bib .ics .vcf"
+    ".tf .proto .gradle .ini .cfg .conf .properties .bib"
 )
 READERS = _by_suffix(
     {
@@ -50,7 +50,9 @@ READERS = _by_suffix(
         "rtf": ".rtf",
         "old_office": ".doc .ppt .pps",
         "epub": ".epub",
-        "mail": ".eml .msg .mht .mhtml",
+        "mail": ".eml .msg .tnef",
+        "saved_page": ".mht .mhtml",
+        "calendar": ".ics .vcf",
         "mbox": ".mbox",
         "archive": ".zip",
         "picture": ".jpg .jpeg .png .webp .gif .bmp .tif .tiff .avif .heic .heif",
@@ -68,6 +70,7 @@ ALL_TEXT = (
     "xml_data",
     "code",
     "html",
+    "calendar",
 )
 READABLE_AS = _by_suffix(
     {

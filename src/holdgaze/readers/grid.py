@@ -2,15 +2,14 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import accumulate, groupby, pairwise, zip_longest
-from statistics import median_high
+from dataclasses import replace
+from itertools import groupby, pairwise
 
 from holdgaze.core.cells import as_date, as_number
 from holdgaze.core.tables import Cells, exact
 from holdgaze.readers.blocks import is_number
+from holdgaze.readers.headers import table_of
 from holdgaze.readers.sparse import Row, SparseRow, laid_out
-
-_SAMPLE_ROWS = 30
 
 
 def tables(rows: Iterable[SparseRow]) -> Iterator[Cells]:
@@ -103,37 +102,13 @@ def _could_be_header(row: Sequence[str]) -> bool:
 
 
 def _table(rows: list[Row], header_above: Sequence[str]) -> Cells:
-    """Records under a label such as "South" go on with the header above."""
-    cells = [row.cells for row in rows]
-    sample = cells[:_SAMPLE_ROWS]
-    usual = median_high(map(_filled, sample[len(sample) // 2 :]))
-    captions = []
-    while len(sample) > 1 and _is_caption(sample[0], usual):
-        captions.append(" ".join(" ".join(sample.pop(0)).split()))
-    if len(sample) > 2 and _names_groups(*sample[:3]):
-        # A merged cell has its text in the first of its columns.
-        upper = [*sample[0], *[""] * (len(sample[1]) - len(sample[0]))]
-        groups: Iterator[str] = accumulate(upper, lambda group, cell: cell.strip() or group)
-        sample[:2] = [
-            [f"{group} {name}" for group, name in zip_longest(groups, sample[1], fillvalue="")]
-        ]
-    cells[:_SAMPLE_ROWS] = sample
-    margin = min(next(at for at, cell in enumerate(row) if cell.strip()) for row in cells)
-    numbers = [row.number for row in rows[-len(cells) :]]
-    cells = [row[margin:] for row in cells] if margin else cells
-    if header_above and not _could_be_header(cells[0]):
-        return Cells([header_above, *cells], [0, *numbers], "\n".join(captions), goes_on=True)
-    return Cells(cells, numbers, "\n".join(captions))
-
-
-def _names_groups(upper: Sequence[str], lower: Sequence[str], record: Sequence[str]) -> bool:
-    """Whether the header has two rows, of which the upper has gaps."""
-    return _filled(upper) < _filled(lower) and not _numeric(lower) and bool(_numeric(record))
-
-
-def _is_caption(row: Sequence[str], usual: float) -> bool:
-    # A header of two columns may leave the first blank; a title never does.
-    return 2 * _filled(row) < usual or (_filled(row) == 1 < usual and bool(row[0].strip()))
+    """Find its header. Records under a label such as "South" go on with the header above."""
+    margin = min(next(at for at, cell in enumerate(row.cells) if cell.strip()) for row in rows)
+    table = table_of([row.cells[margin:] if margin else row.cells for row in rows])
+    numbers = [row.number for row in rows[-len(table.rows) :]]
+    if header_above and not _could_be_header(rows[-len(table.rows)].cells):
+        return Cells([header_above, *table.rows], [0, *numbers], table.caption, goes_on=True)
+    return replace(table, numbers=numbers)
 
 
 def _filled(row: Sequence[str]) -> int:

@@ -9,15 +9,16 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import Any, TypeAlias
 
-from bs4.dammit import UnicodeDammit
 from lxml import etree
 
 from holdgaze.core.errors import TooLargeError
 from holdgaze.core.records import Block, BlockKind
 from holdgaze.readers import limits, marks
-from holdgaze.readers.blocks import merged_table_block
+from holdgaze.readers.blocks import table_blocks
 from holdgaze.readers.embedded import figure
 from holdgaze.readers.marks import list_number, marked, resolved, tick_box
+from holdgaze.readers.spans import COVERED, WIDEST_SPAN
+from holdgaze.readers.text import decoded
 
 Element: TypeAlias = Any  # lxml's
 Load: TypeAlias = Callable[[str], bytes | None]  # from a picture's link to its file's bytes
@@ -32,24 +33,28 @@ _BLOCKS |= {"header", "legend", "li", "main", "ol", "p", "pre", "section", "summ
 _BLOCKS |= {"text", "textarea", "ul", "details", *_HEADINGS}
 # Menus repeat on every page of a site.
 _NOT_TEXT = {"script", "style", "template", "nav", "title", "desc", "datalist", "rp", "xml"}
+KNOWN_TAGS = _INLINE | _BLOCKS | _NOT_TEXT | {"img", "td", "th", "thead", "tbody", "button"}
 _MARKS = {"sup": marks.RAISED, "sub": marks.LOWERED}
 _MARKS |= dict.fromkeys(("s", "del", "strike"), marks.STRUCK)
 _STYLES = {r"line-through": marks.STRUCK, r"vertical-align: *super": marks.RAISED}
-_HIDDEN = re.compile(r"display: *none", re.IGNORECASE)
+_HIDDEN = re.compile(r"display: *none|visibility: *hidden", re.IGNORECASE)
 _SET_APART = re.compile(r"display: *(block|flex|grid|table|inline-)|float: *[lr]", re.IGNORECASE)
 _FORMULAS = {"mfrac": "({})/({})", "msup": "{}^({})", "msub": "{}_({})", "mroot": "({})^(1/{})"}
-_WIDEST_SPAN = 100
 
 
-def html_blocks(source: bytes | str, load: Load) -> list[Block]:
+def html_blocks(source: bytes | str, load: Load, *, unfolds: bool = True) -> list[Block]:
+    """Read it. Without `unfolds`, as in a mail, no script could show what is hidden."""
     if isinstance(source, bytes):
-        source = UnicodeDammit(source, is_html=True, user_encodings=["utf-8"]).unicode_markup or ""
+        source = decoded(source, is_html=True)
     parser = etree.HTMLParser(encoding="utf-8", huge_tree=True, remove_comments=True)
     root = etree.fromstring(source.encode(errors="replace"), parser)
     if any(error.level == etree.ErrorLevels.FATAL for error in parser.error_log):
         raise TooLargeError(f"Its tags nest over {limits.MARKUP_NESTING:,} deep. Save it as text.")
     if root is None:
         return []
+    for element in () if unfolds else root.xpath("body//*[@style or @hidden]"):
+        if element.get("hidden") is not None or _HIDDEN.search(element.get("style", "")):
+            element.clear(keep_tail=True)
     blocks = _Flow(load).of(root)
     title = " ".join(root.findtext("head/title", "").split())
     is_repeated = any(block.level == 1 and block.text == title for block in blocks)
@@ -183,7 +188,7 @@ class _Flow:
             return text or " ".join(cell.xpath(".//img/@alt"))  # such as a tick
 
         self._blocks += (Block(text_of(caption)) for caption in table.iterfind("caption"))
-        self._blocks.append(merged_table_block(_grid(_rows(table), text_of)))
+        self._blocks.extend(table_blocks(_grid(_rows(table), text_of)))
         self._blocks += others
         etree.strip_elements(table, "caption", "tr", with_tail=False)
         self._blocks.append(Block(" ".join(" ".join(table.itertext()).split())))  # in no cell
@@ -226,17 +231,18 @@ def _holds_data(table: Element) -> bool:
 
 
 def _grid(rows: Iterable[list[Element]], text_of: Callable[[Element], str]) -> Iterator[list[str]]:
-    """A merged cell's text stands in each place that it covers."""
+    """Yield each row's cells. One that is merged downwards stands in each of its rows."""
     from_above: dict[int, tuple[int, str]] = {}  # by column: the row after its last, and its text
     for number, cells in enumerate(rows):
         row = {at: text for at, (end, text) in from_above.items() if end > number}
         at = 0
         for cell in cells:
             text = text_of(cell)
-            for _ in range(min(max(_number(cell.get("colspan"), 1), 1), _WIDEST_SPAN)):
+            for _ in range(min(max(_number(cell.get("colspan"), 1), 1), WIDEST_SPAN)):
                 while at in row:
                     at += 1
                 row[at], from_above[at] = text, (number + _number(cell.get("rowspan"), 1), text)
+                text = text and COVERED
         yield [row.get(at, "") for at in range(max(row, default=-1) + 1)]
 
 

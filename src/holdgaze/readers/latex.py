@@ -8,7 +8,7 @@ from typing import Any
 from pylatexenc import latex2text, latexwalker, macrospec
 
 from holdgaze.core.records import Block, BlockKind, Document
-from holdgaze.readers.blocks import table_block
+from holdgaze.readers.blocks import table_blocks
 from holdgaze.readers.marks import LOWERED, RAISED, STRUCK, marked, resolved
 from holdgaze.readers.text import decode
 
@@ -74,7 +74,7 @@ class _Typesetter:
                 marker = self._last_argument(node) or (f"{items}." if is_numbered else "-")
                 pieces.append((f"{marker} ", node.pos))
             elif environment in _TABLES:
-                yield table_block(self._rows(node.nodelist))
+                yield from table_blocks(self._rows(node.nodelist))
             elif is_block:
                 yield from self._flow(node.nodelist, is_numbered=environment == "enumerate")
             else:

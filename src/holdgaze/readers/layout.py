@@ -15,6 +15,7 @@ from holdgaze.core.records import Block
 from holdgaze.core.tracks import Box
 
 RIGHT_TO_LEFT = regex.compile(r"[\p{Bidi_Class=R}\p{Bidi_Class=AL}]")
+_FIGURE_IN_A_CELL = regex.compile(r"(?:^|\| )[\p{Sc}( ]*\d[\d,.]{2,}[)%]*(?: \||$)")
 # In heights of the text.
 _GUTTER = 0.6
 _NARROWEST_COLUMN = 9
@@ -56,11 +57,14 @@ class Run:
 
 
 def lines_in_order(runs: Sequence[Run]) -> list[Run]:
-    """Whole lines: down each column, then on to the next."""
+    """Join them into whole lines: down each column, then on to the next."""
+    return [line for column in columns_of(runs) for line in lines(column)]
+
+
+def columns_of(runs: Sequence[Run]) -> list[list[Run]]:
     runs = sorted(runs, key=lambda run: run.middle)
-    if parts := _split_at_gutter(runs):
-        return [line for part in parts for line in lines_in_order(part)]
-    return lines(runs)
+    parts = _split_at_gutter(runs)
+    return [column for part in parts for column in columns_of(part)] if parts else [runs]
 
 
 def lines(runs: Iterable[Run]) -> list[Run]:
@@ -105,6 +109,10 @@ def rows_of(runs: Iterable[Run]) -> list[list[Run]]:
 def union(boxes: Iterable[Box]) -> Box:
     lefts, tops, rights, bottoms = zip(*boxes, strict=True)
     return min(lefts), min(tops), max(rights), max(bottoms)
+
+
+def area_of(box: Box) -> float:
+    return (box[2] - box[0]) * (box[3] - box[1])
 
 
 def holds(outer: Box, inner: Box) -> bool:
@@ -176,5 +184,7 @@ def _are_columns(left: Sequence[Run], right: Sequence[Run], size: float) -> bool
     if boxes[1][0] - boxes[0][2] < size * (2 if fewest < 4 else 0.8 if fewest < 8 else 0):
         return False
     narrowest = min(box[2] - box[0] for box in boxes)
+    if 3 * sum(bool(_FIGURE_IN_A_CELL.search(line.text)) for line in sides[1]) >= len(sides[1]):
+        return False
     fill = [median(max(map(len, line.text.split(" | "))) for line in side) for side in sides]
     return narrowest >= _NARROWEST_COLUMN * size and max(fill) >= 25 and min(fill) >= 12

@@ -26,6 +26,11 @@ def require_pages(count: int) -> None:
         raise TooLargeError(f"It has {count:,} pages, over the limit of {PAGES:,}. Split it.")
 
 
+def require_depth(depth: int) -> None:
+    if depth > FILES_IN_FILES:
+        raise TooLargeError(f"Its files are over {FILES_IN_FILES} deep. Unpack it.")
+
+
 def require_members(count: int) -> None:
     if count > MEMBERS:
         raise TooLargeError(f"It holds over {MEMBERS:,} files, which is the limit. Split it.")

@@ -3,18 +3,27 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import accumulate
+from itertools import accumulate, groupby
 from pathlib import Path
+from typing import Any
 
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
 from holdgaze.core.front_matter import front_matter
 from holdgaze.core.records import Block, BlockKind, Document
-from holdgaze.readers.blocks import LinkedPictures, table_block
+from holdgaze.readers.blocks import LinkedPictures, table_blocks
+from holdgaze.readers.html_tree import KNOWN_TAGS, html_blocks
+from holdgaze.readers.marks import RAISED, STRUCK, marked, resolved
 from holdgaze.readers.text import decode
 
-_PARSER = MarkdownIt("commonmark").enable("table")
+_PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+_MARKUP = ("html_block", "html_inline", "link", "strong", "em")
+# A site generator's tag, outside code. Its one argument may be a link's target or a name.
+_TEMPLATE_TAG = re.compile(r"""(`+)[^`]*\1|\{%-? *\w+(?: +["']([^"'\s]*)["'] *|[^%{]*)%\}""")
+_SHOWN_AS = {"<sup>": RAISED[0], "</sup>": RAISED[1]}
+_SHOWN_AS |= {f"<{'/' * end}{name}>": STRUCK[end] for name in ("s", "del") for end in (0, 1)}
+_TAG = re.compile(r"</?([a-zA-Z][\w-]*)")
 _FRONT_MATTER = re.compile(r"---\n\w[\w-]*:.*?\n---\n", re.DOTALL)
 
 
@@ -34,7 +43,8 @@ def parse(source: str, folder: Path, *, confined: bool) -> Document:
         accumulate((len(line) + 1 for line in source[start:].split("\n")), initial=start)
     )
     pictures = LinkedPictures(folder, confined)
-    tree = SyntaxTreeNode(_PARSER.parse(source[start:]))
+    links: dict[str, Any] = {}  # that are defined once, and used by name
+    tree = SyntaxTreeNode(_PARSER.parse(source[start:], links))
     for node in tree.children:
         first, last = node.map or (0, 0)
         offset = line_starts[first]
@@ -47,11 +57,32 @@ def parse(source: str, folder: Path, *, confined: bool) -> Document:
                 Block("", BlockKind.FIGURE, picture=pictures.load(str(image.attrs["src"])))
             )
         if node.type == "table":
-            blocks.append(table_block(_rows(node, source, line_starts)))
+            blocks.extend(table_blocks(_rows(node, source, line_starts)))
+        elif images and node.type == "paragraph":  # a caption
+            blocks.append(Block(_plain(node), offset=offset, end=offset + len(written)))
         elif node.type not in ("heading", "hr"):
-            is_caption = images and node.type == "paragraph"
-            blocks.append(Block(_plain(node) if is_caption else written, offset=offset))
+            blocks += _without_markup(node, Block(written, offset=offset), links)
     return Document(blocks, attachments=pictures.names, metadata=metadata)
+
+
+def _without_markup(node: SyntaxTreeNode, written: Block, links: dict[str, Any]) -> list[Block]:
+    """Read it as it is shown, if it has tags, links or emphasis."""
+    is_code = node.type in ("fence", "code_block")
+    source = _TEMPLATE_TAG.sub(lambda tag: tag[0] if tag[1] else tag[2] or "", written.text)
+    if is_code or (source == written.text and not any(n.type in _MARKUP for n in node.walk())):
+        return [written]
+    page = _TAG.sub(  # <first_name> and List<String> are text
+        lambda tag: tag[0] if tag[1].lower() in KNOWN_TAGS else f"&lt;{tag[0][1:]}",
+        _PARSER.render(source, links),
+    )
+    place: Any = {"offset": written.offset, "end": (written.offset or 0) + len(written.text)}
+    blocks: list[Block] = []
+    for is_text, run in groupby(
+        html_blocks(page, lambda _: None), lambda b: b.kind is BlockKind.TEXT
+    ):
+        own = [*run]
+        blocks += [Block("\n".join(b.text for b in own).strip(), **place)] if is_text else own
+    return blocks
 
 
 def _rows(table: SyntaxTreeNode, source: str, line_starts: list[int]) -> Iterator[list[str]]:
@@ -71,11 +102,20 @@ def _rows(table: SyntaxTreeNode, source: str, line_starts: list[int]) -> Iterato
 
 
 def _plain(node: SyntaxTreeNode) -> str:
-    """Text without Markdown's marks. A picture leaves its description, and a line break a space."""
-    kept = ("text", "code_inline", "html_inline", "softbreak", "hardbreak")
-    text = "".join(
-        each.content or " " * each.type.endswith("break")
-        for each in node.walk()
-        if each.type in kept
-    )
-    return re.sub(r"<br\s*/?>", " ", text).strip()
+    """Drop the markup. A picture leaves its description, and a line break a space."""
+
+    def text_of(part: SyntaxTreeNode) -> str:
+        if part.type == "html_inline":
+            name = (tag := _TAG.match(part.content)) and tag[1].lower()
+            is_text = name and name not in KNOWN_TAGS
+            return (
+                part.content
+                if is_text
+                else _SHOWN_AS.get(part.content.lower(), " " * (name == "br"))
+            )
+        if part.type in ("text", "code_inline", "softbreak", "hardbreak"):
+            return part.content or " " * part.type.endswith("break")
+        text = "".join(map(text_of, part.children))
+        return marked(text, STRUCK) if part.type == "s" else text
+
+    return _TEMPLATE_TAG.sub(lambda tag: tag[2] or "", resolved(text_of(node))).strip()

@@ -9,10 +9,13 @@ from pathlib import Path
 from holdgaze.core.errors import InputError
 from holdgaze.core.records import Document
 from holdgaze.readers import limits
-from holdgaze.readers.mail.mime import envelope_of, file_name
+from holdgaze.readers.mail.mime import HEADER, envelope_of, file_name
 from holdgaze.readers.members import Member, in_memory
 
 _ESCAPED = re.compile(rb"^>(?=>*From )", re.MULTILINE)  # so as not to start a message
+_DATED = re.compile(rb"\d:\d\d.* \d{4}")
+# Thunderbird leaves a deleted message in the file until the folder is compacted.
+_DELETED = re.compile(rb"^X-Mozilla-Status: \w{3}[89a-f]", re.MULTILINE)
 
 
 def read(path: Path) -> Document:
@@ -25,7 +28,21 @@ def read(path: Path) -> Document:
 def members(path: Path) -> Iterator[Member]:
     with closing(mailbox.mbox(path, create=False)) as box:
         limits.require_members(len(box))
-        for key in box.iterkeys():
-            data = _ESCAPED.sub(b"", box.get_bytes(key))
-            envelope = envelope_of(data)
-            yield in_memory(file_name(envelope), data, envelope.time)
+        for data in _messages(box):
+            if not _DELETED.search(data.partition(b"\n\n")[0]):
+                envelope = envelope_of(data)
+                yield in_memory(file_name(envelope), data, envelope.time)
+
+
+def _messages(box: mailbox.mbox) -> Iterator[bytes]:
+    """Yield each. Some programs don't escape a text's line that starts with `From `."""
+    pieces: list[bytes] = []
+    for piece in (box.get_bytes(key, from_=True) for key in box.iterkeys()):
+        first, _, rest = piece.partition(b"\n")
+        is_dated = _DATED.search(first) or HEADER.match(rest.partition(b"\n")[2])
+        if pieces and not (HEADER.match(rest) and is_dated):
+            pieces.append(piece)
+            continue
+        yield from [_ESCAPED.sub(b"", b"\n".join(pieces))] if pieces else ()
+        pieces = [rest]
+    yield from [_ESCAPED.sub(b"", b"\n".join(pieces))] if pieces else ()

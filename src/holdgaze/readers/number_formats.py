@@ -15,7 +15,7 @@ from zipfile import ZipFile
 
 import anydoc
 import ironcalc
-from openpyxl.styles.numbers import BUILTIN_FORMATS, is_date_format
+from openpyxl.styles.numbers import BUILTIN_FORMATS, is_date_format, is_timedelta_format
 from openpyxl.utils.datetime import from_excel, to_excel
 
 from holdgaze.readers.office.tree import cell_text
@@ -25,6 +25,10 @@ GENERAL = "General"
 # These follow the settings of whichever computer opens the file. ISO 8601 has one reading.
 _SYSTEM_DATES = {BUILTIN_FORMATS[14]: "yyyy-mm-dd", BUILTIN_FORMATS[22]: "yyyy-mm-dd hh:mm"}
 _SYSTEM_DATES |= {"m/d/yy": "yyyy-mm-dd"}  # as xlrd spells the first
+# Built-in formats that no file spells out, since each East Asian language and Thai has its own.
+ASIAN_DATES = dict.fromkeys([*range(27, 37), *range(50, 59), *range(71, 82)], "yyyy-mm-dd")
+ASIAN_DATES |= dict.fromkeys((32, 33, 75, 76, 78, 80), "h:mm:ss") | {79: "[h]:mm:ss"}
+ASIAN_DATES |= {77: "yyyy-mm-dd hh:mm"}
 _LANGUAGE = re.compile(r"\[\$-[^\]]*\]")
 _MAIN = 'xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"'
 _LINKS = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
@@ -37,6 +41,16 @@ def displayed(cells: Sequence[tuple[Value, str]]) -> list[str]:
     due = [*dict.fromkeys(cell for cell in cells if _needs_anydoc(*cell))]
     numbers = dict(zip(due, _through_anydoc(due), strict=True)) if due else {}
     return [numbers[cell] if _needs_anydoc(*cell) else _plain(*cell) for cell in cells]
+
+
+def dated(value: Value, format: str, epoch: datetime) -> tuple[Value, str]:
+    """Turn a number into the date or the duration that its format makes of it."""
+    if isinstance(value, bool) or not (isinstance(value, int | float) and _is_date(format)):
+        return value, format
+    try:
+        return from_excel(value, epoch, is_timedelta_format(format)), format
+    except (OverflowError, ValueError):  # such as a phone number in a column of dates
+        return value, GENERAL
 
 
 def _needs_anydoc(value: Value, format: str) -> bool:
@@ -54,9 +68,11 @@ def _plain(value: Value, format: str) -> str:
         return value or ""
     if isinstance(value, bool):
         return str(value).upper()
+    if isinstance(value, timedelta) and value < timedelta():
+        return f"-{_plain(-value, format.partition(';')[0])}"
     if not isinstance(value, int | float):
         return _date(to_excel(value), format)
-    return _date(value, format) if _is_date(format) else f"{value:.15g}"
+    return f"{value:.15g}"
 
 
 @lru_cache(4096)

@@ -19,7 +19,11 @@ _SETTINGS = """<oor:items xmlns:oor="http://openoffice.org/2001/registry">
 
 
 def read(path: Path) -> Document:
-    newer = "docx" if path.suffix.lower() == ".doc" else "pptx"
+    newer = "pptx" if path.suffix.lower().startswith((".pp", ".po")) else "docx"
+    if not libreoffice():  # it has a newer format's suffix
+        raise InputError(
+            f"It is in a format from before 2007. Install LibreOffice, or save it as .{newer}."
+        )
     with TemporaryDirectory(prefix="holdgaze-") as folder:
         # With a profile of its own, it doesn't hand the job to a window that the user has open.
         profile = Path(folder, "profile")

@@ -6,11 +6,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from holdgaze.core.records import Block, BlockKind, Region
+from holdgaze.readers.blocks import END_OF_SECTIONS
 from holdgaze.readers.hyphens import WORD, Hyphens
 from holdgaze.readers.layout import Frame, Run
 
 _LIST_ITEM = re.compile(r"[•◦▪●■☒☐*–-]\s|\(?\d{1,2}[.)]\s")
 _LONGEST_HEADING = 100
+_PAGE_LABEL_WORDS = 2  # as in "Page 3 of 10"
 _MARGIN = 0.09  # of the page's height, where running heads stand
 
 
@@ -27,7 +29,21 @@ def blocks(pages: Sequence[Page]) -> Iterator[Block]:
     typed = [line for page in pages if not page.scanned for line in page.lines]
     body = _body_style(typed)
     hyphens = Hyphens([line.text for page in pages for line in page.lines])
-    for page, lines in zip(pages, _without_running_heads(pages), strict=True):
+    margins: dict[str, Block] = {}
+    for page, heads in zip(pages, _running_heads(pages, body[0]), strict=True):
+        lines = []
+        for line in page.lines:
+            if line.block or line not in heads:
+                lines.append(line)
+            elif heads[line] == line.text not in margins and _is_heading(
+                line.text, line, body, page.scanned
+            ):
+                lines.append(line)  # the document's title, the first time
+                margins[heads[line]] = Block("")
+            elif len(WORD.findall(heads[line])) > _PAGE_LABEL_WORDS:
+                regions = _joined([line], page, hyphens)[1]
+                margins.setdefault(heads[line], Block(line.text, page=page.number, regions=regions))
+        lines = lines if page.scanned else _with_footnotes_last(lines)
         for paragraph in _paragraphs(lines, page.scanned):
             if block := paragraph[0].block:
                 yield block
@@ -43,6 +59,8 @@ def blocks(pages: Sequence[Page]) -> Iterator[Block]:
                 yield Block(text, BlockKind.TABLE, page=page.number, regions=regions)
             else:
                 yield Block(text, page=page.number, regions=regions)
+    # Once, and apart from the text: a footer may be the only place that has an address.
+    yield from [END_OF_SECTIONS, *margins.values()] if margins else ()
 
 
 def _body_style(lines: Sequence[Run]) -> tuple[float, bool]:
@@ -64,24 +82,42 @@ def _is_heading(text: str, line: Run, body: tuple[float, bool], scanned: bool) -
     return (larger or bolder) and is_phrase and bool(WORD.search(text))
 
 
-def _without_running_heads(pages: Sequence[Page]) -> Iterator[list[Run]]:
-    """A line that most pages repeat in their top or bottom margin is kept only the first time."""
+def _running_heads(pages: Sequence[Page], body_size: float) -> list[dict[Run, str]]:
+    """Find the lines that several pages repeat in a margin, each with its text but for numbers."""
 
-    def key(page: Page, line: Run) -> str | None:
-        if not line.text or _MARGIN < line.middle / page.frame.height < 1 - _MARGIN:
-            return None
-        return (
-            "page number"
-            if line.text.isdecimal() and abs(int(line.text[:9]) - (page.number or 0)) < 50
-            else line.text
-        )
+    def keys(page: Page, line: Run) -> Iterator[tuple[str, int]]:
+        if line.text and not _MARGIN < line.middle / page.frame.height < 1 - _MARGIN:
+            yield line.text, 0
+            # A page's number keeps step with the pages. In larger type, it is a heading's own.
+            for number in (
+                re.finditer(r"\d{1,5}", line.text) if line.size < 1.15 * body_size else ()
+            ):
+                rest = line.text[: number.start()] + line.text[number.end() :]
+                if abs(offset := int(number[0]) - (page.number or 0)) < 50:
+                    yield rest, offset
 
-    repeats = Counter(each for page in pages for each in {key(page, line) for line in page.lines})
-    running = {each for each, count in repeats.items() if each and count >= max(3, len(pages) / 2)}
-    seen: set[str | None] = set()
-    for page in pages:
-        yield [line for line in page.lines if key(page, line) not in seen]
-        seen |= running & {key(page, line) for line in page.lines}
+    own = [{line: {*keys(page, line)} for line in page.lines if not line.block} for page in pages]
+    repeats = Counter(key for lines in own for key in set().union(*lines.values()))
+    least = max(min(len(pages), 3), 2)
+    return [
+        {line: key[0] for line, keys in lines.items() for key in keys if repeats[key] >= least}
+        for lines in own
+    ]
+
+
+def _with_footnotes_last(lines: Sequence[Run]) -> list[Run]:
+    """Move small print out of a sentence that runs on into the next column."""
+    text: list[Run] = []
+    notes: list[Run] = []
+    for line in lines:
+        start = len(text)
+        while start and not text[start - 1].block and text[start - 1].size < 0.9 * line.size:
+            start -= 1
+        if 0 < start < len(text) and line.middle < text[start - 1].middle < text[start].middle:
+            notes += text[start:]
+            del text[start:]
+        text.append(line)
+    return text + notes
 
 
 def _paragraphs(lines: Sequence[Run], scanned: bool) -> Iterator[list[Run]]:

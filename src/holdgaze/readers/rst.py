@@ -8,7 +8,7 @@ from docutils import frontend, nodes, utils
 from docutils.parsers.rst import Parser
 
 from holdgaze.core.records import Block, BlockKind, Document
-from holdgaze.readers.blocks import numbered, table_block
+from holdgaze.readers.blocks import numbered, table_blocks
 from holdgaze.readers.marks import LOWERED, RAISED, list_number, marked, resolved
 from holdgaze.readers.text import decode
 
@@ -34,7 +34,7 @@ def _blocks(parent: Any, level: int) -> Iterator[Block]:
                 yield Block(_text(node), BlockKind.HEADING, level)
             case "table":
                 yield from (Block(_text(title)) for title in node.findall(nodes.title))
-                yield table_block([*map(_text, row)] for row in node.findall(nodes.row))
+                yield from table_blocks([*map(_text, row)] for row in node.findall(nodes.row))
             case "bullet_list" | "enumerated_list":
                 yield from _items(node, level)
             case "field" | "definition_list_item":

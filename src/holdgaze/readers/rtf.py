@@ -1,6 +1,7 @@
 """Rich Text Format."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,7 +11,9 @@ from holdgaze.readers.blocks import END_OF_SECTIONS, comment
 from holdgaze.readers.office.tree import Tree
 
 _RAISED_NUMBER = re.compile(rb"(\\super(?:\s*\\[a-z]+-?\d*+){0,20}+\s+)(?=-?\d)")
-_HIDDEN = re.compile(rb"(?<!\\)\{(?:\s*\\(?!v\b)[a-z]+-?\d*+|\{\\\*[^{}]*\})*+\s*\\v\b")
+_TOKEN = re.compile(rb"\\([a-zA-Z]+)(-?\d+|) ?|\\'..|\\.|[{}]|[^\\{}]+", re.DOTALL)
+_HIDING = (b"v", b"deleted", b"htmlrtf")
+_CHARACTERS = b"u par line tab bullet emdash endash lquote rquote ldblquote rdblquote".split()
 _HEADING_STYLE = re.compile(rb"\{(\\s\d+)\b[^{};]*?[Hh]eading (\d);")
 _ASIDE = re.compile(rb"\{(?:\\\*)?\\(header|footer|annotation)[lrf]?\b")
 _BRACE = re.compile(rb"\\.|[{}]", re.DOTALL)
@@ -18,12 +21,24 @@ _FONTS = re.compile(rb"\{\\fonttbl")
 
 
 def read(path: Path) -> Document:
-    source = path.read_bytes().lstrip()
+    source = path.read_bytes().removeprefix(BOM_UTF8).lstrip()
     if not source.startswith(rb"{\rtf"):
         raise InputError("It is not RTF, whatever its name says. Save it again.")
-    source = _with_outline_levels(_RAISED_NUMBER.sub(rb"\1^", source))
+    return Document(blocks_of(source))
+
+
+def blocks_of(source: bytes) -> list[Block]:
+    source = _with_outline_levels(_RAISED_NUMBER.sub(rb"\1^", b"".join(_shown(source))))
     asides = dict.fromkeys(_asides(source))
-    return Document([*Tree().blocks(b"".join(_shown(source)), "rtf"), END_OF_SECTIONS, *asides])
+    return [*Tree().blocks(source, "rtf"), *[END_OF_SECTIONS] * bool(asides), *asides]
+
+
+def html_in(source: bytes) -> str | None:
+    """Unwrap the page that Outlook keeps inside RTF [MS-OXRTFEX], if it has one."""
+    if rb"\fromhtml" not in source[:200]:
+        return None
+    page = re.sub(rb"\\\*\\htmltag\d+ ?", rb"\\plain ", b"".join(_shown(source)))
+    return "\n".join(block.text for block in Tree().blocks(page, "rtf"))
 
 
 def _with_outline_levels(source: bytes) -> bytes:
@@ -37,12 +52,27 @@ def _with_outline_levels(source: bytes) -> bytes:
 
 
 def _shown(source: bytes) -> Iterator[bytes]:
-    """All but the groups of hidden text."""
-    at = 0
-    while found := _HIDDEN.search(source, at):
-        yield source[at : found.start()]
-        at = _end_of_group(source, found.start())
-    yield source[at:]
+    """Leave out hidden and deleted text, which anydoc would read. A group restores the switches."""
+    switches: list[frozenset[bytes]] = [frozenset()]
+    last, at = b"", 0
+    while token := _TOKEN.match(source, at):
+        written, word, at = token[0], token[1], token.end()
+        if word == b"bin":
+            written = source[token.start() : (at := at + max(int(token[2][:12] or 0), 0))]
+        elif written == b"{":
+            switches.append(switches[-1])
+        elif written == b"}":
+            switches[max(len(switches) - 1, 1) :] = []
+        elif word in _HIDING:
+            switches[-1] = switches[-1] - {word} if token[2] == b"0" else switches[-1] | {word}
+        elif word == b"plain":
+            switches[-1] &= {b"htmlrtf"}
+        is_text = word in _CHARACTERS or not (word or written in (b"{", b"}", rb"\*"))
+        # Old OpenOffice puts \* in the middle of a group, where it hides only the next word.
+        is_stray = written == rb"\*" and last != b"{"
+        if not (is_stray or word in _HIDING or (switches[-1] and is_text)):
+            yield written.rstrip(b" ") + b" " if word and word != b"bin" else written
+        last = written.strip() or last
 
 
 def _asides(source: bytes) -> Iterator[Block]:

@@ -45,11 +45,13 @@ class _Deck:
     def blocks(self) -> Iterator[Block]:
         links = self._package.links(self._main)
         for page, each in enumerate(self._root.iterfind("{*}sldIdLst/{*}sldId"), 1):
-            own = [*self._slide(links[attribute(each, "id")].part)]
+            own = [*self._slide(part := links[attribute(each, "id")].part)]
             # A title heads its whole slide, wherever it is among the shapes, and no other slide.
             own.sort(key=lambda block: block.level != 1)
             if not own or own[0].level != 1:
                 own.insert(0, Block("", BlockKind.HEADING, level=1))
+            if self._package.xml(part).get("show") in ("0", "false"):
+                own[0] = replace(own[0], text=f"{own[0].text} (hidden slide)".lstrip())
             yield from (replace(block, page=page) for block in own)
 
     def _slide(self, part: str) -> Iterator[Block]:

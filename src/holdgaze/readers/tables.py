@@ -1,19 +1,21 @@
 """From a document's blocks to its typed tables, for every reader."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 from holdgaze.core.records import TITLE_SEPARATOR, Block, BlockKind, Document
 from holdgaze.core.tables import Cells, table_row, typed_tables
 from holdgaze.core.words import LONE_SURROGATE, valid_unicode
 from holdgaze.readers import limits
+from holdgaze.readers.headers import UNIT_NOTE
 
-_CAPTION_CHARACTERS = 120
+_CAPTION_CHARACTERS, _CAPTION_LINES = 160, 3
 _PAGE_FURNITURE = 80  # characters of a running head or a page's number
 
 
 def with_tables(document: Document) -> Document:
-    written = list(_whole_tables(document.blocks))
+    blocks, written = _whole_tables(document.blocks)
     narrow = [cells for cells in written if max(map(len, cells.rows)) <= limits.COLUMNS]
     tables = [*document.tables, *typed_tables(narrow)]
     doubts = [
@@ -26,39 +28,48 @@ def with_tables(document: Document) -> Document:
         doubts.append(f"A table of over {limits.COLUMNS:,} columns is searched, but not queried.")
     return replace(
         document,
-        blocks=[replace(block, cells=None) if block.cells else block for block in document.blocks],
+        blocks=blocks,
         tables=tables,
         remark=" ".join(filter(None, [document.remark, *doubts])) or None,
     )
 
 
-def _whole_tables(blocks: Sequence[Block]) -> Iterator[Cells]:
-    """Each under its caption. One that goes on over the next page is one table."""
+def _whole_tables(written: Sequence[Block]) -> tuple[list[Block], list[Cells]]:
+    """Give each table its caption. One that goes on over the next page is one table."""
+    blocks: list[Block] = []
+    tables: list[Cells] = []
     headings: list[Block] = []
     between: list[Block] = []
-    table, page = None, None
-    for block in blocks:
+    lead_in, page = list[str](), None
+    for block in written:
         if block.kind is BlockKind.HEADING:
             headings = [*(each for each in headings if each.level < block.level), block]
         if not (cells := block.cells) or not cells.rows:
             between.append(block)
+            blocks.append(block)
             continue
         if "\ufffd" in block.text and any(map(LONE_SURROGATE.search, map("".join, cells.rows))):
             cells = replace(cells, rows=[[*map(valid_unicode, row)] for row in cells.rows])
-        if table and cells.goes_on:
-            table = replace(
-                table,
-                rows=[*table.rows, *cells.rows[1:]],
-                numbers=[*table.numbers, *cells.numbers[1:]],
-                sections={**table.sections, cells.numbers[1]: cells.caption},
+        titles = [] if cells.sheet else valid_unicode(cells.caption).splitlines()  # or a heading
+        if tables and cells.goes_on:
+            tables[-1] = replace(
+                last := tables[-1],
+                rows=[*last.rows, *cells.rows[1:]],
+                numbers=[*last.numbers, *cells.numbers[1:]],
+                sections={**last.sections, cells.numbers[1]: cells.caption},
             )
-        elif table and page and block.page == page + 1 and _goes_on(table, cells, between):
-            table = replace(table, rows=[*table.rows, *cells.rows[1:]])
+            lead_in = []
+        elif page and block.page == page + 1 and _goes_on(tables[-1], cells, between):
+            tables[-1] = replace(tables[-1], rows=[*tables[-1].rows, *cells.rows[1:]])
         else:
-            yield from [table] if table else []
-            table = replace(cells, caption=_caption(cells, headings, between))
+            caption = [*(lead_in := _lead_in(between)), *titles]
+            parts = [cells.caption] if cells.numbers else [*(h.text for h in headings), *caption]
+            whole = TITLE_SEPARATOR.join(" ".join(part.split()) for part in parts if part)
+            tables.append(replace(cells, caption=whole))
+        blocks.append(replace(block, cells=None, lead_in=lead_in, titles=titles))
+        lead_in = [*dict.fromkeys([*lead_in, *titles])]  # for the next page
         between, page = [], block.page
-    yield from [table] if table else []
+    return blocks, tables
 
 
 def _goes_on(table: Cells, cells: Cells, between: Sequence[Block]) -> bool:
@@ -66,12 +77,18 @@ def _goes_on(table: Cells, cells: Cells, between: Sequence[Block]) -> bool:
     return is_furniture and table_row(table.rows[0]) == table_row(cells.rows[0])
 
 
-def _caption(cells: Cells, headings: Sequence[Block], before: Sequence[Block]) -> str:
-    """A sheet's own title; else the headings above it, and a short line that leads into it."""
-    if cells.numbers:
-        return " ".join(cells.caption.split())
-    lead_in = [
-        each for each in before[-1:] if not each.level and len(each.text) < _CAPTION_CHARACTERS
-    ]
-    parts = (" ".join(each.text.split()) for each in (*headings, *lead_in))
-    return TITLE_SEPARATOR.join(filter(None, parts))
+def _lead_in(before: Sequence[Block]) -> list[str]:
+    """Take the short lines above a table, and the end of a paragraph that leads into it."""
+    lines: list[str] = []
+    for block in reversed([each for each in before if each.text][-_CAPTION_LINES:]):
+        if block.kind is not BlockKind.TEXT or block.is_aside or re.match(r"- |\d+\. ", block.text):
+            break
+        text = " ".join(block.text.split())
+        if len(text) < _CAPTION_CHARACTERS and not text.endswith((".", "!", "?")):
+            lines.insert(0, text)
+            continue
+        last = re.split(r"(?<=[a-z)]\.) (?=[A-Z])", text)[-1]
+        if len(last) < _CAPTION_CHARACTERS and re.search(r"(?i):$|\btable\b", last):
+            return [last, *lines]
+        return [*UNIT_NOTE.findall(last)[-1:], *lines]
+    return lines

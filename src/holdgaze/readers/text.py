@@ -4,7 +4,8 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from bs4.dammit import UnicodeDammit
+import webencodings
+from bs4.dammit import EncodingDetector, UnicodeDammit
 
 from holdgaze.core.errors import InputError
 from holdgaze.core.records import Block, Document
@@ -23,6 +24,16 @@ def decode(path: Path) -> Decoded:
         raise InputError(f"{path} is not text, or is UTF-16 with no mark. Save it as UTF-8.")
     remark = f"Its encoding was guessed as {encoding}. If letters look wrong, save it as UTF-8."
     return Decoded(re.sub(r"\r\n?", "\n", text), None if encoding.startswith("utf") else remark)
+
+
+def decoded(data: bytes, charset: str | None = None, *, is_html: bool = False) -> str:
+    """Decode it as a browser does by a declared charset, in which Latin-1 is Windows-1252."""
+    if encoding := webencodings.lookup(charset or ""):
+        return str(webencodings.decode(data, encoding)[0])
+    in_the_page = is_html and EncodingDetector.find_declared_encoding(data, is_html=True)
+    stated = webencodings.lookup(in_the_page or "")
+    likely = [*filter(None, [charset, "utf-8", stated and stated.codec_info.name])]
+    return (UnicodeDammit(data, user_encodings=likely).unicode_markup or "") if data else ""
 
 
 def unfenced(text: str) -> str:

@@ -50,6 +50,7 @@ def read(path: Path) -> Document:
             for name in (main, *package.linked(main, "footnotes", "endnotes"))
         }
         for name, root in parts.items():
+            _drop_deleted(root)
             _mark_runs(root, styles)
             _write_form_fields(root)
             _place_linked_parts(root, name, package, tree)
@@ -64,6 +65,21 @@ def read(path: Path) -> Document:
         ]
     missed = _missed(parts[main], blocks)
     return Document([*blocks, END_OF_SECTIONS, *map(Block, dict.fromkeys([*missed, *margins]))])
+
+
+def _drop_deleted(root: Element) -> None:
+    """Drop the rows and paragraphs that a change deletes, or they would keep their numbers."""
+    for mark in [*root.iter("{*}del", "{*}moveFrom")]:
+        holder = next(mark.iterancestors("{*}p", "{*}tr"), None)
+        if (
+            holder is None
+            or holder.getparent() is None
+            or tag(mark.getparent()) not in ("rPr", "trPr")
+        ):
+            continue
+        kept = (text for text in holder.iter("{*}t") if not [*text.iterancestors("{*}moveFrom")])
+        if tag(holder) == "tr" or next(kept, None) is None:
+            holder.getparent().remove(holder)
 
 
 def _mark_runs(root: Element, styles: dict[str, Element]) -> Element:

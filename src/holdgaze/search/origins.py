@@ -11,6 +11,7 @@ from holdgaze.core import entities
 from holdgaze.core.records import TITLE_SEPARATOR, Hit, Origin, Passage
 from holdgaze.core.sentences import is_row, sentences
 from holdgaze.core.words import terms
+from holdgaze.search.names import name_terms
 from holdgaze.store import FileRecord, Store, file_id
 
 _SUBJECT_CHARACTERS = 200
@@ -41,8 +42,9 @@ def _origin(record: FileRecord, opening: Passage | None) -> Origin:
     if record.recipe.get("reader") == "mail":  # saving a message doesn't make it newer
         changed = str(record.metadata.get("date", ""))[:10] or changed
     file, subject = PurePosixPath(record.path), _subject(opening)
-    names = " ".join([file.stem, *map(entities.key, entities.names(subject))]).replace("_", " ")
-    telling = frozenset(each for each in terms(names) if len(each.encode()) > 2)  # not "a" or "of"
+    named = terms(" ".join(map(entities.key, entities.names(subject))).replace("_", " "))
+    words = name_terms(record.path, record.root).union(named)
+    telling = frozenset(word for word in words if len(word.encode()) > 2)  # not "a" or "of"
     stamp = record.stamp.partition(" ")[0]  # without its attachments'
     return Origin(file.name, opening, subject, changed, telling, stamp, record.digest)
 

@@ -18,6 +18,7 @@ from holdgaze.core.tracing import stage
 from holdgaze.core.words import terms
 from holdgaze.models.protocols import Reranker
 from holdgaze.search.graph import walk
+from holdgaze.search.names import named_files
 from holdgaze.search.origins import with_origins
 from holdgaze.search.signals import gather, unscored_hits
 from holdgaze.store import Store
@@ -56,15 +57,19 @@ def search(
 ) -> list[Hit]:
     query = query.strip()
     depth = max(k, DEPTH)
-    hits = fuse(gather(store, query, pictures, depth))
-    hits = _with_named_documents([*with_origins(store, hits[:_LABELLED]), *hits[_LABELLED:]], query)
+    named = named_files(store, query)
+    hits = fuse(gather(store, query, pictures, depth, named))
+    paths = {*named, *(hit.path for hit in hits[:_LABELLED])}
+    labelled = with_origins(store, [hit for hit in hits if hit.path in paths])
+    hits = _best_first([*labelled, *(hit for hit in hits if hit.path not in paths)])
+    hits = _without_copies(_with_named_documents(hits, query), query)
     if query and reranker:
         hits = rerank(hits, query, reranker)
         if pictures:
             hits = _with_the_section_asked_about(hits, query, reranker)
     # With a photo, the question's words don't say what is meant, so nor do the names near them.
     if graph and hits and query and not pictures:
-        hits = with_linked(store, query, hits)
+        hits = _without_copies(with_linked(store, query, hits), query)
     return with_origins(store, hits[:k])
 
 
@@ -110,6 +115,18 @@ def _with_named_documents(hits: list[Hit], query: str) -> list[Hit]:
         return replace(hit, score=hit.score + _NAMED_WEIGHT * share)
 
     return _best_first(map(raised, hits)) if holders else hits
+
+
+def _without_copies(hits: Sequence[Hit], query: str) -> list[Hit]:
+    """Keep the best copy of each passage, and any from another file that the query names."""
+    asked, kept = set(terms(query)), []
+    named: dict[object, set[str]] = {}  # for each passage, the query's words that its files have
+    for hit in hits:
+        copy, own = (hit.text, hit.picture, hit.start_s), asked & hit.origin.terms
+        if copy not in named or own - named[copy]:
+            kept.append(hit)
+        named.setdefault(copy, set()).update(own)
+    return kept
 
 
 def photo_score(signals: Mapping[str, float]) -> float:
@@ -232,6 +249,7 @@ def _best_first(hits: Iterable[Hit]) -> list[Hit]:
             -hit.score,
             -hit.signals.get("title", 0),
             -hit.signals.get("dense", 0),
+            len(hit.path),  # a copy has a longer name
             hit.path,
             hit.id,
         ),

@@ -39,6 +39,7 @@ from holdgaze.store import Entry, Manifest, Store, Vector, VectorKind
 # Enough for a label or a display that the photo is of; small print costs too much time.
 _OCR_SIDE = 640
 _TWO_WORDS, _ORDINARY = 1.3, 0.25  # in `read`, and a factor on it
+_IN_NAMED_FILES = 10
 _KEPT_READINGS = 16  # for the next question about the same photo
 
 
@@ -53,12 +54,16 @@ Probes: TypeAlias = dict[str, Probe]  # by signal
 Matches: TypeAlias = dict[str, dict[str, float]]  # for each signal, BM25 by passage id
 
 
-def gather(store: Store, query: str, pictures: Sequence[Picture], depth: int) -> list[Hit]:
-    """The best `depth` passages by each signal, in no order and not yet scored."""
+def gather(
+    store: Store, query: str, pictures: Sequence[Picture], depth: int, named: Sequence[str] = ()
+) -> list[Hit]:
+    """Find the best `depth` passages by each signal, and the best few in the `named` files."""
     described = not pictures and store.count("picture") > 0
     probes = make_probes(store.required_manifest(), query, pictures, described=described)
     unstored = catch_up(store) if "title" in probes else {}
     matches = word_matches(lambda words: store.match(words, depth), store.count(), query, pictures)
+    if named:
+        matches["keyword"] |= store.match(query, _IN_NAMED_FILES, named)
     ids = {id for scores in matches.values() for id in scores}
     for probe in probes.values():
         for vector in probe.vectors:

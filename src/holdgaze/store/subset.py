@@ -81,7 +81,7 @@ class _Subset(Store):
 
     @cached_property
     def _own_words(self) -> Any:
-        columns = [*filter(self._has, ["id", *indexes.WORD_COLUMNS])]
+        columns = [*filter(self._has, ["id", "file_id", *indexes.WORD_COLUMNS])]
         rows = self._read(
             self._table.search().where(self._among(PASSAGES)).select(columns).to_arrow
         )

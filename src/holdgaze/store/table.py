@@ -14,7 +14,7 @@ from holdgaze.core.adapters import QUERY_ENCODER, Card
 from holdgaze.core.errors import HoldgazeError, InputError, first_line
 from holdgaze.core.tables import StoredTable, Table
 from holdgaze.core.tracks import Track
-from holdgaze.core.words import terms
+from holdgaze.core.words import fold, terms
 from holdgaze.store import commits, generations, indexes, layout, upkeep
 from holdgaze.store.faults import DamagedError
 from holdgaze.store.lance import lancedb, one_of
@@ -184,6 +184,16 @@ class Store:
             return {}
         return self._once("files", lambda: {r.path: r for r in self._records("file IS NOT NULL")})
 
+    def folded_paths(self) -> list[tuple[str, str]]:
+        """List each file's path, and the same with no case or accents."""
+
+        def read() -> list[tuple[str, str]]:
+            # A file's own row has its path only inside JSON, so that of its first passage serves.
+            paths = (row["path"] for row in self._where(f"{PASSAGES} AND id LIKE '%-0'", ["path"]))
+            return [(p, p.lower() if p.isascii() else fold(p)) for p in paths if self._holds(p)]
+
+        return self._once("paths", read)
+
     def file(self, path: str) -> FileRecord | None:
         return next(iter(self.files_at([path])), None)
 
@@ -276,9 +286,9 @@ class Store:
         rows = self._where(one_of("id", ids))
         return [layout.to_entry(row) for row in rows if self._holds(row["path"])]
 
-    def match(self, query: str, limit: int) -> dict[str, float]:
-        """BM25 scores by passage id, best first."""
-        rows = self._matches("keywords", terms(query), limit, ["id"])
+    def match(self, query: str, limit: int, paths: Collection[str] = ()) -> dict[str, float]:
+        """Give BM25 scores by passage id, best first: of all passages, or of those in `paths`."""
+        rows = self._matches("keywords", terms(query), limit, ["id"], paths)
         return {row["id"]: row["_score"] for row in rows}
 
     def linked(
@@ -290,10 +300,19 @@ class Store:
         rows = self._matches(column, sorted(keys), limit, Mentions._fields)
         return [Mentions(row["id"], row["subject"], row["entities"].split()) for row in rows]
 
-    def _matches(self, column: str, words: Sequence[str], limit: int, wanted: Sequence[str]) -> Any:
+    def _matches(
+        self,
+        column: str,
+        words: Sequence[str],
+        limit: int,
+        wanted: Sequence[str],
+        paths: Collection[str] = (),
+    ) -> Any:
         if not (words and self.count()):
             return []
         search = self._word_search(lancedb().query.MatchQuery(" ".join(words), column))
+        if paths:
+            search = search.where(one_of("file_id", map(file_id, paths)), prefilter=True)
         return self._rows(search.select([*wanted, "_score"]).limit(limit))
 
     def nearest(self, kind: VectorKind, vector: Vector, limit: int) -> list[str]:

@@ -1,7 +1,6 @@
-"""Mail, and web pages saved as one file. Each attachment is indexed as a file of its own."""
+"""Mail. Each attachment is indexed as a file of its own."""
 
 from collections.abc import Iterator
-from email.utils import parseaddr
 from pathlib import Path
 
 from holdgaze.core.records import Block, BlockKind, Document
@@ -18,20 +17,18 @@ _METADATA_CHARACTERS = 1000
 def read(path: Path) -> Document:
     message = _message(path)
     envelope, body = message.envelope, message.blocks()
-    if path.suffix.lower() in (".mht", ".mhtml"):
-        return Document(body, message.unread)
     body, holders = without_quotes(path, envelope, body, _envelope, _text)
     sent = f"{envelope.date:%Y-%m-%d %H:%M}" if envelope.date else ""
     headers = {"From": envelope.sender, **envelope.recipients, "Date": sent}
     headers["Attachments"] = ", ".join(each.name for each in message.attachments)
     metadata = {
-        "sender": parseaddr(envelope.sender)[1].lower() or envelope.sender,
+        "sender": envelope.address,
         "date": envelope.date.isoformat() if envelope.date else "",
         "subject": envelope.subject,
     }
     blocks = [
         Block(envelope.subject, BlockKind.HEADING, level=1),
-        Block("\n".join(f"{name}: {value}" for name, value in headers.items() if value)),
+        Block("\n".join(f"{key}: {text}" for key, text in headers.items() if text), is_aside=True),
         # The subject stays above any headings of the text's own.
         *(Block(each.text, each.kind, each.level + 1) if each.level else each for each in body),
     ]
@@ -50,16 +47,16 @@ def members(path: Path) -> Iterator[Member]:
 
 def _is_outlooks(path: Path) -> bool:
     with path.open("rb") as file:
-        return file.read(4) == limits.COMPOUND_FILE
+        return file.read(4) in (limits.COMPOUND_FILE, outlook.TNEF_FILE)
 
 
 def _message(path: Path) -> Message:
-    return outlook.parse(path) if _is_outlooks(path) else mime.parse(path.read_bytes())
+    return mime.parse(outlook.as_mail(path) if _is_outlooks(path) else path.read_bytes())
 
 
 def _envelope(path: Path) -> Envelope:
     if _is_outlooks(path):
-        return outlook.parse(path).envelope
+        return mime.envelope_of(outlook.as_mail(path))
     with path.open("rb") as file:
         return mime.envelope_of(file.read(_HEADER_BYTES))
 

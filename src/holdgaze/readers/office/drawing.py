@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from itertools import zip_longest
 
 from holdgaze.core.records import Block
-from holdgaze.readers.blocks import merged_table_block, table_block, unread
+from holdgaze.readers.blocks import table_blocks, unread
 from holdgaze.readers.embedded import embedded, figure
 from holdgaze.readers.marks import LOWERED, RAISED, STRUCK, list_number, marked, resolved
 from holdgaze.readers.number_formats import displayed
 from holdgaze.readers.office.package import Element, Link, Package, attribute, tag
+from holdgaze.readers.spans import COVERED
 from holdgaze.readers.symbols import as_drawn
 
 _NUMBER_STYLES = {"alphaLc": "a", "alphaUc": "A", "romanLc": "i", "romanUc": "I"}
@@ -21,7 +22,7 @@ _EXTRA_SERIES = ("yVal", "val", "bubbleSize")
 def contents(shape: Element, package: Package, links: dict[str, Link]) -> Iterator[Block]:
     """What one shape shows. `links` are those of the part that it is in."""
     if (table := shape.find(".//{*}tbl")) is not None:
-        yield merged_table_block(_rows(table))
+        yield from table_blocks(_rows(table))
     elif text := text_of(shape):
         yield Block(text)
     for each in shape.iter("{*}chart", "{*}relIds", "{*}oleObj", "{*}blip"):
@@ -84,7 +85,7 @@ def _equation(part: Element) -> str:
 
 
 def _rows(table: Element) -> Iterator[list[str]]:
-    """A merged cell's text stands in each place that it covers."""
+    """Yield each row's cells. One that is merged downwards stands in each of its rows."""
     above: list[str] = []
     for row in table.iterfind("{*}tr"):
         cells: list[str] = []
@@ -92,7 +93,7 @@ def _rows(table: Element) -> Iterator[list[str]]:
             if cell.get("vMerge") in ("1", "true") and at < len(above):
                 cells.append(above[at])
             elif cell.get("hMerge") in ("1", "true") and cells:
-                cells.append(cells[-1])
+                cells.append(COVERED)
             else:
                 cells.append(text_of(cell))
         yield (above := cells)
@@ -110,7 +111,7 @@ def _chart(chart: Element) -> Iterator[Block]:
             columns.append([f"{name} size" if tag(values) == "bubbleSize" else name])
             columns[-1] += _points(values)
     for categories, columns in tables.items():
-        yield table_block(zip_longest(["", *categories], *columns, fillvalue=""))
+        yield from table_blocks(zip_longest(["", *categories], *columns, fillvalue=""))
 
 
 def _new_chart(chart: Element) -> Iterator[Block]:
@@ -118,7 +119,7 @@ def _new_chart(chart: Element) -> Iterator[Block]:
     yield Block(text_of(chart))
     for data in chart.iter("{*}data"):
         columns = (["", *(point.text or "" for point in level)] for level in data.iter("{*}lvl"))
-        yield table_block(zip_longest(*columns, fillvalue=""))
+        yield from table_blocks(zip_longest(*columns, fillvalue=""))
 
 
 def _points(data: Element) -> list[str]:

@@ -7,7 +7,7 @@ from openpyxl.utils.datetime import from_excel
 
 from holdgaze.core.errors import InputError
 from holdgaze.core.records import Block
-from holdgaze.readers.blocks import comment, table_block, unread
+from holdgaze.readers.blocks import comment, table_blocks, unread
 from holdgaze.readers.marks import LOWERED, RAISED, STRUCK, marked, resolved, tick_box
 from holdgaze.readers.office.package import Element, Package, attribute, beside, tag
 from holdgaze.readers.office.tree import LOCKED
@@ -104,10 +104,11 @@ def embedded_object(link: Element, package: Package) -> Iterator[Block]:
             if day := attribute(cell, "value"):
                 cell[0].text = str(from_excel(float(day))).removesuffix(" 00:00:00")
     tables = [
-        table_block(
+        block
+        for table in root.iter("{*}table")
+        for block in table_blocks(
             [" ".join(paragraphs(cell)) for cell in row] for row in table.iter("{*}table-row")
         )
-        for table in root.iter("{*}table")
     ]
     etree.strip_elements(root, "{*}table")
     yield Block("\n".join(paragraphs(root)) or root.findtext(".//{*}annotation", ""))

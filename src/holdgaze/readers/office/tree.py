@@ -13,9 +13,10 @@ import anydoc
 
 from holdgaze.core.errors import InputError, TooLargeError
 from holdgaze.core.records import Block, BlockKind
-from holdgaze.readers.blocks import merged_table_block
+from holdgaze.readers.blocks import table_blocks
 from holdgaze.readers.embedded import figure
 from holdgaze.readers.marks import STRUCK, list_number, marked, resolved, tick_box
+from holdgaze.readers.spans import COVERED
 
 LOCKED = "It is locked with a password. Save a copy without one."
 TITLE = "\ufdd8"  # in the document's title, which stands above its first-level headings
@@ -123,7 +124,6 @@ class Tree:
                 yield replace(block, text=text) if is_led and block.text else block
 
     def _table(self, table: Any) -> Iterator[Block]:
-        """A merged cell's text stands in each place that it covers."""
         grid = table.grid
         if table.kind == "layout" or all(len(row) < 2 for row in grid):
             for slot in (slot for row in grid for slot in row if slot.cell):
@@ -135,12 +135,14 @@ class Tree:
             rows.append([])
             for slot in row:
                 if not slot.cell:
-                    rows[-1].append(rows[slot.origin_row][slot.origin_col])
+                    origin = rows[slot.origin_row][slot.origin_col]
+                    is_beside = origin and slot.origin_col < len(rows[-1])
+                    rows[-1].append(COVERED if is_beside else origin)
                     continue
                 own = [*self._flow(slot.cell.blocks)]
                 rows[-1].append(" ".join(each.text for each in own if _fits_a_cell(each)))
                 others += (each for each in own if not _fits_a_cell(each))
-        yield merged_table_block(rows)
+        yield from table_blocks(rows)
         yield from others
 
 

@@ -56,10 +56,10 @@ def read(path: Path) -> Document:
         for layer in text_layers(path, len(pdf)):
             with closing(pdf[layer.number - 1]) as drawn:
                 drawing = Drawing(drawn, layer)
-                characters = Characters(drawn, drawing.in_frame)
-                runs = characters.with_raised_digits(characters.in_reading_order(layer.runs))
+                characters = Characters(drawn, drawing.in_frame, drawing.struck_out(layer))
+                runs = [*map(characters.mended, characters.in_reading_order(layer.runs))]
                 mended = replace(layer, runs=with_form_values(replace(layer, runs=runs)))
-                page, is_read = _page(mended, drawing, seen_figures)
+                page, is_read = _page(mended, drawing, characters, seen_figures)
                 if characters.any_broken():
                     broken.add(layer.number)
             pages.append(replace(page, lines=[*page.lines, *comments(layer)]))
@@ -88,7 +88,9 @@ def _open(path: Path) -> pdfium.PdfDocument:
         raise InputError("It is damaged, cut short or not a PDF. Get a new copy.") from error
 
 
-def _page(layer: TextLayer, drawing: Drawing, seen_figures: set[bytes]) -> tuple[Page, bool]:
+def _page(
+    layer: TextLayer, drawing: Drawing, characters: Characters, seen_figures: set[bytes]
+) -> tuple[Page, bool]:
     """The page, and whether what is written on it was read."""
     is_read = is_legible = True
     typed = sum(len(run.text) for run in (*layer.runs, *layer.sideways))
@@ -108,7 +110,9 @@ def _page(layer: TextLayer, drawing: Drawing, seen_figures: set[bytes]) -> tuple
             for image in drawing.untyped_images(layer.runs)
             for run in _pasted_text(image, layer, drawing)
         ]
-    lines = drawing.with_figures(lines_in_order(with_tables(layer)), seen_figures)
+    lines = drawing.with_figures(
+        lines_in_order(with_tables(layer, drawing.strokes(), characters.mended)), seen_figures
+    )
     page = Page(
         layer.number, [*lines, *pasted, *layer.sideways], layer.frame, is_legible=is_legible
     )

@@ -1,7 +1,7 @@
 """What liteparse loses without a word, found again among PDFium's characters."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import accumulate, groupby, pairwise
 from operator import itemgetter
@@ -17,6 +17,8 @@ from holdgaze.readers.layout import RIGHT_TO_LEFT, Run, holds, lines, rows_of, u
 # PDFium may put a line break where the baseline moves.
 _NUMERATOR = re.compile(r"(\d+)\s*⁄")
 _DIGIT_AFTER_DIGIT = re.compile(r"(?<=\d)(?=(?:\r\n)?([-−]?\d+))")
+_TYPOGRAPHIC = regex.compile(r"[^\s\\‘’“”–—]{0,30}+([‘’“”–—])[^\s\\]{0,30}")
+_AS_ASCII = str.maketrans("‘’“”–—", "''\"\"--")
 _LEFT_TO_RIGHT = r"[\p{Bidi_Class=L}\p{N}]++"
 _CODE = regex.compile(rf"{_LEFT_TO_RIGHT}(?:[-.,:/@_]{_LEFT_TO_RIGHT})*")
 _PIECE = regex.compile(rf"(?:{RIGHT_TO_LEFT.pattern}\p{{M}}*)+|\S\p{{M}}*")
@@ -48,23 +50,26 @@ def _with_brackets_facing(line: Run) -> Run:
 
 
 class Characters:
-    def __init__(self, page: Any, in_frame: Callable[[Box], Box]) -> None:
+    def __init__(self, page: Any, in_frame: Callable[[Box], Box], struck: Iterable[Run]) -> None:
         self._characters = page.get_textpage()
         self._text: str = self._characters.get_text_range(errors="surrogatepass")
         self._in_frame = in_frame
+        # (where, a pattern for what liteparse has there, what it should be)
+        self._mends = [*self._misread()]
+        self._mends += [
+            (e.box, rf"(?<![\w~]){re.escape(e.text)}(?!\w)", r"~~\g<0>~~") for e in struck
+        ]
 
     def any_broken(self) -> bool:
         """Halves of surrogate pairs, from a faulty font."""
         return bool(LONE_SURROGATE.search(self._text))
 
-    def with_raised_digits(self, runs: Sequence[Run]) -> list[Run]:
-        """liteparse reads 10³ as 103, and a composed ¼ as ⁄4."""
-        mended = list(runs)
-        for place, wrong, right in self._mends():
-            for at, run in enumerate(mended):
-                if holds(run.box, place):
-                    mended[at] = replace(run, text=re.sub(wrong, right, run.text, count=1))
-        return mended
+    def mended(self, run: Run) -> Run:
+        """Restore what liteparse loses: it reads 10³ as 103, ¼ as ⁄4 and – as -."""
+        for place, wrong, right in self._mends:
+            if holds(run.box, place):
+                run = replace(run, text=re.sub(wrong, right, run.text, count=1))
+        return run
 
     def in_reading_order(self, runs: Sequence[Run]) -> list[Run]:
         """liteparse misorders the words of Arabic and Hebrew, and turns lam-alef round."""
@@ -99,8 +104,10 @@ class Characters:
             text = "".join(each[::-1] if _is_turned(each) else each for each in letters)
             yield Run(text, union(boxes), 1.0)
 
-    def _mends(self) -> Iterator[tuple[Box, str, str]]:
-        """(where, a pattern for what liteparse has there, what it should be)"""
+    def _misread(self) -> Iterator[tuple[Box, str, str]]:
+        for word in _TYPOGRAPHIC.finditer(self._text):
+            plain = re.escape(word[0].translate(_AS_ASCII))
+            yield self._box(word.start(1)), rf"(?<![^\s$]){plain}(?!\w)", word[0]
         for fraction in _NUMERATOR.finditer(self._text):
             yield self._box(fraction.end() - 1), r"(?<!\d)⁄", f"{fraction[1]}⁄"
         for exponent in _DIGIT_AFTER_DIGIT.finditer(self._text):

@@ -1,6 +1,7 @@
 """What is drawn on a page besides its text: figures, or a scan."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
@@ -11,14 +12,15 @@ from holdgaze.core.pictures import Picture
 from holdgaze.core.records import Block, BlockKind, Region
 from holdgaze.core.tracks import Box
 from holdgaze.readers.blocks import STORED_SIDE, stored_picture
-from holdgaze.readers.layout import Run, holds, union
-from holdgaze.readers.pdf.text_layer import TextLayer
+from holdgaze.readers.layout import Run, area_of, holds, union
+from holdgaze.readers.pdf.text_layer import TextLayer, box_of
 
 _CAPTION = re.compile(
     r"(fig(ure|ura)?|abb(ildung)?|illustration|рис(унок)?|图|図|그림)\.?\s*\d[\d.–-]*(?!\d)(?!,|\s[a-z])",
     re.IGNORECASE,
 )
 _SMALLEST_FIGURE = 24  # points; below this it is a bullet or an ornament
+_THICKEST_LINE = 4
 _PROSE_LINE = 45  # characters; a label inside a figure is shorter
 _OUTLINED_TEXT = 100  # paths; text that was turned into outlines has one for each letter
 _MAY_HOLD_TEXT = 0.15  # of the page
@@ -37,18 +39,49 @@ class Drawing:
         self._upright = pdfium.PdfPosConv(page, (*device, -layer.frame.turns % 4))
 
     def may_be_scan(self) -> bool:
-        covered = sum(map(_area, self._images))
-        return covered > _MAY_HOLD_TEXT * _area(self.whole) or len(self._objects) > _OUTLINED_TEXT
+        covered = sum(map(area_of, self._images))
+        return covered > _MAY_HOLD_TEXT * area_of(self.whole) or len(self._objects) > _OUTLINED_TEXT
 
     def is_one_image(self) -> bool:
-        return any(_area(image) > 0.9 * _area(self.whole) for image in self._images)
+        return any(area_of(image) > 0.9 * area_of(self.whole) for image in self._images)
 
     def untyped_images(self, lines: Sequence[Run]) -> list[Box]:
         """Images large enough to be a pasted table or scan, with no typed text over them."""
         large = (
-            image for image in self._images if _area(image) > _MAY_HOLD_TEXT * _area(self.whole)
+            image for image in self._images if area_of(image) > _MAY_HOLD_TEXT * area_of(self.whole)
         )
         return [image for image in large if not any(holds(image, line.box) for line in lines)]
+
+    def strokes(self) -> list[Box]:
+        """List the straight lines, across and down."""
+        paths = (box for is_image, box in self._objects if not is_image)
+        return [box for box in paths if min(box[2] - box[0], box[3] - box[1]) < _THICKEST_LINE]
+
+    def struck_out(self, layer: TextLayer) -> Iterator[Run]:
+        """Yield the words that a line, or a reviewer's mark, runs through from end to end."""
+        strokes = [box for box in self.strokes() if box[3] - box[1] < _THICKEST_LINE]
+        for mark in layer.parsed.annotations or ():
+            if mark.subtype.lower() == "strikeout":
+                strokes += map(box_of, mark.quadpoint_rects or [mark.rect])
+        words = sorted(layer.words, key=lambda word: word.middle)
+        middles = [word.middle for word in words]
+        for left, top, right, bottom in strokes:
+            level = (top + bottom) / 2
+            near = words[bisect_left(middles, level - 6) : bisect_left(middles, level + 6)]
+            crossed = [
+                word
+                for word in sorted(near, key=lambda word: word.box[0])
+                # An underline lies a third of the height below the middle.
+                if -0.1 < (level - word.middle) / word.size < 0.2
+                and min(right, word.box[2]) - max(left, word.box[0])
+                > 0.6 * (word.box[2] - word.box[0])
+            ]
+            # A chart's grid line runs through its labels, and far beyond them.
+            if crossed and sum(w.box[2] - w.box[0] + w.size for w in crossed) > right - left:
+                for item in layer.runs:
+                    if own := [word for word in crossed if holds(item.box, word.box)]:
+                        text = " ".join(word.text for word in own).rstrip(".,;")
+                        yield Run(text, union(word.box for word in own), 1.0)
 
     def render(self, box: Box, longest_side: int) -> Picture:
         left, top, right, bottom = box
@@ -147,10 +180,6 @@ class Drawing:
             while form:  # inside a form, bounds are in the form's own space
                 bounds, form = form.get_matrix().on_rect(*bounds), form.container
             yield drawn.type == kinds[0], self.in_frame(bounds)
-
-
-def _area(box: Box) -> float:
-    return (box[2] - box[0]) * (box[3] - box[1])
 
 
 def _is_sizeable(box: Box) -> bool:

@@ -1,55 +1,87 @@
 """The tables that liteparse finds, checked and mended."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import zip_longest
+from itertools import pairwise
 from statistics import mean, mode
 from typing import Any
 
 from holdgaze.core.records import Block, BlockKind, Region
-from holdgaze.core.tables import CELL_SEPARATOR, Cells, table_row
+from holdgaze.core.tables import CELL_SEPARATOR, table_row
 from holdgaze.core.tracks import Box
-from holdgaze.readers.blocks import is_number
-from holdgaze.readers.layout import Run, holds, is_right_to_left, lines, union
-from holdgaze.readers.pdf.cut_short import whole_rows
+from holdgaze.readers.headers import is_figure, stacked, table_of
+from holdgaze.readers.layout import Run, area_of, columns_of, holds, is_right_to_left, lines, union
+from holdgaze.readers.pdf.aligned import aligned_tables
 from holdgaze.readers.pdf.text_layer import TextLayer, box_of
 
 # liteparse sometimes takes columns of prose for a table. Their "cells" are far longer than this.
 _MOST_WORDS_A_CELL = 80
+_LARGER = 1.15  # in area
 
 _LEADER = re.compile(r"(?:\. ?){4,}")  # dots that lead the eye to the next cell
 
 Row = tuple[list[str], Box]
 
 
-def with_tables(layer: TextLayer) -> Sequence[Run]:
-    """The page's runs, with those of each table replaced by one that holds it."""
-    runs = layer.runs
+def with_tables(
+    layer: TextLayer, strokes: Sequence[Box], mended: Callable[[Run], Run]
+) -> Sequence[Run]:
+    """Replace the runs of each table by one that holds it."""
     # A table that holds one of these is read as lines: its cells would lack it, or misorder it.
     misread = [box_of(field.rect) for field in layer.parsed.form_fields or () if field.rect]
-    misread += [run.box for run in runs if is_right_to_left(run.text)]
-    for table in layer.parsed.blocks or ():
-        if table.kind != "table" or not (rows := _rows(table, layer, runs)):
-            continue
-        if any(holds(box_of(table.bbox), box) for box in misread):
-            continue
-        cells = (cell for row in (table.header or (), *table.rows) for cell in row if cell.bbox)
-        right = max(box_of(cell.bbox)[2] for cell in cells)
-        rows = whole_rows(box_of(table.bbox), right, runs) or rows
-        area = union(box for _, box in rows)
+    misread += [run.box for run in layer.runs if is_right_to_left(run.text)]
+
+    def with_table(
+        runs: Sequence[Run], rows: Sequence[Row], *, may_overlap: bool = False
+    ) -> Sequence[Run]:
+        area = union(box for _, box in rows) if rows else None
+        taken = [*misread, *(run.box for run in runs if run.block and not may_overlap)]
+        if not area or any(holds(area, box) or holds(box, area) for box in taken):
+            return runs
         # A run goes only if the cells really hold its words: nothing on the page may be lost.
-        held = Counter(word for cells, _ in rows for cell in cells for word in cell.split())
-        kept = []
-        for run in runs:
-            words = Counter(run.text.replace("^", "").split())
-            if run.block or not (holds(area, run.box) and words <= held):
-                kept.append(run)
-            else:
-                held.subtract(words)
-        runs = [*kept, Run("", area, 1.0, block=_block(rows, layer))]
+        held = " ".join(cell for cells, _ in rows for cell in cells)
+        kept = [
+            r
+            for r in runs
+            if r.block or not (holds(area, r.box) and all(word in held for word in r.text.split()))
+        ]
+        parts = (rows[part] for part in stacked([cells for cells, _ in rows]))
+        return [
+            *kept,
+            *(
+                Run("", union(box for _, box in own), 1.0, block=_block(own, layer))
+                for own in parts
+            ),
+        ]
+
+    # With no grid, liteparse merges records of figures, leaves out headers, or finds only a part.
+    aligned = [
+        [(cells, union(run.box for run in own)) for cells, own in rows]
+        for column in columns_of(layer.runs)
+        for rows in aligned_tables(column)
+    ]
+    areas = [union(box for _, box in rows) for rows in aligned]
+    runs, found = layer.runs, [each for each in layer.parsed.blocks or () if each.kind == "table"]
+    trusted = [table for table in found if _is_trusted(table, strokes, areas)]
+    for table in trusted:
+        runs = with_table(runs, _rows(table, layer, runs, strokes, mended), may_overlap=True)
+    for rows in aligned:
+        runs = with_table(runs, rows)
+    for table in (table for table in found if table not in trusted):
+        runs = with_table(runs, _rows(table, layer, runs, strokes, mended))
     return runs
+
+
+def _is_trusted(table: Any, strokes: Sequence[Box], aligned: Sequence[Box]) -> bool:
+    """Tell whether it has a grid or is of text, and is no mere part of a table of figures."""
+    left, top, right, bottom = box = box_of(table.bbox)
+    if any(holds(other, box) and area_of(other) > _LARGER * area_of(box) for other in aligned):
+        return False
+    cells = [cell.text for row in table.rows for cell in row[1:] if cell.text]
+    is_of_text = 3 * sum(not re.search(r"[^\W\d]{2}", cell) for cell in cells) < len(cells)
+    upright = (each for each in strokes if each[3] - each[1] > each[2] - each[0] + 4)
+    return is_of_text or any(holds((left + 4, top, right - 4, bottom), each) for each in upright)
 
 
 def with_continued_headers(blocks: Iterable[Block]) -> Iterator[Block]:
@@ -64,14 +96,22 @@ def with_continued_headers(blocks: Iterable[Block]) -> Iterator[Block]:
             regions = tuple(
                 Region(start + shift, end + shift, box) for start, end, box in block.regions
             )
-            cells = block.cells and Cells([header.split(CELL_SEPARATOR), *block.cells.rows])
+            cells = block.cells and replace(
+                block.cells, rows=[header.split(CELL_SEPARATOR), *block.cells.rows]
+            )
             block = replace(block, text=f"{header}\n{block.text}", regions=regions, cells=cells)
         else:
             header = first
         yield block
 
 
-def _rows(table: Any, layer: TextLayer, runs: Sequence[Run]) -> list[Row]:
+def _rows(
+    table: Any,
+    layer: TextLayer,
+    runs: Sequence[Run],
+    strokes: Sequence[Box],
+    mended: Callable[[Run], Run],
+) -> list[Row]:
     found = [
         row
         for row in (table.header, *table.rows)
@@ -82,20 +122,29 @@ def _rows(table: Any, layer: TextLayer, runs: Sequence[Run]) -> list[Row]:
         return []
     boxes = [union(box_of(cell.bbox) for cell in row if cell.bbox) for row in found]
     left, top, right, bottom = union([*boxes, box_of(table.bbox)])
-    words = [
-        Run(word.text, box_of(word), max(word.height, 1.0))
-        for item in layer.parsed.text_items
-        if holds((left, top, right, bottom), box_of(item))
-        for word in item.words or [item]
-    ]
+    words = [word for word in layer.words if holds((left, top, right, bottom), word.box)]
+    rules = [box[1] for box in strokes if box[0] < left + 4 and right - 4 < box[2]]
     rows = []
     # A cell's box may cover only its first line, so a row reaches down to the next.
     for cells, box, end in zip(found, boxes, [*(box[1] for box in boxes[1:]), bottom], strict=True):
         own = [word for word in words if box[1] <= word.middle < end]
-        rows += _unstacked(cells, own) or [
-            ([cell.text for cell in cells], union([box, *(word.box for word in own)]))
+        area = union([box, *(word.box for word in own)])
+        places = (box_of(cell.bbox) if cell.bbox else area for cell in cells)
+        texts = [
+            mended(Run(c.text, place, 1.0)).text for c, place in zip(cells, places, strict=True)
         ]
-    if not table.header and any(map(is_number, rows[0][0])):
+        # liteparse takes a row with no label for the rest of the one above, despite a rule.
+        cuts = sorted(rule for rule in rules if area[1] + 4 < rule < area[3] - 4)
+        bands = [[w for w in own if a <= w.middle < b] for a, b in pairwise([top, *cuts, bottom])]
+        if len(bands := [*filter(None, bands)]) > 1:
+            for band in bands:
+                texts = [
+                    " ".join(mended(e).text for e in stack) for stack in _by_column(band, cells)
+                ]
+                rows.append((texts, union(word.box for word in band)))
+        else:
+            rows += _unstacked(cells, own) or [(texts, area)]
+    if not table.header and any(map(is_figure, rows[0][0])):
         # liteparse leaves out a header that a rule sets apart: a line with a run over each column.
         start = boxes[0][1]
         above = [
@@ -110,11 +159,11 @@ def _rows(table: Any, layer: TextLayer, runs: Sequence[Run]) -> list[Row]:
 
 
 def _is_record(cells: Sequence[str], header: Sequence[str]) -> bool:
-    return _is_numeric(cells) or (len(cells) == len(header) and any(map(is_number, cells)))
+    return _is_numeric(cells) or (len(cells) == len(header) and any(map(is_figure, cells)))
 
 
 def _is_numeric(cells: Iterable[str]) -> bool:
-    filled = [is_number(cell) for cell in cells if cell]
+    filled = [is_figure(cell) for cell in cells if cell]
     return bool(filled) and mean(filled) >= 0.5
 
 
@@ -151,23 +200,13 @@ def _unstacked(cells: Sequence[Any], words: Sequence[Run]) -> list[Row]:
 
 
 def _block(rows: Sequence[Row], layer: TextLayer) -> Block:
-    rows = [([_LEADER.sub(" ", cell).strip() for cell in cells], box) for cells, box in rows]
-    if (
-        len(rows) > 2
-        and 2 * sum(map(bool, rows[0][0])) < sum(map(bool, rows[1][0]))
-        and not _is_numeric(rows[1][0])
-    ):
-        # A sparse row over the header names groups of its columns.
-        (groups, upper), (names, lower) = rows[:2]
-        merged = [
-            f"{group} {name}".strip() for group, name in zip_longest(groups, names, fillvalue="")
-        ]
-        rows[:2] = [(merged, union([upper, lower]))]
-    text = ""
-    regions = []
-    for cells, box in rows:
-        line = table_row(cells)
+    table = table_of(
+        [[cell and _LEADER.sub(" ", cell).strip() for cell in cells] for cells, _ in rows]
+    )
+    boxes, records = [box for _, box in rows], len(table.rows) - 1
+    boxes[: len(boxes) - records] = [union(boxes[: len(boxes) - records])]
+    text, regions = "", []
+    for line, box in zip(map(table_row, table.rows), boxes, strict=True):
         regions.append(Region(len(text), len(text) + len(line), layer.frame.fractions(box)))
         text += line + "\n"
-    written = Cells([cells for cells, _ in rows])
-    return Block(text.rstrip(), BlockKind.TABLE, 0, layer.number, tuple(regions), cells=written)
+    return Block(text.rstrip(), BlockKind.TABLE, 0, layer.number, tuple(regions), cells=table)

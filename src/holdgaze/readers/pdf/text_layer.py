@@ -26,6 +26,11 @@ class TextLayer:
     sideways: Sequence[Run]  # stamps in the margin, watermarks, labels of axes
     parsed: Any  # liteparse's page, for its tables
 
+    @property
+    def words(self) -> list[Run]:
+        words = (word for item in self.parsed.text_items for word in item.words or [item])
+        return [Run(word.text, box_of(word), max(word.height, 1.0)) for word in words]
+
 
 def text_layers(path: Path, pages: int) -> Iterator[TextLayer]:
     """A page that liteparse fails on is left out."""

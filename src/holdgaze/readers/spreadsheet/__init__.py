@@ -2,31 +2,29 @@
 
 from importlib import import_module
 from pathlib import Path
-from zipfile import is_zipfile
+from zipfile import ZipFile
 
-from holdgaze import readers
 from holdgaze.core.records import Document
-from holdgaze.readers import limits
 from holdgaze.readers.office import package
+from holdgaze.readers.sniffing import ZIP_FILE, start_of
 from holdgaze.readers.spreadsheet.sheet import sheet_blocks
 
-_MODULES = {".xlsb": "xlsb", ".ods": "ods", ".ots": "ods"}
+_OLD_STREAM = "Workbook".encode("utf-16-le")
+_BY_PART = {"xl/workbook.bin": "xlsb", "content.xml": "ods"}
 
 
 def count_pages(path: Path) -> int:
-    return package.count_pages(path) if is_zipfile(path) else 0
+    return package.count_pages(path) if start_of(path).startswith(ZIP_FILE) else 0
 
 
 def read(path: Path) -> Document:
-    module = _MODULES.get(suffix := path.suffix.lower(), "xlsx")
-    if suffix in (".xls", ".xlt") and not is_zipfile(path):
-        with path.open("rb") as file:
-            start = file.read(1024)
-        # Banks and shops export web pages and tab-separated text under this name.
-        if not start.startswith((limits.COMPOUND_FILE, b"\x09\x00", b"\x09\x02", b"\x09\x04")):
-            is_markup = start.lstrip(b"\xef\xbb\xbf \r\n\t").startswith(b"<")
-            markup = "xml_data" if b"<Workbook" in start else "html"
-            return readers.read_part(path, markup if is_markup else "delimited")
-        module = "xls"
+    if (start := start_of(path)).startswith(ZIP_FILE):
+        with ZipFile(path) as archive:
+            module = next(filter(None, map(_BY_PART.get, archive.namelist())), "xlsx")
+    elif b"<" in start[:64].replace(b"\0", b"").lstrip()[:4]:
+        module = "xml_2003"
+    else:  # a locked .xlsx is a compound file too, but has no stream of that name
+        is_old = path.suffix.lower() in (".xls", ".xlt") or _OLD_STREAM in path.read_bytes()
+        module = "xls" if is_old else "xlsx"
     sheets = import_module(f"{__name__}.{module}").sheets(path)
     return Document([block for sheet in sheets for block in sheet_blocks(sheet)])

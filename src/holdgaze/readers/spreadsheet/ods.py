@@ -17,11 +17,12 @@ from holdgaze.readers.marks import STRUCK, marked, resolved
 from holdgaze.readers.number_formats import GENERAL, Value, displayed
 from holdgaze.readers.office import odf
 from holdgaze.readers.office.package import Element, Package, attribute, opened, tag
-from holdgaze.readers.spreadsheet.sheet import Row, Sheet
+from holdgaze.readers.spreadsheet.sheet import Merged, Row, Sheet
 
 _OFFICE, _TABLE = odf.namespace("office"), odf.namespace("table")
 _DRAWN = odf.namespace("drawing") + "*"
-_DURATION = TypeAdapter(timedelta)
+_SPANS = f"{_TABLE}number-rows-spanned", f"{_TABLE}number-columns-spanned"
+_DURATION, _DAY = TypeAdapter(timedelta), timedelta(days=1)
 
 
 def sheets(path: Path) -> Iterator[Sheet]:
@@ -42,21 +43,35 @@ class _Book:
         )
         self._package = package
         self._marks: dict[str, str] = {}
+        self._elapsed: set[str] = set()  # the styles of durations. Other times are of the day
         self._room = limits.REPEATED_CELLS
 
     def sheets(self) -> Iterator[Sheet]:
         for event, element in self._events:
             if (event, tag(element)) == ("end", "automatic-styles"):
                 self._marks = odf.marks_of(element, self._package)
+                styles = (
+                    [*element, *self._package.xml("styles.xml").iter("{*}time-style")]
+                    if "styles.xml" in self._package
+                    else [*element]
+                )
+                formats = {
+                    attribute(e, "name")
+                    for e in styles
+                    if attribute(e, "truncate-on-overflow") == "false"
+                }
+                self._elapsed = {
+                    attribute(e, "name")
+                    for e in element
+                    if attribute(e, "data-style-name") in formats
+                }
             elif (event, tag(element)) == ("start", "table"):
-                merged: dict[tuple[int, int], int] = {}
+                merged: Merged = {}
                 others: list[Block] = []
                 rows = self._rows(element, merged, others)
                 yield Sheet(attribute(element, "name"), rows, merged, others)
 
-    def _rows(
-        self, table: Element, merged: dict[tuple[int, int], int], others: list[Block]
-    ) -> Iterator[Row]:
+    def _rows(self, table: Element, merged: Merged, others: list[Block]) -> Iterator[Row]:
         """It fills `merged` and `others` on the way."""
         number = 1
         for element in (each for event, each in self._events if event == "end"):
@@ -73,7 +88,7 @@ class _Book:
                 element.clear()
 
     def _cells(
-        self, row: Element, number: int, merged: dict[tuple[int, int], int], others: list[Block]
+        self, row: Element, number: int, merged: Merged, others: list[Block]
     ) -> dict[int, tuple[Value, str]]:
         cells: dict[int, tuple[Value, str]] = {}
         column = 1
@@ -82,10 +97,16 @@ class _Book:
             count = int(cell.get(f"{_TABLE}number-columns-repeated", 1))
             if len(cell) > 1 or (len(cell) and tag(cell[0]) != "p"):
                 others += self._taken_out(cell, f"{get_column_letter(min(column, 18278))}{number}")
-            if (span := int(cell.get(f"{_TABLE}number-rows-spanned", 1))) > 1:
-                merged[number, column] = number + span - 1
+            down, across = (int(cell.get(name, 1)) - 1 for name in _SPANS)
+            if down or across:
+                merged[number, column] = number + down, column + across
             text = " ".join(odf.paragraphs(cell)) if len(cell) else ""
             if (value := _value(cell, text)) != "":
+                if (
+                    isinstance(value, timedelta)
+                    and cell.get(f"{_TABLE}style-name") not in self._elapsed
+                ):
+                    value = (datetime.min + value).time() if timedelta() <= value < _DAY else value
                 if self._marks.get(cell.get(f"{_TABLE}style-name")) == STRUCK:
                     text = resolved(marked(text, STRUCK))
                 self._take(count - 1)

@@ -14,14 +14,17 @@ from holdgaze.core.records import Block, BlockKind
 from holdgaze.core.tables import Formatted
 from holdgaze.readers.blocks import block_of
 from holdgaze.readers.grid import tables
+from holdgaze.readers.headers import is_figure
 from holdgaze.readers.marks import STRUCK, marked, resolved
 from holdgaze.readers.number_formats import Value, displayed
+from holdgaze.readers.spans import COVERED, WIDEST_SPAN
 from holdgaze.readers.sparse import SparseRow
 
 # A row's number, and by column the cells that the file has. Both count from 1.
 Row: TypeAlias = tuple[int, Mapping[int, tuple[Value, str]]]  # a value, and the text that it shows
 # A value, its number format, and whether it is struck out.
 StyledRow: TypeAlias = tuple[int, Mapping[int, tuple[Value, str, bool]]]
+Merged: TypeAlias = dict[tuple[int, int], tuple[int, int]]  # the last row and column, by the first
 _ROWS_AT_ONCE = 1000
 _HEADER_ROWS = 6  # with the titles above it
 _TWOFOLD = re.compile(r"\W{0,3}\d{1,3}[.,]\d{3}\W{0,3}")
@@ -31,8 +34,9 @@ _number = lru_cache(4096)(as_number)
 class Sheet(NamedTuple):
     name: str
     rows: Iterable[Row]
-    merged: Mapping[tuple[int, int], int]  # the last row, by the first row and column, all from 1
+    merged: Merged
     others: Iterable[Block] = ()  # comments, text boxes, charts and pictures. Read after the rows
+    is_hidden: bool = False
 
 
 def formatted(rows: Iterable[StyledRow]) -> Iterator[Row]:
@@ -49,7 +53,11 @@ def formatted(rows: Iterable[StyledRow]) -> Iterator[Row]:
 
 
 def sheet_blocks(sheet: Sheet) -> Iterator[Block]:
-    heading = Block(sheet.name, BlockKind.HEADING, level=1)
+    heading = Block(
+        f"{sheet.name} (hidden sheet)" if sheet.is_hidden else sheet.name,
+        BlockKind.HEADING,
+        level=1,
+    )
     as_text: list[str] = []
     found = list(tables(_texts(sheet, as_text)))
     for cells in found:
@@ -71,9 +79,15 @@ def _texts(sheet: Sheet, as_text: list[str]) -> Iterator[SparseRow]:
     labels: dict[int, tuple[int, str]] = {}  # by column: the last row, and the text
     for number, cells in sheet.rows:
         row = {column: _text(value, shown) for column, (value, shown) in cells.items()}
+        covered: dict[int, str] = {}
         for column, (value, _) in cells.items():
-            if isinstance(value, str | date) and (end := sheet.merged.get((number, column))):
-                labels[column] = end, row[column]
+            bottom, right = sheet.merged.get((number, column), (number, column))
+            if isinstance(value, str | date) and bottom > number:
+                labels[column] = bottom, row[column]
+            if right > column and row[column] and not is_figure(row[column]):
+                covered |= dict.fromkeys(
+                    range(column + 1, min(right, column + WIDEST_SPAN) + 1), COVERED
+                )
             if not as_text and isinstance(value, str) and _TWOFOLD.fullmatch(value):
                 as_text.append(value)
         labels = {column: label for column, label in labels.items() if label[0] >= number}
@@ -83,7 +97,7 @@ def _texts(sheet: Sheet, as_text: list[str]) -> Iterator[SparseRow]:
         )
         if is_record and any(row.values()):
             row |= {column: text for column, (_, text) in labels.items()}
-        yield number, row
+        yield number, row | covered
 
 
 def _text(value: Value, shown: str) -> str:
@@ -93,7 +107,7 @@ def _text(value: Value, shown: str) -> str:
 
 def _exact(value: Value, shown: str) -> str:
     """What a sum needs: 1523400 for `1.5M`. A word or a code, such as `INV-0042`, stays."""
-    if isinstance(value, timedelta) and not (shown[-1:].isalpha() and ":" in shown):  # not 7:30 AM
+    if isinstance(value, timedelta):
         return f"{value / timedelta(hours=1):.15g} h"
     if isinstance(value, date):
         return str(
@@ -109,6 +123,6 @@ def _exact(value: Value, shown: str) -> str:
     if "%" in number.unit and abs(size - abs(value) * 100) < abs(size - abs(value)):
         return f"{value * 100:.12g}%"
     is_scaled = size * 100 < abs(value) > 1
-    is_sign = value < 0 <= (number.usual or 0)  # as `Cr` is
+    is_sign = value < 0 <= (number.usual or 0) or number.unit.lower().endswith(("cr", "dr"))
     currency = "".join(sign for sign in number.unit if unicodedata.category(sign) == "Sc")
     return f"{plain} {currency if is_scaled or is_sign else number.unit}".strip()

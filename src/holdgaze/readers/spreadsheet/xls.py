@@ -7,14 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import xlrd
-from openpyxl.styles.numbers import is_timedelta_format
 from openpyxl.utils import get_column_letter
-from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH, from_excel
+from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH
 
 from holdgaze.core.errors import InputError
 from holdgaze.readers.blocks import comment, unread
 from holdgaze.readers.marks import LOWERED, RAISED, STRUCK, marked, resolved
-from holdgaze.readers.number_formats import GENERAL, Value
+from holdgaze.readers.number_formats import ASIAN_DATES, GENERAL, Value, dated
 from holdgaze.readers.office.tree import LOCKED
 from holdgaze.readers.spreadsheet.sheet import Sheet, formatted
 
@@ -49,12 +48,12 @@ def sheets(path: Path) -> Iterator[Sheet]:
 
 def _sheet(sheet: Any) -> Sheet:
     rows = ((row + 1, _cells(sheet, row)) for row in range(sheet.nrows) if sheet.row_len(row))
-    merged = {(top + 1, left + 1): end for top, end, left, _ in sheet.merged_cells}
+    merged = {(top + 1, left + 1): (end, right) for top, end, left, right in sheet.merged_cells}
     comments = [
         comment(note.text, note.author, on=f"{get_column_letter(column + 1)}{row + 1}")
         for (row, column), note in sheet.cell_note_map.items()
     ]
-    return Sheet(sheet.name, formatted(rows), merged, comments)
+    return Sheet(sheet.name, formatted(rows), merged, comments, bool(sheet.visibility))
 
 
 def _cells(sheet: Any, row: int) -> dict[int, tuple[Value, str, bool]]:
@@ -67,14 +66,14 @@ def _cells(sheet: Any, row: int) -> dict[int, tuple[Value, str, bool]]:
 
 def _cell(sheet: Any, row: int, column: int) -> tuple[Value, str]:
     book, cell = sheet.book, sheet.cell(row, column)
-    known = book.format_map.get(book.xf_list[cell.xf_index].format_key)
-    format = (known and known.format_str) or GENERAL
+    known = book.format_map.get(key := book.xf_list[cell.xf_index].format_key)
+    format = (known and known.format_str) or ASIAN_DATES.get(key, GENERAL)
     if runs := sheet.rich_text_runlist_map.get((row, column)):
         return _marked(cell.value, runs, book.font_list), format
     match cell.ctype:
         case xlrd.XL_CELL_DATE:
             epoch = MAC_EPOCH if book.datemode else WINDOWS_EPOCH
-            return from_excel(cell.value, epoch, is_timedelta_format(format)), format
+            return dated(cell.value, format, epoch)
         case xlrd.XL_CELL_BOOLEAN:
             return bool(cell.value), format
         case xlrd.XL_CELL_ERROR:

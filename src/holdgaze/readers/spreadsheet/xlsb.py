@@ -9,15 +9,15 @@ from collections.abc import Iterator
 from enum import IntEnum
 from pathlib import Path
 
-from openpyxl.styles.numbers import BUILTIN_FORMATS, is_date_format, is_timedelta_format
-from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH, from_excel
+from openpyxl.styles.numbers import BUILTIN_FORMATS
+from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH
 from xlrd import error_text_from_code
 
 from holdgaze.core.errors import InputError
 from holdgaze.readers.blocks import unread
-from holdgaze.readers.number_formats import GENERAL, Value
+from holdgaze.readers.number_formats import ASIAN_DATES, GENERAL, Value, dated
 from holdgaze.readers.office.package import Package, opened
-from holdgaze.readers.spreadsheet.sheet import Sheet, StyledRow, formatted
+from holdgaze.readers.spreadsheet.sheet import Merged, Sheet, StyledRow, formatted
 from holdgaze.readers.spreadsheet.xlsx import drawings
 
 _DAMAGED = "It is damaged. Get a new copy."
@@ -45,7 +45,9 @@ def sheets(path: Path) -> Iterator[Sheet]:
                 if package.linked(link.part, "comments"):
                     others.append(unread("Its comments were not read. Save it as .xlsx."))
                 rows = book.rows(link.part) if link.kind == "worksheet" else ()
-                yield Sheet(name, formatted(rows), _merged(package, link.part), others)
+                yield Sheet(
+                    name, formatted(rows), _merged(package, link.part), others, bool(data[0])
+                )
 
 
 class _Book:
@@ -71,7 +73,7 @@ class _Book:
                 number, cells = _integer(data[:4]) + 1, {}
             elif kind in _CELLS:
                 format, is_struck = self._styles.get(_integer(data[4:7]), (GENERAL, False))
-                value, format = self._dated(self._value(kind, data[8:]), format)
+                value, format = dated(self._value(kind, data[8:]), format, self._epoch)
                 cells[_integer(data[:4]) + 1] = value, format, is_struck
         yield number, cells
 
@@ -89,18 +91,10 @@ class _Book:
                 return self._strings[_integer(data[:4])]
         return _string(data, 1 if kind == _Kind.RICH_TEXT else 0)
 
-    def _dated(self, value: Value, format: str) -> tuple[Value, str]:
-        if not (isinstance(value, float) and is_date_format(format)):
-            return value, format
-        try:
-            return from_excel(value, self._epoch, is_timedelta_format(format)), format
-        except (OverflowError, ValueError):  # such as a phone number in a column of dates
-            return value, GENERAL
-
 
 def _styles(package: Package, parts: list[str]) -> Iterator[tuple[str, bool]]:
     """Yield each cell style's number format, and whether it strikes out."""
-    formats, fonts, are_cell_styles = dict(BUILTIN_FORMATS), [], False
+    formats, fonts, are_cell_styles = BUILTIN_FORMATS | ASIAN_DATES, [], False
     for kind, data in _records(package, *parts):
         if kind == _Kind.FORMAT:
             formats[_integer(data[:2])] = _string(data, 2)
@@ -113,11 +107,11 @@ def _styles(package: Package, parts: list[str]) -> Iterator[tuple[str, bool]]:
             yield formats.get(format, GENERAL), any(fonts[font : font + 1])
 
 
-def _merged(package: Package, part: str) -> dict[tuple[int, int], int]:
+def _merged(package: Package, part: str) -> Merged:
     ranges = (
         struct.unpack("<4I", data) for kind, data in _records(package, part) if kind == _Kind.MERGED
     )
-    return {(top + 1, left + 1): bottom + 1 for top, bottom, left, _ in ranges if bottom > top}
+    return {(top + 1, left + 1): (bottom + 1, right + 1) for top, bottom, left, right in ranges}
 
 
 def _records(package: Package, *parts: str) -> Iterator[tuple[int, bytes]]:

@@ -18,7 +18,7 @@ from holdgaze.core.records import Block
 from holdgaze.readers import limits
 from holdgaze.readers.blocks import comment, unread
 from holdgaze.readers.marks import STRUCK, marked, resolved
-from holdgaze.readers.number_formats import GENERAL, Value
+from holdgaze.readers.number_formats import ASIAN_DATES, GENERAL, Value, dated
 from holdgaze.readers.office import drawing
 from holdgaze.readers.office.package import (
     SCRIPTS,
@@ -78,7 +78,7 @@ def _run(run: Element) -> str:
 def _sheet(sheet: Any, part: str, package: Package) -> Sheet:
     ranges, unsaved, margins = _scan(sheet, _MERGED, _UNSAVED, _MARGINS)
     bounds = (range_boundaries(each.decode()) for each in ranges)
-    merged = {(top, left): bottom for left, top, _, bottom in bounds if bottom > top}
+    merged = {(top, left): (bottom, right) for left, top, right, bottom in bounds}
     comments = _comments(part, package)
     labels: dict[str, str] = {}
     has_struck = any(font.strike for font in sheet.parent._fonts)
@@ -89,11 +89,7 @@ def _sheet(sheet: Any, part: str, package: Package) -> Sheet:
             if number in numbers:
                 labels[str(number)] = next((str(each.value) for each in row if each.value), "")
             cells = {
-                cell.column: (
-                    _value(cell.value),
-                    cell.number_format or GENERAL,
-                    has_struck and bool(cell.font and cell.font.strike),
-                )
+                cell.column: (*_value(cell), has_struck and bool(cell.font and cell.font.strike))
                 for cell in row
             }
             yield number, cells
@@ -110,27 +106,25 @@ def _sheet(sheet: Any, part: str, package: Package) -> Sheet:
                 "Some formulas have no saved result. Open it in a spreadsheet and save it."
             )
 
-    return Sheet(sheet.title, formatted(rows()), merged, others())
+    return Sheet(sheet.title, formatted(rows()), merged, others(), sheet.sheet_state != "visible")
 
 
 def _stored_rows(sheet: Any) -> Iterator[tuple[int, list[Any]]]:
     """Yield only what the file has. `iter_rows` makes up every row and cell before those."""
-    book = sheet.parent
     with sheet._get_source() as source:
         parser = WorkSheetParser(
             source,
             sheet._shared_strings,
             data_only=True,
-            epoch=book.epoch,
-            date_formats=book._date_formats,
-            timedelta_formats=book._timedelta_formats,
         )
         for number, cells in parser.parse():
             yield number, [ReadOnlyCell(sheet, **cell) for cell in cells]
 
 
-def _value(value: Value) -> Value:
-    return unescape(value) if isinstance(value, str) else value  # _x000D_ is a line break
+def _value(cell: Any) -> tuple[Value, str]:
+    format = ASIAN_DATES.get(cell.style_array.numFmtId) or cell.number_format or GENERAL
+    value = unescape(cell.value) if isinstance(cell.value, str) else cell.value  # _x000D_
+    return dated(value, format, cell.parent.parent.epoch)
 
 
 def _scan(sheet: Any, *patterns: re.Pattern[bytes]) -> list[dict[bytes, None]]:

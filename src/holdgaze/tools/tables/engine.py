@@ -15,6 +15,8 @@ _MEMORY_BYTES = 2**30
 # As a spreadsheet compares and groups: "Travel" is "travel".
 _CONFIG: dict[str, Any] = {
     "default_collation": "nocase",
+    "ieee_floating_point_ops": False,  # or x / 0 would be infinite, and rank above all
+    "error_on_division_by_zero": False,
     "memory_limit": f"{_MEMORY_BYTES}B",
     "threads": 1,  # so that rows which tie keep the file's order
     "temp_directory": "",

@@ -52,7 +52,8 @@ def parsed(reply: str, relations: Sequence[Relation]) -> exp.Query:
     if any(" source" in each.alias for each in query.find_all(exp.CTE)):
         raise QueryError("A name can't have a space.")
     for function in query.find_all(exp.Func):
-        if _INTROSPECTION.match(function.sql(DIALECT)):
+        # To sqlglot AND is a function too, and it may start with a column's name.
+        if not isinstance(function, exp.Binary) and _INTROSPECTION.match(function.sql(DIALECT)):
             raise QueryError(f"{function.sql(DIALECT)} is not allowed.")
     is_from_data = all(
         each.find(exp.Column, exp.Star, exp.Select, exp.Count) for each in query.selects
