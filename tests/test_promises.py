@@ -20,6 +20,8 @@ from surface import CHANGELOG, RELEASED, removals, surface, unannounced
 from holdgaze import Assistant, Index, InputError, Settings
 from holdgaze.answer.threshold import threshold
 from holdgaze.core.progress import no_progress
+from holdgaze.core.records import READ_AGAIN
+from holdgaze.indexing import recipe
 from holdgaze.models import catalogue
 from holdgaze.models.bundle import Models
 from holdgaze.models.onnx.siglip import Siglip
@@ -150,6 +152,16 @@ def test_an_index_of_format_3_opens_whole_with_nothing_embedded_again(unpack, mo
     assert best("How do I descale the kettle?") == "/kb-uploads/kettle.txt"
     (added,) = index.search("door", where={"team": "support"})
     assert (added.path, added.metadata) == ("tickets/7", {"team": "support", "year": 2025})
+
+
+def test_a_file_is_read_again_once_its_reader_is_mended_and_says_so(quick, folder, monkeypatch):
+    for name in ("a.md", "b.txt"):
+        (folder / name).write_text(f"The pump in {name} hums.")
+    with monkeypatch.context() as release:
+        release.setitem(recipe._MENDED_SINCE, "markdown", 1)
+        quick.sync(folder)
+    outcomes = [(each.status, each.reason) for each in quick.sync(folder)]
+    assert outcomes == [("updated", READ_AGAIN), ("unchanged", None)]
 
 
 def test_an_index_of_format_3_keeps_its_tables_rows_and_what_was_added(unpack):

@@ -495,7 +495,9 @@ def test_a_table_with_no_grid_has_its_header_and_wrapped_cells_but_no_prose():
     ]
     runs += [Run("sensor", (55, 120, 85, 128), 8), Run("Prose goes on.", (50, 131, 290, 139), 8)]
     rows[2][0] += " sensor"
-    assert [[cells for cells, _ in table] for table in aligned_tables(runs)] == [rows]
+    assert [[cells for cells, _ in table] for table in aligned_tables(runs, lambda run: run)] == [
+        rows
+    ]
 
 
 SCRIPTS = {

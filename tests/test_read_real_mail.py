@@ -57,7 +57,7 @@ MAILS = {
         "Slate | 12",
     ),
     "a location": (
-        parts(b"mixed", b"Content-Type: text/csv; name=p.csv\nContent-Location: p.csv\n\n" + PRICES),
+        parts(b"mixed", b"Content-Type: text/csv; name=p.csv\nContent-Location: p\n\n" + PRICES),
         "Slate | 12",
     ),
     "an encoded name": (
@@ -81,15 +81,16 @@ MAILS = {
         plain(b"charset=iso-2022-jp", b"\x1b$B-!\x1b(B" + "納期は三月です。".encode("iso2022_jp")),
         "納期は三月です。",
     ),
-    "GBK as gb2312": (b"Subject: =?gb2312?B?%s?=\n\nHi" % b64encode("報價單".encode("gbk")), "報價單"),
+    "GBK as gb2312": (b"Subject: =?gb2312?B?%s?=\n" % b64encode("報價".encode("gbk")), "報價"),
     "Latin-1": (plain(b"charset=iso-8859-1", b"\x80450 \x96 final"), "€450 – final"),
     "8 bits as ASCII": (plain(b"charset=us-ascii", b"Geb\xfchr 450 \x80"), "Gebühr 450 €"),
-    "flowed": (plain(b"format=flowed; delsp=yes", b"Part XJ-44 \n71-B.\n-- \nIna"), "XJ-4471-B.\n--"),
-    "an ISO date": (b"Date: 2025-03-03T10:00:00+01:00\n" + HEAD + b"\nHi", "Date: 2025-03-03 10:00"),
+    "flowed": (plain(b"format=flowed; delsp=yes", b"XJ-44 \n71.\n-- \nIna"), "XJ-4471.\n--\nIna"),
+    "an ISO date": (b"Date: 2025-03-03T10:00:00+01:00\n" + HEAD, "Date: 2025-03-03 10:00"),
     "a printed date": (b"Date: March 3, 2025 4:05 PM\n" + HEAD + b"\nHi", "Date: 2025-03-03 16:05"),
     "an invitation": (
         parts(b"alternative", b"\n", b"Content-Type: text/calendar\n\nBEGIN:VCALENDAR\nBEGIN:VEVENT"
-              b"\nDTSTART:20250710T090000Z\nSUMMARY:Roof\\, and regi\n ster\nEND:VEVENT\nEND:VCALENDAR"),
+              b"\nDTSTART:20250710T090000Z\nSUMMARY:Roof\\, and regi\n ster"
+              b"\nEND:VEVENT\nEND:VCALENDAR"),
         "Start: 2025-07-10 09:00 UTC\nSummary: Roof, and register",
     ),
     "winmail.dat": (

@@ -105,7 +105,7 @@ def test_punctuation_is_never_an_error(library, query):
 def test_under_limits_the_search_to_a_place(index, folder):
     for name in ("a/x.txt", "ab/x.txt", "a/deep/y.txt"):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text("Pumps hum.")
+        (folder / name).write_text(f"Pumps hum in {name}.")
     index.sync(folder)
     inside = {str(folder / "a/x.txt"), str(folder / "a/deep/y.txt")}
     for place in (folder / "a", "docs/a/", "a"):

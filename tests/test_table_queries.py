@@ -169,6 +169,23 @@ def test_a_tie_for_first_place_is_shown(books):
 
 
 @pytest.mark.slow
+def test_a_name_may_start_as_a_forbidden_function_does_and_a_division_by_zero_is_left_out(
+    index, folder
+):
+    (folder / "stock.csv").write_text("Part,Current stock,Price\nseal,0,9\nvalve,2,8\ncap,4,4\n")
+    index.sync(folder)
+    query = (
+        "SELECT part FROM stock WHERE current_stock < 10 AND price > 1 "
+        "ORDER BY price / current_stock DESC LIMIT 1"
+    )
+    answer, _ = ask(index, "Which part has the highest price for each unit in stock?", query)
+    assert (answer.method, "valve" in answer.answer, "seal" in answer.answer) == (
+        "table",
+        True,
+        False,
+    )
+
+
 def test_a_failed_query_is_repaired_and_a_partial_name_is_matched(books):
     answer, llm = ask(books, TRAVEL, SUM.replace("month(date)", "month(category)"), SUM)
     assert "month(VARCHAR" in llm.prompts[1]

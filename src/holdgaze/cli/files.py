@@ -12,7 +12,7 @@ from typer import Argument, Option
 import holdgaze
 from holdgaze.cli.options import IndexOption, JsonOption
 from holdgaze.cli.terminal import counted, progress_bar, short_path, show, show_json, warn
-from holdgaze.core.records import UNREAD, FileReport
+from holdgaze.core.records import READ_AGAIN, UNREAD, FileReport
 
 # A longer list of files that went well would bury those that didn't.
 _LISTED = 20
@@ -168,7 +168,11 @@ def _show_changes(reports: Sequence[FileReport], as_json: bool, *, one_line: boo
 
 def _show_files(files: Sequence[FileReport]) -> None:
     for file in files:
-        if file.status != "stale" and (file.reason or len(files) <= _LISTED):
+        if file.status != "stale" and (
+            file.reason not in (None, READ_AGAIN) or len(files) <= _LISTED
+        ):
             show(describe(file), "yellow" if file.reason else "")
+    if len(files) > _LISTED and (again := sum(file.reason == READ_AGAIN for file in files)):
+        show(f"{counted(again, 'file')}: {READ_AGAIN}")
     for line in describe_stale(files):
         show(line, "yellow")

@@ -17,6 +17,7 @@ FileStatus: TypeAlias = Literal[
     "added", "updated", "unchanged", "removed", "partial", "skipped", "failed", "stale"
 ]
 UNREAD = ("failed", "stale")  # should have been read, and was not. A stale file keeps its passages
+READ_AGAIN = "Read again, since this release reads such files better."
 OUT_OF_DATE = "may be out of date."  # in the note on an answer that cites a stale file
 
 

@@ -61,7 +61,7 @@ class Chunker:
         """Cut it. A table's caption joins its title, or as much as fits, the units first."""
         caption, kept = [*dict.fromkeys([*run[0].lead_in, *run[0].titles])], set[str]()
         for line in reversed(sorted(caption, key=lambda line: bool(UNIT_NOTE.search(line)))):  # noqa: C413
-            if self._count(" ".join([title, *kept, line])) <= self._limit // 3:
+            if self._count(TITLE_SEPARATOR.join([title, *kept, line])) <= self._limit // 3:
                 kept.add(line)
         if left_out := [line for line in run[0].titles if line not in kept]:
             yield from self._cut(title, _Body([Block("\n".join(left_out), page=run[0].page)]))

@@ -11,7 +11,7 @@ from typing import TypeAlias
 
 from holdgaze import readers
 from holdgaze.core.progress import Progress, no_progress
-from holdgaze.core.records import Document, FileReport, Unread
+from holdgaze.core.records import READ_AGAIN, Document, FileReport, Unread
 from holdgaze.core.settings import Settings
 from holdgaze.indexing import changes
 from holdgaze.indexing.absence import Absence
@@ -29,6 +29,7 @@ from holdgaze.readers.own import OwnReaders
 from holdgaze.store import Content, FileRecord, Manifest, Store, sources
 
 _log = logging.getLogger(__name__)
+_CHOSEN = ("chunking", "contextual", "chunk_tokens", "options")  # of a recipe, by the user
 _Files: TypeAlias = Sequence[tuple[Path, FileRecord]]
 
 
@@ -43,7 +44,10 @@ def report(record: FileRecord, before: FileRecord | None, stale: str | None = No
     same = _content(record) == _content(before)
     if same:
         return FileReport(record.path, "unchanged", record.passages)
-    return FileReport(record.path, "updated", record.passages, record.reason)
+    is_upgraded = record.digest == before.digest and record.recipe != before.recipe
+    is_upgraded &= all(record.recipe.get(k) == before.recipe.get(k) for k in _CHOSEN)
+    reason = record.reason or (READ_AGAIN if is_upgraded else None)
+    return FileReport(record.path, "updated", record.passages, reason)
 
 
 class Reconciler:

@@ -35,7 +35,7 @@ def table_of(rows: Sequence[Row]) -> Cells:
     while end + 1 < len(top) and _extends_header(top[start:end], top[end], top[end + 1 :]):
         end += 1
     units = [row for row in top[start + 1 : end] if _is_unit_note(row)]
-    header = [row for row in top[start:end] if row not in units]
+    header = [top[start], *(row for row in top[start + 1 : end] if row not in units)]
     caption = "\n".join(" ".join(" ".join(row).split()) for row in (*top[:start], *units))
     return Cells([_names(header), *with_spans_repeated(rows[end:])], caption=caption)
 

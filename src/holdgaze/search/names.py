@@ -2,8 +2,11 @@
 
 import re
 from collections import Counter
+from collections.abc import Set
+from dataclasses import replace
 from pathlib import PurePosixPath
 
+from holdgaze.core.records import Hit
 from holdgaze.core.words import terms
 from holdgaze.store import Store
 
@@ -17,7 +20,21 @@ def name_terms(path: str, root: str) -> set[str]:
     folders = (
         file.parent.relative_to(root).parts if root and file.parent.is_relative_to(root) else ()
     )
-    names = " ".join([*folders, file.stem])
+    return _terms_of(" ".join([*folders, file.stem]))
+
+
+def with_named_folders(hit: Hit, words: Set[str]) -> Hit:
+    """Let the reranker and the generator see the folder that has one of these words."""
+    *folders, _ = parts = PurePosixPath(hit.path).parts
+    named = [at for at, folder in enumerate(folders) if words & _terms_of(folder)]
+    return (
+        replace(hit, origin=replace(hit.origin, name="/".join(parts[named[-1] :])))
+        if named
+        else hit
+    )
+
+
+def _terms_of(names: str) -> set[str]:
     return {*terms(names.replace("_", " ")), *terms(_WORD_BREAK.sub(" ", names))}
 
 

@@ -18,7 +18,7 @@ from holdgaze.core.tracing import stage
 from holdgaze.core.words import terms
 from holdgaze.models.protocols import Reranker
 from holdgaze.search.graph import walk
-from holdgaze.search.names import named_files
+from holdgaze.search.names import named_files, with_named_folders
 from holdgaze.search.origins import with_origins
 from holdgaze.search.signals import gather, unscored_hits
 from holdgaze.store import Store
@@ -31,6 +31,7 @@ _RERANKER_WEIGHT = 0.3
 _MOST_RERANKED = 10
 _LABELLED = 30  # hits whose documents are looked up
 _NAMED_WEIGHT = 0.3
+_ONLY_NAMED_WEIGHT = 0.5  # for a word that no hit's text has
 _GRAPH_WEIGHT = 0.6
 _WELL_LINKED = 0.2  # the PageRank that earns all of that weight
 _COMPLETING = 6  # times more, for a passage with all that the best hit lacks of the question
@@ -110,9 +111,11 @@ def _with_named_documents(hits: list[Hit], query: str) -> list[Hit]:
     holders = Counter(word for words in labels.values() for word in words)
 
     def raised(hit: Hit) -> Hit:
-        lacking = labels.get(hit.path, frozenset()).difference(terms(hit.text))
+        if not (lacking := labels.get(hit.path, frozenset()).difference(terms(hit.text))):
+            return hit
         share = min(sum(1 / holders[word] for word in lacking), 1)
-        return replace(hit, score=hit.score + _NAMED_WEIGHT * share)
+        weight = _NAMED_WEIGHT if all(held[word] for word in lacking) else _ONLY_NAMED_WEIGHT
+        return replace(with_named_folders(hit, lacking), score=hit.score + weight * share)
 
     return _best_first(map(raised, hits)) if holders else hits
 

@@ -1,6 +1,6 @@
 """Tables of figures with no grid, as in financial statements, found by how their cells line up."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import TypeAlias
@@ -21,9 +21,9 @@ _HEADER_LINES = 8
 _NIL = regex.compile(r"\p{Sc}? ?[–—-] ?%?")
 
 
-def aligned_tables(runs: Sequence[Run]) -> Iterator[list[Row]]:
+def aligned_tables(runs: Sequence[Run], mended: Callable[[Run], Run]) -> Iterator[list[Row]]:
     """Find them in one column of a page."""
-    lines, taken, start = [*map(_cells, rows_of(runs))], 0, 0
+    lines, taken, start = [[*map(mended, _cells(line))] for line in rows_of(runs)], 0, 0
     while start < len(lines):
         end, columns = _records(lines, start)
         header = _header(lines[taken:start], lines[start], columns) if columns else []

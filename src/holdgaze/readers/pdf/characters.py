@@ -120,7 +120,7 @@ class Characters:
             ):
                 digit = self._text[exponent.start() - 1]
                 written = exponent[1].replace("−", "-")
-                yield base, rf"{digit}[-−]?{written.lstrip('-')}(?!\d)", f"{digit}^{written}"
+                yield base, rf"{digit} ?[-−]?{written.lstrip('-')}(?!\d)", f"{digit}^{written}"
 
     def _box(self, at: int) -> Box:
         index = pdfium.raw.FPDFText_GetCharIndexFromTextIndex(self._characters, at)

@@ -59,7 +59,7 @@ def with_tables(
     aligned = [
         [(cells, union(run.box for run in own)) for cells, own in rows]
         for column in columns_of(layer.runs)
-        for rows in aligned_tables(column)
+        for rows in aligned_tables(column, mended)
     ]
     areas = [union(box for _, box in rows) for rows in aligned]
     runs, found = layer.runs, [each for each in layer.parsed.blocks or () if each.kind == "table"]

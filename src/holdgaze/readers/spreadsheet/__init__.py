@@ -1,9 +1,11 @@
 """Workbooks. A cell reads as it is shown, and a formula gives the value that was saved with it."""
 
+import struct
 from importlib import import_module
 from pathlib import Path
 from zipfile import ZipFile
 
+from holdgaze.core.errors import InputError, first_line
 from holdgaze.core.records import Document
 from holdgaze.readers.office import package
 from holdgaze.readers.sniffing import ZIP_FILE, start_of
@@ -27,4 +29,7 @@ def read(path: Path) -> Document:
         is_old = path.suffix.lower() in (".xls", ".xlt") or _OLD_STREAM in path.read_bytes()
         module = "xls" if is_old else "xlsx"
     sheets = import_module(f"{__name__}.{module}").sheets(path)
-    return Document([block for sheet in sheets for block in sheet_blocks(sheet)])
+    try:
+        return Document([block for sheet in sheets for block in sheet_blocks(sheet)])
+    except (LookupError, ValueError, OverflowError, SyntaxError, struct.error) as error:
+        raise InputError(f"It is damaged ({first_line(error)}). Get a new copy.") from error

@@ -16,6 +16,8 @@ _NAMED_FORMATS = {"Percent": "0.00%", "Fixed": "0.00", "Standard": "#,##0.00"}
 def sheets(path: Path) -> Iterator[Sheet]:
     parser = etree.XMLParser(resolve_entities=False, recover=True)  # exports forget to escape &
     book = etree.fromstring(path.read_bytes().lstrip(b" \r\n\t"), parser)
+    if book is None:
+        raise ValueError("it has no XML")
     styles = {attribute(each, "ID"): each for each in book.iterfind("{*}Styles/{*}Style")}
     for sheet in book.iterfind("{*}Worksheet"):
         merged: Merged = {}
