@@ -163,3 +163,5 @@ def test_a_retrieved_figure_or_page_can_go_to_a_vision_model(folder, tiny):
     assert drawn.size == (768, 1536)
     options = {"model": model, "attach": "pages", "picture_size": 512}
     assert pictures_shown("How long is the guarantee?", **options)[0].size == (256, 512)
+    (folder / "a.pdf").write_bytes((folder / "a.pdf").read_bytes() + b"\n")
+    assert not pictures_shown("How long is the guarantee?", **options)  # it is not what was indexed

@@ -118,6 +118,8 @@ def test_a_deleted_item_takes_no_number(folder):
         ('- See [the form]({% page "/form" %}).\n- Sign it.', "- See the form.\n- Sign it."),
         ("It is <del>80</del> [55][a].\n\n[a]: https://example.com", "It is ~~80~~ 55."),
         ("Write *Dear* <first_name>, or `<b>`.", "Write Dear <first_name>, or <b>."),
+        ("Boxes of 12*6*4 cm, *each*.", "Boxes of 12*6*4 cm, each."),
+        ("Use the <script> tag, and pay *40*.", "Use the <script> tag, and pay 40."),
         ("```\n**a** <b> {% c %}\n```", "```\n**a** <b> {% c %}\n```"),
         (f"{PAGE}</table>", "Room | Rate\nSingle | 60\nCafé | 90"),
     ],
@@ -138,6 +140,7 @@ def indexed(folder, files):
 @pytest.mark.slow
 def test_the_names_of_a_file_and_its_folders_count_among_many_alike(folder):
     files = {f"Firm{n}/contract.txt": f"The notice period is {n} days." for n in range(70)}
+    files |= {f"Brindle/{n}.txt": f"Delivery {n} was late." for n in range(25)}
     files["Brindle/contract.txt"] = "Either party may end this with a notice period of 99 days."
     files |= {f"{name}RoofQuote2025.txt": f"It costs {len(name)}00." for name in ("Tarn", "Quill")}
     search = indexed(folder, files)

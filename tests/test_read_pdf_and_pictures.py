@@ -159,8 +159,9 @@ def test_pages_past_the_thousandth_are_read_and_past_the_limit_refused(folder, m
         page.showPage()
     page.save()
     passages = passages_of(folder / "a.pdf")
-    assert [(each.page, each.text) for each in passages[1:]] == [
-        (n, f"This is sheet {n}.") for n in range(2, 1004)
+    assert [(each.page, each.text) for each in passages] == [
+        *((n, f"This is sheet {n}.") for n in range(1, 1004)),
+        (1, "Running head"),
     ]
     monkeypatch.setattr(limits, "PAGES", 1000)
     with pytest.raises(InputError, match="1,003 pages, over the limit of 1,000"):

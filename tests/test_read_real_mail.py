@@ -85,6 +85,8 @@ MAILS = {
     "Latin-1": (plain(b"charset=iso-8859-1", b"\x80450 \x96 final"), "€450 – final"),
     "8 bits as ASCII": (plain(b"charset=us-ascii", b"Geb\xfchr 450 \x80"), "Gebühr 450 €"),
     "flowed": (plain(b"format=flowed; delsp=yes", b"XJ-44 \n71.\n-- \nIna"), "XJ-4471.\n--\nIna"),
+    "flowed above a quote": (plain(b"format=flowed", b"Yes. \n> A \n> 3."), "Yes.\n\n> A 3."),
+    "UTF-8 as ASCII": (plain(b"charset=us-ascii", "450 €".encode()), "450 €"),
     "an ISO date": (b"Date: 2025-03-03T10:00:00+01:00\n" + HEAD, "Date: 2025-03-03 10:00"),
     "a printed date": (b"Date: March 3, 2025 4:05 PM\n" + HEAD + b"\nHi", "Date: 2025-03-03 16:05"),
     "an invitation": (

@@ -83,6 +83,9 @@ def test_a_header_of_two_rows_gives_whole_names(folder, suffix, header, names):
     "text",
     [
         ",Basic,Pro\nSupport,Email,Phone\nColour,red,blue\nPrice,10,20\n",
+        ",Basic,Pro\nSupport,Email,Phone\nSeats,1,5\nPrice,10,20\n",
+        ",Basic,Pro\nSupport,18 months,12 months\nSeats,1,5\nPrice,10,20\n",
+        ",Basic,Pro\nSupport,1995,2000\nSeats,1,5\nPrice,10,20\n",
         ",Basic,Pro\nSupport,No,Yes\nSeats,1,5\nPrice,10,20\n",
         ",Basic,Pro\nSupport,2010,1995\nSeats,1,5\nPrice,10,20\n",
     ],
@@ -130,6 +133,8 @@ def test_a_header_that_begins_again_for_another_year_begins_another_table(folder
     ("text", "amounts"),
     [
         ("Name:,Joinery\nNumber:,40117733\nDay,Item,Amount\n1,Oak,21\n2,Van,9", [21, 9]),
+        ("Konto,Giro\nInhaber,Ina\nDay,Item,Amount\n1,Oak,21\n2,Van,9", [21, 9]),
+        ("Kind,Item,Amount\n,Rent,2000\nHome,Power,120\nHome,Water,30", [2000, 120, 30]),
         ("Item,Amount\nOak,21\nVan,9\nCarried forward,30\nBrought forward,30\nGlue,5", [21, 9, 5]),
         ("Item,Amount\nCash,5\nStock,3\nTotal assets,8\nLoan,4\nTax due,1", [5, 3, 4, 1]),
         ("Item,Amount\nOak,60\nVan,40\nTotal,100\nVAT,20\nTotal due,120", [60, 40]),
@@ -148,6 +153,10 @@ def test_each_record_is_counted_once(folder, text, amounts):
         ("Cost", ["$ 30.00", "$ -", "$ (12.00)"], [30, 0, -12]),
         ("Tonnes", ["250¹", "125^2", "90 (a)", "7"], [250, 125, 90, 7]),
         ("Price", ["~~80~~ 55", "12.5", "12.50"], [55, Decimal("12.5"), Decimal("12.5")]),
+        ("Rule", ["12(a)", "13(b)"], ["12(a)", "13(b)"]),
+        ("Revenue", ["₹120 Cr", "0"], [120, 0]),
+        ("Phone", ["45", "52"], [45, 52]),
+        ("Expires", ["14/03/55", "30/01/28"], [date(2055, 3, 14), date(2028, 1, 30)]),
         ("Count", ["10³", "10^4"], ["10³", "10^4"]),
         ("Build", ["1.9", "1.10", "1.1"], ["1.9", "1.10", "1.1"]),
         ("Zip", ["10115", "80331"], ["10115", "80331"]),
@@ -189,6 +198,21 @@ def test_a_table_goes_on_over_a_footer_which_stays_out_of_its_passages(folder):
     assert len(only_table(folder / "a.pdf")["Amount"]) == 90
     *pieces, last = texts_of(folder / "a.pdf")
     assert (last, [text for text in pieces if "Harbour" in text or "Page" in text]) == (FOOTER, [])
+
+
+def test_two_tables_on_a_page_stay_apart_and_so_do_headings_that_count(folder):
+    page = Canvas(str(folder / "a.pdf"))
+    lines = "Shop|Units|Sales Aston|10|500 Bree|7|300 Fleet Depot|Vans|Staff York|3|12 Hull|2|9"
+    for number in (1, 2, 3):
+        page.drawString(60, 800, f"Invoice {number}")
+        for row, line in enumerate(lines.split() if number == 1 else ()):
+            for column, cell in enumerate(line.split("|")):
+                page.drawString(60 + 120 * column, 700 - 18 * row, cell)
+        page.showPage()
+    page.save()
+    found = [by_name(each) for each in readers.read(folder / "a.pdf").tables]
+    assert (found[0]["Units"], found[1]["Vans"]) == ([10, 7], [3, 2])
+    assert texts_of(folder / "a.pdf")[-2:] == ["Invoice 2", "Invoice 3"]
 
 
 def test_a_sentence_runs_on_past_a_footnote_into_the_next_column(folder):

@@ -29,7 +29,7 @@ def attachments(
     attached: list[Picture | None] = []
     shown: set[object] = set()
     for hit in hits:
-        as_page = settings.attach == "pages" and _is_on_disk(hit, "pdf")
+        as_page = settings.attach == "pages" and _is_on_disk(hit, "pdf") and _is_unchanged(hit)
         # Small vision models read text less well than text models do, so `auto` spares them.
         wanted = settings.attach in ("figures", "pages") or (
             settings.attach == "auto"

@@ -36,12 +36,12 @@ _NOTATIONS = {
 # A raised number after a figure is a footnote's mark, but 10³ and m² are not.
 _FOOTNOTE = regex.compile(
     r"(?: ?(?:\[\w{1,3}\]|[*†‡])|(?<=[\d%)]) ?\([\da-z]\)"
-    r"|(?<=[\d%)])(?<!(?<![\d.,])10)(?:\^\d\d?|[⁰¹²³⁴-⁹]{1,2}))+$"
+    r"|(?<=[\d%)])(?<!(?<![\d.,])(?:10|2))(?:\^(?:\d\d?|[a-j])|[⁰¹²³⁴-⁹]{1,2}))+$"
 )
 # An apostrophe keeps a spreadsheet from taking a sign for a formula. A struck price is replaced.
 _BEFORE = regex.compile(r"^(?:'(?=[-+])|~~[^~]+~~ (?=\S))")
 _ACCOUNTING_ZERO = regex.compile(r"(?<=^\p{Sc} ?)[-–—]+$|^[-–—](?= ?\p{Sc}$)")
-_MISSING = regex.compile(r"(?i)[-–—?.]*|n/?a|nan|null|none|#[a-z/0!?]+")
+_MISSING = regex.compile(r"(?i)[-–—?.]*|n/?a|nil|nan|null|none|#[a-z/0!?]+")
 _POWER = regex.compile(r"\d[⁰¹²³⁴-⁹]")
 _LONGEST = 40  # characters
 _MOST_DIGITS = 18
@@ -61,7 +61,7 @@ _DATES = [
         r"(?P<name>\p{L}+)\.?[- ](?:de )?(?P<year>\d{4})",
     )
 ]
-_LAST_CENTURY_FROM = 50  # as in Excel
+_LAST_CENTURY_FROM = 50  # as on Windows 10 and later
 
 
 class Readings(NamedTuple, Generic[Value]):
@@ -70,6 +70,10 @@ class Readings(NamedTuple, Generic[Value]):
     usual: Value | None  # with a decimal point, or the day first
     other: Value | None  # with a decimal comma, or the month first
     unit: str = ""
+
+
+def has_footnote(cell: str) -> bool:
+    return bool(_FOOTNOTE.search(cell))
 
 
 def is_missing(cell: str) -> bool:

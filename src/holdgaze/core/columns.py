@@ -9,17 +9,19 @@ from datetime import datetime, time
 from decimal import Decimal
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from holdgaze.core.cells import Readings, Value, as_date, as_number, is_missing
+from holdgaze.core.cells import Readings, Value, as_date, as_number, has_footnote, is_missing
 
 ColumnType: TypeAlias = Literal["VARCHAR", "BIGINT", "DECIMAL", "DOUBLE", "DATE", "TIMESTAMP"]
 
 _MOST_DECIMALS = 6  # up to here a sum is exact. With more, the numbers are measurements
 _CODE = re.compile(r"0\d+|\+[\d ]{9,}")  # one postcode or phone number shows that the rest are too
+_NAMES_VERSIONS = re.compile(r"(?i)(?:.*[ _])?(?:version|release)|clause|section")
 _NAMES_CODES = re.compile(
-    r"(?i)(?:^|[ _])(?:version|clause|section|zip|(?:post)?code|(?:tele)?phone|fax|sku|isbn|ean)$"
+    r"(?i)(?!.*\b(?:of|per)\b)(?:(?:.*[ _])?(?:zip|(?:post)?code|(?:tele)?phone|sku|isbn|ean|id)"
+    r"|.+[ _](?:no\.?|number|#))"
 )
-_NAMES_IDS = re.compile(r"(?i)(?:^|[ _])(?:id|no\.?|number|ref\.?|#)$")
 _NAMES_BIRTH = re.compile(r"(?i)born|birth|\bdob\b|gebur|naiss|nacim")
+_NAMES_AN_END = re.compile(r"(?i)expir|matur|until|\bends?\b")
 _EITHER_CENTURY_FROM = 2030  # spreadsheets differ on the two-digit years from 30 to 49
 _CREDIT = re.compile(r"(?i) ?\b(cr|dr)\.?$")
 _MOSTLY = 0.7  # of a column's filled cells
@@ -97,16 +99,16 @@ def _are_codes(name: str, cells: Collection[str]) -> bool:
     """Tell whether numbers name things, as postcodes do. As a version, 1.10 is not 1.1."""
     if any(map(_CODE.fullmatch, cells)):
         return True
-    if not all(re.fullmatch(r"[\d. E]+", cell) for cell in cells):
-        return False
+    if len(cells) > 1 and all(has_footnote(cell) and cell[-1] not in "*†‡" for cell in cells):
+        return True  # as 12(a) and 12(b)
+    if all(re.fullmatch(r"\d\d?(?:\.\d\d?)?", cell) for cell in cells):
+        has_both = any(cell.endswith(".1") and f"{cell}0" in cells for cell in cells)
+        is_a_price = any(re.search(r"\.(?:0\d|[4-9]\d)", cell) for cell in cells)
+        has_points = any("." in cell for cell in cells)
+        return (has_both and not is_a_price) or bool(has_points and _NAMES_VERSIONS.fullmatch(name))
     # Those of unequal length stay numbers, or 9 would sort after 10.
-    are_ids = (
-        _NAMES_IDS.search(name) and len(lengths := {*map(len, cells)}) == 1 and min(lengths) > 4
-    )
-    are_versions = any(cell.endswith(".1") and f"{cell}0" in cells for cell in cells) and all(
-        re.fullmatch(r"\d\d?\.(?:\d|[1-3]\d)", cell) for cell in cells
-    )
-    return bool(are_ids or are_versions or _NAMES_CODES.search(name))
+    are_alike = len({*map(len, cells)}) == 1 and all(re.fullmatch(r"[\dE ]{5,}", c) for c in cells)
+    return are_alike and bool(_NAMES_CODES.fullmatch(name))
 
 
 def _text(name: str, cells: Sequence[str]) -> Typed:
@@ -163,8 +165,11 @@ def _numbers(
     doubts = [f'"{twofold}" was read as {values[twofold]}.'] if twofold else []
     units = {cell: own.unit for cell, own in readings.items()}
     # On a statement, the amounts that are marked run the other way from the rest.
-    marks = {cell: _CREDIT.search(unit) for cell, unit in units.items()}
-    if len(sides := {mark[1].lower() if mark else "" for mark in marks.values()}) > 1:
+    marks = {cell: _CREDIT.search(unit) for cell, unit in units.items() if values[cell]}
+    if len(sides := {mark[1].lower() if mark else "" for mark in marks.values()}) > 1 and not (
+        "dr" not in sides
+        and any(re.search("₹|Rs|INR", unit) for unit in (name, *units.values()))  # crores
+    ):
         other = "cr" if "cr" in sides else "dr"
         values |= {c: -abs(values[c]) for c, m in marks.items() if m and m[1].lower() == other}
         units = {cell: _CREDIT.sub("", unit) for cell, unit in units.items()}
@@ -205,10 +210,13 @@ def _dates(
     values, twofold = _settled(readings, month_first)
     doubt = f'"{twofold}" was read with the day first, as {values[twofold]:%F}.' if twofold else ""
     short = {cell: at for cell, at in values.items() if str(at.year) not in cell}
+    if _NAMES_AN_END.search(name):
+        values |= {c: at.replace(year=at.year + 100) for c, at in short.items() if at.year < 1980}
+        short = {}
     is_of_births = bool(_NAMES_BIRTH.search(name))
     first = datetime.now().year + 1 if is_of_births else _EITHER_CENTURY_FROM
     if unsure := [cell for cell, at in short.items() if at.year >= first]:
-        if is_of_births or any(at.year < 1980 for at in values.values()):
+        if is_of_births or any(at.year < 1980 for at in short.values()):
             values |= {cell: short[cell].replace(year=short[cell].year - 100) for cell in unsure}
         if not is_of_births:
             doubt = f'{doubt} "{unsure[0]}" was read as in {values[unsure[0]].year}.'.strip()

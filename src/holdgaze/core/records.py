@@ -134,9 +134,7 @@ class Origin:
     opening: Passage | None = None  # its first passage
     subject: str = ""  # the sentence of that which says what or whom the document is about
     date: str | None = None  # on which the file was last changed
-    terms: frozenset[str] = (
-        frozenset()
-    )  # of its file's and folders' names, and of the names in its subject
+    terms: frozenset[str] = frozenset()  # of its path, and of the names in its subject
     stamp: str = ""  # its file's size and times, when it was indexed
     digest: str = ""  # of its file then
 

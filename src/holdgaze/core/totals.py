@@ -15,14 +15,14 @@ _WORDS = (
     "(?:sub-?|sous-)?tota(?:l|ls|le|les|al|ux|lt)|sum|summ[ae]|som[am]|suma|(?:zwischen|gesamt)summe"
     "|(?:ins)?gesamt|razem|celkem|yhteensa|i alt|toplam|jumlah|итого|всего|разом|συνολο|المجموع"
     "|合计|总计|小计|合計|総計|小計|합계|총계|average|mean|durchschnitt|moyenne|promedio"
-    "|(?:balance )?(?:(?:carried|brought) (?:forward|over|down)|[bc]/f(?:wd)?)|ubertrag"
+    "|(?:balance )?(?:(?:carried|brought) (?:forward|down)|[bc]/f(?:wd)?)|ubertrag|a reporter"
 )
 _HAS_WORD = re.compile(rf"(?<!\w)(?:{_WORDS}|net|gross)(?!\w)")  # "Total Energies" too
 _IS_WORD = re.compile(rf"\W*(?:grand |overall )?(?:{_WORDS})(?: general)?(?: \(.*\))?\W*")
-_SUBTOTAL = re.compile("sub|sous|zwischen|小|balance|carried|brought|[bc]/f|ubertrag")
+_SUBTOTAL = re.compile("sub|sous|zwischen|小|balance|carried|brought|[bc]/f|ubertrag|a reporter")
 _DERIVED = re.compile(
-    r"\b(?:profit|loss|margin|vat|tax|discount|balance|due|paid|change|count|median|m(?:in|ax)\w*"
-    r"|mwst|tva|iva)\b"
+    r"\b(?:profit|loss|margin|vat|tax|discount|balance|due|paid|change|count|median|m(?:in|ax)(?:imum)?"
+    r"|budget|remaining|difference|variance|mwst|ust|tva|iva)\b"
 )
 _LABEL_CHARACTERS = 60
 _ROUNDING = Decimal("0.005")  # of a labelled total

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from itertools import groupby, pairwise, takewhile, zip_longest
+from itertools import dropwhile, groupby, pairwise, takewhile, zip_longest
 from statistics import median_high
 from typing import TypeAlias
 
@@ -11,14 +11,15 @@ from holdgaze.core.tables import Cells
 from holdgaze.readers.spans import COVERED, with_columns_joined, with_spans_repeated
 
 Row: TypeAlias = Sequence[str]
+_SCALE = r"(?:thousand|million|billion|(?<![\d,.])000)s?\b"
 UNIT_NOTE = re.compile(
-    r"(?i)\([^()]{0,40}(?:thousand|million|billion|000)[^()]{0,60}\)"
-    r"|^\W*(?:\w+ ){0,3}in (?:\S+ )?(?:thousand|million|billion).{0,60}"
+    rf"(?i)\((?:[^()\d]{{0,30}}\bin )?(?:\w{{1,3}} ?)?\W{{0,3}}{_SCALE}[^()]{{0,60}}\)"
+    rf"|^\W*(?:\w+ ){{0,3}}in (?:[^\s\d]+ ?){{0,2}}{_SCALE}.{{0,60}}"
 )
+_UNIT_CHARACTERS = 8
 _SAMPLE_ROWS = 30
 _YEAR = re.compile(r"(?<![\d.,])(?:19|20)\d\d(?![\d.,]?\d)")
 _PERIOD = re.compile(rf"(?i){_YEAR.pattern}|\bended\b")
-_MOST_YEARS_APART = 5  # in a header. Other numbers that look like years are figures
 
 
 def table_of(rows: Sequence[Row]) -> Cells:
@@ -28,8 +29,8 @@ def table_of(rows: Sequence[Row]) -> Cells:
     top = [[*row, *[""] * (width - len(row))] for row in rows[:_SAMPLE_ROWS]]
     if len(top) < 2:
         return Cells(rows)
-    usual, start = median_high(len(filled(row)) for row in top[len(top) // 2 :]), 0
-    while start + 1 < len(top) and _is_title(top[start], top[start + 1 :], usual):
+    record_cells, start = median_high(len(filled(row)) for row in top[len(top) // 2 :]), 0
+    while start + 1 < len(top) and _is_title(top[start], top[start + 1 :], record_cells):
         start += 1
     end = start + 1
     while end + 1 < len(top) and _extends_header(top[start:end], top[end], top[end + 1 :]):
@@ -48,7 +49,7 @@ def stacked(rows: Sequence[Row]) -> list[slice]:
     for places in ([*run] for has_no_label, run in runs if has_no_label and header):
         upper = [at for at in places if not any(map(is_figure, rows[at]))]
         cells = {cell for at in upper for cell in rows[at] if cell}
-        if cells & names and cells - names and places[-1] + 1 < len(rows):
+        if len(cells & names) > 1 and cells - names and places[-1] + 1 < len(rows):
             starts.append(upper[0])
     return [slice(*ends) for ends in pairwise([*starts, len(rows)])]
 
@@ -67,53 +68,84 @@ def _is_unit_note(row: Row) -> bool:
     return len(filled(row)) == 1 and bool(UNIT_NOTE.search("".join(row)))
 
 
-def _is_title(row: Row, below: Sequence[Row], usual: int) -> bool:
-    """Tell whether it is about the whole table: a title, a unit, or a label and its value."""
+def _numeric_columns(rows: Sequence[Row]) -> set[int]:
+    return {at for row in rows for at, cell in enumerate(row) if is_figure(cell)}
+
+
+def _is_title(row: Row, below: Sequence[Row], record_cells: int) -> bool:
+    """Tell whether it is about the whole table, and is no row of the header."""
     places, following = filled(row), below[0]
-    if len(places) >= usual:
+    has_spans, is_sparse = any(cell is COVERED for cell in row), 2 * len(places) < record_cells
+    if len(places) >= record_cells:
         return False
-    if places == [0] or _is_unit_note(row):
-        return True
-    if places == [0, 1] and following[0].strip() and row[0].rstrip().endswith(":"):
+    if places == [0] or _is_unit_note(row) or (not has_spans and _is_preamble(row, below)):
         return True
     if not _extends_header([row], following, below[1:]):
-        is_sparse = 2 * len(places) < usual or (places == [0, 1] and bool(re.search(r"\d", row[1])))
         return is_sparse and not (places[0] and any(map(is_figure, following)))
     if len(places) > 1:
-        has_spans = any(cell is COVERED for cell in row)
-        return 2 * len(places) < usual and 0 in places and 0 in filled(following) and not has_spans
+        return is_sparse and 0 in places and 0 in filled(following) and not has_spans
     # A name that stands over every column tells none from another.
     (at,), named = places, [each for each in filled(following) if each]
-    if any(cell is COVERED for cell in row) and len(named) > 1:
+    if len(named) == 1:
+        return record_cells > 2 or bool(_PERIOD.search(row[at] + following[named[0]]))
+    if has_spans:
         return all(each == at or row[each] is COVERED for each in named)
-    is_of_a_period = _PERIOD.search(row[at]) or all(_PERIOD.search(following[n]) for n in named)
-    return bool(is_of_a_period) or (at == named[0] if len(named) > 1 else usual > 2)
+    are_periods = all(_PERIOD.search(following[each]) for each in named)
+    return are_periods or at == named[0] or bool(_PERIOD.search(row[at]))
+
+
+def _is_preamble(row: Row, below: Sequence[Row]) -> bool:
+    """Tell whether it is a label and its value, of those that a bank puts above the header."""
+    header, *records = [*dropwhile(lambda each: set(filled(each)) <= {0, 1}, below)] or [[]]
+    is_a_header = 0 in filled(header) and not any(map(is_figure, header))
+    is_marked = row[0].rstrip().endswith(":") or _numeric_columns(records) & {*filled(header)}
+    return filled(row) == [0, 1] and is_a_header and bool(is_marked)
 
 
 def _extends_header(above: Sequence[Row], row: Row, below: Sequence[Row]) -> bool:
     """Tell whether `row` has more of the columns' names, and is no record."""
     if not below or any(is_figure(cell) for each in (*above, row) for cell in each):
         return False
-    if _is_unit_note(row):
+    if _is_unit_note(row) or _gives_units(row, below[0]):
         return True
-    named = [at for at in filled(row) if at]
-    numeric = {at for record in below for at, cell in enumerate(record) if is_figure(cell)}
+    places, numeric, last = filled(row), _numeric_columns(below), above[-1]
+    # Those under a name of one column alone, where a cell merged downwards would be empty.
+    taken = {
+        at
+        for at in places
+        if last[at].strip() not in ("", row[at].strip())
+        and not any(cell is COVERED for cell in last[at + 1 : at + 2])
+    }
     if not numeric:
-        return len(filled(above[-1])) > 1 and any(above[-1][at] is COVERED for at in named)
-    over_figures = [row[at].strip() for at in named if at in numeric]
-    if not over_figures or any(map(is_missing, over_figures)):
+        return not taken and len(filled(last)) > 1 and any(last[at] is COVERED for at in places)
+    names = [row[at].strip() for at in places if at and at in numeric]
+    unnamed = {at for at in places if not any(each[at].strip() for each in above)}
+    if not names or any(map(is_missing, names)):
         return False
-    has_no_label = row[0].strip() in ("", above[-1][0].strip())
-    years = sorted({int(cell) for cell in over_figures if _YEAR.fullmatch(cell)})
-    if any(later - year > _MOST_YEARS_APART for year, later in pairwise(years)):
+    if 0 not in taken | unnamed:  # it has no label
+        return bool(unnamed) or taken <= numeric
+    years = sorted({int(name) for name in names if _YEAR.fullmatch(name)})
+    are_in_turn = len(years) > 1 and years[-1] - years[0] < len(years)
+    if not are_in_turn and any(as_number(name) or name.lower() in ("yes", "no") for name in names):
         return False
-    unnamed = {at for at in (0, *named) if not any(each[at].strip() for each in above)}
-    if has_no_label or unnamed - {0} or UNIT_NOTE.search(row[0]):
+    if unnamed & numeric or UNIT_NOTE.search(row[0]):
         return True
     # Only the corner is empty, as in any table that compares things. So the rest must be figures.
-    rest = (record[at].strip() for record in below for at in named)
-    is_a_value = len(years) == 1 or any(cell.lower() in ("yes", "no") for cell in over_figures)
-    return bool(unnamed) and not is_a_value and all(is_missing(c) or as_number(c) for c in rest)
+    rest = (record[at].strip() for record in below for at in places[1:])
+    is_a_name = len({*names}) < len(names) or all(n[0].islower() or _YEAR.search(n) for n in names)
+    return 0 in unnamed and is_a_name and all(is_missing(c) or as_number(c) for c in rest)
+
+
+def _gives_units(row: Row, record: Row) -> bool:
+    """Tell whether it has nothing but a short word above each of some numbers, or brackets."""
+    cells = {at: row[at].strip() for at in filled(row)}
+    return not any(map(str.isdigit, "".join(row))) and all(
+        cell[0] + cell[-1] in ("()", "[]")
+        or (
+            len(cell) <= _UNIT_CHARACTERS and as_number(record[at].strip()) and not is_missing(cell)
+        )
+        for at, cell in cells.items()
+    )
 
 
 def _names(header: Sequence[Row]) -> Row:

@@ -33,11 +33,11 @@ _BLOCKS |= {"header", "legend", "li", "main", "ol", "p", "pre", "section", "summ
 _BLOCKS |= {"text", "textarea", "ul", "details", *_HEADINGS}
 # Menus repeat on every page of a site.
 _NOT_TEXT = {"script", "style", "template", "nav", "title", "desc", "datalist", "rp", "xml"}
-KNOWN_TAGS = _INLINE | _BLOCKS | _NOT_TEXT | {"img", "td", "th", "thead", "tbody", "button"}
+KNOWN_TAGS = _INLINE | _BLOCKS | {"img", "td", "th", "thead", "tbody", "button"}
 _MARKS = {"sup": marks.RAISED, "sub": marks.LOWERED}
 _MARKS |= dict.fromkeys(("s", "del", "strike"), marks.STRUCK)
 _STYLES = {r"line-through": marks.STRUCK, r"vertical-align: *super": marks.RAISED}
-_HIDDEN = re.compile(r"display: *none|visibility: *hidden", re.IGNORECASE)
+_HIDDEN = re.compile(r"display: *none|visibility: *hidden|mso-hide: *all", re.IGNORECASE)
 _SET_APART = re.compile(r"display: *(block|flex|grid|table|inline-)|float: *[lr]", re.IGNORECASE)
 _FORMULAS = {"mfrac": "({})/({})", "msup": "{}^({})", "msub": "{}_({})", "mroot": "({})^(1/{})"}
 
@@ -106,7 +106,7 @@ class _Flow:
             case "blockquote":
                 self._quoting += "> "
             case "li":
-                self._marker = self._marker_of(element)
+                self._marker = "  " * len([*element.iterancestors("li")]) + self._marker_of(element)
             case "span" | "a" if (before := element.getprevious()) is not None and not before.tail:
                 is_apart = name == "a" or before.get("class") != element.get("class")
                 self._pieces.append(marks.SEAM * is_apart)

@@ -17,7 +17,7 @@ _RULES = [
         (f"{STRUCK[0]}(?={STRUCK[0]})|(?<={STRUCK[1]}){STRUCK[1]}", ""),  # by anydoc and by us
         (STRUCK[::-1], ""),
         (f"{RAISED[::-1]}|{LOWERED[::-1]}", ""),
-        (rf"{RAISED[0]}(?=[-−+]?\d)|(?<=\d){RAISED[0]}(?=[nxk]{RAISED[1]})", "^"),
+        (rf"{RAISED[0]}(?=[-−+]?\d)|(?<=\d){RAISED[0]}(?=[a-knx]{RAISED[1]})", "^"),
         (rf"(?<=\d){LOWERED[0]}(?=\d)", "_"),
         (rf"(?<=\d)[{RAISED[1]}{LOWERED[1]}{SEAM}]+(?=\d)", " "),
         (rf"{STRUCK[0]}(\s*){STRUCK[1]}", r"\1"),

@@ -13,7 +13,7 @@ from holdgaze.readers.mail.mime import HEADER, envelope_of, file_name
 from holdgaze.readers.members import Member, in_memory
 
 _ESCAPED = re.compile(rb"^>(?=>*From )", re.MULTILINE)  # so as not to start a message
-_DATED = re.compile(rb"\d:\d\d.* \d{4}")
+_DATED = re.compile(rb"^From \S* +\w{3} \w{3} .*\d:\d\d")
 # Thunderbird leaves a deleted message in the file until the folder is compacted.
 _DELETED = re.compile(rb"^X-Mozilla-Status: \w{3}[89a-f]", re.MULTILINE)
 
@@ -29,7 +29,8 @@ def members(path: Path) -> Iterator[Member]:
     with closing(mailbox.mbox(path, create=False)) as box:
         limits.require_members(len(box))
         for data in _messages(box):
-            if not _DELETED.search(data.partition(b"\n\n")[0]):
+            if data and not _DELETED.search(data.partition(b"\n\n")[0]):
+                data = _ESCAPED.sub(b"", data)
                 envelope = envelope_of(data)
                 yield in_memory(file_name(envelope), data, envelope.time)
 
@@ -43,6 +44,7 @@ def _messages(box: mailbox.mbox) -> Iterator[bytes]:
         if pieces and not (HEADER.match(rest) and is_dated):
             pieces.append(piece)
             continue
-        yield from [_ESCAPED.sub(b"", b"\n".join(pieces))] if pieces else ()
+        if pieces:
+            yield b"\n".join(pieces)
         pieces = [rest]
-    yield from [_ESCAPED.sub(b"", b"\n".join(pieces))] if pieces else ()
+    yield b"\n".join(pieces)

@@ -3,16 +3,24 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import regex
 
 from holdgaze.core.records import Block, BlockKind, Region
 from holdgaze.readers.blocks import END_OF_SECTIONS
+from holdgaze.readers.headers import UNIT_NOTE
 from holdgaze.readers.hyphens import WORD, Hyphens
 from holdgaze.readers.layout import Frame, Run
 
 _LIST_ITEM = re.compile(r"[•◦▪●■☒☐*–-]\s|\(?\d{1,2}[.)]\s")
 _LONGEST_HEADING = 100
-_PAGE_LABEL_WORDS = 2  # as in "Page 3 of 10"
+_PAGE_LABEL = regex.compile(
+    r"(?i)\b(?:pages?|p\.|seite|p[aá]g(?:ina|\.)|стр\.?) ?(?P<number>\d{1,5})(?: ?(?:/|\w+) ?\d+)?"
+    r"|(?:^|\| )[-– ]*(?P<number>\d{1,5})(?: ?(?:/|of) ?\d{1,3})?[-– ]*(?: \||$)"
+)
+_MOST_FRONT_PAGES = 50  # that are not numbered
+_NEARLY_ALL = 0.7
 _MARGIN = 0.09  # of the page's height, where running heads stand
 
 
@@ -29,20 +37,22 @@ def blocks(pages: Sequence[Page]) -> Iterator[Block]:
     typed = [line for page in pages if not page.scanned for line in page.lines]
     body = _body_style(typed)
     hyphens = Hyphens([line.text for page in pages for line in page.lines])
-    margins: dict[str, Block] = {}
-    for page, heads in zip(pages, _running_heads(pages, body[0]), strict=True):
+    heads, margins = _running_heads(pages), dict[str, Block]()
+    repeats = Counter(text for own in heads for text in set(own.values()))
+    for page, own in zip(pages, heads, strict=True):
         lines = []
         for line in page.lines:
-            if line.block or line not in heads:
+            if line.block or line not in own:
                 lines.append(line)
-            elif heads[line] == line.text not in margins and _is_heading(
-                line.text, line, body, page.scanned
-            ):
-                lines.append(line)  # the document's title, the first time
-                margins[heads[line]] = Block("")
-            elif len(WORD.findall(heads[line])) > _PAGE_LABEL_WORDS:
-                regions = _joined([line], page, hyphens)[1]
-                margins.setdefault(heads[line], Block(line.text, page=page.number, regions=regions))
+            elif (text := own[line]) and text not in margins:
+                # The first stays if it is the document's title, or says which part begins.
+                is_of_a_part = repeats[text] < _NEARLY_ALL * len(pages)
+                if is_of_a_part or _is_heading(text, line, body, page.scanned):
+                    lines.append(line)
+                regions = _joined([replace(line, text=text)], page, hyphens)[1]
+                margins[text] = Block(
+                    "" if line in lines else text, page=page.number, regions=regions
+                )
         lines = lines if page.scanned else _with_footnotes_last(lines)
         for paragraph in _paragraphs(lines, page.scanned):
             if block := paragraph[0].block:
@@ -82,19 +92,18 @@ def _is_heading(text: str, line: Run, body: tuple[float, bool], scanned: bool) -
     return (larger or bolder) and is_phrase and bool(WORD.search(text))
 
 
-def _running_heads(pages: Sequence[Page], body_size: float) -> list[dict[Run, str]]:
-    """Find the lines that several pages repeat in a margin, each with its text but for numbers."""
+def _running_heads(pages: Sequence[Page]) -> list[dict[Run, str]]:
+    """Find the lines that several pages repeat in a margin, each with its text but for the page."""
 
     def keys(page: Page, line: Run) -> Iterator[tuple[str, int]]:
-        if line.text and not _MARGIN < line.middle / page.frame.height < 1 - _MARGIN:
+        if _MARGIN < line.middle / page.frame.height < 1 - _MARGIN or UNIT_NOTE.search(line.text):
+            return
+        if not (label := _PAGE_LABEL.search(line.text)):
             yield line.text, 0
-            # A page's number keeps step with the pages. In larger type, it is a heading's own.
-            for number in (
-                re.finditer(r"\d{1,5}", line.text) if line.size < 1.15 * body_size else ()
-            ):
-                rest = line.text[: number.start()] + line.text[number.end() :]
-                if abs(offset := int(number[0]) - (page.number or 0)) < 50:
-                    yield rest, offset
+        elif abs(offset := int(label["number"]) - (page.number or 0)) < _MOST_FRONT_PAGES:
+            yield line.text.replace(label[0], " ", 1).strip(" |"), offset  # it keeps step
+        else:
+            yield line.text, 0
 
     own = [{line: {*keys(page, line)} for line in page.lines if not line.block} for page in pages]
     repeats = Counter(key for lines in own for key in set().union(*lines.values()))

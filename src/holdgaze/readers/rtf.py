@@ -30,7 +30,7 @@ def read(path: Path) -> Document:
 def blocks_of(source: bytes) -> list[Block]:
     source = _with_outline_levels(_RAISED_NUMBER.sub(rb"\1^", b"".join(_shown(source))))
     asides = dict.fromkeys(_asides(source))
-    return [*Tree().blocks(source, "rtf"), *[END_OF_SECTIONS] * bool(asides), *asides]
+    return [*Tree().blocks(source, "rtf"), *([END_OF_SECTIONS, *asides] if asides else ())]
 
 
 def html_in(source: bytes) -> str | None:

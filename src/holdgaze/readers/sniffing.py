@@ -32,6 +32,10 @@ def reader_by_content(path: Path, by_suffix: str | None) -> str | None:
     text = decoded(start, "utf-8").lstrip()
     if text.startswith(("%PDF-", r"{\rtf")):
         return "pdf" if text[0] == "%" else "rtf"
+    if by_suffix == "delimited" and re.match(r"(?i)<(?:!doctype html|html|table)\b", text):
+        return "html"
+    if "schemas.microsoft.com/office/word/2003" in text and text.startswith("<?xml"):
+        return by_suffix
     if by_suffix in ("pdf", "text", "delimited") or start.startswith(_OLDEST_XLS) or "\0" in text:
         return by_suffix
     if _XML_WORKBOOK.search(text):

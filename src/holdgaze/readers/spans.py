@@ -1,6 +1,6 @@
 """Merged cells, and statements that give a figure's currency sign or bracket a cell of its own."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate, zip_longest
 
 import regex
@@ -8,16 +8,18 @@ import regex
 WIDEST_SPAN = 100
 _SAMPLE_ROWS = 200
 _AMOUNT = r"\(?[-−]?(?:\.?\d[\d,.' ]*|[-–—]+)"
-_OPENING = regex.compile(rf"\p{{Lu}}{{0,2}}\p{{Sc}} ?\(?\t{_AMOUNT}\)?")
+_CODES = "CHF|EUR|GBP|USD|SEK|NOK|DKK|RMB"
+_OPENING = regex.compile(rf"(?:\p{{Lu}}{{0,2}}\p{{Sc}}|{_CODES}) ?\(?\t(?:{_AMOUNT}\)?|(?i:n/?a))")
 _CLOSING = regex.compile(rf"\p{{Sc}}? ?{_AMOUNT}[%)]?\t(?:\)? ?%|%?\))|{_AMOUNT}\)?\t€")
-_SIGN = regex.compile(r"\p{Lu}{0,2}[\p{Sc}%()]{1,2}")
+_SIGN = regex.compile(rf"\p{{Lu}}{{0,2}}[\p{{Sc}}%()]{{1,2}}|{_CODES}")
 
 
 class _Covered(str):
     __slots__ = ()
 
 
-COVERED = _Covered()  # an empty place that the merged cell to its left covers
+# An empty place that the merged cell to its left covers. Only `is` tells it from any other.
+COVERED = _Covered()
 
 
 def with_columns_joined(rows: Sequence[Sequence[str]]) -> Sequence[Sequence[str]]:
@@ -34,7 +36,9 @@ def with_spans_repeated(rows: Sequence[Sequence[str]]) -> list[Sequence[str]]:
     """Write a merged cell in each place that it covers, unless it is its row's label."""
 
     def repeated(row: Sequence[str]) -> list[str]:
-        rest = accumulate(row[1:], lambda left, cell: left if cell is COVERED else cell)
+        rest: Iterable[str] = accumulate(
+            row[1:], lambda left, cell: left if cell is COVERED else cell
+        )
         return [*row[:1], *rest]
 
     return [repeated(row) if any(cell is COVERED for cell in row) else row for row in rows]
@@ -51,9 +55,13 @@ def _joined(
     """Join neighbours that some row ties together, if no row has a value of its own in each."""
 
     def one_cell(left: str, right: str) -> str | None:
-        if not (left.strip() and right.strip()) or (left == right and are_tied is is_one_figure):
+        if not (left.strip() and right.strip()) or left == right:
             return right if right.strip() else left
-        return left.strip() + right.strip() if is_one_figure(left, right) else None
+        return (
+            (" " if left[-1].isalpha() else "").join([left.strip(), right.strip()])
+            if is_one_figure(left, right)
+            else None
+        )
 
     joined = [*columns[:1]]
     for column in columns[1:]:

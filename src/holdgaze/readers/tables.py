@@ -11,6 +11,7 @@ from holdgaze.readers import limits
 from holdgaze.readers.headers import UNIT_NOTE
 
 _CAPTION_CHARACTERS, _CAPTION_LINES = 160, 3
+_LIST_ITEM, _NO_CAPTION = re.compile(r" *(?:-|\d+\.) "), re.compile(r"[a-z]+ .*[^:]$|Source")
 _PAGE_FURNITURE = 80  # characters of a running head or a page's number
 
 
@@ -80,11 +81,11 @@ def _goes_on(table: Cells, cells: Cells, between: Sequence[Block]) -> bool:
 def _lead_in(before: Sequence[Block]) -> list[str]:
     """Take the short lines above a table, and the end of a paragraph that leads into it."""
     lines: list[str] = []
-    for block in reversed([each for each in before if each.text][-_CAPTION_LINES:]):
-        if block.kind is not BlockKind.TEXT or block.is_aside or re.match(r"- |\d+\. ", block.text):
+    for block in reversed([each for each in before if each.text.strip()][-_CAPTION_LINES:]):
+        if block.kind is not BlockKind.TEXT or block.is_aside or _LIST_ITEM.match(block.text):
             break
         text = " ".join(block.text.split())
-        if len(text) < _CAPTION_CHARACTERS and not text.endswith((".", "!", "?")):
+        if len(text) < _CAPTION_CHARACTERS and not (text[-1] in ".!?," or _NO_CAPTION.match(text)):
             lines.insert(0, text)
             continue
         last = re.split(r"(?<=[a-z)]\.) (?=[A-Z])", text)[-1]

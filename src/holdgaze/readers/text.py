@@ -28,10 +28,12 @@ def decode(path: Path) -> Decoded:
 
 def decoded(data: bytes, charset: str | None = None, *, is_html: bool = False) -> str:
     """Decode it as a browser does by a declared charset, in which Latin-1 is Windows-1252."""
-    if encoding := webencodings.lookup(charset or ""):
+    encoding, is_ascii = webencodings.lookup(charset or ""), "ascii" in (charset or "")
+    if encoding and encoding.name != "replacement" and not is_ascii:
         return str(webencodings.decode(data, encoding)[0])
+    # Programs call any text ASCII, and editors save a page as UTF-8 whatever it declares.
     in_the_page = is_html and EncodingDetector.find_declared_encoding(data, is_html=True)
-    stated = webencodings.lookup(in_the_page or "")
+    stated = encoding if is_ascii else webencodings.lookup(in_the_page or "")
     likely = [*filter(None, [charset, "utf-8", stated and stated.codec_info.name])]
     return (UnicodeDammit(data, user_encodings=likely).unicode_markup or "") if data else ""
 

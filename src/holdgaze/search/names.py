@@ -1,7 +1,7 @@
 """The files that a query names, by a word of their own name or of a folder's."""
 
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Set
 from dataclasses import replace
 from pathlib import PurePosixPath
@@ -11,7 +11,7 @@ from holdgaze.core.words import terms
 from holdgaze.store import Store
 
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|(?<=[a-zA-Z]{3})(?=\d)|_")
-_MOST_FILES = 20  # a word that more have in their paths names none of them
+_MOST_PLACES, _MOST_FILES = 5, 500  # a word that more have in their paths names none of them
 
 
 def name_terms(path: str, root: str) -> set[str]:
@@ -38,16 +38,24 @@ def _terms_of(names: str) -> set[str]:
     return {*terms(names.replace("_", " ")), *terms(_WORD_BREAK.sub(" ", names))}
 
 
+def place_named(path: str, word: str) -> str:
+    """Give the outermost folder whose name has the word, or else the file."""
+    found = path.lower().find(word)
+    return path if found < 0 else path[:found] + path[found:].partition("/")[0]
+
+
 def named_files(store: Store, query: str) -> list[str]:
-    """Find them, those with the rarest of its words first."""
-    paths, weights = store.folded_paths(), dict[str, dict[str, float]]()
+    """Find them, by each word that names only a few files or folders."""
+    paths, named_by = store.folded_paths(), defaultdict[str, set[str]](set)
     for word in {word for word in terms(query) if len(word.encode()) > 2}:
-        if len(holders := [path for path, folded in paths if word in folded]) <= _MOST_FILES:
+        holders = [path for path, folded in paths if word in folded]
+        is_telling = len(holders) <= min(_MOST_FILES, max(len(paths) / 2, 1))
+        if is_telling and len({place_named(path, word) for path in holders}) <= _MOST_PLACES:
             for path in holders:
-                weights.setdefault(path, {})[word] = 1 / len(holders)
-    named: Counter[str] = Counter()
-    for record in store.files_at(weights):
-        if record.root or record.added_as or record.inside:  # and no data set's item
-            words = name_terms(record.path, record.root).intersection(weights[record.path])
-            named[record.path] = sum(map(weights[record.path].get, words))  # type: ignore[arg-type]
-    return [path for path, _ in (+named).most_common(_MOST_FILES)]
+                named_by[path].add(word)
+    return [
+        record.path
+        for record in store.files_at(named_by)
+        if record.root or record.added_as or record.inside  # and no data set's item
+        if name_terms(record.path, record.root) & named_by[record.path]
+    ]

@@ -18,7 +18,7 @@ from holdgaze.core.tracing import stage
 from holdgaze.core.words import terms
 from holdgaze.models.protocols import Reranker
 from holdgaze.search.graph import walk
-from holdgaze.search.names import named_files, with_named_folders
+from holdgaze.search.names import named_files, place_named, with_named_folders
 from holdgaze.search.origins import with_origins
 from holdgaze.search.signals import gather, unscored_hits
 from holdgaze.store import Store
@@ -108,7 +108,8 @@ def _with_named_documents(hits: list[Hit], query: str) -> list[Hit]:
     held = Counter(word for hit in hits for word in set(terms(hit.text)))
     asked = {word for word in terms(query) if held[word] <= max(len(hits) / 2, 2)}  # not "the"
     labels = {hit.path: hit.origin.terms & asked for hit in hits if hit.origin.name}
-    holders = Counter(word for words in labels.values() for word in words)
+    places = {(word, place_named(path, word)) for path, words in labels.items() for word in words}
+    holders = Counter(word for word, _ in places)
 
     def raised(hit: Hit) -> Hit:
         if not (lacking := labels.get(hit.path, frozenset()).difference(terms(hit.text))):
@@ -117,7 +118,7 @@ def _with_named_documents(hits: list[Hit], query: str) -> list[Hit]:
         weight = _NAMED_WEIGHT if all(held[word] for word in lacking) else _ONLY_NAMED_WEIGHT
         return replace(with_named_folders(hit, lacking), score=hit.score + weight * share)
 
-    return _best_first(map(raised, hits)) if holders else hits
+    return _best_first(map(raised, hits)) if holders and len(labels) > 1 else hits
 
 
 def _without_copies(hits: Sequence[Hit], query: str) -> list[Hit]:

@@ -22,7 +22,9 @@ class Envelope:
     @property
     def address(self) -> str:
         """Find the sender's. The name before it may have commas, brackets or another address."""
-        found = re.findall(r"[^\s<>(),;:\"]+@[^\s<>(),;:\"]+", self.sender)
+        found = re.findall(
+            r"[^\s<>(),;:\"]+@[^\s<>(),;:\"]+", re.sub(r"\([^()]*\)$", "", self.sender)
+        )
         return found[-1].lower() if found else self.sender
 
     @property

@@ -22,6 +22,7 @@ from holdgaze.readers.members import Member, in_memory
 from holdgaze.readers.text import decoded
 
 HEADER = re.compile(rb"[!-9;-~]+:")
+_USUAL_HEADER = re.compile(rb"(?i)(?:from|to|cc|subject|date|(?:content|mime|message|x)-[\w-]+):")
 _END_OF_HEADERS = re.compile(rb"(?=\r?\n\r?\n)|\Z")
 _ENCODED_WORDS = re.compile(r"(?:=\?[\w.:*-]+\?[BbQq]\?[ ->@-~]*\?=(?: (?==\?))?)+")
 _SIGNATURE = re.compile(r"application/(?:x-)?(?:pkcs7|pgp)-signature")
@@ -57,7 +58,7 @@ def parse(data: bytes) -> Message:
     if not root.keys():
         raise InputError("It is not a mail: it has no headers. Name it .txt to read it as text.")
     if data.startswith((BOM_UTF8, BOM_UTF16_LE, BOM_UTF16_BE)):  # an editor has recoded its text
-        for part in (each for each in root.walk() if not _unwrapper(each)):
+        for part in (each for each in root.walk() if not _transfer_decoder(each)):
             part.set_param("charset", "utf-8")
     envelope, parts = envelope_of(data), [*_shown_parts(root)]
     bodies = [_body(part) for part in parts if _is_body(part)]
@@ -67,7 +68,8 @@ def parse(data: bytes) -> Message:
     for part in (each for each in parts if not _is_body(each)):
         kind = part.get_content_type()
         id, place = (part.get(f"content-{each}", "").strip("<> ") for each in ("id", "location"))
-        is_in_the_page = (id and f"cid:{id}" in pages) or (place and not part.get_filename())
+        is_linked = place or (id and f"cid:{id}" in pages)
+        is_in_the_page = is_linked and ("image/" in kind or not part.get_filename())
         if is_in_the_page and part.get_content_disposition() != "attachment":
             links = (f"cid:{id}", place, place.rpartition("/")[2]) if "image/" in kind else ()
             pictures |= dict.fromkeys(links, part.get_payload(decode=True))
@@ -84,8 +86,8 @@ def _headers_and_body(data: bytes) -> tuple[bytes, bytes]:
         data = decoded(data, "utf-16").encode()
     head, body = _END_OF_HEADERS.split(data.removeprefix(BOM_UTF8).lstrip(), 1)
     lines = head.split(b"\n")
-    named = [at for at, line in enumerate(lines) if HEADER.match(line)]
-    for at in range(named[0], named[-1]) if named else ():
+    named = [at for at, line in enumerate(lines) if _USUAL_HEADER.match(line)]
+    for at in range(1, named[-1]) if named and HEADER.match(head) else ():
         lines[at] = lines[at] if HEADER.match(lines[at]) else b" " + lines[at]
     return b"\n".join(lines), body
 
@@ -102,12 +104,12 @@ def _words(header: str) -> str:
 
 
 def _date(written: str) -> datetime | None:
-    if (shown := as_date(written)) and re.search(r"(?i)\d ?[ap]m", written):  # as Outlook prints it
-        return shown.other or shown.usual
-    for parse in (datetime.fromisoformat, parsedate_to_datetime):
+    is_printed = re.search(r"(?i)\d ?[ap]m", written)  # the parser of RFC 5322 would drop the PM
+    for parse in () if is_printed else (datetime.fromisoformat, parsedate_to_datetime):
         with suppress(ValueError, OverflowError):
             return parse(written)
-    return shown.usual if shown and shown.usual == shown.other else None
+    readings = {*filter(None, (as_date(written) or (None, None))[:2])}
+    return readings.pop() if len(readings) == 1 else None
 
 
 def _shown_parts(part: Any) -> Iterator[Any]:
@@ -143,12 +145,26 @@ def _body(part: Any) -> tuple[str, str]:
         return kind, data.decode("latin-1")
     text = decoded(data, part.get_content_charset(), is_html=kind == "html")
     if str(part.get_param("format")).lower() == "flowed":  # RFC 3676
-        space = "" if str(part.get_param("delsp")).lower() == "yes" else " "
-        text = re.sub(r"(?m)(?<!^--)(?<=[^\s>]) \r?\n(?:>+ ?| ?)(?=[^\r\n>])", space, text)
+        text = _unwrapped(text, deletes_spaces=str(part.get_param("delsp")).lower() == "yes")
     return kind, text
 
 
-def _unwrapper(part: Any) -> Any:
+def _unwrapped(text: str, *, deletes_spaces: bool) -> str:
+    """Join each line that ends in a space to the next, if that is quoted as deeply."""
+    pieces, depth = [""], None
+    for line in text.splitlines():
+        words = line.lstrip(">")
+        if depth == (depth := len(line) - len(words)) and re.search(r"[^\s>-] $", pieces[-1][-2:]):
+            pieces[-1:] = [
+                pieces[-1][:-1] if deletes_spaces else pieces[-1],
+                words.removeprefix(" "),
+            ]
+        else:
+            pieces.append(f"\n{line}")
+    return "".join(pieces)[1:]
+
+
+def _transfer_decoder(part: Any) -> Any:
     encoding = part.get("content-transfer-encoding", "").lower()
     return {"base64": a2b_base64, "quoted-printable": a2b_qp}.get(encoding)
 
@@ -158,7 +174,7 @@ def _attachment(part: Any, envelope: Envelope) -> Member:
     if part.is_multipart():  # a message inside this one
         data = b"\n".join(each.as_bytes(policy=policy.compat32) for each in part.get_payload())
         with suppress(ValueError):
-            data = (_unwrapper(part) or bytes)(data)
+            data = (_transfer_decoder(part) or bytes)(data)
         name = name or file_name(envelope_of(data))
         name = name if name.lower().endswith(".eml") else f"{name}.eml"
         return in_memory(name, data, envelope_of(data).time)

@@ -114,7 +114,7 @@ def _of_msg(storage: Any, reader: _Reader, depth: int) -> EmailMessage:
         if each.get(_MIME_TYPE) == "multipart/signed" and isinstance(data, bytes):
             mail.attach(message_from_bytes(data, policy=mail.policy))
         elif isinstance(data, bytes):
-            _attach(mail, name, data, each.get(_MIME_TYPE), each.get(_CONTENT_ID))
+            _attach(mail, name, data, each.get(_MIME_TYPE), each.get(_CONTENT_ID, ""))
         elif data and "__properties_version1.0" in data.kids_dict:
             _attach(mail, f"{name}.eml", bytes(_of_msg(data, reader, depth + 1)))
         else:  # another program's object, or a link. Its own report then says that it is empty

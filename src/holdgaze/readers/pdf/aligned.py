@@ -17,6 +17,10 @@ Row: TypeAlias = tuple[list[str], list[Run]]  # its cells, and what they were ma
 # In heights of the text.
 _WORD_GAP, _LINE_STEP, _ROW_STEP, _OFF_CENTRE = 0.7, 1.7, 3.5, 1.5
 _WRAPPED = 0.9  # of the step between records: a cell's own lines are closer
+_GAP = 1.25  # of the same step
+_LARGER = 1.2  # type, than a record's
+_FULL = 0.8  # of the room for a label
+_SAME_PLACE = 1.5  # points
 _HEADER_LINES = 8
 _NIL = regex.compile(r"\p{Sc}? ?[–—-] ?%?")
 
@@ -63,15 +67,19 @@ def _records(lines: Sequence[Line], start: int) -> tuple[int, list[Span]]:
     """Find where the records from `start` end, and their columns. Labels may lie between them."""
     if not _is_record(lines[start]):
         return start, []
-    end, columns = start + 1, _columns([], lines[start])
+    end, columns, pitch = start + 1, _columns([], lines[start]), _LINE_STEP
     for at in range(end, len(lines)):
         line, step = lines[at], _step(lines[at - 1], lines[at])
         widened, has_label = _columns(columns, line), line[0].box[0] < columns[0][1]
-        has_figures = any(is_figure(cell.text) for cell in line[has_label:])
-        is_a_header = not (has_label or has_figures) and step > _LINE_STEP + 0.3
-        if line[0].block or step > _ROW_STEP or is_a_header or _joins(columns, line):
+        has_figures = any(map(_is_value, line[has_label:]))
+        # Another table's header follows a gap, or a title.
+        is_apart = step > _GAP * pitch or (len(lines[at - 1]) == 1 and has_label and end < at)
+        is_a_header = is_apart and not has_figures and (len(line) > 1 or not has_label)
+        is_a_title = line[0].size > _LARGER * lines[start][0].size
+        if line[0].block or step > _ROW_STEP or is_a_header or is_a_title or _joins(columns, line):
             break
         if _is_record(line) or has_figures:
+            pitch = step if end == at else pitch
             end, columns = at + 1, widened
         elif end == at and ((line[0].text[0].islower() and step < _LINE_STEP) or len(line) > 1):
             end += len(widened) == len(columns)
@@ -102,7 +110,7 @@ def _header(above: Sequence[Line], first: Line, columns: Sequence[Span]) -> list
     lines, count = [first], 0
     for line in reversed(above[-_HEADER_LINES:]):
         is_prose = line[0].box[0] < columns[0][1] and line[0].box[2] > columns[1][0]
-        is_apart = _step(line, lines[0]) > _ROW_STEP or line[0].size > 1.2 * first[0].size
+        is_apart = _step(line, lines[0]) > _ROW_STEP or line[0].size > _LARGER * first[0].size
         is_label = line[-1].box[0] < columns[0][1]
         if line[0].block or is_prose or is_apart or (is_label and count):
             break
@@ -117,22 +125,28 @@ def _rows(lines: Sequence[Line], columns: Sequence[Span]) -> list[Row]:
     between_records = [_step(*pair) for pair in pairwise(lines) if all(map(_is_record, pair))]
     pitch = min(between_records, default=max(steps))
     groups = [[lines[0]]]
+    are_capitalised = not next(filter(_is_record, lines))[0].text[0].islower()
     for step, line in zip(steps, lines[1:], strict=True):
         last, has_record = groups[-1][-1], any(map(_is_record, groups[-1]))
         is_label = len(last) == 1 and last[0].box[0] < columns[0][1] and last[0].text[-1] != ":"
-        is_full = last[0].box[2] - columns[0][0] > 0.8 * (columns[1][0] - columns[0][0])
-        runs_on = line[0].text[0].islower() and line[0].box[0] < columns[0][1]
+        is_full = last[0].box[2] - columns[0][0] > _FULL * (columns[1][0] - columns[0][0])
+        runs_on = are_capitalised and line[0].text[0].islower() and line[0].box[0] < columns[0][1]
+        is_indented = line[0].box[0] > last[0].box[0] + _SAME_PLACE
         if _is_record(line):
             figures = {_column_of(cell, columns) for cell in line[1:] if _is_value(cell)}
             above = {_column_of(cell, columns) for each in groups[-1] for cell in each}
-            is_close = step < _WRAPPED * pitch or (is_label and (runs_on or is_full))
+            is_close = step < _WRAPPED * pitch or (
+                is_label and (runs_on or (is_full and is_indented))
+            )
             wraps = is_close and not has_record and above.isdisjoint(figures)
         else:
             # A group's name may be as close above its columns' names, but lines up with none.
             is_group = not has_record and (
                 _joins(columns, last) or not all(_lines_up(cell, line) for cell in last)
             )
-            is_close = step < _WRAPPED * pitch and (line[1:] or not UNIT_NOTE.search(line[0].text))
+            is_close = step < _WRAPPED * pitch and (
+                len(line) > 1 or not UNIT_NOTE.search(line[0].text)
+            )
             wraps = (is_close and not is_group) or (runs_on and len(line) == 1)
         groups[-1:] = [[*groups[-1], line]] if wraps else [groups[-1], [line]]
     rows, in_the_header = [], True
@@ -172,11 +186,11 @@ def _with_spans(cells: list[str], runs: Sequence[Run], columns: Sequence[Span]) 
 def _lines_up(cell: Run, line: Line) -> bool:
     """Tell whether one of the line's cells has its left edge, its right edge or its centre."""
     offsets = (sum(cell.box[::2]) - sum(other.box[::2]) for other in line)
-    return _is_flush(cell, line) or any(abs(offset) < 3 for offset in offsets)
+    return _is_flush(cell, line) or any(abs(offset) < 2 * _SAME_PLACE for offset in offsets)
 
 
 def _is_flush(cell: Run, others: Line) -> bool:
-    return any(abs(cell.box[at] - other.box[at]) < 1.5 for other in others for at in (0, 2))
+    return any(abs(cell.box[at] - other.box[at]) < _SAME_PLACE for other in others for at in (0, 2))
 
 
 def _column_of(cell: Run, columns: Sequence[Span]) -> int:

@@ -61,22 +61,27 @@ def with_tables(
         for column in columns_of(layer.runs)
         for rows in aligned_tables(column, mended)
     ]
-    areas = [union(box for _, box in rows) for rows in aligned]
     runs, found = layer.runs, [each for each in layer.parsed.blocks or () if each.kind == "table"]
-    trusted = [table for table in found if _is_trusted(table, strokes, areas)]
+    boxes = [box_of(table.bbox) for table in found]
+    larger = [
+        area
+        for area in (union(box for _, box in rows) for rows in aligned)
+        if area_of(area) > _LARGER * sum(area_of(box) for box in boxes if holds(area, box))
+    ]
+    trusted = [table for table in found if _is_trusted(table, strokes, larger)]
     for table in trusted:
-        runs = with_table(runs, _rows(table, layer, runs, strokes, mended), may_overlap=True)
+        runs = with_table(runs, _rows(table, layer, strokes, mended), may_overlap=True)
     for rows in aligned:
         runs = with_table(runs, rows)
     for table in (table for table in found if table not in trusted):
-        runs = with_table(runs, _rows(table, layer, runs, strokes, mended))
+        runs = with_table(runs, _rows(table, layer, strokes, mended))
     return runs
 
 
-def _is_trusted(table: Any, strokes: Sequence[Box], aligned: Sequence[Box]) -> bool:
+def _is_trusted(table: Any, strokes: Sequence[Box], larger: Sequence[Box]) -> bool:
     """Tell whether it has a grid or is of text, and is no mere part of a table of figures."""
     left, top, right, bottom = box = box_of(table.bbox)
-    if any(holds(other, box) and area_of(other) > _LARGER * area_of(box) for other in aligned):
+    if any(holds(other, box) for other in larger):
         return False
     cells = [cell.text for row in table.rows for cell in row[1:] if cell.text]
     is_of_text = 3 * sum(not re.search(r"[^\W\d]{2}", cell) for cell in cells) < len(cells)
@@ -106,11 +111,7 @@ def with_continued_headers(blocks: Iterable[Block]) -> Iterator[Block]:
 
 
 def _rows(
-    table: Any,
-    layer: TextLayer,
-    runs: Sequence[Run],
-    strokes: Sequence[Box],
-    mended: Callable[[Run], Run],
+    table: Any, layer: TextLayer, strokes: Sequence[Box], mended: Callable[[Run], Run]
 ) -> list[Row]:
     found = [
         row
@@ -144,17 +145,6 @@ def _rows(
                 rows.append((texts, union(word.box for word in band)))
         else:
             rows += _unstacked(cells, own) or [(texts, area)]
-    if not table.header and any(map(is_figure, rows[0][0])):
-        # liteparse leaves out a header that a rule sets apart: a line with a run over each column.
-        start = boxes[0][1]
-        above = [
-            run
-            for run in runs
-            if run.text and holds((left, start - 2 * run.size, right, start), run.box)
-        ]
-        names = [" ".join(line.text for line in stack) for stack in _by_column(above, found[0])]
-        if sum(map(bool, names)) >= max(2, len(names) - 1) and not _is_numeric(names):
-            rows.insert(0, (names, union(run.box for run in above)))
     return rows
 
 

@@ -1,6 +1,7 @@
 """Excel 2003's workbooks in XML, which many programs still export under the name .xls."""
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime
 from pathlib import Path
 
@@ -10,14 +11,15 @@ from holdgaze.readers.number_formats import GENERAL, Value
 from holdgaze.readers.office.package import Element, attribute
 from holdgaze.readers.spreadsheet.sheet import Merged, Sheet, StyledRow, formatted
 
+_READINGS: dict[str, Callable[[str], Value]] = {"Number": float, "Boolean": "1".__eq__}
+_READINGS["DateTime"] = datetime.fromisoformat
 _NAMED_FORMATS = {"Percent": "0.00%", "Fixed": "0.00", "Standard": "#,##0.00"}
 
 
 def sheets(path: Path) -> Iterator[Sheet]:
-    parser = etree.XMLParser(resolve_entities=False, recover=True)  # exports forget to escape &
-    book = etree.fromstring(path.read_bytes().lstrip(b" \r\n\t"), parser)
-    if book is None:
-        raise ValueError("it has no XML")
+    # Exports forget to escape an ampersand. In UTF-16 its next byte is 0.
+    source = re.sub(rb"&(?!#?\w+;|\0)", b"&amp;", path.read_bytes().lstrip(b" \r\n\t"))
+    book = etree.fromstring(source, etree.XMLParser(resolve_entities=False))
     styles = {attribute(each, "ID"): each for each in book.iterfind("{*}Styles/{*}Style")}
     for sheet in book.iterfind("{*}Worksheet"):
         merged: Merged = {}
@@ -45,9 +47,8 @@ def _cell(data: Element, style: Element) -> tuple[Value, str, bool]:
     text, format = "".join(data.itertext()), attribute(style.find("{*}NumberFormat"), "Format")
     # Excel has names for a few formats, such as Short Date, which follow the computer.
     format = format if set(format) & set("0#/-:") else _NAMED_FORMATS.get(format, GENERAL)
-    readings = {"Number": float, "DateTime": datetime.fromisoformat, "Boolean": "1".__eq__}
     try:
-        value = readings.get(attribute(data, "Type"), str)(text)  # type: ignore[operator]
+        value = _READINGS.get(attribute(data, "Type"), str)(text)
     except ValueError:
         value = text
     return value, format, attribute(style.find("{*}Font"), "StrikeThrough") == "1"
