@@ -105,9 +105,27 @@ def test_a_figure_that_covers_its_signs_column_is_in_the_same_column(folder):
     )
 
 
+def test_a_group_may_stand_over_columns_of_text(folder):
+    (data,) = tables_in(folder, "Details,,Values\nDay,Item,Amount\nMon,Oak,21\nTue,Van,9")
+    assert data.table.header == "Details Day | Details Item | Values Amount"
+
+
 def test_a_named_column_of_currencies_stays_a_column(folder):
     (data,) = tables_in(folder, "Item,Currency,Cost\nRope,$,30\nTar,€,12\n")
     assert by_name(data)["Currency"] == ["$", "€"]
+
+
+def test_a_second_header_begins_a_second_table(folder):
+    lines = [
+        "Shop|Units|Sales",
+        "Aston|10|500",
+        "Bree|7|300",
+        "Depot|Vans|Staff",
+        "York|3|12",
+        "Hull|2|9",
+    ]
+    write_pdf(folder / "a.pdf", [line.split("|") for line in lines])
+    assert [each.values[1] for each in readers.read(folder / "a.pdf").tables] == [[10, 7], [3, 2]]
 
 
 def test_a_header_that_begins_again_for_another_year_begins_another_table(folder):
@@ -133,6 +151,7 @@ def test_a_header_that_begins_again_for_another_year_begins_another_table(folder
     ("text", "amounts"),
     [
         ("Name:,Joinery\nNumber:,40117733\nDay,Item,Amount\n1,Oak,21\n2,Van,9", [21, 9]),
+        ("Details,,\nDay,Item,Amount\n1,Oak,21\n2,Van,9", [21, 9]),
         ("Konto,Giro\nInhaber,Ina\nDay,Item,Amount\n1,Oak,21\n2,Van,9", [21, 9]),
         ("Kind,Item,Amount\n,Rent,2000\nHome,Power,120\nHome,Water,30", [2000, 120, 30]),
         ("Item,Amount\nOak,21\nVan,9\nCarried forward,30\nBrought forward,30\nGlue,5", [21, 9, 5]),
@@ -153,6 +172,7 @@ def test_each_record_is_counted_once(folder, text, amounts):
         ("Cost", ["$ 30.00", "$ -", "$ (12.00)"], [30, 0, -12]),
         ("Tonnes", ["250¹", "125^2", "90 (a)", "7"], [250, 125, 90, 7]),
         ("Price", ["~~80~~ 55", "12.5", "12.50"], [55, Decimal("12.5"), Decimal("12.5")]),
+        ("Date", ["45730"], [date(2025, 3, 14)]),
         ("Rule", ["12(a)", "13(b)"], ["12(a)", "13(b)"]),
         ("Revenue", ["₹120 Cr", "0"], [120, 0]),
         ("Phone", ["45", "52"], [45, 52]),

@@ -5,7 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime, time
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -20,6 +20,8 @@ _NAMES_CODES = re.compile(
     r"(?i)(?!.*\b(?:of|per)\b)(?:(?:.*[ _])?(?:zip|(?:post)?code|(?:tele)?phone|sku|isbn|ean|id)"
     r"|.+[ _](?:no\.?|number|#))"
 )
+_NAMES_A_DATE, _DAY_NUMBER = re.compile(r"(?i)\bdat(?:e|um)$"), re.compile(r"[2-5]\d{4}(?:\.0+)?")
+_DAY_0 = date(1899, 12, 30)
 _NAMES_BIRTH = re.compile(r"(?i)born|birth|\bdob\b|gebur|naiss|nacim")
 _NAMES_AN_END = re.compile(r"(?i)expir|matur|until|\bends?\b")
 _EITHER_CENTURY_FROM = 2030  # spreadsheets differ on the two-digit years from 30 to 49
@@ -72,7 +74,11 @@ def typed(name: str, cells: Sequence[str], conventions: Conventions) -> Iterator
     """The column and, where its values leave out some of what is written, its text too."""
     counts = Counter(cells)
     filled = {cell: count for cell, count in counts.items() if not is_missing(cell)}
-    if not _are_codes(name, filled) and (numbers := _read_most(filled, as_number)):
+    if _NAMES_A_DATE.search(name) and filled and all(map(_DAY_NUMBER.fullmatch, filled)):
+        doubt = "Its numbers were read as a spreadsheet's count of days."
+        column = Column(name, "DATE", doubt=doubt, is_ambiguous=True)
+        values: dict[str, Any] = {cell: _DAY_0 + timedelta(float(cell)) for cell in filled}
+    elif not _are_codes(name, filled) and (numbers := _read_most(filled, as_number)):
         column, values = _numbers(name, numbers, conventions.decimal_comma)
     elif dates := _read_most(filled, as_date):
         column, values = _dates(name, dates, conventions.month_first)

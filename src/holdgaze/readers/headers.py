@@ -17,6 +17,7 @@ UNIT_NOTE = re.compile(
     rf"|^\W*(?:\w+ ){{0,3}}in (?:[^\s\d]+ ?){{0,2}}{_SCALE}.{{0,60}}"
 )
 _UNIT_CHARACTERS = 8
+_ANSWERS = {"Yes", "No", "None"}
 _SAMPLE_ROWS = 30
 _YEAR = re.compile(r"(?<![\d.,])(?:19|20)\d\d(?![\d.,]?\d)")
 _PERIOD = re.compile(rf"(?i){_YEAR.pattern}|\bended\b")
@@ -42,7 +43,7 @@ def table_of(rows: Sequence[Row]) -> Cells:
 
 
 def stacked(rows: Sequence[Row]) -> list[slice]:
-    """Cut a grid where its header begins again, as it may for another year."""
+    """Cut a grid where a header begins again, as it may for another year."""
     header = [*takewhile(lambda row: not any(map(is_figure, row)), rows[:_SAMPLE_ROWS])]
     names, starts = {cell for row in header for cell in row[1:] if cell}, [0]
     runs = groupby(range(len(header), len(rows)), lambda at: not rows[at][0].strip())
@@ -51,7 +52,13 @@ def stacked(rows: Sequence[Row]) -> list[slice]:
         cells = {cell for at in upper for cell in rows[at] if cell}
         if len(cells & names) > 1 and cells - names and places[-1] + 1 < len(rows):
             starts.append(upper[0])
-    return [slice(*ends) for ends in pairwise([*starts, len(rows)])]
+    for at in range(len(header) + 2, len(rows) - 1) if header else ():
+        # Or another header follows at once: a word of its own over each of several figures.
+        row, numeric = rows[at], _numeric_columns(rows[at + 1 : at + 2]) - {0}
+        words = {row[n] for n in numeric if n < len(row) and re.fullmatch(r"[A-Z][a-z ]+", row[n])}
+        if 1 < len(numeric) == len(words - _ANSWERS) and any(map(is_figure, rows[at - 1])):
+            starts.append(at)
+    return [slice(*ends) for ends in pairwise([*sorted({*starts}), len(rows)])]
 
 
 def filled(row: Row) -> list[int]:
@@ -126,9 +133,9 @@ def _extends_header(above: Sequence[Row], row: Row, below: Sequence[Row]) -> boo
         return bool(unnamed) or taken <= numeric
     years = sorted({int(name) for name in names if _YEAR.fullmatch(name)})
     are_in_turn = len(years) > 1 and years[-1] - years[0] < len(years)
-    if not are_in_turn and any(as_number(name) or name.lower() in ("yes", "no") for name in names):
+    if not are_in_turn and any(as_number(name) or name.title() in _ANSWERS for name in names):
         return False
-    if unnamed & numeric or UNIT_NOTE.search(row[0]):
+    if unnamed & {*numeric, *filled(below[0])} - {0} or UNIT_NOTE.search(row[0]):
         return True
     # Only the corner is empty, as in any table that compares things. So the rest must be figures.
     rest = (record[at].strip() for record in below for at in places[1:])
