@@ -3,14 +3,24 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import regex
 
 from holdgaze.core.records import Block, BlockKind, Region
+from holdgaze.readers.blocks import END_OF_SECTIONS
+from holdgaze.readers.headers import UNIT_NOTE
 from holdgaze.readers.hyphens import WORD, Hyphens
 from holdgaze.readers.layout import Frame, Run
 
 _LIST_ITEM = re.compile(r"[•◦▪●■☒☐*–-]\s|\(?\d{1,2}[.)]\s")
 _LONGEST_HEADING = 100
+_PAGE_LABEL = regex.compile(
+    r"(?i)\b(?:pages?|p\.|seite|p[aá]g(?:ina|\.)|стр\.?) ?(?P<number>\d{1,5})(?: ?(?:/|\w+) ?\d+)?"
+    r"|(?:^|\| )[-– ]*(?P<number>\d{1,5})(?: ?(?:/|of) ?\d{1,3})?[-– ]*(?: \||$)"
+)
+_MOST_FRONT_PAGES = 50  # that are not numbered
+_NEARLY_ALL = 0.7
 _MARGIN = 0.09  # of the page's height, where running heads stand
 
 
@@ -27,7 +37,23 @@ def blocks(pages: Sequence[Page]) -> Iterator[Block]:
     typed = [line for page in pages if not page.scanned for line in page.lines]
     body = _body_style(typed)
     hyphens = Hyphens([line.text for page in pages for line in page.lines])
-    for page, lines in zip(pages, _without_running_heads(pages), strict=True):
+    heads, margins = _running_heads(pages), dict[str, Block]()
+    repeats = Counter(text for own in heads for text in set(own.values()))
+    for page, own in zip(pages, heads, strict=True):
+        lines = []
+        for line in page.lines:
+            if line.block or line not in own:
+                lines.append(line)
+            elif (text := own[line]) and text not in margins:
+                # The first stays if it is the document's title, or says which part begins.
+                is_of_a_part = repeats[text] < _NEARLY_ALL * len(pages)
+                if is_of_a_part or _is_heading(text, line, body, page.scanned):
+                    lines.append(line)
+                regions = _joined([replace(line, text=text)], page, hyphens)[1]
+                margins[text] = Block(
+                    "" if line in lines else text, page=page.number, regions=regions
+                )
+        lines = lines if page.scanned else _with_footnotes_last(lines)
         for paragraph in _paragraphs(lines, page.scanned):
             if block := paragraph[0].block:
                 yield block
@@ -43,6 +69,8 @@ def blocks(pages: Sequence[Page]) -> Iterator[Block]:
                 yield Block(text, BlockKind.TABLE, page=page.number, regions=regions)
             else:
                 yield Block(text, page=page.number, regions=regions)
+    # Once, and apart from the text: a footer may be the only place that has an address.
+    yield from [END_OF_SECTIONS, *margins.values()] if margins else ()
 
 
 def _body_style(lines: Sequence[Run]) -> tuple[float, bool]:
@@ -64,24 +92,41 @@ def _is_heading(text: str, line: Run, body: tuple[float, bool], scanned: bool) -
     return (larger or bolder) and is_phrase and bool(WORD.search(text))
 
 
-def _without_running_heads(pages: Sequence[Page]) -> Iterator[list[Run]]:
-    """A line that most pages repeat in their top or bottom margin is kept only the first time."""
+def _running_heads(pages: Sequence[Page]) -> list[dict[Run, str]]:
+    """Find the lines that several pages repeat in a margin, each with its text but for the page."""
 
-    def key(page: Page, line: Run) -> str | None:
-        if not line.text or _MARGIN < line.middle / page.frame.height < 1 - _MARGIN:
-            return None
-        return (
-            "page number"
-            if line.text.isdecimal() and abs(int(line.text[:9]) - (page.number or 0)) < 50
-            else line.text
-        )
+    def keys(page: Page, line: Run) -> Iterator[tuple[str, int]]:
+        if _MARGIN < line.middle / page.frame.height < 1 - _MARGIN or UNIT_NOTE.search(line.text):
+            return
+        if not (label := _PAGE_LABEL.search(line.text)):
+            yield line.text, 0
+        elif abs(offset := int(label["number"]) - (page.number or 0)) < _MOST_FRONT_PAGES:
+            yield line.text.replace(label[0], " ", 1).strip(" |"), offset  # it keeps step
+        else:
+            yield line.text, 0
 
-    repeats = Counter(each for page in pages for each in {key(page, line) for line in page.lines})
-    running = {each for each, count in repeats.items() if each and count >= max(3, len(pages) / 2)}
-    seen: set[str | None] = set()
-    for page in pages:
-        yield [line for line in page.lines if key(page, line) not in seen]
-        seen |= running & {key(page, line) for line in page.lines}
+    own = [{line: {*keys(page, line)} for line in page.lines if not line.block} for page in pages]
+    repeats = Counter(key for lines in own for key in set().union(*lines.values()))
+    least = max(min(len(pages), 3), 2)
+    return [
+        {line: key[0] for line, keys in lines.items() for key in keys if repeats[key] >= least}
+        for lines in own
+    ]
+
+
+def _with_footnotes_last(lines: Sequence[Run]) -> list[Run]:
+    """Move small print out of a sentence that runs on into the next column."""
+    text: list[Run] = []
+    notes: list[Run] = []
+    for line in lines:
+        start = len(text)
+        while start and not text[start - 1].block and text[start - 1].size < 0.9 * line.size:
+            start -= 1
+        if 0 < start < len(text) and line.middle < text[start - 1].middle < text[start].middle:
+            notes += text[start:]
+            del text[start:]
+        text.append(line)
+    return text + notes
 
 
 def _paragraphs(lines: Sequence[Run], scanned: bool) -> Iterator[list[Run]]:
