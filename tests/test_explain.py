@@ -78,7 +78,7 @@ def test_a_sink_is_hot_under_every_question():
 
 @pytest.fixture
 def index(folder, tiny):
-    (folder / "<b>.md").write_text("# Light\n\n<script>alert(1)</script> means salt.")
+    (folder / "<b>.md").write_text("# Light\n\n`<script>alert(1)</script>` means salt.")
     index = text_index(".holdgaze", embedder=tiny("embedder"), max_new_tokens=3)
     index.sync(folder)
     return index

@@ -282,7 +282,8 @@ def test_an_edit_between_hashing_and_reading_neither_stays_nor_spreads(quick, fo
     for each in (file, folder / "copy.txt"):
         each.write_text("The true text.")
     quick.sync(folder)
-    assert [hit.text for hit in quick.search("text")] == ["The true text."] * 2
+    hits = (hit for file in folder.iterdir() for hit in quick.search("text", under=file))
+    assert [hit.text for hit in hits] == ["The true text."] * 2
 
 
 @pytest.mark.parametrize("when", ["Checking", "Indexing"])
@@ -312,7 +313,12 @@ def test_an_empty_folder_is_remembered_until_it_is_removed(quick, folder):
 
 @pytest.mark.slow
 def test_an_old_office_file_waits_for_libreoffice(quick, folder, monkeypatch):
-    (folder / "a.doc").write_text(r"{\rtf1 Saved by an old program.}")
+    (folder / "a.doc").write_text(
+        '<?xml version="1.0"?><?mso-application progid="Word.Document"?><w:wordDocument '
+        'xmlns:w="http://schemas.microsoft.com/office/word/2003/wordml">'
+        "<w:body><w:p><w:r><w:t>Saved by an old program.</w:t></w:r></w:p>"
+        "</w:body></w:wordDocument>"
+    )
     with monkeypatch.context() as patch:
         patch.setenv("PATH", "")
         (report,) = quick.sync(folder)

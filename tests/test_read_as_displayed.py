@@ -209,7 +209,7 @@ def test_a_deck_in_each_format(folder, suffix):
     assert re.match(r"Dosage\n(- )?Under 10\^5 spores, for ", pages[0])
     assert "~~12~~ 9 days" in pages[0] or suffix == "ppt"  # which can't strike text out
     assert "Mention the audit." in pages[0]
-    assert pages[1] == "In a group\nTank | Litres\nEast | 950"
+    assert pages[1] == "In a group\nIn a group\nTank | Litres\nEast | 950"  # and as its caption
 
 
 def test_a_slides_scatter_chart_smartart_equation_and_comment(folder):

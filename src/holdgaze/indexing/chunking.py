@@ -83,7 +83,7 @@ class Chunker:
         skip = 0
         if body.is_table and rows and self._count(header) <= self._limit // 2:
             lead, skip = f"{lead}{header}\n", len(header) + 1
-        room = self._limit - self._count(lead) - 1
+        room = self._limit - self._count_tokens(lead) - 1
         splitter = TextSplitter.from_callback(self._count, room)
         shifts = self._shifts(body.text) if self._shifts and not body.is_table else []
         shifts += [] if body.is_table else _unspaced_cuts(body.text)

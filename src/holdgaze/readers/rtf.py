@@ -28,9 +28,9 @@ def read(path: Path) -> Document:
 
 
 def blocks_of(source: bytes) -> list[Block]:
-    source = _with_outline_levels(_RAISED_NUMBER.sub(rb"\1^", b"".join(_shown(source))))
-    asides = dict.fromkeys(_asides(source))
-    return [*Tree().blocks(source, "rtf"), *([END_OF_SECTIONS, *asides] if asides else ())]
+    source = _with_outline_levels(_RAISED_NUMBER.sub(rb"\1^", source))
+    asides, shown = dict.fromkeys(_asides(source)), b"".join(_shown(source))
+    return [*Tree().blocks(shown, "rtf"), *([END_OF_SECTIONS, *asides] if asides else ())]
 
 
 def html_in(source: bytes) -> str | None:
@@ -82,7 +82,7 @@ def _asides(source: bytes) -> Iterator[Block]:
     at = 0
     while found := _ASIDE.search(source, at):
         at = _end_of_group(source, found.start())
-        blocks = Tree().blocks(start + source[found.end() : at], "rtf")
+        blocks = Tree().blocks(b"".join(_shown(start + source[found.end() : at])), "rtf")
         text = " ".join(block.text for block in blocks)
         yield comment(text) if found[1] == b"annotation" else Block(text)
 
