@@ -17,7 +17,8 @@ from shared import interval, peak_gb, resumed
 
 from holdgaze import Assistant, Index
 from holdgaze.answer.claims import without_marks
-from holdgaze.answer.query import Query, turns
+from holdgaze.answer.records import Query
+from holdgaze.core.history import turns
 from holdgaze.core.language import language_of
 from holdgaze.evaluate import intervals, metrics
 from holdgaze.evaluate.datasets import load_dataset

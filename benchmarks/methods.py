@@ -15,8 +15,8 @@ from pathlib import Path
 import numpy as np
 
 from holdgaze import Settings
-from holdgaze.answer.generate import Generation
-from holdgaze.answer.query import Plan
+from holdgaze.methods.generation import Generation
+from holdgaze.answer.records import Plan
 from holdgaze.core.pictures import load_pictures
 from holdgaze.evaluate.answers import answer_row
 from holdgaze.evaluate.corpus import GivenPassages

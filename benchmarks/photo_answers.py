@@ -22,8 +22,8 @@ from shared import interval, resumed
 from holdgaze import Assistant, Index
 from holdgaze.answer.claims import without_marks
 from holdgaze.answer.looking import look
-from holdgaze.answer.query import Plan, Query
-from holdgaze.answer.response import Response
+from holdgaze.answer.records import Plan, Query
+from holdgaze.answer.decide import Response
 from holdgaze.core.pictures import load_pictures
 from holdgaze.core.settings import DEFAULT_PICTURE_SIZE, DEFAULT_THRESHOLD
 from holdgaze.evaluate.datasets import load_dataset

@@ -15,7 +15,7 @@ from scipy.stats import bootstrap
 
 from holdgaze import Assistant, Index
 from holdgaze.answer.abstain import Verdict
-from holdgaze.answer.response import Response
+from holdgaze.answer.decide import Response
 from holdgaze.answer.verify import Checker
 from holdgaze.evaluate.datasets import load_dataset
 

@@ -15,8 +15,8 @@ if "PYTEST_XDIST_WORKER" in os.environ:  # the processes share the cores
 
 import holdgaze
 from holdgaze import readers
-from holdgaze.answer.generate import Generation
-from holdgaze.answer.query import Plan
+from holdgaze.methods.generation import Generation
+from holdgaze.answer.records import Plan
 from holdgaze.cli import main
 from holdgaze.indexing.chunking import Chunker
 from holdgaze.models import defaults, hardware

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from holdgaze import HoldgazeError, Settings
-from holdgaze.answer.threshold import store_threshold, threshold
+from holdgaze.store.calibration import store_threshold, threshold
 from holdgaze.evaluate.calibration import DOUBT, fewest_answers, fit_threshold
 from holdgaze.evaluate.trust import error_by_coverage
 from holdgaze.models.bundle import Models

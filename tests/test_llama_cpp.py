@@ -12,7 +12,7 @@ from gguf import GGMLQuantizationType
 from huggingface_hub import file_download
 
 from holdgaze import Assistant, InputError
-from holdgaze.answer.judge import verdict
+from holdgaze.methods.judge import verdict
 from holdgaze.core.adapters import Card, ReplyFormat
 from holdgaze.core.prompt import Kind, Segment, Source, Task
 from holdgaze.core.settings import DEFAULT_VERIFIER

@@ -24,7 +24,7 @@ from holdgaze.models.hub import fetch
 from holdgaze.models.profile import Profile
 from holdgaze.readers import members
 from holdgaze.store import lance
-from holdgaze.tools.documents import documents
+from holdgaze.tools.document import documents
 from holdgaze.tools.evidence import Scope
 
 GIB = 2**30

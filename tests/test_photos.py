@@ -15,7 +15,7 @@ from reportlab.pdfgen.canvas import Canvas
 
 from holdgaze import Assistant, Index, InputError
 from holdgaze.answer import looking
-from holdgaze.answer.attachments import in_full, is_worth_a_look
+from holdgaze.tools.figures import in_full, is_worth_a_look
 from holdgaze.models import catalogue, defaults
 from holdgaze.models.chat.generator import ChatGenerator
 from holdgaze.models.chat.own import UsersLLM

@@ -12,7 +12,7 @@ from conftest import ROOT, text_index
 
 import holdgaze
 from holdgaze import Assistant, Index, InputError, Settings
-from holdgaze.answer.threshold import store_threshold
+from holdgaze.store.calibration import store_threshold
 from holdgaze.core.language import REFUSALS
 from holdgaze.core.settings import DEFAULT_VERIFIER
 

@@ -18,7 +18,7 @@ from serving import serving
 from surface import CHANGELOG, RELEASED, removals, surface, unannounced
 
 from holdgaze import Assistant, Index, InputError, Settings
-from holdgaze.answer.threshold import threshold
+from holdgaze.store.calibration import threshold
 from holdgaze.core.progress import no_progress
 from holdgaze.core.records import READ_AGAIN
 from holdgaze.indexing import recipe

@@ -5,7 +5,7 @@ import pytest
 from conftest import passages_of, texts_of
 
 from holdgaze import InputError, readers
-from holdgaze.answer.quotes import quotes_of
+from holdgaze.core.quotes import quotes_of
 from holdgaze.core.records import Hit, values_of
 
 FILLER = "".join(f"        step_{n} = {n} + self.offset\n" for n in range(30))

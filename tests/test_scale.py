@@ -17,7 +17,7 @@ from serving import PATIENCE, pdf, serving, until
 from werkzeug.serving import make_server
 
 from holdgaze import HoldgazeError, InputError, Settings
-from holdgaze.answer.threshold import store_threshold, threshold
+from holdgaze.store.calibration import store_threshold, threshold
 from holdgaze.indexing.cluster import _batches
 from holdgaze.models.bundle import Models
 from holdgaze.store import Store

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from safetensors.torch import load_file
 
 from holdgaze import Assistant, InputError, Settings
-from holdgaze.answer import judge
+from holdgaze.methods import judge
 from holdgaze.cli.train import _show_summary
 from holdgaze.core.adapters import WEIGHTS, Card, Reply, ReplyFormat
 from holdgaze.core.progress import no_progress

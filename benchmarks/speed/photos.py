@@ -14,8 +14,8 @@ from stock import Stock
 from timing import VISION_MODEL, cells, row, seconds, speed_up
 
 from holdgaze import Assistant, Hit, Index, Settings
-from holdgaze.answer.generate import Generation
-from holdgaze.answer.query import Plan
+from holdgaze.methods.generation import Generation
+from holdgaze.answer.records import Plan
 from holdgaze.core.pictures import load_picture
 from holdgaze.core.settings import override
 from holdgaze.evaluate.corpus import GivenPassages

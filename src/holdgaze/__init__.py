@@ -8,12 +8,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from holdgaze.answer.stream import AnswerStream
     from holdgaze.api.assistant import Assistant
     from holdgaze.api.index import Index
     from holdgaze.core.errors import HoldgazeError, InputError
     from holdgaze.core.records import Answer, Citation, Claim, FileReport, Hit, IndexStatus, Step
     from holdgaze.core.settings import Settings
+    from holdgaze.core.stream import AnswerStream
     from holdgaze.evaluate.explanation import Explanation
     from holdgaze.methods.mad import dual_question_inputs
     from holdgaze.models.attention import mix_attention

@@ -4,16 +4,16 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from holdgaze.core.language import ENGLISH
-from holdgaze.core.quantities import quantities
+from holdgaze.core.language import VERDICT
 from holdgaze.core.sentences import BULLET, sentence_spans, with_column_names
 from holdgaze.core.words import terms
 
-UNSUPPORTED = " [unsupported]"
+UNSUPPORTED, INFERRED = " [unsupported]", " [inferred]"
 # After a sentence's end, or after a word and a space. Not `items[0]` or `ports = [80]`.
 _MARK = re.compile(
-    r"(?<=[.!?。])(?: ?\[[1-9]\d?(?:, ?\d\d?)*\])+|(?<![=(,:])(?: \[(?:[1-9]\d?|unsupported)\])+"
+    r"(?<=[.!?。])(?: ?\[[1-9]\d?(?:, ?\d\d?)*\])+|(?<![=(,:])(?: \[(?:[1-9]\d?|unsupported|inferred)\])+"
 )
+_CODE = re.compile(r"(```.*?(?:```|\Z)|`[^`\n]*(?:`|\Z))", re.DOTALL)
 _STRAY_TAG = re.compile(r"</(?:response|documents?)>\Z")  # with which some LLMs end a reply
 _EMPHASIS = re.compile(r"\*\*|__|`|^#+ ")
 _HEADING = re.compile(r"#+ .*|\*\*[^*]+\*\*:?|.*[:：](?:\*\*)?")
@@ -23,7 +23,9 @@ _LONGEST_PHRASE = 3  # words
 
 
 def without_marks(text: str) -> str:
-    return _MARK.sub("", text)
+    """Take out citation marks, but not from code, where `return [1]` is none."""
+    parts = _CODE.split(text)
+    return "".join(part if at % 2 else _MARK.sub("", part) for at, part in enumerate(parts))
 
 
 @dataclass(frozen=True)
@@ -44,27 +46,25 @@ class Statement:
 
     @property
     def hypothesis(self) -> str:
-        """As the NLI model reads it. A row or a bare item needs what stands above it."""
+        """Give it as the NLI model reads it: a row or a bare item with what stands above it."""
         text = self.written.strip() if self.is_code else _EMPHASIS.sub("", self.text)
         if self.header:
             return with_column_names(text, _EMPHASIS.sub("", self.header))
-        is_bare = (
-            len(terms(text)) <= 2 * _LONGEST_PHRASE or len(terms(self.lead_in)) <= _LONGEST_PHRASE
-        )
-        has_figure = any(each.units for each in quantities(self.lead_in, ENGLISH))
+        is_bare = min(len(terms(text)) // 2, len(terms(self.lead_in))) <= _LONGEST_PHRASE
+        has_figure = any(map(str.isdigit, self.lead_in))
         return f"{self.lead_in} {text}".strip() if is_bare or has_figure else text
 
     def marked(self, mark: str) -> str:
-        """In a row the mark goes inside the last cell, and code is left as it can be copied."""
+        """Add the mark, inside a row's last cell. Code is left as it can be copied."""
         if self.is_code:
-            return self.written + mark * (mark == UNSUPPORTED)
+            return self.written
         if self.header and self.written.endswith("|"):
             return f"{self.written[:-1].rstrip()}{mark} |"
         return _WRAPPED.sub(" ", self.written) + mark
 
 
 def statements(pieces: Iterable[str], language: str, *, is_one_phrase: bool) -> Iterator[Statement]:
-    """Each as soon as the next has begun. Their `written` texts join to the reply."""
+    """Yield each as soon as the next has begun. Their `written` texts join to the reply."""
     if is_one_phrase:
         if (reply := without_marks("".join(pieces))).strip():
             yield Statement(reply, is_phrase=True)
@@ -88,7 +88,7 @@ def statements(pieces: Iterable[str], language: str, *, is_one_phrase: bool) -> 
             lead_in, header = _EMPHASIS.sub("", text).rstrip(":：") + ":", ""
             yield Statement(written, is_claim=False)
         else:
-            is_phrase = is_first and len(terms(text)) <= _LONGEST_PHRASE
+            is_phrase = is_first and len(terms(text)) <= _LONGEST_PHRASE and not VERDICT.match(text)
             yield Statement(written, is_phrase=is_phrase, lead_in=lead_in)
             header = ""
         is_first = False
@@ -110,11 +110,10 @@ def _sentences(pieces: Iterable[str], language: str) -> Iterator[str]:
 
 
 def _end_of_first(text: str, language: str, *, is_whole: bool) -> int | None:
-    """A lone "Yes." or "No." goes with the sentence that follows it on its line."""
     for start, end in sentence_spans(text, language)[:-1]:
         after = text[end:]
         if not (is_whole or re.search(r"[^\W\d]\W|\S\n", after.lstrip())):
             return None  # the next word decides whether the sentence has ended
-        if len(terms(text[start:end])) > 1 or after.lstrip(" ").startswith("\n"):
+        if terms(text[start:end]) or after.lstrip(" ").startswith("\n"):
             return end
     return None

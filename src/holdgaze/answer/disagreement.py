@@ -2,45 +2,41 @@
 
 from collections.abc import Iterator, Sequence
 
-from holdgaze.answer.cite import figures_in, names
-from holdgaze.answer.quotes import Quote, quotes_in, quotes_of
+from holdgaze.core.quotes import Quote, names, quotes_in, quotes_of
 from holdgaze.core.records import Citation, Hit
 from holdgaze.core.words import terms
 from holdgaze.models.protocols import Verifier
 
-_MOST_FILES = 2
-_MARGIN = 0.25  # in search's score: further down, a passage is about something else
-_SAME_WORDS = 0.4  # the share of two sentences' words that they have in common
-_CONTRADICTS = 0.9
+MAX_SCORE_GAP = 0.25  # further down in search, a passage is about something else
+MIN_SHARED_WORDS = 0.4  # of two sentences'
+MIN_CONTRADICTION = 0.9
 
 
 def contradictions(
     question: str, cited: Sequence[Citation], found: Sequence[Hit], verifier: Verifier | None
 ) -> Iterator[Quote]:
-    """Sentences of other files that are like the first citation, but for a figure or a denial."""
+    """Find other files' sentences that are like the first citation, but for a figure or a denial."""
     first = cited[0]
     own = quotes_in(first)
     seen = {each.path for each in cited}  # an answer that cites both has compared them itself
     for hit in found:
-        is_close = _own_score(hit) >= _own_score(first) - _MARGIN
+        is_close = _own_score(hit) >= _own_score(first) - MAX_SCORE_GAP
         if hit.path in seen or not is_close or not _is_on_the_same_thing(question, first, hit):
             continue
         pairs = ((ours, theirs) for ours in own for theirs in quotes_of(hit))
         pair = max(pairs, key=lambda pair: _likeness(*pair), default=None)
-        if pair and _likeness(*pair) >= _SAME_WORDS and _differ(*pair, verifier):
+        if pair and _likeness(*pair) >= MIN_SHARED_WORDS and _differ(*pair, verifier):
             yield pair[1]
             seen.add(hit.path)
-            if len(seen) > len(cited) + _MOST_FILES - 1:
-                return
 
 
 def _own_score(hit: Hit) -> float:
-    """A passage that the graph led to is about something else, however high it stands."""
+    """Leave out the graph's part: a passage that it led to is about something else."""
     return hit.score - hit.signals.get("graph", 0)
 
 
 def _is_on_the_same_thing(question: str, one: Hit, other: Hit) -> bool:
-    """Not if they name other parties or products, or if the question chose between them."""
+    """Say no if they name other parties or products, or if the question chose between them."""
     only_its_own = [
         {word for word in names(f"{ours.title} {ours.origin.subject}") if word.isalpha()}
         - set(terms(theirs.with_origin))
@@ -58,10 +54,10 @@ def _likeness(one: Quote, other: Quote) -> float:
 
 
 def _differ(one: Quote, other: Quote, verifier: Verifier | None) -> bool:
-    first, second = figures_in(one), figures_in(other)
+    first, second = ([f for f in each.figures if f.units or not f.is_word] for each in (one, other))
     if first and second:
         return all(
             any(not any(map(figure.matches, theirs)) for figure in ours)
             for ours, theirs in ((first, second), (second, first))
         )
-    return bool(verifier and verifier.infer(one.prose, other.prose)[1] >= _CONTRADICTS)
+    return bool(verifier and verifier.infer(one.prose, other.prose)[1] >= MIN_CONTRADICTION)

@@ -1,47 +1,56 @@
-"""Plan: decide what a message asks for, and rewrite a follow-up so that it stands alone."""
+"""Plan: what a message asks for, its question standing alone, and the tools to call."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from textwrap import shorten
 from typing import Any
 
 from cachetools import cached
+from pydantic import BaseModel
 
 from holdgaze.answer.claims import without_marks
-from holdgaze.answer.query import Intent, Plan, Query
-from holdgaze.core.language import language_name
-from holdgaze.core.prompt import Kind, Segment
-from holdgaze.core.settings import DEFAULT_PICTURE_SIZE
-from holdgaze.models.chat.generator import json_fields
-from holdgaze.models.generator import Generator
+from holdgaze.answer.forms import HAS_SIDES
+from holdgaze.answer.plan_photos import MIN_STANDALONE_WORDS, in_english, plan_with_photos
+from holdgaze.answer.records import Intent, Plan, Query, Writer
+from holdgaze.core.errors import InvalidReplyError
+from holdgaze.core.language import ENGLISH
+from holdgaze.core.words import terms
+from holdgaze.models.chat.protocol import ChatModel, chat
 from holdgaze.models.protocols import Embedder
+from holdgaze.store.calibration import threshold
+from holdgaze.tools.document import ReadDocuments
+from holdgaze.tools.evidence import Call, Scope
+from holdgaze.tools.figures import is_worth_a_look
+from holdgaze.tools.look import LookAtFigure
+from holdgaze.tools.search import Search, SearchFew, find, searches_by_name
+from holdgaze.tools.tables import table_query
+from holdgaze.tools.tracks import CountTracks, is_about_video
 
-OWN_SUBJECT = 5  # words: a shorter message is taken to go on with the last subject
-_TURNS, _QUESTION_CHARACTERS, _ANSWER_CHARACTERS = 2, 300, 200
-_ROUTE = """You route the last message in a chat about the user's files. Reply in JSON.
-"intent" is one of:
-search: it asks for facts, steps, reasons, a list or a comparison. This is the usual case.
-summary: it asks to summarise a whole document, meeting, recording or folder.
-rework: it only asks for the last answer in another form: shorter, as a table, translated.
-chat: it is only a greeting or thanks.
-"question" is the message in its own language, reworded to be clear without the chat: \
-name what "it", "that" or "why" refers to. Copy a message that is clear already.
+MAX_SEARCHES = 3
+_TURNS, _TURN_CHARACTERS = 2, 300
+_PLAN = """You plan a search of the user's files for the last message of a chat. Reply in JSON.
+"intent" is "search" if it asks for facts, steps, reasons, a list or a comparison, as most do; \
+"summary" if it asks to summarise a whole document or folder; "rework" if it only asks for the \
+last answer in another form, such as shorter or translated; "chat" if it is \
+only a greeting or thanks.
+"question" is the message as one complete question that is clear without the chat, in the \
+message's own language. Copy a message that is clear already.
+"searches" has a few English keywords for each separate thing that must be looked up.
 
 User: How long is the warranty on the X2 drill?
 Assistant: Two years.
 Last message: And the saw?
-{"intent": "search", "question": "How long is the warranty on the saw?"}
-Last message: Who repairs it?
-{"intent": "search", "question": "Who repairs the X2 drill?"}
-Last message: Where is the head office?
-{"intent": "search", "question": "Where is the head office?"}
+{"intent": "search", "question": "How long is the warranty on the saw?", \
+"searches": ["saw warranty"]}
+Last message: Is shipping cheaper with Acme or with Birch?
+{"intent": "search", "question": "Is shipping cheaper with Acme or with Birch?", \
+"searches": ["Acme shipping cost", "Birch shipping cost"]}
+Last message: Wo ist die Zentrale?
+{"intent": "search", "question": "Wo ist die Zentrale?", "searches": ["head office address"]}
 Last message: Thanks!
-{"intent": "chat", "question": ""}
+{"intent": "chat", "question": "", "searches": []}
 Last message: in bullet points
-{"intent": "rework", "question": ""}"""
-# Its own prompt, with no examples: as a router, a small LLM mostly copies a question.
-_REWRITE = (
-    "Rewrite the last message in {language} as one complete question that is clear without this "
-    'chat. Keep its words. Reply in JSON: {{"question": "..."}}'
-)
+{"intent": "rework", "question": "", "searches": []}"""
 # The embedder is asked first which of these a message is nearest to. That spares most questions
 # the LLM, and keeps a small one from taking a question for small talk or for "shorter".
 _EXAMPLES: dict[Intent, tuple[str, ...]] = {
@@ -61,47 +70,93 @@ _EXAMPLES: dict[Intent, tuple[str, ...]] = {
 }  # fmt: skip
 
 
-def route(query: Query, llm: Generator, embedder: Embedder) -> Plan:
-    """What the message asks for. Whatever the LLM can't route is searched for."""
+class Planned(BaseModel):
+    intent: Intent = "search"
+    question: str = ""
+    searches: list[str] = []
+
+
+def plan(scope: Scope, query: Query, writer: Writer, *, runs_queries: bool = True) -> Plan:
+    message, llm = query.question, writer.llm
+    planned = standalone(query, llm, scope)
+    question, notes = planned.question or message, []
+    if planned.intent == "chat":
+        return Plan(query.without_photos, message, "chat")
+    if not writer.reads_passages:
+        return Plan(query, question)
+    if planned.intent == "rework":
+        last = query.history[-1]
+        calls: list[Call] = [Search(last.question), Search(without_marks(last.answer))]
+        return Plan(query.without_photos, last.question, "rework", calls)
+    if llm and writer.budget and query.pictures:
+        if with_photos := plan_with_photos(scope, query, llm):
+            return with_photos
+        query = query.without_photos
+        notes.append("The photo was not used, as the question names its own subject.")
+    if llm and planned.intent == "summary":
+        return Plan(query, question, "summary", [ReadDocuments(question, llm)])
+    searches = [*dict.fromkeys([question, *planned.searches[:MAX_SEARCHES], message])]
+    calls = _searches(scope, query, searches, writer)
+    if runs_queries and not (query.pictures or query.choices):
+        calls += _queries(scope, query, question, writer)
+    return Plan(query, question, "search", calls, searches, notes)
+
+
+def standalone(query: Query, llm: ChatModel | None, scope: Scope) -> Planned:
+    """Ask the LLM, unless a plain search will do. What it can't plan is searched for as typed."""
     message, history = query.question, query.history
-    nearest = _nearest_intent(message, embedder)
-    if nearest == "search" or (query.pictures and not history):
-        return Plan(query, message)
-    can_rework = bool(history and history[-1].answer)
-    intents = [each for each in _EXAMPLES if each != "rework" or can_rework]
-    fields: dict[str, Any] = {"intent": {"type": "string", "enum": intents}}
-    fields |= {"question": {"type": "string"}} if history else {}
-    prompt = [Segment(Kind.SYSTEM, f"{_ROUTE}\n\n"), Segment(Kind.INSTRUCTION, _transcript(query))]
-    reply = json_fields(llm.reading(DEFAULT_PICTURE_SIZE), prompt, fields)
-    intent, question = reply.get("intent"), reply.get("question", "") if history else ""
+    if not llm or query.choices:
+        is_follow_up = history and len(terms(message)) < MIN_STANDALONE_WORDS
+        return Planned(question=f"{history[-1].question} {message}" if is_follow_up else "")
+    nearest = _nearest_intent(message, scope.models.embedder)
+    is_plain = nearest == "search" and query.language == ENGLISH and not HAS_SIDES.search(message)
+    if not history and (is_plain or query.pictures):
+        return Planned()
+    planned = Planned()
+    messages = chat(_PLAN, _transcript(query))
+    if llm.fits(messages, reply_tokens := 2 * llm.count_tokens(message) + 100):
+        with suppress(InvalidReplyError):
+            planned = llm.extract(messages, Planned, reply_tokens)
+    can_rework = history and history[-1].answer
+    if nearest == "search" or (planned.intent == "rework" and not can_rework):
+        planned.intent = "search"
     # A small LLM that repeats an earlier question found no new one in the message.
-    if question != message and any(question == turn.question for turn in history):
-        is_asking = nearest == "chat" and message.rstrip().endswith(("?", "？", "؟"))
-        intent, question = intent if is_asking or nearest == "summary" else nearest, ""
-    if intent == "rework" and can_rework:
-        return Plan(query, history[-1].question, "rework")
-    if intent == "summary":
-        return Plan(query, question or message, "summary")
-    return Plan(query, message, "chat" if intent == "chat" else "search")
+    if planned.question != message and any(planned.question == turn.question for turn in history):
+        return Planned(intent="rework" if nearest == "rework" and can_rework else planned.intent)
+    return planned if history else planned.model_copy(update={"question": ""})
 
 
-def rewritten(query: Query, llm: Generator) -> str:
-    """A follow-up as a question that stands alone; as it was typed, if the LLM gives none."""
-    asked = f"{_transcript(query)}\n\n{_REWRITE.format(language=language_name(query.language))}"
-    reply = json_fields(
-        llm.reading(DEFAULT_PICTURE_SIZE),
-        [Segment(Kind.INSTRUCTION, asked)],
-        {"question": {"type": "string"}},
-    )
-    return reply.get("question") or query.question
+def _searches(scope: Scope, query: Query, searches: Sequence[str], writer: Writer) -> list[Call]:
+    question = searches[0]
+    if not scope.store.count():
+        return []
+    if scope.models.settings.k or not writer.budget:
+        return [SearchFew(question, query.pictures)]
+    return [*searches_by_name(question, find(scope, question)), *map(Search, searches)]
+
+
+def _queries(scope: Scope, query: Query, question: str, writer: Writer) -> list[Call]:
+    """Choose the tools beside search: a count of tracks, a query on tables, a look at a figure."""
+    models, llm, calls = scope.models, writer.llm, list[Call]()
+    found = find(scope, question) if scope.store.count() else []
+    if scope.store.recordings():
+        is_meant = llm and is_about_video(scope, question, found)
+        calls.append(CountTracks(question, llm if is_meant else None, query.language))
+    if not (llm and found):
+        return calls
+    calls += table_query(scope, question, llm, query.language, threshold(models, llm.name)[0])
+    can_look = models.settings.attach == "auto" and models.surely_sees_pictures and writer.budget
+    if can_look and not llm.profile.sees_images and is_worth_a_look(found[0]):
+        calls.append(LookAtFigure(in_english(question, query.language, llm), found[0]))
+    return calls
 
 
 def _transcript(query: Query) -> str:
     lines = []
     for asked, answered in query.history[-_TURNS:]:
-        lines.append(f"User: {asked[:_QUESTION_CHARACTERS]}")
-        said = without_marks(answered)[: 4 * _ANSWER_CHARACTERS] or "I don't know."
-        lines.append(f"Assistant: {shorten(said, _ANSWER_CHARACTERS, placeholder='…')}")
+        said = without_marks(answered)[: 2 * _TURN_CHARACTERS] or "I don't know."
+        lines.append(f"User: {asked[:_TURN_CHARACTERS]}")
+        lines.append(f"Assistant: {shorten(said, _TURN_CHARACTERS, placeholder='…')}")
     if query.pictures:
         lines.append('(The last message comes with a photo. "It" and "this" are the photo.)')
     return "\n".join([*lines, f"Last message: {query.question}"])

@@ -1,81 +1,96 @@
-"""A passage's sentences and rows: what is packed into a prompt, and what is cited."""
+"""Finding the sentences and rows that could back a claim, before the NLI model judges them."""
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property
+from heapq import nlargest
 
-from holdgaze.answer.similarity import news
-from holdgaze.core.records import Citation, Hit, values_of
-from holdgaze.core.sentences import is_row, sentence_spans, with_column_names
-from holdgaze.core.words import stems
+from holdgaze.core.quantities import Quantity
+from holdgaze.core.quotes import Quote, names, quotes_of
+from holdgaze.core.records import Hit
+from holdgaze.core.words import stems, terms
+from holdgaze.models.protocols import Embedder
+from holdgaze.store import Vector
+
+MAX_QUOTES = 6
+MIN_SHARE_ADDED = 0.1  # of a claim's words, for a further quote
+MIN_SHARE_COPIED = 0.8  # of them in one sentence, for the embedder not to be needed
 
 
-@dataclass(frozen=True, eq=False)
-class Quote:
-    hit: Hit
-    start: int
-    end: int
-    header: str = ""  # of a table's row
+class QuoteFinder:
+    """The sentences and rows of one prompt's passages."""
 
-    @property
-    def text(self) -> str:
-        return self.hit.text[self.start : self.end]
+    def __init__(self, hits: Sequence[Hit], embedder: Embedder) -> None:
+        quotes = [quote for hit in hits for quote in quotes_of(hit)]
+        headers = {quote.header for quote in quotes}
+        self._quotes = [each for each in quotes if each.text not in headers]
+        self._holders = Counter(word for quote in self._quotes for word in quote.stems)
+        self._labels = {hit.path: hit.origin.terms | names(hit.title) for hit in hits}
+        self._words = {path: set(label) for path, label in self._labels.items()}
+        for hit in hits:
+            self._words[hit.path].update(terms(hit.text))
+        self._embedder = embedder
 
-    @property
-    def prose(self) -> str:
-        return with_column_names(self.text, self.header) if self.header else self.text
+    def cover(self, claim: str, figures: Sequence[Quantity], question: str) -> list[Quote]:
+        """Find the quote most like the claim, then those that have the rest of it."""
+        weights = {word: (1 + self._holders[word]) ** -0.5 for word in stems(claim)}
+        asked, rivals = stems(question), self._rivals(claim)
+
+        def share(words: set[str]) -> float:
+            return sum(weights.get(word, 0) for word in words) / (sum(weights.values()) or 1)
+
+        held = {
+            quote: {each for each in figures if any(map(each.has_digits_of, quote.figures))}
+            for quote in self._quotes
+            if quote.hit.path not in rivals
+        }
+        fit = {
+            quote: share(quote.stems)
+            + share(stems(f"{quote.hit.title} {quote.hit.origin.name}") - quote.stems) / 2
+            + len(held[quote]) / 3
+            + len(asked & quote.stems) / 1000  # settles ties
+            for quote in held
+        }
+        if fit and max(share(quote.stems) for quote in fit) < MIN_SHARE_COPIED:
+            cosines = self._vectors @ self._embedder.passages([claim])[0]  # (quotes,)
+            for quote, cosine in zip(self._quotes, cosines, strict=True):
+                if quote in fit:
+                    fit[quote] += 2 * float(cosine)
+        cover = sorted(fit, key=fit.__getitem__)[-1:]
+        while cover and len(cover) < MAX_QUOTES:
+            words = set().union(*(quote.stems for quote in cover))
+            covered = set().union(*(held[quote] for quote in cover))
+            gains = {q: share(q.stems - words) + len(held[q] - covered) + fit[q] / 100 for q in fit}
+            if gains[best := max(gains, key=gains.__getitem__)] < MIN_SHARE_ADDED or best in cover:
+                break
+            cover.append(best)
+        return cover
+
+    def with_figure(self, figure: Quantity, claim: str) -> list[Quote]:
+        """Find the quote that has a figure, if any does: of several, the most like the claim."""
+        holders = [
+            q for q in self._quotes if any(figure.is_given_by(f, q.hit.text) for f in q.figures)
+        ]
+        return nlargest(
+            1, holders, key=lambda q: len(stems(claim) & stems(f"{q.hit.title} {q.prose}"))
+        )
+
+    def with_neighbours(self, cover: Sequence[Quote]) -> list[Quote]:
+        """Add the sentences round the first. An NLI model would take a value from the next row."""
+        prose = [each for each in self._quotes if each.hit is cover[0].hit and not each.header]
+        at = prose.index(cover[0]) if cover[0] in prose else None
+        return [*dict.fromkeys([*cover, *([] if at is None else prose[max(at - 2, 0) : at + 2])])]
 
     @cached_property
-    def stems(self) -> set[str]:
-        return stems(self.prose)
+    def _vectors(self) -> Vector:
+        return self._embedder.passages([f"{q.hit.title}\n{q.prose}".strip() for q in self._quotes])
 
-    def citation(self, n: int, support: float) -> Citation:
-        hit = self.hit
-        own = tuple(each for each in hit.regions if each.start < self.end and each.end > self.start)
-        first, last = (hit.text.count("\n", 0, at) for at in (self.start, self.end - 1))
-        lines = tuple(each * (first <= at <= last) for at, each in enumerate(hit.line_numbers))
-        located = values_of(replace(hit, regions=own or hit.regions, line_numbers=lines))
-        return Citation(**located, n=n, quote=self.text, support=round(support, 3))
-
-
-def quotes_of(hit: Hit) -> list[Quote]:
-    """In order. The headings are a quote only where there is nothing under them."""
-    skip = len(hit.title) if hit.text.startswith(hit.title) and hit.text != hit.title else 0
-    quotes: list[Quote] = []
-    header = ""
-    for start, end in sentence_spans(hit.text[skip:]):
-        text = hit.text[skip + start : skip + end]
-        if quotes and "\n\n" in hit.text[quotes[-1].end : skip + start]:
-            header = ""  # a new table
-        quotes.append(Quote(hit, skip + start, skip + end, header if is_row(text) else ""))
-        header = (header or text) if is_row(text) else ""
-    return quotes
-
-
-def quotes_in(citation: Citation) -> list[Quote]:
-    start = citation.text.find(citation.quote)
-    return [each for each in quotes_of(citation) if 0 <= each.start - start < len(citation.quote)]
-
-
-def best_quote(answer: str, question: str, hit: Hit) -> Quote | None:
-    """The sentence with most of a short answer's words, and then of the question's."""
-    said, asked = news(answer, question), stems(question)
-    return max(
-        quotes_of(hit),
-        key=lambda quote: (len(said & quote.stems), len(asked & quote.stems)),
-        default=None,
-    )
-
-
-def merged(quotes: Sequence[Quote]) -> list[Quote]:
-    """In the order of their passages, with neighbouring sentences as one."""
-    order = list(dict.fromkeys(quote.hit.id or quote.hit.text for quote in quotes))
-    joined: list[Quote] = []
-    for quote in sorted(quotes, key=lambda q: (order.index(q.hit.id or q.hit.text), q.start)):
-        last = joined[-1] if joined else None
-        gap = last and last.hit is quote.hit and quote.hit.text[last.end : quote.start]
-        if last and isinstance(gap, str) and not (gap.strip() or quote.header):
-            joined[-1] = replace(last, end=quote.end)
-        else:
-            joined.append(quote)
-    return joined
+    def _rivals(self, claim: str) -> set[str]:
+        """Find the documents about another party or year than the one that the claim names."""
+        own = {path: names(claim) & words for path, words in self._words.items()}
+        return {
+            path
+            for path in own
+            for other, label in self._labels.items()
+            if own[path] < own[other] and (own[other] - own[path]) & label
+        }

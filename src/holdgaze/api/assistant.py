@@ -4,22 +4,23 @@ import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from holdgaze.answer.generate import candidates, writer
-from holdgaze.answer.pipeline import Pipeline
-from holdgaze.answer.query import History, Query, turns
-from holdgaze.answer.stream import AnswerStream
+from holdgaze.answer.records import Query
 from holdgaze.api.index import Index, PathLike, Places
 from holdgaze.api.threads import ANSWERING, awaitable, streaming
 from holdgaze.core.adapters import with_adapters_count
 from holdgaze.core.errors import InputError
 from holdgaze.core.filters import Where
+from holdgaze.core.history import History, turns
 from holdgaze.core.pictures import Picture, PictureSources, load_pictures
 from holdgaze.core.progress import Progress, no_progress
 from holdgaze.core.records import Answer, Step
 from holdgaze.core.settings import Settings, override
+from holdgaze.core.stream import AnswerStream
 from holdgaze.core.words import valid_unicode
 from holdgaze.evaluate.explanation import Explanation, explain
 from holdgaze.methods import Method, find_method, require_picture
+from holdgaze.methods.generation import candidates
+from holdgaze.methods.writer import default_llm, pipeline_for
 from holdgaze.models import hardware
 from holdgaze.models.bundle import Models
 from holdgaze.models.protocols import LLM, Verifier, require_protocol
@@ -107,9 +108,8 @@ class Assistant:
         query = Query(valid_unicode(question), load_pictures(image), turns(history))
         changes = {"k": k, "method": method, "alpha": alpha, "agent": agent}
         settings = override(self.settings, **changes, instructions=instructions)
-        return self._pipeline(query, settings, under, where, on_step=on_step).answer(
-            query, progress
-        )
+        scope, methods = self._set_up(query, settings, under, where)
+        return pipeline_for(scope, query, methods, on_step).answer(progress)
 
     aask = awaitable(ask, ANSWERING)
     astream = streaming(stream)
@@ -134,31 +134,29 @@ class Assistant:
         """
         query = Query(valid_unicode(question), load_pictures(image))
         settings = override(self.settings, k=k, method=method, alpha=alpha, agent=agent)
-        pipeline = self._pipeline(query, settings, under, where, [*(methods or ()), "auto"])
+        scope, compared = self._set_up(query, settings, under, where, [*(methods or ()), "auto"])
         with hardware.device_lock():
-            return explain(pipeline, query, progress, with_all=methods is None)
+            return explain(scope, query, compared, progress, with_all=methods is None)
 
     def _models(self, settings: Settings) -> Models:
         manifest = self.index._store.manifest()
         embedder = manifest.passage_encoder if manifest else None
         return Models(settings, self._llm, self.index._reranker, self._verifier, embedder)
 
-    def _pipeline(
+    def _set_up(
         self,
         query: Query,
         settings: Settings,
         under: Places,
         where: Where | None = None,
         more_methods: Sequence[str] = (),
-        on_step: Callable[[Step], None] | None = None,
-    ) -> Pipeline:
+    ) -> tuple[Scope, list[Method]]:
         names = (settings.method, *more_methods)
         methods = [_method_for(query.question, query.pictures, name) for name in names]
         store = self.index._store
         if any(method.reads_passages for method in methods) and not store.recordings():
             self.index._require_passages()  # before a download of gigabytes
-        scope = Scope(self.index._narrowed(under, where), self._models(settings))
-        return Pipeline(scope, methods, on_step)
+        return Scope(self.index._narrowed(under, where), self._models(settings)), methods
 
 
 def check_request(
@@ -169,7 +167,7 @@ def check_request(
     for source in sources:
         if not source.expanduser().exists():  # now, rather than after the models' download
             raise InputError(f"{source} does not exist. Check the path.")
-    if not (pictures and writer(models, [method])):
+    if not (pictures and default_llm(models, [method], has_photos=True)):
         next(candidates(models, [method], pictures=bool(pictures)))
     _ = method.reads_passages and models.reranker, models.verifier
 

@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import wraps
 from typing import Any, ParamSpec, Self, TypeVar
 
-from holdgaze.answer.stream import AnswerStream
 from holdgaze.core.errors import HoldgazeError
 from holdgaze.core.jobs import Emit, Job
 from holdgaze.core.records import Answer
+from holdgaze.core.stream import AnswerStream
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")

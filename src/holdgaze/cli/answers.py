@@ -7,15 +7,14 @@ from holdgaze.cli.terminal import counted, place, short_path, show, show_chain, 
 from holdgaze.core.errors import InputError
 from holdgaze.core.records import Answer, Citation, Hit, Step
 
-_NEAREST_CHARACTERS = 200
+_NEAREST, _NEAREST_CHARACTERS = 3, 200
 
 
 def show_evidence(answer: Answer) -> None:
     if not (answer.claims or answer.abstained):
         return  # small talk
-    for step in answer.steps:
-        if step.where == "table" and step.found:
-            show(step.query, "green")
+    for formula in dict.fromkeys(claim.formula for claim in answer.claims if claim.formula):
+        show(formula if answer.method == "table" else f"Computed: {formula}", "green")
     if answer.disagreement:
         show("Your files disagree:", "bold yellow")
         for version in answer.disagreement:
@@ -38,10 +37,12 @@ def show_evidence(answer: Answer) -> None:
         elif answer.basis == "none":
             show("No passage supports this answer, so check it before you rely on it.", "yellow")
         is_summary = any(step.where == "document" for step in answer.steps)
-        cited = {citation.n for citation in answer.citations}
-        for n, passage in enumerate(answer.passages, 1):
-            if n not in cited and not (answer.relevance or is_summary):
-                show(f"Read but not cited: [{n}] {place(passage)}", "dim")
+        cited = {citation.path for citation in answer.citations}
+        others = dict.fromkeys(
+            short_path(hit.path) for hit in answer.passages if hit.path not in cited
+        )
+        if others and not (answer.relevance or is_summary):
+            show(f"Read but not cited: {', '.join(others)}", "dim")
     if answer.reasoning:
         show(f"The model's reasoning, unverified: {answer.reasoning}", "dim")
     if answer.relevance:
@@ -99,7 +100,8 @@ def _show_citation(citation: Citation, *more: Citation, is_row: bool = False) ->
 def _show_nearest(answer: Answer) -> None:
     if answer.passages:
         show("The nearest passages:")
-    for n, passage in enumerate(answer.passages, 1):
+    nearest = sorted(enumerate(answer.passages, 1), key=lambda each: -each[1].score)
+    for n, passage in nearest[:_NEAREST]:
         text = " ".join(passage.text.split())
         show(f"[{n}] {place(passage)}", "cyan")
         show_indented(text[:_NEAREST_CHARACTERS] + "…" * (len(text) > _NEAREST_CHARACTERS))

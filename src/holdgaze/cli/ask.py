@@ -40,9 +40,9 @@ from holdgaze.core.filters import conditions
 from holdgaze.core.records import UNREAD, Answer
 
 if TYPE_CHECKING:
-    from holdgaze.answer.stream import AnswerStream
     from holdgaze.core.pictures import Picture
     from holdgaze.core.settings import Settings
+    from holdgaze.core.stream import AnswerStream
 
 
 def ask(

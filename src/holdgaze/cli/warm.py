@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from holdgaze.answer.stream import AnswerStream
 from holdgaze.cli.terminal import warn
 from holdgaze.core.errors import HoldgazeError, InputError
 from holdgaze.core.progress import Progress
 from holdgaze.core.records import Answer, Hit, Step
 from holdgaze.core.settings import Settings
+from holdgaze.core.stream import AnswerStream
 from holdgaze.core.words import valid_unicode
 from holdgaze.server import address
 from holdgaze.server.shell_shapes import Call, Event
@@ -67,7 +67,7 @@ class WarmServer:
         **arguments: Any,
     ) -> AnswerStream:
         """As `Assistant.stream`."""
-        from holdgaze.answer.query import turns
+        from holdgaze.core.history import turns
 
         call = self._call(question, history=[*turns(history)], **arguments)
         answers: list[Answer] = []

@@ -9,6 +9,10 @@ class InputError(HoldgazeError):
     """The caller asked for something impossible: a missing file, a bad setting, an unknown name."""
 
 
+class InvalidReplyError(HoldgazeError):
+    """A model did not keep to the schema that it was given."""
+
+
 class TooLargeError(InputError):
     """A file is past one of the stated limits. Nothing need be wrong with it."""
 

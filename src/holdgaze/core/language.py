@@ -1,7 +1,10 @@
-"""Which language a text is in, and how to say "I can't answer" in it."""
+"""Which language a text is in, and how it says yes, no and "I can't answer"."""
 
+from collections.abc import Sequence
 from functools import cache, lru_cache
 from typing import Any
+
+import regex
 
 ENGLISH = "en"
 REFUSALS = {
@@ -31,6 +34,20 @@ REFUSALS = {
     "vi": "Tôi không thể trả lời câu này từ các tệp của bạn.",
     "zh": "我无法根据您的文件回答这个问题。",
 }
+_SEARCHED_FOR = {
+    "en": "Searched for", "ar": "تم البحث عن", "cs": "Hledáno", "da": "Søgte efter",
+    "de": "Gesucht nach", "el": "Αναζήτηση για", "es": "Se buscó", "fi": "Haettu",
+    "fr": "Recherche", "he": "חיפשתי", "hi": "खोजा गया", "id": "Yang dicari", "it": "Ho cercato",
+    "ja": "検索内容", "ko": "검색어", "nl": "Gezocht naar", "pl": "Szukano", "pt": "Procurei por",
+    "ru": "Искал", "sv": "Sökte efter", "th": "ค้นหา", "tr": "Aranan", "uk": "Шукав",
+    "vi": "Đã tìm", "zh": "搜索内容",
+}  # fmt: skip
+_YES = "yes|ja|oui|sí|sì|sim|tak|ano|evet|kyllä|ναι|да|так|是的|是|可以|はい|네|예|نعم|כן|हाँ"
+_NO = "no|not yet|nein|nee|nej|non|não|nie|ne|hayır|ei|όχι|нет|ні|不是|不|いいえ|아니요|لا|לא|नहीं"
+VERDICT = regex.compile(
+    rf"(?i)^\W*(?:(?:so|therefore|thus|verdict|conclusion|(?:the )?answer(?: is)?)\W+)*"
+    rf"(?:(?P<yes>{_YES})|{_NO})[*_\"”]*(?: ?[,;:.!，。、،–—]+(?! ?\d)[*_\s]*|\s*$| - )"
+)
 # A few words fit many languages. These factors on the odds decide; a whole sentence outweighs them.
 _EXPECTED, _RARE = 5.0, 0.03
 _ENOUGH = 1000  # characters
@@ -56,8 +73,16 @@ def language_name(code: str) -> str:
     return "" if code == "zxx" else str(Locale(ENGLISH).languages.get(code, ""))
 
 
-def refusal(language: str) -> str:
-    return REFUSALS.get(language, REFUSALS[ENGLISH])
+def refusal(language: str, searches: Sequence[str] = ()) -> str:
+    """Say that the files don't answer, and what was looked for."""
+    language = language if language in REFUSALS else ENGLISH
+    quoted = ", ".join(f"“{' '.join(each.split())}”" for each in searches)
+    return REFUSALS[language] + (f" {_SEARCHED_FOR[language]}: {quoted}." if searches else "")
+
+
+def opening_verdict(sentence: str) -> bool | None:
+    """Tell whether it opens with a yes or with a no. None if with neither."""
+    return bool(found["yes"]) if (found := VERDICT.match(sentence)) else None
 
 
 @cache

@@ -115,5 +115,10 @@ class Task:
         return [Segment(Kind.INSTRUCTION, closed or self.instruction)]
 
 
+def in_tags(text: str) -> str:
+    """Put a document between tags that its text can't close."""
+    return f"<document>\n{_inside(text)}\n</document>\n"
+
+
 def _inside(text: str) -> str:
     return re.sub(r"(?i)<(?=\s*/?\s*document)", "‹", text.strip())

@@ -26,6 +26,9 @@ _GROUPED = regex.compile(r"[1-9]\d{0,2}([.,])(?:\d{2,3}\1)*\d{3}(?:(?!\1)[.,](\d
 _NO_LETTER_BEFORE = r"(?<![\p{Latin}\p{Cyrillic}\p{Greek}\p{Arabic}])"
 _NO_LETTER_AFTER = r"(?:(?<=\p{Han})|(?![\p{Latin}\p{Cyrillic}\p{Greek}\p{Arabic}]))"
 _CURRENCIES = ("EUR", "USD", "GBP", "JPY", "CNY", "CHF", "INR", "RUB", "KRW", "SEK", "PLN")
+_SCALE_HEADING = regex.compile(
+    r"(?i)illions|thousands|in [mb]illion|['’]?000s?\b|\p{Sc} ?(?:m|bn|k)\b|\bmio\b|\btsd\b"
+)
 _SPELLED = (*range(101), *range(200, 1001, 100))
 
 
@@ -36,10 +39,46 @@ class Quantity:
     units: frozenset[str] = frozenset()  # what its unit can mean: a pound is money or mass
     is_word: bool = False
 
+    @property
+    def scale(self) -> int:
+        """Give 1,000,000 for "5 million"."""
+        return abs(int(self.written.rpartition("×")[2]))
+
+    @property
+    def is_year(self) -> bool:
+        return not self.units and bool(regex.fullmatch(r"(?:19|20)\d\d×1", self.written))
+
     def matches(self, other: "Quantity") -> bool:
         """A model may copy `1.200` into a language that would write `1,200`."""
         is_equal = math.isclose(self.value, other.value) or self.written == other.written
         return is_equal and self.is_like(other)
+
+    def has_digits_of(self, other: "Quantity") -> bool:
+        """Tell whether it may be the same figure: "$4.9 million" is 4,912 in thousands."""
+        if math.isclose(abs(self.value), abs(other.value)) or self.written == other.written:
+            return True
+        scales = (1, 10**3, 10**6, 10**9) if self.scale > 1 else ()
+        return any(self.is_rounded_from(math.copysign(other.value, self.value) * s) for s in scales)
+
+    def is_given_by(self, other: "Quantity", text: str) -> bool:
+        """Tell whether a text's figure is this one. The text may give the scale, or the sign."""
+        if self.matches(other):
+            return True
+        is_scaled = not math.isclose(abs(self.value), abs(other.value)) and other.scale == 1
+        is_negated = self.value < 0 <= other.value
+        return (
+            self.has_digits_of(other)
+            and self.is_like(other)
+            and not (is_scaled and not _SCALE_HEADING.search(text) and other.value < 1000)
+            and not (is_negated and not regex.search(r"\(\W*\d", text))
+        )
+
+    def is_rounded_from(self, value: float) -> bool:
+        shown = abs(self.value / self.scale)
+        decimals = len(f"{shown:.10f}".rstrip("0").partition(".")[2])
+        # With one digit, anything would round to it.
+        tolerance = 0.50001 / 10**decimals * self.scale if decimals or shown >= 10 else 0
+        return math.isclose(value, self.value, abs_tol=tolerance)
 
     def is_like(self, other: "Quantity") -> bool:
         return not (self.units and other.units and self.units.isdisjoint(other.units))

@@ -16,6 +16,7 @@ _NAMED_RUNS = 4
 FileStatus: TypeAlias = Literal[
     "added", "updated", "unchanged", "removed", "partial", "skipped", "failed", "stale"
 ]
+Status: TypeAlias = Literal["stated", "computed", "inferred", "seen", "unsupported"]
 UNREAD = ("failed", "stale")  # should have been read, and was not. A stale file keeps its passages
 READ_AGAIN = "Read again, since this release reads such files better."
 OUT_OF_DATE = "may be out of date."  # in the note on an answer that cites a stale file
@@ -201,15 +202,17 @@ class Citation(Hit):
 
 @dataclass(frozen=True)
 class Claim:
-    """A sentence of the model's reply, or a short answer. It is supported if it has citations."""
+    """A sentence of the model's reply, or a short answer, and what backs it."""
 
     text: str
     support: float
     citations: list[Citation]
+    status: Status = "unsupported"
+    formula: str | None = None  # or the SQL, if it is computed
 
     def to_dict(self) -> dict[str, Any]:
         numbers = [citation.n for citation in self.citations]
-        return {"text": self.text, "support": round(self.support, 3), "citations": numbers}
+        return values_of(self) | {"support": round(self.support, 3), "citations": numbers}
 
 
 @dataclass(frozen=True)
@@ -299,6 +302,7 @@ class Answer:
     model: str
     seconds: float
     notes: list[str]  # what was left out on the way, such as passages that didn't fit
+    missing: str | None = None  # what the files didn't give
     steps: list[Step] = field(default_factory=list)
     relevance: list[int] | None = None  # an adapter's own score for each passage, from 0 to 9
     reasoning: str | None = None

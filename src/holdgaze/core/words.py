@@ -36,8 +36,9 @@ _YES_OR_NO = regex.compile(
 
 
 def asks_yes_or_no(question: str) -> bool:
-    """In English."""
-    return bool(_YES_OR_NO.match(question))
+    """Tell whether its last clause does, in English."""
+    clauses = regex.split(r"[.!?,] +", question)
+    return any(map(_YES_OR_NO.match, (question, clauses[-1])))
 
 
 def fold(text: str) -> str:
@@ -69,6 +70,17 @@ def terms(text: str) -> list[str]:
 def stems(text: str) -> set[str]:
     """So that `refill` matches `refilling`. Numbers and codes stay whole."""
     return {each.removesuffix("s")[:_STEM] if each.isalpha() else each for each in terms(text)}
+
+
+def new_stems(answer: str, question: str) -> set[str]:
+    """Give an answer's stems that don't repeat the question, or all if it picked a choice."""
+    return stems(answer) - stems(question) or stems(answer)
+
+
+def say_the_same(question: str, one: str, other: str) -> bool:
+    """Tell whether one short answer's words are among the other's."""
+    first, second = new_stems(one, question), new_stems(other, question)
+    return first <= second or second <= first if first and second else first == second
 
 
 def player_time(seconds: float) -> str:

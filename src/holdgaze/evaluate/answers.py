@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from holdgaze.answer.generate import Generation
 from holdgaze.core.records import Answer, Excerpt, Hit
 from holdgaze.methods import Method
+from holdgaze.methods.generation import Generation
 
 
 def answer_row(
@@ -44,7 +44,8 @@ def computed_row(answer: Answer, method: Method, *, verify: bool) -> dict[str, A
     verdict = {
         "shown": answer.answer,
         "basis": "documents",
-        "confidence": 1.0,
+        "missing": None,
+        "confidence": answer.confidence,
         "claims": [],
         "reference_supported": None,
     }

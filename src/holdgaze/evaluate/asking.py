@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+from holdgaze.answer.decide import Response
+from holdgaze.answer.write import ResultDraft
 from holdgaze.core.records import Step, Trace
 from holdgaze.core.settings import Settings, override
 from holdgaze.evaluate import diagnosis
@@ -14,6 +16,7 @@ from holdgaze.evaluate.run_folder import RunFolder
 from holdgaze.evaluate.trust import asked_row, verified_row
 from holdgaze.methods import Method
 from holdgaze.methods.auto import Auto
+from holdgaze.methods.writer import generation_of
 from holdgaze.models.lockstep import clock
 
 DEFAULT = Auto()
@@ -41,17 +44,18 @@ class Asker:
             return
         if others := [method for method in due if method != DEFAULT]:
             self._compare(question, others)
-        pipeline, query = self.contexts.as_asked(question, self.settings)
-        answer = pipeline.answer(query).answer
-        row = asked_row(answer, query, question, pipeline.scope.models)
+        pipeline = self.contexts.as_asked(question, self.settings)
+        answer = pipeline.answer().answer
+        row = asked_row(answer, pipeline.query, question, pipeline.scope.models)
         if question.id not in self.run.retrieved:
             self._record_search(question, answer.question, answer.trace, answer.steps)
         self.run.add_trace(self._trace_row(question, answer.trace))
         self.run.add_answer({"id": question.id} | row)
 
     def trace_evidence(self, question: Question) -> None:
-        pipeline, query = self.contexts.as_asked(question, self.settings)
-        self.run.add_evidence(self._trace_row(question, pipeline.trace_to_the_prompt(query)))
+        pipeline = self.contexts.as_asked(question, self.settings)
+        trace = pipeline.response(*pipeline.gather()).trace()
+        self.run.add_evidence(self._trace_row(question, trace))
 
     def _compare(self, question: Question, due: Sequence[Method]) -> None:
         """Give the methods the same evidence, and the generator of the question's earlier rows."""
@@ -64,9 +68,18 @@ class Asker:
             scored=diagnose or weighs or bool(self.verify and due and question.image),
             runs_queries=not diagnose,
         )
-        if computed := evidence.answer:
-            evidence = replace(evidence, hits=computed.passages, found=computed.passages)
-        generation = pipeline.pack(plan, evidence) if (due or diagnose) and not computed else None
+        computed = generation = None
+        if due or diagnose:
+            selection, models = pipeline.selections(evidence)[0], pipeline.scope.models
+            evidence = replace(evidence, hits=selection.passages)
+            if result := selection.computed:
+                response = Response(
+                    plan, evidence, [ResultDraft(result, as_phrase=True)], models, 0
+                )
+                computed = response.finish("".join(response.pieces()), started)
+                evidence = replace(evidence, hits=computed.passages, found=computed.passages)
+            else:
+                generation = generation_of(plan, selection, self.methods, models)
         gathering = clock() - started
         if question.id not in run.retrieved:
             searched = plan.question, evidence.hits, evidence.found, evidence.steps

@@ -12,7 +12,6 @@ from typing import Any
 
 from scipy.stats import binom
 
-from holdgaze.answer.threshold import store_threshold
 from holdgaze.core.errors import HoldgazeError, InputError
 from holdgaze.core.progress import Progress
 from holdgaze.core.settings import DEFAULT_THRESHOLD, Settings, override
@@ -22,6 +21,7 @@ from holdgaze.evaluate.run_folder import RunFolder, resumed
 from holdgaze.evaluate.summary import right_from
 from holdgaze.methods import find_method
 from holdgaze.store import Store
+from holdgaze.store.calibration import store_threshold
 
 THRESHOLDS = (0.1, 0.3, 0.5, 0.7, 0.85, 0.95)
 DOUBT = 0.1  # the chance, over samples of questions, that the true error rate is higher
@@ -46,6 +46,10 @@ def calibrate(
     method = str(find_method(settings.method))
     # Confidences don't depend on the threshold, which is fixed here so that `out` can be reused.
     # The answers are in the style that `ask` uses, whatever the set's metric was made for.
+    if (out / "run.json").exists() and any(
+        "missing" not in row for row in RunFolder(out).answers.values()
+    ):
+        out /= "refit"  # an earlier release's confidences meant something else. Its rows stay
     settings = resumed(out, settings)
     summary = runner.evaluate(
         dataset if settings.style == "phrase" else _for_any_style(dataset),

@@ -9,8 +9,10 @@ from typing import Any
 
 from holdgaze import readers
 from holdgaze.answer.pipeline import Pipeline
-from holdgaze.answer.query import Plan, Query, Turn
+from holdgaze.answer.plan import standalone
+from holdgaze.answer.records import Plan, Query
 from holdgaze.core.errors import InputError
+from holdgaze.core.history import Turn
 from holdgaze.core.pictures import Picture, load_pictures
 from holdgaze.core.progress import Progress
 from holdgaze.core.records import Excerpt, Hit, Step, values_of
@@ -26,11 +28,12 @@ from holdgaze.indexing.sync import sync
 from holdgaze.methods import Method
 from holdgaze.methods.auto import Auto
 from holdgaze.methods.swap import Swap
+from holdgaze.methods.writer import pipeline_for
 from holdgaze.models.bundle import Models
 from holdgaze.search.signals import appraise
 from holdgaze.store import Store, narrowed
 from holdgaze.tools.evidence import Evidence, Scope
-from holdgaze.tools.passages import SEARCHED, find
+from holdgaze.tools.search import SEARCHED, find
 
 CONTEXTS = ("retrieved", "gold", "mixed", "noise")
 _TABLE_READERS = {"delimited", "spreadsheet"}
@@ -91,10 +94,10 @@ class Contexts:
         self._unbuilt = Store(folder)
         return self._store
 
-    def as_asked(self, question: Question, settings: Settings) -> tuple[Pipeline, Query]:
+    def as_asked(self, question: Question, settings: Settings) -> Pipeline:
         """Set up what `ask` would for this question."""
         scope = self._scope([question.under] if question.under else [], settings)
-        return Pipeline(scope, [Auto()]), _query(question)
+        return pipeline_for(scope, _query(question), [Auto()])
 
     def about_the_evidence(self, question: Question) -> dict[str, bool]:
         """Tell whether the answer stands in a passage, and whether its files are all tables."""
@@ -121,21 +124,19 @@ class Contexts:
         runs_queries &= bool(methods) and not self.are_given
         # Whatever the methods are, the run records what search finds.
         reads = any(method.reads_passages for method in methods)
-        pipeline = Pipeline(
-            scope, methods if reads else [*methods, Swap()], runs_queries=runs_queries
-        )
+        compared = methods if reads else [*methods, Swap()]
+        pipeline = pipeline_for(scope, query, compared, runs_queries=runs_queries)
         searches_alone = not (methods or settings.agent)
-        plan = (
-            Plan(query, query.question) if searches_alone and not history else pipeline.plan(query)
-        )
         if self.has_passages and not (self.are_given or searches_alone):
-            return pipeline, plan, pipeline.gather(plan)
-        offer = self.offer(replace(question, question=plan.question), pictures, scored=scored)
+            return pipeline, *pipeline.gather()
+        searched = standalone(query, pipeline.writer.llm, scope).question if history else ""
+        planned = Plan(query, searched or query.question)
+        offer = self.offer(replace(question, question=planned.question), pictures, scored=scored)
         if scored and methods and offer.hits:
             manifest = self._store.required_manifest() if self._store else self._given.manifest
             models = manifest.picture_embedder, scope.models.reranker
-            offer = replace(offer, hits=appraise(offer.hits, plan.question, pictures, *models))
-        return pipeline, replace(plan, intent="search"), offer
+            offer = replace(offer, hits=appraise(offer.hits, planned.question, pictures, *models))
+        return pipeline, planned, offer
 
     def offer(self, question: Question, pictures: Sequence[Picture], *, scored: bool) -> Evidence:
         """Given passages are scored only if `scored`, since that takes three models."""

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from holdgaze.answer.generate import Generation
 from holdgaze.core.records import Hit
 from holdgaze.evaluate.gaze import can_watch, heat_maps, watch
 from holdgaze.evaluate.intervals import interval, resampled
 from holdgaze.evaluate.summary import Row, Scores
 from holdgaze.methods import METHODS, Method
+from holdgaze.methods.generation import Generation
 from holdgaze.methods.mad import Mad
 
 ALPHAS = (0.0, 0.25, 0.5, 0.75, 1.0)

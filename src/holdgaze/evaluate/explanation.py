@@ -1,21 +1,22 @@
 """What retrieval did to one answer."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from holdgaze.answer.claims import without_marks
-from holdgaze.answer.generate import Generation
-from holdgaze.answer.pipeline import Pipeline
-from holdgaze.answer.query import Query
-from holdgaze.answer.similarity import say_the_same
+from holdgaze.answer.records import Query
 from holdgaze.core.pictures import Picture, data_url
 from holdgaze.core.progress import Progress
 from holdgaze.core.records import Answer, Hit
+from holdgaze.core.words import say_the_same
 from holdgaze.evaluate.answers import answer_row
 from holdgaze.evaluate.gaze import Floats, can_watch, heat_maps, watch
 from holdgaze.evaluate.pages import heat_map, render
 from holdgaze.methods import METHODS, Method, usable_methods
+from holdgaze.methods.generation import Generation
+from holdgaze.methods.writer import generation_of, pipeline_for
+from holdgaze.tools.evidence import Scope
 
 _PICTURE_SIDE = 520
 _LONGEST_QUOTED = 80
@@ -73,13 +74,15 @@ class Explanation:
         return render("explanation.html", **self.to_dict(), pictures=pictures, maps=maps)
 
 
-def explain(pipeline: Pipeline, query: Query, progress: Progress, *, with_all: bool) -> Explanation:
-    """The pipeline's first method is the user's, and its last only makes sure of passages."""
-    given = replace(pipeline, methods=pipeline.methods[:1]).answer(query).answer
-    pipeline = replace(pipeline, runs_queries=False)
-    plan = pipeline.plan(query)
-    evidence = pipeline.gather(plan)
-    generation, (chosen, *methods, _) = pipeline.pack(plan, evidence), pipeline.methods
+def explain(
+    scope: Scope, query: Query, asked: Sequence[Method], progress: Progress, *, with_all: bool
+) -> Explanation:
+    """Compare methods. The first is the user's, and the last only makes sure of passages."""
+    chosen, *methods, _ = asked
+    given = pipeline_for(scope, query, [chosen]).answer().answer
+    pipeline = pipeline_for(scope, query, asked, runs_queries=False)
+    plan, evidence = pipeline.gather()
+    generation = generation_of(plan, pipeline.selections(evidence)[0], asked, scope.models)
     hits = [source.hit for source in generation.task.sources if source.hit]
     if with_all:
         methods = usable_methods(generation.generator, pictures=bool(query.pictures))

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from holdgaze.answer.prompts import REFUSAL
+from holdgaze.answer.forms import REFUSAL
 from holdgaze.core.records import Excerpt
 from holdgaze.evaluate import metrics
 from holdgaze.evaluate.datasets import Question

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, TypeAlias, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from holdgaze.answer.generate import Fitted, Generation
 from holdgaze.core.prompt import Kind
 from holdgaze.methods.closed import closed_prompt
+from holdgaze.methods.generation import Fitted, Generation
 from holdgaze.models.generator import Access
 
 if TYPE_CHECKING:

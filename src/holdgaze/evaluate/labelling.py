@@ -12,9 +12,8 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from holdgaze.answer.generate import Generation
-from holdgaze.answer.query import Plan
-from holdgaze.answer.response import Response
+from holdgaze.answer.decide import Response
+from holdgaze.answer.records import Plan
 from holdgaze.core.errors import HoldgazeError, InputError
 from holdgaze.core.progress import Progress
 from holdgaze.core.prompt import Kind, Segment
@@ -24,6 +23,8 @@ from holdgaze.core.settings import DEFAULT_THRESHOLD, Settings, override
 from holdgaze.core.words import stems, terms
 from holdgaze.evaluate.metrics import contains
 from holdgaze.methods import METHODS
+from holdgaze.methods.generation import Generation
+from holdgaze.methods.writer import MethodDraft
 from holdgaze.models.bundle import Models
 from holdgaze.models.generator import Skill
 from holdgaze.store import Store
@@ -129,7 +130,9 @@ def _label(passage: Passage, sentence: str, settings: Settings) -> tuple[str, st
 
     swap, hits = METHODS["swap"], [Hit(**values_of(passage), score=0.0)]
     generation = Generation(Plan.as_asked(question), hits, [swap], models, is_fixed=True)
-    response = Response(generation, swap, Evidence(hits), DEFAULT_THRESHOLD)
+    response = Response(
+        generation.plan, Evidence(hits), [MethodDraft(generation, swap)], models, DEFAULT_THRESHOLD
+    )
     answer = "".join(response.pieces()).rstrip(".")
     if len(terms(answer)) > _LONGEST_ANSWER or contains(question, [answer]):
         return None

@@ -7,8 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from holdgaze.answer.generate import candidates, writer
-from holdgaze.answer.threshold import threshold
 from holdgaze.core.adapters import WEIGHTS, with_adapters_count
 from holdgaze.core.progress import Progress
 from holdgaze.core.settings import DEFAULT_THRESHOLD, Settings, override, precision
@@ -20,11 +18,14 @@ from holdgaze.evaluate.results import conclude, conclude_evidence
 from holdgaze.evaluate.run_folder import RunFolder, open_run, resumed
 from holdgaze.indexing.changes import digest
 from holdgaze.methods import Method, find_method, require_picture, usable_methods
+from holdgaze.methods.generation import candidates
+from holdgaze.methods.writer import default_llm
 from holdgaze.models.bundle import Models
 from holdgaze.models.chat.replies import Replies, ReplyChanged
 from holdgaze.models.chat.stand_ins import NoReply, Replayed
 from holdgaze.models.generator import Skill
 from holdgaze.models.lockstep import in_lockstep
+from holdgaze.store.calibration import threshold
 
 _USUAL_METHODS = ("closed", "rag", "swap", "dual", "mad", "auto")
 _SHORT_ANSWER_TOKENS = 32
@@ -176,7 +177,12 @@ def _methods(
     named = [find_method(name) for name in names or () if name.lower() != "all"]
     for method in named:
         require_picture(method, pictures=all(pictures))
-    if names and len(named) == len(names) and any(pictures) and writer(models, named):
+    if (
+        names
+        and len(named) == len(names)
+        and any(pictures)
+        and default_llm(models, named, has_photos=True)
+    ):
         return named, True
     generator = next(candidates(models, named, pictures=any(pictures)))
     usable = usable_methods(generator, pictures=all(pictures))

@@ -7,18 +7,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from holdgaze.answer.claims import Statement, without_marks
-from holdgaze.answer.generate import Generation
-from holdgaze.answer.query import Query
-from holdgaze.answer.quotes import quotes_in
-from holdgaze.answer.response import Response
-from holdgaze.answer.similarity import Similarity
-from holdgaze.answer.verify import SUPPORTED, Checker
+from holdgaze.answer.decide import Response
+from holdgaze.answer.records import Plan, Query
+from holdgaze.answer.support import SUPPORTED
+from holdgaze.answer.verify import Checker
+from holdgaze.core.quotes import quotes_in
 from holdgaze.core.records import Answer, Citation, Claim
 from holdgaze.evaluate.answers import computed_row, paths
 from holdgaze.evaluate.datasets import Question
 from holdgaze.evaluate.intervals import estimate, interval, resampled
 from holdgaze.methods import Method
 from holdgaze.methods.auto import Auto
+from holdgaze.methods.generation import Generation
+from holdgaze.methods.writer import MethodDraft
 from holdgaze.models.bundle import Models
 from holdgaze.tools.evidence import Evidence
 
@@ -36,11 +37,13 @@ def verified_row(
 ) -> dict[str, Any]:
     """A row of answers.jsonl. `shown` is what `ask` prints, and `answer` what the model wrote."""
     generation.reading.start_clock()
-    response = Response(generation, method, evidence, threshold)
+    response = Response(
+        generation.plan, evidence, [MethodDraft(generation, method)], generation.models, threshold
+    )
     answer = response.finish("".join(response.pieces()), started=0)
     seconds = generation.reading.seconds() + extra_seconds
     read = {
-        "answer": response.draft,
+        "answer": response.written,
         "passages": paths(response.read),
         "seconds": round(seconds, 3),
     }
@@ -51,15 +54,14 @@ def asked_row(answer: Answer, query: Query, question: Question, models: Models) 
     """Make the row of an answer from `ask`'s own path. It is scored as it was shown."""
     if answer.method != str(Auto()):
         return computed_row(answer, Auto(), verify=True)
-    checker = Checker(
-        answer.question, answer.passages, models.verifier, Similarity(models), query.language
-    )
+    checker = Checker(Plan(query, answer.question), answer.passages, models)
     text = answer.trace.draft if answer.abstained else without_marks(answer.answer)
     read = {"answer": text, "passages": paths(answer.trace.read), "seconds": answer.seconds}
     return _row(answer, query, question, checker) | read
 
 
 def _row(answer: Answer, query: Query, question: Question, checker: Checker) -> dict[str, Any]:
+    checker.set_evidence(answer.passages)
     reference = max(question.answers or [""], key=(question.answers or [""]).count)
     recalled = None
     if 0 < len(reference.split()) <= _LONGEST_REFERENCE and not question.bounds:
@@ -73,6 +75,7 @@ def _row(answer: Answer, query: Query, question: Question, checker: Checker) -> 
         "model": answer.model,
         "notes": answer.notes,
         "basis": answer.basis,
+        "missing": answer.missing,
         "confidence": answer.confidence,
         "claims": [_claim_fields(checker, claim) for claim in answer.claims],
         "reference_supported": recalled,
@@ -93,9 +96,14 @@ def _claim_fields(checker: Checker, claim: Claim) -> dict[str, Any]:
     return {
         "text": claim.text,
         "support": round(claim.support, 4),
+        "status": claim.status,
         "entailed": bool(claim.citations),
         "citations": [
-            {"id": each.path, "quote": each.quote, "needed": is_needed(each)}
+            {
+                "id": each.path,
+                "quote": each.quote,
+                "needed": claim.status != "stated" or is_needed(each),
+            }
             for each in claim.citations
         ],
     }

@@ -11,12 +11,13 @@ from holdgaze.core.settings import DEFAULT_EMBEDDER, OFF, Settings, override
 from holdgaze.models import catalogue, defaults, engines, hardware
 from holdgaze.models.chat.generator import ChatGenerator
 from holdgaze.models.chat.local import window_for
+from holdgaze.models.chat.on_transformers import OnTransformers
 from holdgaze.models.chat.own import UsersLLM
 from holdgaze.models.chat.protocol import ChatModel
 from holdgaze.models.chat.replies import Recorded, Replies
 from holdgaze.models.chat.stand_ins import PromptsOnly
 from holdgaze.models.downloads import token_counter
-from holdgaze.models.generator import Access, Generator
+from holdgaze.models.generator import Access, Generator, Skill
 from holdgaze.models.gguf_files import is_gguf
 from holdgaze.models.hub import lasting_name
 from holdgaze.models.profile import Profile
@@ -75,7 +76,14 @@ class Models:
         return next(self.generators(pictures=False))
 
     @property
-    def eyes(self) -> Generator:
+    def chat(self) -> ChatModel | None:
+        """That generator as a chat model, unless it is too small to follow instructions."""
+        if (llm := self.llm).skill is not Skill.INSTRUCTIONS or llm.reply_format:
+            return None
+        return llm.model if isinstance(llm, ChatGenerator) else OnTransformers(llm, self.settings)
+
+    @property
+    def vision_model(self) -> Generator:
         """The vision model that looks for an LLM that can't."""
         return next(self._defaults(True, Access.TEXT))
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from enum import IntEnum
-from typing import Any
 
 from holdgaze.core.adapters import ReplyFormat
 from holdgaze.core.prompt import Prompt
@@ -90,10 +89,6 @@ class Reading(ABC):
 
     def whole_reply(self, prompt: Prompt, max_new_tokens: int) -> str:
         return "".join(self.reply(prompt, max_new_tokens))
-
-    def json_reply(self, prompt: Prompt, fields: dict[str, Any], max_new_tokens: int) -> str:
-        """Held to an object with these fields' JSON schemas, if the engine can do that."""
-        return self.whole_reply(prompt, max_new_tokens)
 
     @abstractmethod
     def probabilities(self, prompt: Prompt, words: Sequence[str]) -> list[float]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 SMALL_LLM_PARAMETERS = 4e9
 # Evidence for a prompt. A small model is run on a CPU for its speed, and prefill is most of that.
-_QUICK_EVIDENCE_TOKENS, _FULL_EVIDENCE_TOKENS = 400, 3000
+_QUICK_EVIDENCE_TOKENS, _FULL_EVIDENCE_TOKENS = 1500, 6000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,7 +18,7 @@ class Profile:
 
     @property
     def is_small(self) -> bool:
-        """Tell whether it does better copying its evidence than rewording it."""
+        """Tell whether it needs the simpler prompts."""
         return self.parameters is not None and self.parameters < SMALL_LLM_PARAMETERS
 
     def evidence_tokens(self, chosen: int | None = None) -> int:

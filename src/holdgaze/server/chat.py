@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 
 from pydantic import BaseModel, Field
 
-from holdgaze.answer.photo_plan import MAY_POINT
+from holdgaze.answer.plan_photos import MAY_POINT
 from holdgaze.core.errors import InputError, TooLargeError
 from holdgaze.core.language import REFUSALS
 from holdgaze.core.records import OUT_OF_DATE, Answer, Citation

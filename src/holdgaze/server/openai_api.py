@@ -9,7 +9,6 @@ from urllib.parse import quote
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
 
-from holdgaze.answer.plain import plain_reply
 from holdgaze.core.errors import InputError, NotFoundError
 from holdgaze.core.jobs import Emit
 from holdgaze.core.records import Usage
@@ -17,6 +16,7 @@ from holdgaze.core.settings import DEFAULT_EMBEDDER
 from holdgaze.core.words import valid_unicode
 from holdgaze.models import catalogue
 from holdgaze.server.chat import Conversation, Message, annotations, caution
+from holdgaze.server.chores import plain_reply
 from holdgaze.server.data_urls import pictures_in
 from holdgaze.server.service import Served, Service
 from holdgaze.server.streams import server_sent

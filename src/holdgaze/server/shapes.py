@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from holdgaze.core.records import FileReport, Link, Match, Usage
+from holdgaze.core.records import FileReport, Link, Match, Status, Usage
 from holdgaze.core.tracks import Box
 from holdgaze.models.pool import Loaded
 from holdgaze.server.data_urls import MOST_PICTURES, pictures_in
@@ -108,6 +108,8 @@ class Claim(BaseModel):
     text: str
     support: float
     citations: list[int]
+    status: Status
+    formula: str | None
 
 
 class Version(BaseModel):
@@ -138,6 +140,7 @@ class Answer(BaseModel):
     model: str
     seconds: float
     notes: list[str]
+    missing: str | None
     steps: list[Step]
     relevance: list[int] | None
     reasoning: str | None

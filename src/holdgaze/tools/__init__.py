@@ -1,1 +1,1 @@
-"""The sources of evidence: passages, whole documents, tables and the tracks in videos."""
+"""The sources of evidence: passages, documents, photos, tables and tracks; and the calculator."""

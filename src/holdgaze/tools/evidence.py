@@ -1,108 +1,93 @@
 """What every tool is given, and what it gives back."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Protocol
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import zip_longest
+from typing import Literal, Protocol
 
-from holdgaze.core.language import ENGLISH
-from holdgaze.core.records import Answer, Citation, Claim, Hit, Step
-from holdgaze.core.settings import DEFAULT_THRESHOLD
+from holdgaze.core.records import Citation, Hit, Step
 from holdgaze.models.bundle import Models
-from holdgaze.models.generator import Generator
 from holdgaze.store import Store
 
 
 @dataclass(frozen=True)
 class Scope:
-    """Where a tool may look, and with which models."""
+    """Where one question's tools may look, and with which models."""
 
     store: Store  # already narrowed by `under` and `where`
     models: Models
+    searches: dict[object, list[Hit]] = field(default_factory=dict, init=False)  # none runs twice
 
 
 @dataclass(frozen=True)
-class Sight:
+class Computed:
+    """What a query on tables or tracks worked out."""
+
+    tool: Literal["table", "tracks"]
+    text: str
+    citations: Sequence[Citation]  # the rows or tracks behind it
+    model: str  # that wrote the query, or made the tracks
+    formula: str | None = None  # its SQL
+    values: Sequence[str] = ()  # that a rewording must keep. With none, it is shown as it is
+    confidence: float = 1.0
+
+
+@dataclass(frozen=True)
+class Seen:
     """A vision model's answer from pictures alone. It may be given, but is never cited."""
 
-    of: str  # "the photo", or where the picture is in the user's files
+    place: str  # "the photo", or where the picture is in the user's files
     question: str  # as the model was asked it
     answer: str
-    belief: float  # its probability
-    has_rival: bool = False  # a passage may be about the picture, and know better
+    confidence: float
+    model: str
 
 
 @dataclass(frozen=True)
 class Evidence:
-    hits: Sequence[Hit] = ()  # for the generator, best first
+    hits: Sequence[Hit] = ()  # for the writer, best first
     found: Sequence[Hit] = ()  # all that was found, read or not
-    is_fixed: bool = False  # someone chose the hits, so they are read whole and all
-    may_drop: bool = False  # though they are fixed, `auto` may still leave some out
+    is_fixed: bool = False  # someone chose the hits, so they are all read, whatever the budget
+    may_drop: bool = False  # though they are fixed, the method `auto` may leave some out
     parts: Sequence[Sequence[Hit]] = ()  # of a summary, each for a prompt of its own
     captions: Sequence[str] = ()  # which of the hits each photo shows
-    sight: Sight | None = None
+    computed: Computed | None = None
+    seen: Seen | None = None
     steps: Sequence[Step] = ()
     notes: Sequence[str] = ()
-    computed: Answer | None = None  # by a query on tables or tracks, or why that can't answer
-    behind: Mapping[str, list[Citation]] = field(default_factory=dict)  # a computed hit, by its id
-
-    @property
-    def answer(self) -> Answer | None:
-        """If a query has given it, so that nothing need be generated."""
-        return self.computed if self.computed and not self.computed.abstained else None
+    failures: Sequence[str] = ()  # why a query gave no result, which a refusal passes on
+    misleading: Sequence[str] = ()  # ids of hits: a few rows of a table that is asked about whole
+    behind: Mapping[str, Sequence[Citation]] = field(default_factory=dict)  # an agent's result
 
 
-@dataclass(frozen=True)
-class Request:
-    question: str
-    language: str = ENGLISH
-    llm: Generator | None = None  # that writes the query. With none, only rules can
-    found: Sequence[Hit] = ()  # by a search for the question, best first
-    as_phrase: bool = False
-    threshold: float = DEFAULT_THRESHOLD  # the confidence below which to abstain
-    is_for_the_tool: bool = False  # the agent chose it, so it need not judge whether it is meant
-    passages_answer: Callable[[], bool] = lambda: True  # by the LLM, which has to prefill them
+class Call(Protocol):
+    """A tool with its arguments."""
+
+    def run(self, scope: Scope) -> Evidence: ...
 
 
-class QueryTool(Protocol):
-    """A tool whose query gives the answer itself, so that no model counts or adds."""
-
-    where: str  # as a `Step` has it
-    description: str  # as the agent is offered it
-
-    def is_available(self, scope: Scope) -> bool: ...
-
-    def run(self, scope: Scope, request: Request) -> Answer | None:
-        """None if the question is not for it. An abstention says why it gave no answer."""
-
-
-def computed(question: str, method: str, model: str, text: str, cited: list[Citation]) -> Answer:
-    return replace(
-        not_computed(question, method, text),
-        abstained=False,
-        basis="documents",
-        confidence=1.0,
-        claims=[Claim(text, 1.0, cited)],
-        citations=cited,
-        passages=list(cited),
-        model=model,
+def combined(results: Sequence[Evidence]) -> Evidence:
+    """Join what several calls gave. Their hits take turns, so that each search gets its share."""
+    if len(results) == 1:
+        return results[0]
+    misleading = {id for result in results for id in result.misleading}
+    return Evidence(
+        hits=[hit for hit in in_turns(each.hits for each in results) if hit.id not in misleading],
+        found=in_turns(each.found for each in results),
+        is_fixed=any(each.is_fixed for each in results),
+        captions=[caption for each in results for caption in each.captions],
+        computed=next((each.computed for each in results if each.computed), None),
+        seen=next((each.seen for each in results if each.seen), None),
+        steps=[step for each in results for step in each.steps],
+        notes=[note for each in results for note in each.notes],
+        failures=[failure for each in results for failure in each.failures],
+        behind={id: cited for each in results for id, cited in each.behind.items()},
     )
 
 
-def not_computed(question: str, method: str, reason: str) -> Answer:
-    return Answer(
-        question=question,
-        answer=reason,
-        abstained=True,
-        basis="none",
-        confidence=0.0,
-        claims=[],
-        citations=[],
-        disagreement=[],
-        matched=None,
-        passages=[],
-        method=method,
-        ran=method,
-        model="",
-        seconds=0.0,
-        notes=[],
-    )
+def in_turns(rankings: Iterable[Sequence[Hit]]) -> list[Hit]:
+    """Take the best of each ranking, then the second of each, and no passage twice."""
+    hits: dict[str, Hit] = {}
+    for hit in (hit for rank in zip_longest(*rankings) for hit in rank if hit):
+        hits.setdefault(hit.id, hit)
+    return [*hits.values()]

@@ -7,11 +7,10 @@ from functools import cached_property
 from textwrap import shorten
 from typing import Any
 
-from holdgaze.answer.generate import Generation
-from holdgaze.answer.query import Plan
-from holdgaze.answer.quotes import best_quote
+from holdgaze.answer.records import Plan
 from holdgaze.core.adapters import REASONING_CHARACTERS, Reply, ReplyFormat
 from holdgaze.core.pictures import load_pictures
+from holdgaze.core.quotes import best_quote
 from holdgaze.core.records import Hit
 from holdgaze.core.selection import probability
 from holdgaze.core.settings import OFF, Settings
@@ -20,6 +19,7 @@ from holdgaze.evaluate.contexts import Contexts
 from holdgaze.evaluate.datasets import Question
 from holdgaze.methods import Method
 from holdgaze.methods.dual import Dual
+from holdgaze.methods.generation import Generation
 from holdgaze.methods.swap import Swap
 from holdgaze.models import catalogue
 from holdgaze.models.bundle import Models

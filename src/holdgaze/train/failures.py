@@ -1,7 +1,6 @@
 """Hit-RAG's three ways to answer wrongly with the evidence at hand."""
 
-from holdgaze.answer.similarity import news
-from holdgaze.core.words import stems
+from holdgaze.core.words import new_stems, stems
 from holdgaze.train.examples import Example
 
 FAILURES = ("neglect", "fragility", "collapse")
@@ -9,7 +8,7 @@ FAILURES = ("neglect", "fragility", "collapse")
 
 def failure(example: Example, answer: str) -> str:
     """By the passage that holds most of its words."""
-    words = news(answer, example.question.question)
+    words = new_stems(answer, example.question.question)
     shared, is_gold = max(
         (len(words & stems(each["text"])), each["gold"]) for each in example.passages
     )

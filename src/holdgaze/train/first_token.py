@@ -7,7 +7,7 @@ from typing import Any
 
 from torch import Tensor
 
-from holdgaze.answer.judge import ASKED
+from holdgaze.methods.judge import ASKED
 
 
 def learn_first_token(trainer: Any, tokenizer: Any) -> None:

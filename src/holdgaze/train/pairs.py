@@ -13,9 +13,9 @@ from typing import Any
 
 import torch
 
-from holdgaze.answer.judge import verdict
 from holdgaze.core.adapters import Reply
 from holdgaze.core.prompt import Task
+from holdgaze.methods.judge import verdict
 from holdgaze.models.local import LocalReading
 from holdgaze.train import rewards
 from holdgaze.train.examples import Example

@@ -1,9 +1,9 @@
 """GRPO's rewards: R_ans for an answer, and R_disc for a verdict."""
 
-from holdgaze.answer.judge import NO, YES
 from holdgaze.core.adapters import Reply
 from holdgaze.evaluate import metrics
 from holdgaze.evaluate.summary import RIGHT
+from holdgaze.methods.judge import NO, YES
 from holdgaze.train.examples import Example
 
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, cast
 
-from holdgaze.answer.judge import NO, YES, verdict_prompt
 from holdgaze.core.adapters import ReplyFormat
 from holdgaze.core.prompt import Prompt, Task
 from holdgaze.core.settings import Settings
+from holdgaze.methods.judge import NO, YES, verdict_prompt
 from holdgaze.models import catalogue
 from holdgaze.models.decoder import Decoder
 from holdgaze.models.tuning import user_text

@@ -12,8 +12,8 @@ import torch
 import transformers
 from torch import Tensor
 
-from holdgaze.answer.judge import NO, YES
 from holdgaze.core.pictures import load_pictures
+from holdgaze.methods.judge import NO, YES
 from holdgaze.models.tuning import Tunable
 
 

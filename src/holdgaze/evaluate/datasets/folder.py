@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 from pydantic import AliasChoices, Field, field_validator
 
-from holdgaze.answer.query import turns
 from holdgaze.core.errors import InputError
+from holdgaze.core.history import turns
 from holdgaze.evaluate.datasets.rows import json_file, json_lines, read_corpus
 from holdgaze.evaluate.datasets.types import Contents, Integers, Question, Row, Strings, Words
 

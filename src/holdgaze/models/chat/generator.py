@@ -12,11 +12,11 @@ from rapidfuzz import fuzz
 
 from holdgaze.core.pictures import data_url
 from holdgaze.core.prompt import Kind, Prompt
-from holdgaze.models.chat.protocol import ChatModel, Message, Request, json_object_in, object_schema
+from holdgaze.models.chat.protocol import ChatModel, Message, Request, chat, object_schema
 from holdgaze.models.generator import Access, Generator, Reading, Skill
 from holdgaze.models.profile import Profile
 
-_CHOICE_TOKENS, _JSON_TOKENS = 64, 96
+_CHOICE_TOKENS = 64
 
 
 class ChatGenerator(Generator):
@@ -53,17 +53,14 @@ class ChatReading(Reading):
                 if text:
                     yield text
 
-    def json_reply(self, prompt: Prompt, fields: dict[str, Any], max_new_tokens: int) -> str:
-        request = Request(self._messages(prompt), max_new_tokens, schema=object_schema(fields))
-        return self._model.complete(request)
-
     def probabilities(self, prompt: Prompt, words: Sequence[str]) -> list[float]:
         return self._model.probabilities(self._messages(prompt), words)
 
     def choose(self, prompt: Prompt, options: Sequence[str]) -> int:
         """Hold the model to the options by a schema. Where that fails, take the nearest one."""
         choice = {"type": "string", "enum": list(options)}
-        reply = self.json_reply(prompt, {"choice": choice}, _CHOICE_TOKENS)
+        schema = object_schema({"choice": choice})
+        reply = self._model.complete(Request(self._messages(prompt), _CHOICE_TOKENS, schema))
         with suppress(ValueError, LookupError, TypeError):
             reply = str(json.loads(reply)["choice"])
         named = (re.search(rf"(?i)(?<!\w){re.escape(each)}(?!\w)", reply) for each in options)
@@ -83,16 +80,4 @@ class ChatReading(Reading):
             else:
                 urls = (data_url(each.picture, self._picture_size) for each in run if each.picture)
                 parts += [{"type": "image_url", "image_url": {"url": url}} for url in urls]
-        user = {"role": "user", "content": parts if len(parts) > 1 else parts[0]["text"]}
-        return [{"role": "system", "content": system}, user] if system else [user]
-
-
-def json_fields(reading: Reading, prompt: Prompt, fields: dict[str, Any]) -> dict[str, str]:
-    """Get the reply's fields as text. Empty if the prompt doesn't fit, or the reply is no JSON."""
-    if not reading.fits(prompt, _JSON_TOKENS):
-        return {}
-    try:
-        given = json.loads(json_object_in(reading.json_reply(prompt, fields, _JSON_TOKENS)))
-    except json.JSONDecodeError:
-        return {}
-    return {name: str(value or "").strip() for name, value in given.items()}
+        return chat(system, parts if len(parts) > 1 else parts[0]["text"])

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 from pydantic import BaseModel
 
-from holdgaze.core.errors import HoldgazeError, first_line
+from holdgaze.core.errors import InvalidReplyError, first_line
 from holdgaze.models.chat.tokens import estimated_prompt_tokens, estimated_tokens
 from holdgaze.models.profile import Profile
 
@@ -59,6 +59,16 @@ class ChatModel(ABC):
     def prompt_tokens(self, messages: Sequence[Message]) -> int:
         return estimated_prompt_tokens(messages)
 
+    def fits(self, messages: Sequence[Message], max_tokens: int) -> bool:
+        """Tell whether they fit the window, with room for the reply or a quarter to spare."""
+        window = self.profile.window
+        return self.prompt_tokens(messages) + min(max_tokens, window // 4) <= window
+
+    def probability_of_yes(self, messages: Sequence[Message]) -> float:
+        """Weigh yes against no. It is a half if neither is a likely reply."""
+        yes, no = self.probabilities(messages, ["yes", "no"])
+        return yes / (yes + no) if yes + no else 0.5
+
     def complete(self, request: Request) -> str:
         return "".join(piece.text for piece in self.stream(request))
 
@@ -101,7 +111,13 @@ class ChatModel(ABC):
             correction = f"That is not valid ({fault!r:.500}). Reply again, with the JSON alone."
             said = {"role": "assistant", "content": reply}, {"role": "user", "content": correction}
             request = replace(request, messages=[*request.messages, *said])
-        raise HoldgazeError(f"{self.name} twice gave no valid reply ({first_line(fault)}).")
+        raise InvalidReplyError(f"{self.name} twice gave no valid reply ({first_line(fault)}).")
+
+
+def chat(system: str, user: str | list[dict[str, Any]]) -> list[Message]:
+    """Make the messages of a prompt with one turn."""
+    asked = {"role": "user", "content": user}
+    return [{"role": "system", "content": system}, asked] if system else [asked]
 
 
 def json_object_in(reply: str) -> str:

@@ -32,7 +32,8 @@ class Engine:
     def __init__(self, folder: str, window: int, threads: int, lora: tuple[str, float] | None):
         scheduler = genai.SchedulerConfig()
         scheduler.enable_prefix_caching = True
-        scheduler.num_kv_blocks = window // _BLOCK_TOKENS + 2  # with room for a draft
+        # Half a window more, so that the default prompts of four questions fit together.
+        scheduler.num_kv_blocks = window * 3 // 2 // _BLOCK_TOKENS
         scheduler.max_num_batched_tokens = threads * _STEP_TOKENS_A_THREAD
         properties: dict[str, Any] = {
             "INFERENCE_NUM_THREADS": threads,

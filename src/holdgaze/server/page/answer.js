@@ -6,6 +6,7 @@ import { markdown } from "./markdown.js";
 import { marker, sourceCard } from "./sources.js";
 
 const SLOT = /\uFDD0(\d+)\uFDD1/; // in no text, since these are noncharacters
+const BADGES = { computed: "computed", inferred: "inferred from", seen: "seen" };
 const BASES = {
   picture: "This comes from the photo alone, not from your files.",
   none: "No passage supports this answer, so check it before you rely on it.",
@@ -18,10 +19,11 @@ export function answerParts(answer) {
   // A passage's quotes share its card. Each track has one of its own, since each has its moment.
   const undisputed = answer.citations.filter(({ n }) => !disputed.has(n));
   const byPassage = Object.groupBy(undisputed, ({ n, frame_s, quote }) => (frame_s == null ? n : `${n} ${quote}`));
-  const queries = answer.steps.filter((step) => step.where === "table");
+  const queries = answer.steps.filter((step) => step.where === "table").map(({ query }) => query);
+  const formulas = new Set([...queries, ...answer.claims.map(({ formula }) => formula).filter(Boolean)]);
   return [
     text(answer),
-    ...queries.map(({ query }) => element("pre.query", query)),
+    ...[...formulas].map((formula) => element("pre.query", formula)),
     !answer.abstained && answer.claims.length > 0 && answer.basis in BASES && notice(BASES[answer.basis]),
     disputed.size > 0 && notice("Your files disagree."),
     ...answer.disagreement.map(({ answer, citation, date }) =>
@@ -64,7 +66,7 @@ function withSlots(answer) {
     if (start < 0) return "";
     const upToEnd = rest.slice(0, start + words.length);
     // Its marks are after any asterisks that close with it.
-    const [all, closing] = /^([*_`]*)(\s+\[(\d+|unsupported)\])*/.exec(rest.slice(upToEnd.length));
+    const [all, closing] = /^([*_`]*)(\s+\[(\d+|unsupported|inferred)\])*/.exec(rest.slice(upToEnd.length));
     rest = rest.slice(upToEnd.length + all.length);
     return `${upToEnd}${closing} \uFDD0${at}\uFDD1`;
   });
@@ -72,12 +74,14 @@ function withSlots(answer) {
 }
 
 function marks({ claims, citations }, at) {
-  if (!claims[at].citations.length) return element("span.badge.warn", "unsupported");
-  return [...new Set(claims[at].citations)].map((n) => {
+  if (!claims[at].citations.length && claims[at].status !== "seen") return element("span.badge.warn", "unsupported");
+  const { status } = claims[at];
+  const markers = [...new Set(claims[at].citations)].map((n) => {
     const same = citations.filter((citation) => citation.n === n);
     const earlier = claims.slice(0, at).flatMap((each) => each.citations.filter((other) => other === n));
     return marker(same[earlier.length] ?? same[0]);
   });
+  return status in BADGES ? [element("span.badge", BADGES[status]), ...markers] : markers;
 }
 
 function match({ title, path, strength }) {

@@ -2,17 +2,15 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from datetime import date
 
 from sqlglot import exp
 
-from holdgaze.core.prompt import Kind, Prompt, Segment
-from holdgaze.core.records import Usage
 from holdgaze.core.selection import with_odds_times
 from holdgaze.core.words import terms
-from holdgaze.models.generator import Reading
+from holdgaze.models.chat.protocol import ChatModel, Message, Request, chat
 from holdgaze.tools.tables import sql
 from holdgaze.tools.tables.matching import Matcher
 from holdgaze.tools.tables.sandbox import QueryError, QueryLimitError, Result, Sandbox
@@ -51,7 +49,6 @@ _NO_COLUMN = re.compile(r'column (?:named )?"([^"]+)"')
 class Queried:
     query: exp.Query
     result: Result
-    usage: Usage
     notes: Sequence[str]
 
 
@@ -59,13 +56,13 @@ class NoAnswerError(Exception):
     """The tables don't answer the question. The message is for the user."""
 
 
-class Writer:
+class QueryWriter:
     """For one question. Its prompts all start alike, so the tables are read once."""
 
     def __init__(
-        self, question: str, relations: Sequence[Relation], database: Sandbox, reading: Reading
+        self, question: str, relations: Sequence[Relation], database: Sandbox, llm: ChatModel
     ) -> None:
-        self._relations, self._database, self._reading = relations, database, reading
+        self._relations, self._database, self._llm = relations, database, llm
         self._matcher = Matcher(relations, database)
         tables = "\n".join(described(each, question) for each in relations)
         matching = "".join(f"\n-- {each}" for each in self._matcher.hints(question))
@@ -78,29 +75,23 @@ class Writer:
             for relation in relations
             for each in relation.table.columns
         )
-        self._opening: Prompt = [
-            Segment(Kind.SYSTEM, _SYSTEM),
-            Segment(
-                Kind.PASSAGE, f"{tables}{matching}" + f"\n-- Today is {date.today()}" * is_current
-            ),
-            Segment(Kind.QUESTION, f"\n\n{question}"),
-        ]
+        today = f"\n-- Today is {date.today()}" if is_current else ""
+        self._asked = f"{tables}{matching}{today}\n\n{question}"
 
     def has_the_columns(self) -> float:
-        """The probability. For a column that it lacks, a small LLM would take another."""
-        prompt = [*self._opening, Segment(Kind.INSTRUCTION, _HAS_THE_COLUMNS)]
-        if not (self._reading.generator.profile.has_logprobs and self._reading.fits(prompt, 1)):
+        """Give the probability. For a column that it lacks, a small LLM would take another."""
+        messages = chat(_SYSTEM, self._asked + _HAS_THE_COLUMNS)
+        if not (self._llm.profile.has_logprobs and self._llm.fits(messages, 1)):
             return 1.0
-        yes, no = self._reading.probabilities(prompt, ["yes", "no"])
-        return with_odds_times(yes / (yes + no), self._trust) if yes + no else 1.0
+        return with_odds_times(self._llm.probability_of_yes(messages), self._trust)
 
     def query(self) -> Queried:
-        feedback = reason = ""
+        feedback = ""
         for _ in range(_ATTEMPTS):
-            prompt = [*self._opening, Segment(Kind.INSTRUCTION, feedback)]
-            if not self._reading.fits(prompt, _QUERY_TOKENS):
+            messages = chat(_SYSTEM, self._asked + feedback)
+            if not self._llm.fits(messages, _QUERY_TOKENS):
                 raise NoAnswerError("The table is too wide for the model's window.")
-            reply = self._reply(prompt)
+            reply = self._reply(messages)
             if not sql.KEYWORD.search(reply):
                 raise NoAnswerError(NO_SUCH_COLUMN)
             try:
@@ -108,27 +99,24 @@ class Writer:
                 notes = self._matcher.mend(query)
                 query, result = self._run(query)
                 _require_rows(query, result, notes.absent)
-                usage = self._reading.usage(prompt, reply)
-                return Queried(query, result, usage, [*notes.absent, *notes.mended])
+                return Queried(query, result, [*notes.absent, *notes.mended])
             except QueryLimitError as error:
                 raise NoAnswerError(str(error)) from error
-            except QueryError as error:
-                reason = str(error)
-                if missing := self._missing_column(reason):  # a second try would take another one
+            except QueryError as error:  # DuckDB's words are for the LLM, and never for the user
+                if missing := self._missing_column(str(error)):  # a second try would take another
                     raise NoAnswerError(f'There is no column for "{missing}".') from error
                 # Shown its query, a small LLM copies it.
-                shown = (
-                    "" if self._reading.generator.profile.is_small else f"This failed: {reply}\n"
-                )
-                feedback = f"\n\n{shown}{reason} Write a simple query that avoids this."
-        raise NoAnswerError(f"No query gave an answer. {reason}")
+                shown = "" if self._llm.profile.is_small else f"This failed: {reply}\n"
+                feedback = f"\n\n{shown}{error} Write a simple query that avoids this."
+        raise NoAnswerError("No query gave an answer.")
 
-    def _reply(self, prompt: Prompt) -> str:
+    def _reply(self, messages: Sequence[Message]) -> str:
         reply = ""
-        for piece in self._reading.reply(prompt, _QUERY_TOKENS):
-            reply += piece
-            if reply.count("```") > 1 or re.search(r";\s*\n", reply):
-                break  # an explanation would follow
+        with closing(self._llm.stream(Request(messages, _QUERY_TOKENS))) as pieces:
+            for piece in pieces:
+                reply += piece.text
+                if reply.count("```") > 1 or re.search(r";\s*\n", reply):
+                    break  # an explanation would follow
         return reply
 
     def _run(self, query: exp.Query) -> tuple[exp.Query, Result]:

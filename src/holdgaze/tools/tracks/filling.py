@@ -3,18 +3,18 @@
 import re
 from collections.abc import Sequence
 from datetime import date
-from typing import Any, cast
+from typing import Any, Literal
 
-from holdgaze.core.prompt import Kind, Segment
-from holdgaze.core.settings import DEFAULT_PICTURE_SIZE
+from pydantic import create_model
+
+from holdgaze.core.errors import InvalidReplyError
 from holdgaze.core.words import terms
-from holdgaze.models.chat.generator import json_fields
-from holdgaze.models.generator import Generator
+from holdgaze.models.chat.protocol import ChatModel, chat
 from holdgaze.tools.tracks.cameras import UnanswerableError, Video
 from holdgaze.tools.tracks.classes import classes_by_name
 from holdgaze.tools.tracks.days import take_day
 from holdgaze.tools.tracks.periods import take_period
-from holdgaze.tools.tracks.question import DIRECTIONS, OF_A_VIDEO, Event, Query
+from holdgaze.tools.tracks.question import DIRECTIONS, OF_A_VIDEO, Query
 from holdgaze.tools.tracks.question import Kind as QueryKind
 
 _KINDS: dict[str, QueryKind] = {
@@ -25,7 +25,6 @@ _KINDS: dict[str, QueryKind] = {
     "any": "any",
 }
 _NONE, _OTHER = "none", "other"
-_FIELDS = ("asks", "thing", "event", "place", "direction", "time", "detail")
 _SYSTEM = """Turn a question about camera footage into JSON, in English.
 asks: how many, most at once, when, how long, any (yes or no), or other.
 thing: what is counted. event: be, enter or leave. place: if it names one, else "".
@@ -42,22 +41,24 @@ Did the camera pick up a blue bus at all?
 """
 
 
-def filled(question: str, videos: Sequence[Video], llm: Generator) -> Query | None:
+def filled(question: str, videos: Sequence[Video], llm: ChatModel) -> Query | None:
     """None if it is not about tracks. What it names must exist, or there is no count."""
     classes = classes_by_name(label for video in videos for label in video.labels)
     options = {
-        "asks": [*_KINDS, _OTHER],
-        "thing": [*classes, _OTHER],
-        "event": ["be", "enter", "leave"],
-        "direction": [_NONE, *DIRECTIONS],
+        "asks": (*_KINDS, _OTHER),
+        "thing": (*classes, _OTHER),
+        "event": ("be", "enter", "leave"),
+        "direction": (_NONE, *DIRECTIONS),
     }
     fields: dict[str, Any] = {
-        name: {"type": "string", "enum": own} for name, own in options.items()
+        name: (Literal[options[name]], ...) if name in options else (str, "")
+        for name in ("asks", "thing", "event", "place", "direction", "time", "detail")
     }
-    fields = {name: fields.get(name, {"type": "string"}) for name in _FIELDS}
-    prompt = [Segment(Kind.SYSTEM, _SYSTEM), Segment(Kind.QUESTION, question)]
-    given = json_fields(llm.reading(DEFAULT_PICTURE_SIZE), prompt, fields)
-    if any(given.get(name) not in own for name, own in options.items()) or _OTHER in given.values():
+    try:
+        given = llm.extract(chat(_SYSTEM, question), create_model("Count", **fields)).model_dump()
+    except InvalidReplyError:
+        return None
+    if _OTHER in given.values():
         return None
     if detail := given.get("detail"):
         raise UnanswerableError(f'The videos\' tracks say nothing of "{detail}".')
@@ -73,20 +74,24 @@ def filled(question: str, videos: Sequence[Video], llm: Generator) -> Query | No
     ]
     if lost or re.search(r"\d|[a-z]{4}", rest):
         raise UnanswerableError("The place or the time was not understood. Reword the question.")
+    has_zones = any(video.zones for video in videos)
+    is_the_view = any(re.fullmatch(f"{OF_A_VIDEO}|{_NONE}", word) for word in terms(given["place"]))
+    place = "" if is_the_view and not has_zones else given["place"]
     return Query(
         kind=_KINDS[given["asks"]],
         things=(given["thing"],),
         labels=frozenset(classes[given["thing"]]),
         videos=videos,
-        zone=_zone(given.get("place", ""), videos),
+        zone=_zone(place, videos) if has_zones else None,
         periods=periods,
-        event="be" if given["asks"] == "most at once" else cast(Event, given["event"]),
+        event="be" if given["asks"] == "most at once" else given["event"],
         moving=None,
         direction=None if given["direction"] == _NONE else given["direction"],
         which=None,
         unknown=(),
         names_video=True,
         may_mean_documents=False,
+        unchecked_place="" if has_zones else place,
     )
 
 

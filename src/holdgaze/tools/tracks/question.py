@@ -86,6 +86,7 @@ class Query:
     unknown: Sequence[str]
     names_video: bool  # by a zone, a time, a file or a word such as `camera`
     may_mean_documents: bool
+    unchecked_place: str = ""  # that it names, where no video has zones
 
 
 def parse(question: str, videos: Sequence[Video]) -> Query | None:
@@ -120,6 +121,11 @@ def parse(question: str, videos: Sequence[Video]) -> Query | None:
     named += [path for path, stem in stems.items() if stem in words and not stem.isdigit()]
 
     unknown = [word for word in words if word not in (stems[path] for path in named)]
+    # With no zones, "the gate" at the end of the question can only be somewhere in the view.
+    place = re.search(r"\bthe (\w+(?: \w+)?)\W*$", asked) if motions or events else None
+    has_zones = any(video.zones for video in videos)
+    unchecked = place[1] if place and not has_zones and place[1].split() == unknown else ""
+    unknown = [] if unchecked else unknown
     unknown += [
         f"two {name} at once"
         for name, own in (("zones", zones), ("events", events), ("directions", directions))
@@ -149,6 +155,7 @@ def parse(question: str, videos: Sequence[Video]) -> Query | None:
         unknown,
         names_video=bool(named or zones or filmed or directions or periods != [Period()]),
         may_mean_documents=bool(_OF_DOCUMENTS.search(asked)),
+        unchecked_place=unchecked,
     )
 
 

@@ -1,4 +1,4 @@
-"""Generate: one question put to a generator, under methods that share its KV cache."""
+"""One question put to a generator, under methods that share its KV cache."""
 
 import copy
 from bisect import bisect_left
@@ -7,21 +7,19 @@ from dataclasses import dataclass, replace
 from functools import partial
 from heapq import nlargest
 
-from holdgaze.answer import judge, prompts
-from holdgaze.answer.attachments import attachments, legible_size
-from holdgaze.answer.looking import GLANCE_TOKENS
-from holdgaze.answer.pack import pack, sources
-from holdgaze.answer.query import Plan
-from holdgaze.answer.similarity import Similarity
+from holdgaze.answer.records import Plan
+from holdgaze.answer.write import label
 from holdgaze.core.adapters import Reply, ReplyFormat
 from holdgaze.core.errors import InputError
 from holdgaze.core.prompt import LETTER_ANSWER, SHORT_ANSWER, Source, Task
 from holdgaze.core.records import Hit
-from holdgaze.methods import Method, require_support
-from holdgaze.methods.auto import Auto
+from holdgaze.methods import Method, judge, require_support
+from holdgaze.methods.attachments import attachments
+from holdgaze.methods.tasks import task_for
 from holdgaze.models.bundle import Models
 from holdgaze.models.generator import Access, Generator, Skill
-from holdgaze.tools.evidence import Sight
+from holdgaze.tools.figures import legible_size
+from holdgaze.tools.look import SHORT_ANSWER_TOKENS
 
 _MOST_UNKNOWN = 0.1  # of a question's characters, that its model may have no tokens for
 
@@ -52,20 +50,6 @@ def candidates(models: Models, methods: Sequence[Method], *, pictures: bool) -> 
         yield generator
 
 
-def writer(models: Models, methods: Sequence[Method]) -> Generator | None:
-    """The LLM that writes about pictures from what they are found to show, as it does by default.
-
-    Whoever names a method, a count of passages or pictures to attach gets the vision model itself.
-    """
-    settings = models.settings
-    is_chosen = (
-        settings.k or settings.agent or settings.adapter or settings.attach not in ("auto", "none")
-    )
-    if is_chosen or settings.style == "phrase" or [*methods] != [Auto()]:
-        return None
-    return models.llm if models.llm.skill is Skill.INSTRUCTIONS else None
-
-
 class Generation:
     def __init__(
         self,
@@ -77,26 +61,19 @@ class Generation:
         is_fixed: bool = False,
         may_drop: bool = False,
         reply_format: ReplyFormat | None = None,
-        llm_sees: bool = False,
-        captions: Sequence[str] = (),
-        sight: Sight | None = None,
     ) -> None:
         """`is_fixed` hits are read whole and all, as far as the window allows.
 
         With `may_drop`, a method that weighs passages still chooses among them.
         `reply_format` is for a model that has yet to learn it. An adapter brings its own.
-        `captions` and a `sight` tell the generator of pictures that it may not see itself.
         """
         self.plan, self.models, settings = plan, models, models.settings
         self.scored: Reply | None = None  # the last reply, if it was in such a format
         self._verdicts: dict[str, float] = {}  # by the passage's text
-        self.similarity = Similarity(models)
         self._is_fixed, self._may_drop, pictures = is_fixed, may_drop, plan.query.pictures
-        has_photo = bool(pictures or captions or sight)
-        attached = attachments(hits, settings, has_photo=has_photo, llm_sees=llm_sees)
+        attached = attachments(hits, settings, has_photo=bool(pictures))
         if settings.attach == "auto" and any(attached) and not models.surely_sees_pictures:
             attached = []
-        self.captions, self.sight = captions, sight
         self._attached = {hit.id: each for hit, each in zip(hits, attached, strict=False) if each}
         size = legible_size(settings) if self._attached and not pictures else settings.picture_size
         text = "\n".join([plan.question, *(hit.text for hit in hits)])
@@ -104,9 +81,7 @@ class Generation:
         for generator in candidates(models, methods, pictures=bool(pictures or self._attached)):
             self.generator, self.reading = generator, generator.reading(size)
             self._format = reply_format or generator.reply_format
-            self.task = self._task(
-                [*self._sources(hits), *prompts.told_of_pictures(captions, sight)]
-            )
+            self.task = self._task(self._sources(hits))
             self._lost = generator.unknown_characters(text)
             if not any(map(str.isalpha, self._lost)) and all(
                 self._fits(method, task, len(task.sources) if is_fixed else 1)
@@ -123,21 +98,18 @@ class Generation:
         asked = self.plan.query.choices or self.models.settings.style == "phrase"
         return bool(asked or self._format or self.generator.skill is Skill.PHRASES)
 
-    def offering(
-        self, hits: Sequence[Hit], instruction: str | None = None, *, may_drop: bool = False
-    ) -> "Generation":
+    def offering(self, hits: Sequence[Hit], *, may_drop: bool = False) -> "Generation":
         """The same question with these hits, whole, on the same generator and its KV cache."""
         other = copy.copy(self)
         other._is_fixed, other._may_drop = True, may_drop
-        task = replace(self.task, instruction=instruction or self.task.instruction)
-        other.task = task.keeping(other._sources(hits))
+        other.task = self.task.keeping(other._sources(hits))
         return other
 
     def fit(self, method: Method) -> Fitted:
         """Drop whole passages, the last first, until the prompt fits. The question is never cut."""
         method, task = self._settle(method)
         task = self._best_judged(task)
-        offered, name = sum(bool(each.hit) for each in task.sources), self.generator.name
+        offered, name = len(task.sources), self.generator.name
         kept = bisect_left(range(offered + 1), True, key=lambda n: not self._fits(method, task, n))
         if (kept := kept - 1) < 0:
             raise InputError(
@@ -150,7 +122,7 @@ class Generation:
             notes.append(
                 f"Left out {offered - kept} of {offered} passages to fit the model's window."
             )
-        task = _with_the_first(task, kept)
+        task = task.keeping(task.sources[:kept])
         room = min(self.reading.room(each, task.max_new_tokens) for each in method.prompts(task))
         return Fitted(method, replace(task, max_new_tokens=room), notes)
 
@@ -189,28 +161,22 @@ class Generation:
         self.scored = Reply.parse("".join(pieces), len(fitted.task.sources))
         return iter([self.scored.answer])
 
-    def glance(self, method: Method) -> tuple[str, float]:
+    def short_answer(self, method: Method) -> tuple[str, float]:
         """The short answer that the method's prompt gets, and its probability."""
         task = self.fit(method).task
         if self._format:
             self.keep_to_format(task)
-            text, belief = self.reading.weighed_reply(method.prompts(task)[0], task.max_new_tokens)
-            return Reply.parse(text, len(task.sources)).answer, belief
+            text, likelihood = self.reading.weighed_reply(
+                method.prompts(task)[0], task.max_new_tokens
+            )
+            return Reply.parse(text, len(task.sources)).answer, likelihood
         if self.generator.skill is not Skill.PHRASES:
             task = replace(task, instruction=SHORT_ANSWER, closed_instruction=None)
-        return self.reading.weighed_reply(method.prompts(task)[0], GLANCE_TOKENS)
+        return self.reading.weighed_reply(method.prompts(task)[0], SHORT_ANSWER_TOKENS)
 
     def _task(self, sources: Sequence[Source]) -> Task:
         settings = self.models.settings
-        task = prompts.task_for(
-            self.plan,
-            self.generator,
-            settings.instructions,
-            settings.max_new_tokens,
-            as_phrase=self.wants_phrase,
-            is_about_pictures=bool(self.captions or self.sight),
-            files=len({each.hit.path for each in sources if each.hit}),
-        )
+        task = task_for(self.plan, self.generator, settings, as_phrase=self.wants_phrase)
         if self._format:
             task = replace(
                 task,
@@ -222,38 +188,18 @@ class Generation:
             )
         return replace(task, alpha=settings.alpha).keeping(sources)
 
-    @property
-    def _is_packed(self) -> bool:
-        """Small models get few passages and read them whole, as they were measured and trained."""
-        is_free = self.generator.skill is Skill.INSTRUCTIONS and not self._is_fixed
-        has_pictures = self.plan.query.pictures or self._attached
-        return self.models.settings.trim or (is_free and not has_pictures)
-
     def _sources(self, hits: Sequence[Hit]) -> list[Source]:
-        if hits and self._is_packed and self.plan.intent != "summary":
-            budget = self.generator.profile.evidence_tokens(self.models.settings.context_tokens)
-            own = pack(
-                self.plan.question, hits, budget, self.generator.count_tokens, self.similarity
-            )
-        else:
-            own = sources(hits, [hit.text for hit in hits])
         return [
-            replace(each, picture=self._attached.get(each.hit.id) if each.hit else None)
-            for each in own
+            Source(hit.text, hit, self._attached.get(hit.id), label(hit.origin, hit.text))
+            for hit in hits
         ]
 
     def _settle(self, method: Method) -> tuple[Method, Task]:
-        is_packed_for_llm = self._is_packed and self.generator.skill is Skill.INSTRUCTIONS
-        may_drop = self._may_drop or not (self._is_fixed or is_packed_for_llm)
+        """An LLM's passages were chosen to fill its budget, so `auto` drops none."""
+        is_filled = self.generator.skill is Skill.INSTRUCTIONS and not self.plan.query.pictures
+        may_drop = self._may_drop or not (self._is_fixed or is_filled)
         return method.settle(self.generator, self.task, may_drop=may_drop)
 
     def _fits(self, method: Method, task: Task, passages: int) -> bool:
-        own = method.prompts(_with_the_first(task, passages))
+        own = method.prompts(task.keeping(task.sources[:passages]))
         return all(self.reading.fits(each, task.max_new_tokens) for each in own)
-
-
-def _with_the_first(task: Task, passages: int) -> Task:
-    """What is told of pictures is no passage, and stays."""
-    return task.keeping(
-        each for at, each in enumerate(task.sources) if at < passages or not each.hit
-    )

@@ -1,7 +1,6 @@
-"""Which retrieved figures and pages a vision model is shown, beside their text."""
+"""The pictures in the index, at a size at which a vision model can read them."""
 
 import io
-from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -16,34 +15,8 @@ from holdgaze.indexing import changes
 from holdgaze.readers import reader_for
 from holdgaze.search.ranking import found_by_its_picture, is_described
 
-# Each costs as much as the question's own photo, and pulls attention from it.
-_MOST = 2
 _LEGIBLE = 1536  # pixels, at which ten-point type on a whole page is 20 high
 _ICON = 300  # a smaller picture holds nothing to read
-
-
-def attachments(
-    hits: Sequence[Hit], settings: Settings, *, has_photo: bool, llm_sees: bool = False
-) -> list[Picture | None]:
-    """One for each hit, None where its text goes alone."""
-    attached: list[Picture | None] = []
-    shown: set[object] = set()
-    for hit in hits:
-        as_page = settings.attach == "pages" and _is_on_disk(hit, "pdf") and _is_unchanged(hit)
-        # Small vision models read text less well than text models do, so `auto` spares them.
-        wanted = settings.attach in ("figures", "pages") or (
-            settings.attach == "auto"
-            and not has_photo
-            and hit is hits[0]
-            and (is_worth_a_look if llm_sees else found_by_its_picture)(hit)
-        )
-        key = (hit.path, hit.page) if as_page else hit.picture
-        if not (wanted and key) or key in shown or len(shown) == _MOST:
-            attached.append(None)
-            continue
-        shown.add(key)
-        attached.append(_page(hit, legible_size(settings)) if as_page else in_full(hit))
-    return attached
 
 
 def is_worth_a_look(hit: Hit) -> bool:
@@ -65,13 +38,17 @@ def in_full(hit: Hit) -> Picture:
     with suppress(InputError, OSError, StopIteration):
         if _is_on_disk(hit, "picture") and _is_unchanged(hit):
             return next(islice(load_pages(Path(hit.path))[1], (hit.page or 1) - 1, None))
-        if _is_on_disk(hit, "pdf") and (box := _box(hit)) and _is_unchanged(hit):
-            page = _page(hit, _LEGIBLE)
+        if can_draw_page(hit) and (box := _box(hit)):
+            page = page_picture(hit, _LEGIBLE)
             left, top, right, bottom = (
                 round(a * b) for a, b in zip(box, page.size * 2, strict=True)
             )
             return page.crop((left, top, right, bottom))
     return load_picture(hit.picture or b"")
+
+
+def can_draw_page(hit: Hit) -> bool:
+    return _is_on_disk(hit, "pdf") and _is_unchanged(hit)
 
 
 def _is_unchanged(hit: Hit) -> bool:
@@ -91,7 +68,7 @@ def _is_on_disk(hit: Hit, reader: str) -> bool:
     return reader_for(path) == reader and path.is_absolute() and not is_held
 
 
-def _page(hit: Hit, longest_side: int) -> Picture:
+def page_picture(hit: Hit, longest_side: int) -> Picture:
     from holdgaze.readers.pdf import draw_page
 
     try:

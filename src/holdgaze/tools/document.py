@@ -3,32 +3,41 @@
 import math
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 import numpy as np
 
 from holdgaze.core.records import Hit, Step, values_of
 from holdgaze.core.words import terms
-from holdgaze.models.generator import Access, Generator
+from holdgaze.models.chat.protocol import ChatModel
 from holdgaze.readers import reader_for
 from holdgaze.search.origins import with_origins
 from holdgaze.store import Entry
 from holdgaze.tools.evidence import Evidence, Scope
-from holdgaze.tools.passages import find
+from holdgaze.tools.search import find
 
 # Each part takes a prompt, and gives a paragraph. Past these, the most central passages are read.
 _MOST_PARTS, _MOST_FILES = 6, 12
-_BUDGETS_A_PART = 4  # of a question's evidence
-# transformers keeps each token's queries and states too, six times what a KV cache takes.
-_PART_TOKENS_ON_TRANSFORMERS = 3000
+_BUDGETS_A_PART = 1.5  # of a question's evidence
 _FILE_NAME = re.compile(r"[\w-]+\.[A-Za-z]\w{1,4}\b")
 _UNEVEN = 1.25  # parts end where passages do
 
 
-def documents(scope: Scope, request: str, generator: Generator) -> Evidence:
-    room = min(generator.profile.window // 2, _BUDGETS_A_PART * generator.profile.evidence_tokens())
-    if generator.access > Access.TEXT:
-        room = min(room, _PART_TOKENS_ON_TRANSFORMERS)
+@dataclass(frozen=True)
+class ReadDocuments:
+    """Read the files that a request for a summary means."""
+
+    request: str
+    llm: ChatModel
+
+    def run(self, scope: Scope) -> Evidence:
+        profile = self.llm.profile
+        room = min(profile.window // 2, int(_BUDGETS_A_PART * profile.evidence_tokens()))
+        return _documents(scope, self.request, self.llm, room)
+
+
+def _documents(scope: Scope, request: str, llm: ChatModel, room: int) -> Evidence:
     paths = _meant(scope, request)
     names = _FILE_NAME.findall(request)
     named = [each for each in names if reader_for(Path(each)) not in (None, "code")]  # not Node.js
@@ -43,7 +52,7 @@ def documents(scope: Scope, request: str, generator: Generator) -> Evidence:
     for path in paths:
         ((_, entries),) = scope.store.contents([path])
         entries = [entry for entry in entries if "text" in entry.vectors]
-        own = _parts(entries, generator, room, max(_MOST_PARTS // len(paths), 1))
+        own = _parts(entries, llm, room, max(_MOST_PARTS // len(paths), 1))
         hits = [[Hit(**values_of(each.passage), score=1) for each in part] for part in own]
         parts += [with_origins(scope.store, part) for part in hits]
         steps.append(Step("document", path, [hit for part in hits for hit in part]))
@@ -95,11 +104,9 @@ def _words(name: str) -> list[str]:
     return terms("".join(each if each.isalnum() else " " for each in name))
 
 
-def _parts(
-    entries: Sequence[Entry], generator: Generator, room: int, most: int
-) -> list[list[Entry]]:
+def _parts(entries: Sequence[Entry], llm: ChatModel, room: int, most: int) -> list[list[Entry]]:
     """Runs of about equal length, each cut down to `room` tokens if it has more."""
-    lengths = np.array([generator.count_tokens(entry.passage.text) for entry in entries])
+    lengths = np.array([llm.count_tokens(entry.passage.text) for entry in entries])
     count = min(math.ceil(lengths.sum() / room), most)
     owners = (np.cumsum(lengths) - lengths / 2) * count // (lengths.sum() or 1)
     runs = (np.flatnonzero(owners == part) for part in range(count))

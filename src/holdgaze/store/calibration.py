@@ -6,31 +6,19 @@ from typing import Any
 from holdgaze.core.errors import InputError
 from holdgaze.core.settings import DEFAULT_THRESHOLD, Settings
 from holdgaze.models.bundle import Models
-from holdgaze.store import locate
+from holdgaze.store.location import locate
 
 _NAME = "calibration"
-_FORMAT = 3  # 1 and 2 have the same fields, and were fitted to phrases
+_FORMAT = 4  # earlier ones have the same fields, and were fitted to another confidence
 # Confidences mean something else under other models, so a calibration holds only for its own.
 _CONDITIONS = {
-    "model",
-    "adapter",
-    "base_url",
-    "verifier",
-    "method",
-    "reranker",
-    "k",
-    "graph",
-    "agent",
-    "trim",
-    "style",
-    "instructions",
-    "context_tokens",
-}
-_IF_UNRECORDED = {"adapter": None, "trim": False, "style": "phrase"}
+    "model", "adapter", "base_url", "verifier", "method", "reranker", "k", "graph", "agent",
+    "trim", "style", "instructions", "context_tokens",
+}  # fmt: skip
 
 
 def threshold(models: Models, generator: str | None = None) -> tuple[float, list[str]]:
-    """And a note, if a calibration is there but does not apply to the generator that runs."""
+    """Give it, with a note if a calibration is there but does not apply."""
     settings = models.settings
     if settings.threshold is not None:
         return settings.threshold, []
@@ -38,24 +26,28 @@ def threshold(models: Models, generator: str | None = None) -> tuple[float, list
         return DEFAULT_THRESHOLD, []
     try:
         stored = json.loads(written)
-        fitted, conditions = float(stored["threshold"]), _IF_UNRECORDED | stored["conditions"]
+        fitted, conditions = float(stored["threshold"]), dict(stored["conditions"])
     except (ValueError, LookupError, TypeError) as error:
         raise InputError(
             f"The calibration of {settings.index} is damaged. Run: holdgaze calibrate"
         ) from error
+    if stored.get("format") != _FORMAT:
+        return DEFAULT_THRESHOLD, [
+            f"The index's threshold, {fitted:g}, was fitted to an earlier release's confidence, "
+            "so it is not used. Run `holdgaze calibrate` again, with the same questions."
+        ]
     now = settings.model_dump(mode="json", include=_CONDITIONS)
     changed = [name for name, then in conditions.items() if now.get(name, then) != then]
     # A default can be replaced, and an object has no setting.
-    changed += ["model"] * bool(
-        generator and generator not in stored.get("generators", [generator])
-    )
-    changed += ["verifier"] * bool(models.own_verifier)
+    if generator and generator not in stored["generators"]:
+        changed.append("model")
+    if models.own_verifier:
+        changed.append("verifier")
     if changed:
         return DEFAULT_THRESHOLD, [
             f"The index was calibrated with another `{changed[0]}`, so that is not used."
         ]
-    is_old = stored.get("format") != _FORMAT
-    return fitted, ["The index was calibrated by another holdgaze. Calibrate it again."] * is_old
+    return fitted, []
 
 
 def store_threshold(settings: Settings, fit: dict[str, Any], generators: list[str]) -> None:

@@ -1,0 +1,59 @@
+"""Prompts for a small model, which follows one short instruction better than a general one.
+
+The question's English wording picks the instruction. Asked to pick it, the model was wrong a third
+of the time.
+"""
+
+import re
+
+from holdgaze.core.words import asks_yes_or_no
+from holdgaze.tools.compare import COMPARATIVE
+
+REFUSAL = "unanswerable"
+_OR_REFUSE = f'If the documents do not state the answer, reply "{REFUSAL}".'
+FORMS = {
+    "fact": "Answer in {language}, in one or two sentences, in the documents' words. " + _OR_REFUSE,
+    "list": "Answer in {language} with every step or item that answers this, briefly and in the "
+    "documents' words. Add nothing.",
+    "whether": "Answer in {language}, in two short sentences. Begin with the rule or the fact that "
+    'decides this, in the documents\' words. End with your verdict: "So yes, ..." or "So no, ...".',
+    "compare": "Answer in {language}, in short sentences. Give the fact or the figure for each "
+    "side, and then your conclusion.",
+}
+HAS_SIDES = re.compile(r"(?i)\b(?:or|than|versus|vs|both|differ\w*|compar\w+|, and)\b")
+_ASKS_FOR_A_LIST = re.compile(r"(?i)\b(?:(?:how|what) (?:do|can|should) [Iw]e?|steps|list|which)\b")
+_CHANGE = "(?:change|increase|decrease|difference|grow|growth|rise|fall)"
+# Shown several formulas, it takes the longest. The first whose cue the question has is shown.
+_FORMULAS = {
+    r"days .*(?:between|from|until)": "later date - earlier date, each written as YYYY-MM-DD",
+    rf"(?:percent(?:age)?|%) {_CHANGE}|what percent.* {_CHANGE}": "(new - old) / old * 100",
+    r"as a (?:percent|%)|what (?:percent|share|proportion)|(?:percentage|proportion) of": "part / whole * 100",
+    r"how many times|\bratio\b": "first / second",
+    rf"(?:the|much) (?:\w+ )?{_CHANGE}\b.*\d|how m\w+ (?:more|less|fewer)": "new - old",
+    r"\b(?:average|mean)\b": "(first + second) / 2, or with as many figures as are asked of",
+    r"\b(?:total|sum) of|in total|altogether|combined|how m\w+ .*\b(?:for|after) (?:\d|two|three|four|five)": "made of + - * /",
+}  # fmt: skip
+# Naming the figures first keeps it to the right rows.
+FORMULA = (
+    "Find the figures that the question needs, and write the one formula that answers it. It is {}."
+    ' Reply in JSON: {{"figures": {{"name": number, ...}}, "formula": "only numbers and signs"}}'
+)
+WRITTEN_FORMULA = re.compile(r'"formula": *"([^"}=\n]+)["}=\n]')
+WITH_RESULT = "It was worked out as {}. Say the result in one short sentence, in {language}."
+
+
+def form_of(question: str) -> str:
+    if asks_yes_or_no(question):
+        return "whether"
+    last = re.split(r"[.!?] ", question)[-1]
+    if HAS_SIDES.search(last) or (
+        COMPARATIVE.search(last) and re.search(r"(?i)\bwh(?:ich|o)\b", last)
+    ):
+        return "compare"
+    return "list" if _ASKS_FOR_A_LIST.search(question) else "fact"
+
+
+def formula_for(question: str) -> str | None:
+    """Give the shape of the calculation that it asks for, if it asks for one."""
+    cues = () if asks_yes_or_no(question) else _FORMULAS
+    return next((_FORMULAS[cue] for cue in cues if re.search(cue, question, re.IGNORECASE)), None)

@@ -1,0 +1,134 @@
+"""Taking a reply through the calculator and the checker, a sentence at a time."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from holdgaze.answer.claims import Statement, statements
+from holdgaze.answer.forms import REFUSAL
+from holdgaze.answer.records import Draft, Plan
+from holdgaze.answer.verify import Checker
+from holdgaze.answer.write import ResultDraft
+from holdgaze.core.language import opening_verdict
+from holdgaze.core.records import Claim
+from holdgaze.core.tracing import stage
+from holdgaze.core.words import terms
+from holdgaze.tools.calculate import Calculator
+from holdgaze.tools.evidence import Evidence
+
+MAX_UNSUPPORTED_IN_A_ROW = 4
+# As models say it in English. The NLI model finds other wordings, but misses some of these.
+_GAP = re.compile(
+    r"(?i)^[^\d;]*?\b(?:(?:documents?|files?|text|context|information)(?: provided)? "
+    r"do(?:es)?(?: not|n't) (?:\w+ly )?(?:provide|specify|state|mention|say|give|contain|include|name|list)"
+    r"|not (?:\w+ly )?(?:provided|specified|stated|mentioned|given) in the)\b"
+)
+
+
+class Labelled(NamedTuple):
+    statement: Statement
+    claim: Claim | None  # None for a heading, small talk, or what the documents are said to lack
+
+
+class Labeller:
+    """For one answer."""
+
+    def __init__(self, plan: Plan, evidence: Evidence, checker: Checker) -> None:
+        self._plan, self._evidence, self._checker = plan, evidence, checker
+        self._calculator = Calculator(plan.query.language)
+        self.written = ""
+        self.gaps: list[str] = []
+        self.notes: list[str] = []
+        self.has_declined = self.has_used_result = False
+
+    def label(self, draft: Draft, *, may_stop: bool) -> Iterator[Labelled]:
+        """Yield each sentence once its status is final.
+
+        A verdict, or a sentence that fails, waits for the end: what follows may bear on it.
+        """
+        if isinstance(draft, ResultDraft) and draft.computed:
+            self.written, self.has_used_result, self.has_declined = draft.text, True, False
+            shown = Statement(draft.text + ("\n\n" if "\n" in draft.text else ""))
+            yield Labelled(shown, self._checker.result_claim(draft.text, draft.computed))
+            return
+        self._checker.set_evidence(draft.passages, self._evidence.captions)
+        done: list[Labelled] = []
+        sent = 0
+        for statement in self._statements(draft, done):
+            with stage("verify"):
+                done.append(labelled := self._labelled(statement, draft, done))
+            if sent == len(done) - 1 and not _is_open(labelled):
+                sent += 1
+                yield labelled
+            last = [claim for _, claim in done if claim][-MAX_UNSUPPORTED_IN_A_ROW:]
+            is_astray = [each.status for each in last] == ["unsupported"] * MAX_UNSUPPORTED_IN_A_ROW
+            if may_stop and is_astray and not self._evidence.parts:
+                self.notes.append(f"The reply was stopped after {len(last)} unsupported sentences.")
+                break
+        for at in range(sent, len(done)):
+            if _is_open(done[at]):
+                with stage("verify"):
+                    done[at] = self._settled(done[at], draft, [*done[:at], *done[at + 1 :]])
+            yield done[at]
+
+    def quoted(self, held: Sequence[Labelled]) -> list[Labelled]:
+        """Give the quote that the reply failed to reword, if the reranker says that it answers."""
+        failed = [statement for statement, claim in held if claim and not statement.is_code]
+        claim = (
+            failed and not (self.has_declined or self.gaps) and self._checker.as_quoted(failed[0])
+        )
+        return [Labelled(Statement(claim.text), claim)] if claim else []
+
+    def _statements(self, draft: Draft, done: Sequence[Labelled]) -> Iterator[Statement]:
+        plan = self._plan
+        for statement in statements(
+            draft.pieces(), plan.query.language, is_one_phrase=draft.is_phrase
+        ):
+            self.written += statement.written
+            if REFUSAL in terms(statement.text) and plan.intent == "search":
+                self.has_declined = not any(claim and claim.citations for _, claim in done)
+                return
+            if statement.text != plan.question.strip() or plan.intent != "search":  # no echo
+                yield statement
+
+    def _labelled(self, statement: Statement, draft: Draft, others: Sequence[Labelled]) -> Labelled:
+        if not statement.is_claim or self._plan.intent == "chat":
+            return Labelled(statement, None)
+        if self._plan.intent != "summary" and _GAP.search(statement.text):
+            return self._as_gap(statement)
+        if draft.computed and (claim := self._checker.as_result(statement, draft.computed)):
+            self.has_used_result = True
+            return Labelled(statement, claim)
+        if not statement.is_code:
+            written, calculations = self._calculator.work_out(statement.written)
+            statement = replace(statement, written=written)
+            for calculation in (*draft.calculations, *calculations):
+                self._checker.figures.accept(calculation, f"{self._plan.question} {written}")
+        reply = "\n".join(claim.text for _, claim in others if claim and claim.citations)
+        meant = replace(statement, written=self._plan.query.spelled_out(statement.written))
+        return Labelled(statement, self._checker.check(meant, reply))
+
+    def _settled(self, labelled: Labelled, draft: Draft, others: Sequence[Labelled]) -> Labelled:
+        """Check it again beside the whole reply, then as an inference, then as a gap."""
+        statement, claim = self._labelled(labelled.statement, draft, others)
+        if not claim or claim.citations or statement.is_code or statement.is_phrase:
+            return Labelled(statement, claim)
+        claims = [each.claim for each in others if each.claim]
+        if self._plan.intent != "summary" and self._checker.is_gap(statement.text):
+            return self._as_gap(statement)
+        if self._plan.intent != "summary":
+            claim = self._checker.as_inferred(statement, claims) or claim
+        return Labelled(statement, claim)
+
+    def _as_gap(self, statement: Statement) -> Labelled:
+        # What follows an opening "the documents don't say" is mostly true, and beside the point.
+        is_first = self.written.lstrip().startswith(statement.written.lstrip())
+        self.has_declined |= is_first and not re.search(r"\band\b", self._plan.question)
+        self.gaps.append(statement.text)
+        return Labelled(statement, None)
+
+
+def _is_open(labelled: Labelled) -> bool:
+    claim = labelled.claim
+    return bool(claim and (not claim.citations or opening_verdict(claim.text) is not None))

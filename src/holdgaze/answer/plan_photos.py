@@ -1,0 +1,114 @@
+"""Plan, for a question with photos: whether it needs them, and whether looking can answer it."""
+
+import math
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Literal
+
+from pydantic import BaseModel
+
+from holdgaze.answer.records import Plan, Query
+from holdgaze.core.errors import InvalidReplyError
+from holdgaze.core.language import ENGLISH
+from holdgaze.core.records import Hit
+from holdgaze.core.words import terms
+from holdgaze.models.chat.protocol import ChatModel, chat
+from holdgaze.search.matching import LIKELY
+from holdgaze.tools.evidence import Call, Scope
+from holdgaze.tools.look import LookAtPhotos
+from holdgaze.tools.photo import MatchPhotos, shown_in
+from holdgaze.tools.search import find
+
+MIN_STANDALONE_WORDS = 5  # a shorter message is taken to go on with the last subject
+_SORT = """You sort questions that come with a photo. Reply in JSON.
+"subject" is "named" if the question names what it is about, and "pointed" if it only points at \
+it, as "this", "it" and "the photo" do.
+"answer" is "seen" if anyone can see the answer in the photo, and "read" if it must be read in a \
+manual or other document.
+
+Question: How long does it take to charge the X2 drill?
+{"subject": "named", "answer": "read"}
+Question: Why is the child crying?
+{"subject": "named", "answer": "seen"}
+Question: Can I eat it?
+{"subject": "pointed", "answer": "read"}
+Question: Tell me about the image.
+{"subject": "pointed", "answer": "seen"}
+Question: What does that symbol mean?
+{"subject": "pointed", "answer": "read"}
+Question: What does the label say?
+{"subject": "named", "answer": "seen"}"""
+_TRANSLATE = 'Translate this question into English: {}\n\nReply in JSON: {{"question": "..."}}'
+# A small LLM overlooks these in one question of four. Other languages are translated first.
+_POINTS = re.compile(
+    r"(?i)\b(?:th(?:is|ese)(?! (?:year|month|week))|photos?|pictures?|screenshots?)\b"
+)
+MAY_POINT = re.compile(
+    r"(?i)\b(?:its?|they|them|their|this|that|these|those|here|shown|photo|picture|image)\b"
+)
+MAX_LOGIT_GAP = 2.0  # the reranker's, below the best passage for the words alone
+MIN_RIVAL_MATCH = 0.2  # under this, the files have nothing on a photo
+
+
+class Sorted(BaseModel):
+    """With no reply from the LLM, a question is taken to point at something that can be seen."""
+
+    subject: Literal["named", "pointed"] = "pointed"
+    answer: Literal["seen", "read"] = "seen"
+
+
+class Translated(BaseModel):
+    question: str
+
+
+def plan_with_photos(scope: Scope, query: Query, llm: ChatModel) -> Plan | None:
+    """Plan to match or look at them. None if the question is about something else."""
+    question = query.question
+    # It is not rewritten, as an LLM would put the last subject in the place of "it". But
+    # "And this one?" goes on with the last question about a photo.
+    if query.history and len(terms(question)) < MIN_STANDALONE_WORDS:
+        last = query.history[-1].question
+        if _sorted(in_english(last, query.language, llm), llm).subject == "pointed":
+            question = f"{last} {question}"
+    kind = _sorted(english := in_english(question, query.language, llm), llm)
+    if kind.subject == "named":
+        found = find(scope, query.question)
+        is_in_files = any(hit.signals.get("reranker", -1) >= 0 for hit in found)
+        may_need_them = MAY_POINT.search(english) or kind.answer == "seen"
+        if (is_in_files or not may_need_them) and not _suit_the_words(scope, query, found):
+            return None
+    calls: list[Call] = [MatchPhotos(question, query.pictures)]
+    if kind.answer == "seen" and not llm.profile.sees_images:
+        shown = (shown_in(scope, question, picture)[0] for picture in query.pictures)
+        match = max((hit.signals["file_match"] for hit in shown if hit), default=0)
+        look = LookAtPhotos(english, query.pictures, has_rival=match > MIN_RIVAL_MATCH)
+        calls = [*calls, look] if match >= LIKELY else [look]
+    return Plan(query, question, "search", calls)
+
+
+def in_english(question: str, language: str, llm: ChatModel) -> str:
+    if language != ENGLISH:
+        with suppress(InvalidReplyError):
+            return (
+                llm.extract(chat("", _TRANSLATE.format(question)), Translated).question or question
+            )
+    return question
+
+
+def _sorted(question: str, llm: ChatModel) -> Sorted:
+    kind = Sorted()
+    with suppress(InvalidReplyError):
+        kind = llm.extract(chat(_SORT, f"Question: {question}"), Sorted)
+    return Sorted(answer=kind.answer) if _POINTS.search(question) else kind
+
+
+def _suit_the_words(scope: Scope, query: Query, found: Sequence[Hit]) -> bool:
+    """Tell whether a passage that a photo shows suits the words, such as "the light", well."""
+    best = max((hit.signals.get("reranker", -math.inf) for hit in found), default=0)
+    shown = (shown_in(scope, query.question, picture)[0] for picture in query.pictures)
+    return any(
+        hit.id == found[0].id or hit.signals.get("reranker", -math.inf) > best - MAX_LOGIT_GAP
+        for hit in shown
+        if hit and found and hit.signals["match"] >= LIKELY
+    )

@@ -1,0 +1,83 @@
+"""How likely quotes are to support a claim: a logistic fit over an NLI model and word overlap."""
+
+import math
+from collections.abc import Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+import regex
+
+from holdgaze.core.language import language_of
+from holdgaze.core.quotes import Quote, merged
+from holdgaze.core.selection import probability
+from holdgaze.core.words import stems, terms
+from holdgaze.models.protocols import Verifier
+
+SUPPORTED = 0.5
+# Without it, a claim that starts "According to the text" is about a text that nobody mentioned.
+_ATTRIBUTION = "According to the text of the provided documents:"
+_NAME = regex.compile(r"(?<=[\p{L}\p{N},] )\p{Lu}\p{Ll}{2,}|^\p{Lu}\p{Ll}{3,}(?= \p{Lu})")
+
+
+class Signals(NamedTuple):
+    entailment: float  # in log odds
+    contradiction: float
+    unquoted: float  # the share of the claim's words that the premise lacks
+
+
+# From benchmarks/verifier.py, on RAGTruth and WiCE.
+WEIGHTS, BIAS = Signals(entailment=0.18, contradiction=-0.11, unquoted=-2.9), 0.48
+MAX_UNQUOTED = 0.4  # where there is no NLI model
+
+
+def support(claim: str, premise: str, verifier: Verifier | None) -> float:
+    if not verifier:
+        unquoted = _unquoted(claim, premise)
+        return 1 - unquoted if unquoted <= MAX_UNQUOTED else 0.0
+    own = signals(claim, premise, verifier)
+    fitted = probability(BIAS + sum(map(math.prod, zip(WEIGHTS, own, strict=True))))
+    # "Not" is one word, and few claims in those sets differ from their source by so little.
+    return min(fitted, probability(-own.contradiction))
+
+
+def signals(claim: str, premise: str, verifier: Verifier) -> Signals:
+    entailed, contradicted = verifier.infer(f"{_ATTRIBUTION} {premise}", claim)
+    is_translated = language_of(claim, language := language_of(premise)) != language
+    unquoted = 0.25 if is_translated else _unquoted(claim, premise)
+    return Signals(_logit(entailed), _logit(contradicted), unquoted)
+
+
+def premise_of(quotes: Sequence[Quote]) -> str:
+    """Join each passage's quotes, after its document's label and its headings."""
+    parts = []
+    for _, run in groupby(merged(quotes), lambda quote: id(quote.hit)):
+        own = list(run)
+        hit, text = own[0].hit, " ".join(each.prose for each in own)
+        name = regex.sub(r"[-_]", " ", hit.origin.name.rpartition(".")[0])
+        subject = "" if hit.origin.subject in text else hit.origin.subject
+        heading = ", ".join(filter(None, [name, hit.title.replace(" > ", ", ")]))
+        parts.append(" ".join(filter(None, [subject, heading and f"{heading}:", text])))
+    return "\n".join(part if part.endswith((".", "。")) else f"{part}." for part in parts)
+
+
+def has_unknown_name(claim: str, known: str) -> bool:
+    """Tell whether it has a name that the known text lacks, which NLI models overlook."""
+    language = language_of(claim, own := language_of(known))
+    # German's nouns all have capitals, and another language spells names its own way.
+    if language != own or language == "de":
+        return False
+    # "Indian" is a form of "India", but "Australia" is none of "Austria".
+    words = {word.removesuffix("s") for word in terms(known)}
+    return any(
+        not any(word.startswith(name[: max(len(name) - 2, 4)]) for word in words)
+        for name in (each.removesuffix("s") for each in terms(" ".join(_NAME.findall(claim))))
+    )
+
+
+def _unquoted(claim: str, premise: str) -> float:
+    return len(stems(claim) - stems(premise)) / (len(stems(claim)) or 1)
+
+
+def _logit(share: float) -> float:
+    share = min(max(share, 1e-4), 1 - 1e-4)
+    return math.log(share / (1 - share))
