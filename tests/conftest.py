@@ -15,10 +15,10 @@ if "PYTEST_XDIST_WORKER" in os.environ:  # the processes share the cores
 
 import holdgaze
 from holdgaze import readers
-from holdgaze.methods.generation import Generation
 from holdgaze.answer.records import Plan
 from holdgaze.cli import main
 from holdgaze.indexing.chunking import Chunker
+from holdgaze.methods.generation import Generation
 from holdgaze.models import defaults, hardware
 from holdgaze.models.bundle import Models
 from holdgaze.models.pool import POOL

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from holdgaze import HoldgazeError, Settings
-from holdgaze.store.calibration import store_threshold, threshold
 from holdgaze.evaluate.calibration import DOUBT, fewest_answers, fit_threshold
 from holdgaze.evaluate.trust import error_by_coverage
 from holdgaze.models.bundle import Models
+from holdgaze.store.calibration import store_threshold, threshold
 
 
 def test_the_promised_error_rate_holds_as_often_as_is_promised():

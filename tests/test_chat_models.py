@@ -114,9 +114,10 @@ def test_the_window_is_never_more_than_the_server_states(chosen, window):
 @pytest.mark.parametrize(
     ("profile", "chosen", "budget", "copies"),
     [
-        (Profile(window=8192, parameters=2e9, prefills_slowly=True), None, 400, True),
-        (Profile(window=8192, parameters=30e9, prefills_slowly=True), None, 3000, False),
-        (Profile(window=8192, parameters=2e9), None, 3000, True),
+        (Profile(window=8192, parameters=2e9, prefills_slowly=True), None, 2000, True),
+        (Profile(window=8192, parameters=30e9, prefills_slowly=True), None, 4096, False),
+        (Profile(window=8192, parameters=2e9), None, 4096, True),
+        (Profile(window=128_000), None, 6000, False),
         (Profile(window=2048), None, 1024, False),
         (Profile(window=2048), 5000, 1536, False),
     ],

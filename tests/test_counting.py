@@ -4,10 +4,12 @@ import json
 import shutil
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from conftest import text_index
+from fake_model import FakeModel
 from filming import blank, film
 from hypothesis import given
 from hypothesis import strategies as st
@@ -16,8 +18,8 @@ from holdgaze import Assistant, InputError, Settings
 from holdgaze.core.tracks import Sighting, Track
 from holdgaze.models.bundle import Models
 from holdgaze.search.tracks import busiest, visits
-from holdgaze.tools.evidence import Request, Scope
-from holdgaze.tools.tracks import Tracks
+from holdgaze.tools.evidence import Scope
+from holdgaze.tools.tracks import CountTracks
 
 # A frame a second from 08:58:00, 200 px wide. Dock 3 is the right half, and dock 31 the left tenth.
 # By id: the class, and the times at which the middle of its box is at each x.
@@ -53,11 +55,23 @@ def yard(tmp_path_factory):
     return folder / ".index"
 
 
+def count(index, question):
+    """The tool's result or its reason for giving none, in an answer's fields."""
+    evidence = CountTracks(question).run(Scope(index._store, Models(index.settings)))
+    if result := evidence.computed:
+        return SimpleNamespace(
+            answer=result.text, abstained=False, citations=result.citations, notes=evidence.notes
+        )
+    return (
+        SimpleNamespace(answer=evidence.failures[0], abstained=True) if evidence.failures else None
+    )
+
+
 def counted(yard, question, **video):
     index = text_index(
         yard, videos={"*.MP4": {"zones": ZONES, "start": "2026-03-02 08:58"} | video}
     )
-    return Tracks().run(Scope(index._store, Models(index.settings)), Request(question))
+    return count(index, question)
 
 
 def numbers(answer):
@@ -135,6 +149,13 @@ def test_what_the_tracks_dont_hold_is_never_guessed(yard, question, cause):
     assert cause in answer.answer
 
 
+def test_with_no_zones_a_place_is_the_whole_view_and_the_answer_says_so(yard):
+    answer = Assistant(text_index(yard)).ask("How many trucks pass the gate?")
+    assert answer.answer.startswith(counted(yard, "How many trucks pass?", zones={}).answer)
+    assert '"gate" was not checked' in answer.answer
+    assert counted(yard, "How many trucks pass the gate?").abstained  # with zones, and no such one
+
+
 def test_the_clock_is_the_settings_or_else_the_metadatas_in_local_time(yard, monkeypatch):
     question = "How many trucks entered dock 3 between 9 and 10?"
     assert "21:00 and 22:00" in counted(yard, question, start="2026-03-02T20:58+09:00").answer
@@ -171,7 +192,7 @@ def test_plain_ask_routes_by_the_question(yard, cli):
 def test_sync_keeps_the_tracks_true(folder, quick):
     def ask(question, **video):
         index = text_index("kb", videos={"*": video})
-        return Tracks().run(Scope(index._store, Models(index.settings)), Request(question))
+        return count(index, question)
 
     film(folder / "a.mp4", blank(20, fps=1), fps=1)
     write_tracks(folder / "a.mot.csv", {1: ("7", [2, 9], [10, 190])})
@@ -232,27 +253,23 @@ def test_the_busiest_moment_is_the_busiest_of_all(spans):
     assert len(busiest(stays)[1]) == most
 
 
-class Fills:
-    def __init__(self, **fields):
-        usual = {"asks": "how many", "thing": "truck", "event": "enter", "direction": "none"}
-        self.fields = usual | {"place": "Dock 3", "time": "", "detail": ""} | fields
-
-    def generate(self, messages, max_tokens):
-        if "camera footage" in messages[0]["content"]:
-            return json.dumps(self.fields)
-        return "2 Lastwagen fuhren in Dock 3 ein."
-
-
 def test_the_llm_fills_in_the_query_where_the_rules_understand_nothing(yard):
     index = text_index(yard, videos={"*.mp4": {"zones": ZONES, "start": "2026-03-02 08:58"}})
     question = "Wie viele Lastwagen fuhren zwischen 9 und 10 Uhr in Dock 3 ein?"
 
     def ask(**fields):
-        return Assistant(index, model=Fills(**fields)).ask(question, where="type=mp4")
+        usual = {"asks": "how many", "thing": "truck", "event": "enter", "direction": "none"}
+        llm = FakeModel(
+            "2 Lastwagen fuhren in Dock 3 ein.", fields=usual | {"place": "Dock 3"} | fields
+        )
+        return Assistant(index, model=llm).ask(question, where="type=mp4")
 
     answer = ask(time="between 9:00 and 10:00")
     by_rules = counted(yard, "How many trucks entered dock 3 between 9 and 10?")
     assert (answer.answer, answer.method) == ("2 Lastwagen fuhren in Dock 3 ein.", "tracks")
-    assert (answer.citations, answer.notes[0]) == (by_rules.citations, f"Counted: {by_rules}")
+    assert (answer.citations, answer.notes[0]) == (
+        by_rules.citations,
+        f"Counted: {by_rules.answer}",
+    )
     assert "time was not understood" in ask().answer  # it dropped the hours
     assert 'nothing of "red"' in ask(time="between 9:00 and 10:00", detail="red").answer

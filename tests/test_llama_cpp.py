@@ -12,15 +12,15 @@ from gguf import GGMLQuantizationType
 from huggingface_hub import file_download
 
 from holdgaze import Assistant, InputError
-from holdgaze.methods.judge import verdict
 from holdgaze.core.adapters import Card, ReplyFormat
 from holdgaze.core.prompt import Kind, Segment, Source, Task
 from holdgaze.core.settings import DEFAULT_VERIFIER
+from holdgaze.methods.judge import verdict
 from holdgaze.models import catalogue, defaults, engines
 from holdgaze.models.chat import saved_prompts
 from holdgaze.models.chat.generator import ChatGenerator
 from holdgaze.models.chat.llama_cpp import LlamaCpp
-from holdgaze.models.chat.protocol import Request
+from holdgaze.models.chat.protocol import Request, chat, object_schema
 from holdgaze.models.convert import can_convert, convert
 from holdgaze.models.downloads import download
 from holdgaze.models.gguf_files import gguf_file
@@ -115,8 +115,8 @@ def test_a_system_prompt_is_read_once_for_all_processes(small, folder, monkeypat
 
 
 def test_a_schema_holds_a_reply_to_its_options(small):
-    prompt = [Segment(Kind.INSTRUCTION, "Write a poem.")]
-    reply = small.reading(0).json_reply(prompt, {"n": {"enum": ["a", "b"]}}, 32)
+    schema = object_schema({"n": {"enum": ["a", "b"]}})
+    reply = small.model.complete(Request(chat("", "Write a poem."), 32, schema))
     assert json.loads(reply)["n"] in ("a", "b")
 
 

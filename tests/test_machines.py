@@ -19,12 +19,11 @@ from holdgaze.models import defaults, engines, hardware, needs, precision
 from holdgaze.models.bundle import Models
 from holdgaze.models.chat.llama_cpp import engine_params
 from holdgaze.models.decoder import DecoderReading
-from holdgaze.models.generator import Access
 from holdgaze.models.hub import fetch
 from holdgaze.models.profile import Profile
 from holdgaze.readers import members
 from holdgaze.store import lance
-from holdgaze.tools.document import documents
+from holdgaze.tools.document import ReadDocuments
 from holdgaze.tools.evidence import Scope
 
 GIB = 2**30
@@ -197,12 +196,12 @@ def test_windows_gets_no_devices_name_from_an_archive(monkeypatch):
 
 def test_a_summarys_prompt_on_transformers_stays_small_however_long_the_window(quick):
     quick.add("long.txt", "\n\n".join(f"Valve {n} is shut. " * 20 for n in range(200)))
-    generator = SimpleNamespace(
+    llm = SimpleNamespace(
         profile=Profile(window=262_144),
-        access=Access.ATTENTION_SCORES,
+        engine="transformers",
         count_tokens=lambda text: len(text.split()),
     )
-    parts = documents(Scope(quick._store, Models(quick.settings)), "Sum it up.", generator).parts
+    parts = ReadDocuments("Sum it up.", llm).run(Scope(quick._store, Models(quick.settings))).parts
     assert 2000 < max(sum(len(hit.text.split()) for hit in part) for part in parts) < 4000
 
 

@@ -1,12 +1,11 @@
-"""Questions with photos, and about charts: real search and vision, and a scripted LLM."""
+"""Questions with photos, and about charts: real search and vision, and a fake LLM."""
 
-import json
 import runpy
-from dataclasses import dataclass, field
 
 import numpy as np
 import pytest
 from conftest import ROOT
+from fake_model import FakeModel
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageDraw, ImageFont
@@ -14,15 +13,14 @@ from reportlab.lib.utils import ImageReader
 from reportlab.pdfgen.canvas import Canvas
 
 from holdgaze import Assistant, Index, InputError
-from holdgaze.answer import looking
-from holdgaze.tools.figures import in_full, is_worth_a_look
 from holdgaze.models import catalogue, defaults
 from holdgaze.models.chat.generator import ChatGenerator
-from holdgaze.models.chat.own import UsersLLM
 from holdgaze.models.picture_scale import PictureScale
 from holdgaze.server.conversations.answering import _with_the_photos
 from holdgaze.server.conversations.saved import Turn
-from holdgaze.tools.evidence import Sight
+from holdgaze.tools import look as looking
+from holdgaze.tools.evidence import Seen
+from holdgaze.tools.figures import in_full, is_worth_a_look
 
 pytestmark = pytest.mark.slow
 
@@ -35,23 +33,9 @@ panel = DRAW["panel"]
 WATER, LOCK = "No water is reaching the machine.", "The child lock is on."
 
 
-@dataclass
-class Scripted:
-    reply: str
-    subject: str = "named"
-    answer: str = "read"
-    rewriting: str = ""
-    prompts: list = field(default_factory=list)
-
-    def generate(self, messages, max_tokens):
-        if "You sort questions" in messages[0]["content"]:
-            return json.dumps({"subject": self.subject, "answer": self.answer})
-        if any(each in messages[-1]["content"] for each in ("Last message:", "Translate this")):
-            return json.dumps({"intent": "search", "question": self.rewriting})
-        if "fact or total?" in messages[-1]["content"]:
-            return "fact"
-        self.prompts.append(messages[-1]["content"])
-        return self.reply
+def model(reply, subject="named", answer="read", rewriting=""):
+    fields = {"subject": subject, "answer": answer, "question": rewriting}
+    return FakeModel(reply, {"question": rewriting}, fields)
 
 
 @pytest.fixture(scope="module")
@@ -66,7 +50,7 @@ def ask(index, question, lights, llm, **options):
 
 
 def test_each_photo_is_matched_by_its_light_and_not_by_the_words_on_the_buttons(manuals):
-    llm = Scripted(f"{WATER} {LOCK}")
+    llm = model(f"{WATER} {LOCK}")
     answer = ask(manuals, "What do these mean?", ["drop", "padlock"], llm)
     assert answer.answer == f"{WATER} [1] {LOCK} [2]"
     assert "One photo shows: Dishwasher DW-40, Blue water drop light." in llm.prompts[0]
@@ -81,57 +65,44 @@ def test_each_photo_is_matched_by_its_light_and_not_by_the_words_on_the_buttons(
     ],
 )
 def test_a_question_that_names_its_subject_is_answered_as_with_no_photo(manuals, question, reply):
-    llm = Scripted(reply)
+    llm = model(reply)
     with_photo, alone = (ask(manuals, question, each, llm) for each in (["padlock"], []))
     assert llm.prompts[0] == llm.prompts[1]
-    assert with_photo.answer == alone.answer == f"{reply} [1]"
+    assert with_photo.answer == alone.answer == f"{reply} [{alone.citations[0].n}]"
     assert with_photo.notes[0].startswith("The photo was not used")
 
 
 def test_a_photo_says_which_file_is_meant_and_the_question_which_part(manuals):
-    llm = Scripted("Clean the drain filter once a month.")
+    llm = model("Clean the drain filter once a month.")
     answer = ask(manuals, "How often do I clean the filter of this?", ["snowflake"], llm)
     assert answer.citations[0].title.endswith("Cleaning the drain filter")
     assert answer.matched.title.endswith("Red snowflake light")
 
-    llm = Scripted("The guarantee lasts three years.")  # the kettle's
+    llm = model("The guarantee lasts three years.")  # the kettle's
     assert ask(manuals, "How long is the guarantee on this?", ["padlock"], llm).abstained
     assert "three years" not in llm.prompts[0]
 
 
-def test_a_claim_that_only_just_fails_gives_way_to_the_passages_own_words(manuals):
-    class Doubting:
-        def infer(self, premise, hypothesis):
-            return (0.3, 0.0) if "lacks" in hypothesis else (0.0, 1.0)
-
-    def answer(reply):
-        assistant = Assistant(manuals, model=Scripted(reply), verifier=Doubting())
-        return assistant.ask("What does this mean?", image=panel("drop"))
-
-    assert answer("The machine lacks any water supply whatsoever.").answer == f"{WATER} [1]"
-    assert answer("Too much water is reaching the machine.").abstained
+def test_a_claim_that_fails_gives_way_to_a_quote_from_the_matched_passage(manuals):
+    answer = ask(manuals, "What does this mean?", ["drop"], model("The 7 pipes have no water."))
+    assert answer.answer == f"“{WATER}” [1]"
 
 
 def test_a_light_that_no_manual_shows_is_not_written_about(manuals):
-    llm = Scripted(LOCK)
+    llm = model(LOCK)
     assert ask(manuals, "What does this mean?", ["triangle"], llm).abstained
     assert not llm.prompts
 
 
 def test_and_this_one_asks_the_last_question_of_the_new_photo(manuals):
     history = [("What does this mean?", WATER)]
-    answer = ask(manuals, "And this one?", ["padlock"], Scripted(LOCK), history=history)
+    answer = ask(manuals, "And this one?", ["padlock"], model(LOCK), history=history)
     assert (answer.question, answer.answer) == ("What does this mean? And this one?", f"{LOCK} [1]")
 
 
 @pytest.mark.parametrize("subject", ["pointed", "named"])  # a small LLM may say either
 def test_it_is_the_new_photo_and_not_the_last_subject(manuals, subject):
-    class Dragging(Scripted):
-        def generate(self, messages, max_tokens):
-            self.subject = "named" if "kettle" in messages[-1]["content"] else subject
-            return super().generate(messages, max_tokens)
-
-    llm = Dragging(WATER, rewriting="What does the kettle mean?")
+    llm = model(WATER, subject, rewriting="What does the kettle mean?")
     history = [("How often should I descale the kettle?", "Every eight weeks.")]
     answer = ask(manuals, "What does it mean?", ["drop"], llm, history=history)
     assert (answer.question, answer.answer) == ("What does it mean?", f"{WATER} [1]")
@@ -141,7 +112,7 @@ def test_it_is_the_new_photo_and_not_the_last_subject(manuals, subject):
     ("reply", "basis"), [("Das Dreieck ist grün.", "picture"), ("Das Dreieck ist rot.", "none")]
 )
 def test_what_can_be_seen_is_told_in_the_users_language_if_it_was_seen(manuals, reply, basis):
-    llm = Scripted(reply, answer="seen", rewriting="What colour is the triangle?")
+    llm = model(reply, answer="seen", rewriting="What colour is the triangle?")
     answer = ask(manuals, "Welche Farbe hat das Dreieck?", ["triangle"], llm)
     assert "green" in llm.prompts[0].lower()
     assert (answer.basis, answer.citations) == (basis, [])
@@ -149,7 +120,7 @@ def test_what_can_be_seen_is_told_in_the_users_language_if_it_was_seen(manuals, 
 
 def test_a_method_that_is_named_still_needs_a_model_that_sees(manuals):
     with pytest.raises(InputError, match="reads only text"):
-        ask(manuals, "What is this?", ["drop"], Scripted(WATER), method="swap")
+        ask(manuals, "What is this?", ["drop"], model(WATER), method="swap")
 
 
 def test_explain_says_that_an_answer_was_withheld(manuals, tiny):
@@ -195,15 +166,15 @@ def test_a_chart_is_looked_at_as_its_file_has_it(folder, monkeypatch):
     assert in_full(figures["png"]).size == (1400, 900)
     assert in_full(figures["pdf"]).size == pytest.approx((1075, 691), abs=20)
 
-    llm, shown = Scripted("East had the most support tickets."), []
+    llm, shown = model("East had the most support tickets."), []
 
-    def look(models, plan, pictures, size, name):
-        shown.append((pictures[0].size, size))
-        return Sight(name, plan.question, "East had the most.", 0.9)
+    def look(models, task, size, place, odds):
+        shown.append((task.pictures[0].size, size))
+        return Seen(place, task.question, "East had the most.", 0.9, "vision")
 
     monkeypatch.setattr(looking, "look", look)
     monkeypatch.setattr(defaults, "generators", lambda pictures: ["the LLM"])
-    monkeypatch.setattr(catalogue, "generator", lambda _: ChatGenerator(UsersLLM(llm)))
+    monkeypatch.setattr(catalogue, "generator", lambda _: ChatGenerator(llm))
     answer = Assistant(index).ask(question, under=folder / "tickets.png")
     assert shown == [((1400, 900), 1536)]
     assert "Seen in tickets.png: East had the most." in llm.prompts[0]

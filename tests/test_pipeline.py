@@ -1,41 +1,23 @@
-"""From a question to its answer on the example company, with real search and a scripted LLM."""
+"""From a question to its answer on the example company, with real search and a fake LLM."""
 
-import json
 import os
-from dataclasses import dataclass, field
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
 import numpy as np
 import pytest
 from conftest import ROOT, text_index
+from fake_model import DEFAULT, FakeModel
 
 import holdgaze
 from holdgaze import Assistant, Index, InputError, Settings
-from holdgaze.store.calibration import store_threshold
 from holdgaze.core.language import REFUSALS
 from holdgaze.core.settings import DEFAULT_VERIFIER
+from holdgaze.store.calibration import store_threshold
 
 NOTICE = "What is the notice period with Cordillera?"
 SIX_MONTHS = "The agreement with Cordillera can be terminated with six months' written notice."
-
-
-@dataclass
-class Scripted:
-    """Gives `plan` to the planner, and `reply` to every other prompt."""
-
-    reply: object
-    plan: dict = field(default_factory=lambda: {"intent": "search"})
-    window: int = 4096
-    prompts: list = field(default_factory=list)
-
-    def generate(self, messages, max_tokens):
-        if "Last message:" in messages[-1]["content"]:
-            return json.dumps(self.plan)
-        if "fact or total?" in messages[-1]["content"]:
-            return "fact"
-        self.prompts.append(messages[-1]["content"])
-        return self.reply(self.prompts[-1]) if callable(self.reply) else self.reply
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +28,7 @@ def company(tmp_path_factory):
 
 
 def ask(index, question, reply, plan=None, **options):
-    llm = Scripted(reply, plan) if plan else Scripted(reply)
+    llm = FakeModel(reply, plan or {})
     return Assistant(index, model=llm).ask(question, **options), llm.prompts
 
 
@@ -61,7 +43,8 @@ def test_the_generator_and_the_verifier_know_whose_contract_it_is(company):
     assert answer.answer == f"{SIX_MONTHS} [{answer.citations[0].n}]"
     assert "six months' written notice" in answer.citations[0].quote
     assert not answer.disagreement
-    assert ask(company, NOTICE, SIX_MONTHS.replace("six months'", "60 days'"), k=10)[0].abstained
+    others, _ = ask(company, NOTICE, SIX_MONTHS.replace("six months'", "60 days'"), k=10)
+    assert "60 days" not in others.answer
 
 
 @pytest.mark.parametrize(
@@ -107,7 +90,7 @@ def test_headings_and_gaps_are_no_claims_and_an_unsupported_one_lowers_the_confi
 def test_the_language_is_named_and_a_refusal_is_in_it(company):
     answer, (prompt,) = ask(company, "Wie hoch ist das Weihnachtsgeld?", "unanswerable")
     assert "in German" in prompt
-    assert (answer.answer, answer.abstained) == (REFUSALS["de"], True)
+    assert answer.answer == f"{REFUSALS['de']} Gesucht nach: “Wie hoch ist das Weihnachtsgeld?”."
 
 
 def test_a_follow_up_is_searched_as_it_was_rewritten_whatever_the_historys_form(company):
@@ -145,8 +128,10 @@ def test_a_long_file_is_summarised_in_parts_that_keep_their_sources(folder):
     (folder / "log.txt").write_text("\n\n".join(days))
     (folder / "other-log.txt").write_text("The cook bought flour.")
     (index := text_index("kb")).sync(folder)
-    llm = Scripted(lambda prompt: next(day for day in days if day in prompt), {"intent": "summary"})
-    llm.window, reports = 2048, []
+    llm = FakeModel(
+        lambda prompt: next(day for day in days if day in prompt), {"intent": "summary"}
+    )
+    llm.profile, reports = replace(DEFAULT, window=2048), []
     answer = Assistant(index, model=llm).ask(
         "Summarise log.txt", progress=lambda *report: reports.append(report)
     )
@@ -157,7 +142,7 @@ def test_a_long_file_is_summarised_in_parts_that_keep_their_sources(folder):
     assert [(step.where, step.query) for step in answer.steps] == [
         ("document", str(folder / "log.txt"))
     ]
-    llm.window = 1200
+    llm.profile = replace(DEFAULT, window=800)
     assert "most central" in Assistant(index, model=llm).ask("Summarise log.txt").notes[0]
 
 
@@ -175,29 +160,42 @@ def test_a_summary_is_of_the_files_that_are_meant(company, request_, options, fi
     assert [Path(step.query).name for step in answer.steps] == files
 
 
-def test_the_budget_keeps_the_best_sentences_and_a_procedure_whole(folder):
-    filler = " ".join(f"The company was praised in year {n} for its service." for n in range(15))
+def test_the_budget_is_filled_with_whole_passages_and_a_procedure_comes_whole(folder):
     steps = [f"{n}. Turn the knob with the number {n} until it clicks twice." for n in range(1, 31)]
-    (folder / "kettle.md").write_text(
-        f"# About\n\n{filler} The kettle's cord is 80 cm long. {filler}\n\n"
-        "# How to reset the safe\n\n" + "\n".join(steps)
-    )
-    (index := text_index("kb", context_tokens=250)).sync(folder)
-    _, (prompt,) = ask(index, "How long is the kettle's cord?", "")
-    assert "80 cm" in prompt
-    assert prompt.count("was praised") < 12
-    _, (prompt,) = ask(index, "How do I reset the safe?", "")
+    notes = "".join(f"# Note {n}\n\nThe safe was praised in year {n}.\n\n" for n in range(40))
+    (folder / "safe.md").write_text(notes + "# How to reset the safe\n\n" + "\n".join(steps))
+    (index := text_index("kb", context_tokens=600)).sync(folder)
+    answer, (prompt,) = ask(index, "How do I reset the safe?", "")
     assert [line for line in prompt.splitlines() if "knob" in line] == steps
+    assert prompt.count("How to reset the safe") == 1
+    assert (
+        570
+        < sum(len(each.text) // 4 for each in answer.trace.read[:1] + answer.passages[1:])
+        <= 600
+    )
 
 
-def test_editions_are_told_apart_and_shown_where_they_disagree(folder):
+def test_each_side_of_a_comparison_and_a_named_document_are_searched(folder):
+    for n in range(40):
+        (folder / f"{n}.md").write_text(f"Which warranty gives longer cover? Ask pump dealer {n}.")
+    (folder / "a.md").write_text("Acme repairs faults for 18 months.")
+    clauses = "".join(f"# Clause {n}\n\nThe buyer signs form {n}.\n\n" for n in range(40))
+    (folder / "birch-terms.md").write_text(f"{clauses}# Cover\n\nThe warranty lasts a year.")
+    (index := text_index("kb", context_tokens=100)).sync(folder)
+    question = "Which pump warranty gives longer cover, the old supplier's or Birch's?"
+    _, (prompt,) = ask(index, question, "", {"searches": ["Acme repairs"]})
+    assert "18 months" in prompt
+    assert "lasts a year" in prompt
+
+
+def test_files_are_shown_where_they_disagree(folder):
     for year, price in ((2024, 35), (2025, 39)):
         file = folder / f"prices-{year}.txt"
         file.write_text(f"The toaster costs {price} euros. The fan costs 20 euros.")
         os.utime(file, (0, datetime(year, 3, 1, 12).timestamp()))
     (index := text_index("kb", verifier=DEFAULT_VERIFIER)).sync(folder)
     answer, (prompt,) = ask(index, "How much is the toaster?", "The toaster costs 39 euros.")
-    assert "prices-2025.txt (the newest edition)" in prompt
+    assert "edition" not in prompt
     assert [(each.answer, each.date) for each in answer.disagreement] == [
         ("The toaster costs 39 euros.", "2025-03-01"),
         ("The toaster costs 35 euros.", "2024-03-01"),
@@ -218,7 +216,7 @@ def test_a_stream_that_broke_off_says_that_it_is_partial(company):
         yield f"{SIX_MONTHS} And there is more"
         raise ConnectionError
 
-    stream = Assistant(company, model=Scripted(breaking)).stream(NOTICE)
+    stream = Assistant(company, model=FakeModel(breaking)).stream(NOTICE)
     assert next(stream).startswith(SIX_MONTHS)
     with pytest.raises(ConnectionError):
         next(stream)
@@ -236,7 +234,7 @@ def test_under_takes_a_list_and_nothing_empty(company):
 def test_settings_are_resolved_once(company, monkeypatch):
     assert Settings(reranker=None).reranker == "none"
     assert Assistant(company, model=Path("a/b")).settings.model == "a/b"
-    assistant = Assistant(company, model=Scripted(SIX_MONTHS))
+    assistant = Assistant(company, model=FakeModel(SIX_MONTHS))
     monkeypatch.setenv("HOLDGAZE_THRESHOLD", "1")
     assert not assistant.ask(NOTICE, k=2).abstained
 
@@ -249,9 +247,9 @@ def test_a_calibration_holds_only_for_its_model_and_style(folder):
         store_threshold(text_index("kb", **settings).settings, {"threshold": 0.7}, generators)
         return ask(index, "Does the pump hum?", "The pump hums all day.")[0].notes
 
-    assert notes(["Scripted"]) == []
+    assert notes(["fake"]) == []
     assert "another `model`" in notes(["google/flan-t5-base"])[0]
-    assert "another `style`" in notes(["Scripted"], style="phrase")[0]
+    assert "another `style`" in notes(["fake"], style="phrase")[0]
 
 
 def test_every_model_can_be_an_object_of_ones_own(folder):
@@ -277,11 +275,11 @@ def test_every_model_can_be_an_object_of_ones_own(folder):
     settings = Settings(picture_embedder="none")
     index = Index("kb", settings=settings, embedder=Letters(), reranker=Judge())
     index.sync(folder)
-    answer = Assistant(index, model=Scripted("It makes a noise all day."), verifier=Judge()).ask(
+    answer = Assistant(index, model=FakeModel("It makes a noise all day."), verifier=Judge()).ask(
         "Pump?"
     )
-    assert (index.status().embedder, answer.model) == ("letters", "Scripted")
-    assert (answer.citations[0].support, answer.passages[0].signals["reranker"]) == (0.77, 2.5)
+    assert (index.status().embedder, answer.model) == ("letters", "fake")
+    assert (answer.claims[0].status, answer.passages[0].signals["reranker"]) == ("stated", 2.5)
     with pytest.raises(InputError, match=r"no holdgaze.LLM. Give it generate"):
         holdgaze.Assistant(index, model=object())
 
@@ -300,7 +298,7 @@ def test_a_file_that_is_not_there_is_not_summarised_from_another(company):
 
 
 def test_code_reaches_the_model_and_the_user_as_it_is_written(folder):
-    code = "```\ndef f(x):\n    if x < 5:\n        return m[0][1], A<B>\nports = [80, 22]\n```"
+    code = "```\ndef f(x):\n    if x < 5:\n        return m[0][1], A<B>\n    return [1]\nports = [80, 22]\n```"
     (folder / "invoice_1001.md").write_text(f"# Ports\n\n{code}")
     (folder / "invoice_1002.md").write_text("# Ports\n\nThe ports are closed.")
     (index := text_index("kb")).sync(folder)
@@ -309,33 +307,27 @@ def test_code_reaches_the_model_and_the_user_as_it_is_written(folder):
     assert "edition" not in prompt
     assert answer.answer == code
     wrong, _ = ask(index, "Which ports does f use?", code.replace("x < 5", "x > 5"))
-    assert "x > 5: [unsupported]" in wrong.answer
+    assert "[unsupported]" not in wrong.answer
+    assert [each.text for each in wrong.claims if each.status == "unsupported"] == ["if x > 5:"]
+    assert "not in your files" in wrong.notes[0]
 
 
-def test_a_new_subject_is_left_alone_though_the_llm_drags_the_last_one_in(company):
+def test_a_follow_up_is_also_searched_as_it_was_typed(company):
     history = [("What is the notice period with Brightpack?", "60 days.")]
-
-    def searched(message, question):
-        plan = {"intent": "search", "question": question}
-        return ask(company, message, "unanswerable", plan, history=history)[0].question
-
-    mileage = "What is the mileage rate?"
-    assert searched(mileage, "What is the mileage rate with Brightpack?") == mileage
-    invoices = "When are Brightpack's invoices due?"
-    assert searched("And when are the invoices due?", invoices) == invoices
+    plan = {"question": "What is the rate in the agreement with Brightpack?"}
+    _, (prompt,) = ask(company, "What is the mileage rate?", "", plan, history=history)
+    assert "a mile" in prompt
 
 
-def test_a_garbled_sentence_gives_way_to_the_documents_own(company):
-    question, first = (
-        "What maintenance does the roaster need?",
-        "Grease the drum bearings every 200 hours.",
+def test_a_model_that_cannot_plan_still_answers(company):
+    class Prose:
+        def generate(self, messages, max_tokens):
+            return SIX_MONTHS
+
+    answer = Assistant(company, model=Prose()).ask(
+        NOTICE, history=[("Who sells beans?", "Cordillera.")]
     )
-    garbled = "The exhaust ducts must be cleaned every nine months."
-    answer, _ = ask(company, question, f"1. {first}\n2. {garbled}")
-    assert (
-        answer.answer == f"1. {first} [1]\n2. The exhaust ducts are cleaned every three months. [1]"
-    )
-    assert ask(company, question, garbled)[0].abstained
+    assert (answer.question, answer.model, answer.claims[0].status) == (NOTICE, "Prose", "stated")
 
 
 def test_a_passage_in_another_language_is_read_where_search_is_unsure(company):

@@ -18,7 +18,6 @@ from serving import serving
 from surface import CHANGELOG, RELEASED, removals, surface, unannounced
 
 from holdgaze import Assistant, Index, InputError, Settings
-from holdgaze.store.calibration import threshold
 from holdgaze.core.progress import no_progress
 from holdgaze.core.records import READ_AGAIN
 from holdgaze.indexing import recipe
@@ -26,6 +25,7 @@ from holdgaze.models import catalogue
 from holdgaze.models.bundle import Models
 from holdgaze.models.onnx.siglip import Siglip
 from holdgaze.models.onnx.text import TextEmbedder
+from holdgaze.store.calibration import threshold
 from holdgaze.store.lance import lancedb
 from holdgaze.train.folder import TrainingFolder
 
@@ -258,18 +258,13 @@ def test_a_training_run_may_record_a_setting_that_is_gone_but_may_not_lose_a_sta
         pass
 
 
-@pytest.mark.parametrize(
-    ("release", "style", "notes"),
-    [
-        (EARLIER, "phrase", ["The index was calibrated by another holdgaze. Calibrate it again."]),
-        (LAST, "auto", []),
-    ],
-)
-def test_a_stored_calibration_still_sets_the_threshold(unpack, release, style, notes):
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_stored_calibration_opens_and_is_not_applied_to_another_confidence(unpack, release):
     unpack(release)
     fitted = json.loads(Path("kb/calibration.json").read_text())["threshold"]
-    models = Models(Settings(index="kb", model=READER, style=style))
-    assert threshold(models, READER) == (fitted, notes) != (0.5, notes)
+    least, (note,) = threshold(Models(Settings(index="kb", model=READER)), READER)
+    assert least == 0.5 != fitted
+    assert f"{fitted:g}, was fitted to an earlier release" in note
 
 
 @pytest.mark.slow
@@ -281,3 +276,5 @@ def test_a_stored_run_on_the_users_index_is_still_of_that_index(unpack, cli, rel
     status, _, err = cli("calibrate", "questions.jsonl", *options)
     assert status == 0, err
     assert rows_of("calibration/answers.jsonl") == before
+    assert len(rows_of("calibration/refit/answers.jsonl")) == len(before)
+    assert threshold(Models(Settings(index="kb", model=READER)), READER)[1] == []

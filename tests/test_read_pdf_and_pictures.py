@@ -10,11 +10,13 @@ from reportlab.lib.utils import ImageReader
 from reportlab.pdfgen.canvas import Canvas
 from reportlab.platypus import SimpleDocTemplate, Table
 
-from holdgaze import InputError, readers
+from holdgaze import InputError, Settings, readers
 from holdgaze.answer.claims import Statement
+from holdgaze.answer.records import Plan
 from holdgaze.answer.verify import Checker
 from holdgaze.core.pictures import load_picture
 from holdgaze.core.records import Hit, values_of
+from holdgaze.models.bundle import Models
 from holdgaze.readers import limits
 from holdgaze.readers.pdf import draw_page
 
@@ -93,7 +95,11 @@ def test_a_citations_box_covers_the_quote_on_a_rotated_and_cropped_page(
     pdf.save(folder / "b.pdf")
 
     [passage] = passages_of(folder / "b.pdf")
-    checker = Checker("What does it cost?", [Hit(**values_of(passage), score=1)], None)
+    checker = Checker(
+        Plan.as_asked("What does it cost?"),
+        [Hit(**values_of(passage), score=1)],
+        Models(Settings(verifier=None)),
+    )
     [citation] = checker.check(Statement("nine euros", is_phrase=True)).citations
     assert citation.quote == "The seal costs nine euros."
     red = ink_box(draw_page(folder / "b.pdf", 1, 1200), lambda rgb: rgb[..., 0] - rgb[..., 1] > 100)

@@ -17,10 +17,10 @@ from serving import PATIENCE, pdf, serving, until
 from werkzeug.serving import make_server
 
 from holdgaze import HoldgazeError, InputError, Settings
-from holdgaze.store.calibration import store_threshold, threshold
 from holdgaze.indexing.cluster import _batches
 from holdgaze.models.bundle import Models
 from holdgaze.store import Store
+from holdgaze.store.calibration import store_threshold, threshold
 from holdgaze.store.location import Bucket
 
 LOOPBACK = "127.0.0.1"

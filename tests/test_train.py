@@ -15,12 +15,12 @@ from hypothesis import strategies as st
 from safetensors.torch import load_file
 
 from holdgaze import Assistant, InputError, Settings
-from holdgaze.methods import judge
 from holdgaze.cli.train import _show_summary
 from holdgaze.core.adapters import WEIGHTS, Card, Reply, ReplyFormat
 from holdgaze.core.progress import no_progress
 from holdgaze.evaluate.contexts import Contexts
 from holdgaze.evaluate.datasets import CorpusItem, Dataset, Question, load_dataset
+from holdgaze.methods import judge
 from holdgaze.models.tuning import Tunable
 from holdgaze.train import rewards
 from holdgaze.train.examples import Example, gather

@@ -12,7 +12,7 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from holdgaze import Assistant, Hit, Settings
 from holdgaze.answer.claims import statements
-from holdgaze.answer.similarity import Similarity
+from holdgaze.answer.records import Plan
 from holdgaze.answer.verify import Checker
 from holdgaze.models import catalogue
 from holdgaze.models.bundle import Models
@@ -30,7 +30,7 @@ MANUAL = [
 
 def cited(question, reply, passages=MANUAL, verifier=VERIFIER):
     models = Models(Settings(verifier=verifier))
-    checker = Checker(question, passages, models.verifier, Similarity(models))
+    checker = Checker(Plan.as_asked(question), passages, models)
     claims = map(checker.check, statements([reply], "en", is_one_phrase=False))
     return [(each.n, each.quote) for claim in claims for each in claim.citations]
 

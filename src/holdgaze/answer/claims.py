@@ -47,7 +47,11 @@ class Statement:
     @property
     def hypothesis(self) -> str:
         """Give it as the NLI model reads it: a row or a bare item with what stands above it."""
-        text = self.written.strip() if self.is_code else _EMPHASIS.sub("", self.text)
+        text = (
+            self.written.strip()
+            if self.is_code
+            else _EMPHASIS.sub("", self.text.removeprefix("Rule: "))
+        )
         if self.header:
             return with_column_names(text, _EMPHASIS.sub("", self.header))
         is_bare = min(len(terms(text)) // 2, len(terms(self.lead_in))) <= _LONGEST_PHRASE

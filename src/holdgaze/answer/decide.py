@@ -236,6 +236,8 @@ class Response:
         if self._evidence.captions and self.read and not self.passes:
             files = ", ".join(dict.fromkeys(hit.origin.name for hit in self.read))
             yield f"Only {files} was searched, as the nearest to the photo."
+        if self.passes and (lines := self._labeller.unquoted_code):
+            yield f"Of the code, this is not in your files: {'; '.join(lines)}"
         if usage.was_cut:
             yield "The answer was cut short. Raise the max_new_tokens setting for more."
 

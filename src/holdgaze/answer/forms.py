@@ -10,13 +10,12 @@ from holdgaze.core.words import asks_yes_or_no
 from holdgaze.tools.compare import COMPARATIVE
 
 REFUSAL = "unanswerable"
-_OR_REFUSE = f'If the documents do not state the answer, reply "{REFUSAL}".'
 FORMS = {
-    "fact": "Answer in {language}, in one or two sentences, in the documents' words. " + _OR_REFUSE,
-    "list": "Answer in {language} with every step or item that answers this, briefly and in the "
-    "documents' words. Add nothing.",
-    "whether": "Answer in {language}, in two short sentences. Begin with the rule or the fact that "
-    'decides this, in the documents\' words. End with your verdict: "So yes, ..." or "So no, ...".',
+    "fact": "Answer in {language}, in one or two sentences. "
+    f'If the documents do not state the answer, reply "{REFUSAL}".',
+    "list": "Answer in {language}. Give every step or item, briefly, and nothing else.",
+    "whether": "Reply in {language}, in two lines.\nRule: the one sentence that decides this, "
+    "copied exactly.\nAnswer: yes or no, and why, in one short sentence.",
     "compare": "Answer in {language}, in short sentences. Give the fact or the figure for each "
     "side, and then your conclusion.",
 }

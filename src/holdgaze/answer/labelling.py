@@ -40,6 +40,7 @@ class Labeller:
         self.written = ""
         self.gaps: list[str] = []
         self.notes: list[str] = []
+        self.unquoted_code: list[str] = []  # code holds no marks, so a note names these lines
         self.has_declined = self.has_used_result = False
 
     def label(self, draft: Draft, *, may_stop: bool) -> Iterator[Labelled]:
@@ -112,6 +113,8 @@ class Labeller:
     def _settled(self, labelled: Labelled, draft: Draft, others: Sequence[Labelled]) -> Labelled:
         """Check it again beside the whole reply, then as an inference, then as a gap."""
         statement, claim = self._labelled(labelled.statement, draft, others)
+        if claim and statement.is_code and not claim.citations:
+            self.unquoted_code.append(claim.text)
         if not claim or claim.citations or statement.is_code or statement.is_phrase:
             return Labelled(statement, claim)
         claims = [each.claim for each in others if each.claim]

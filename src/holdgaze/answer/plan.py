@@ -35,7 +35,8 @@ last answer in another form, such as shorter or translated; "chat" if it is \
 only a greeting or thanks.
 "question" is the message as one complete question that is clear without the chat, in the \
 message's own language. Copy a message that is clear already.
-"searches" has a few English keywords for each separate thing that must be looked up.
+"searches" has one search for each separate thing that must be looked up: a few English keywords, \
+in the formal terms that a document on it would use.
 
 User: How long is the warranty on the X2 drill?
 Assistant: Two years.
@@ -45,8 +46,8 @@ Last message: And the saw?
 Last message: Is shipping cheaper with Acme or with Birch?
 {"intent": "search", "question": "Is shipping cheaper with Acme or with Birch?", \
 "searches": ["Acme shipping cost", "Birch shipping cost"]}
-Last message: Wo ist die Zentrale?
-{"intent": "search", "question": "Wo ist die Zentrale?", "searches": ["head office address"]}
+Last message: Kriege ich mein Geld zurück?
+{"intent": "search", "question": "Kriege ich mein Geld zurück?", "searches": ["refund policy"]}
 Last message: Thanks!
 {"intent": "chat", "question": "", "searches": []}
 Last message: in bullet points
@@ -95,7 +96,13 @@ def plan(scope: Scope, query: Query, writer: Writer, *, runs_queries: bool = Tru
         notes.append("The photo was not used, as the question names its own subject.")
     if llm and planned.intent == "summary":
         return Plan(query, question, "summary", [ReadDocuments(question, llm)])
-    searches = [*dict.fromkeys([question, *planned.searches[:MAX_SEARCHES], message])]
+    # A small LLM may drag the last subject into a new one, or leave a follow-up as it is.
+    as_typed = (
+        [f"{query.history[-1].question} {message}" if question == message else message]
+        if llm and query.history
+        else []
+    )
+    searches = [*dict.fromkeys([question, *planned.searches[:MAX_SEARCHES], *as_typed])]
     calls = _searches(scope, query, searches, writer)
     if runs_queries and not (query.pictures or query.choices):
         calls += _queries(scope, query, question, writer)
@@ -109,8 +116,7 @@ def standalone(query: Query, llm: ChatModel | None, scope: Scope) -> Planned:
         is_follow_up = history and len(terms(message)) < MIN_STANDALONE_WORDS
         return Planned(question=f"{history[-1].question} {message}" if is_follow_up else "")
     nearest = _nearest_intent(message, scope.models.embedder)
-    is_plain = nearest == "search" and query.language == ENGLISH and not HAS_SIDES.search(message)
-    if not history and (is_plain or query.pictures):
+    if not history and (query.pictures or (nearest == "search" and _is_plain(scope, query))):
         return Planned()
     planned = Planned()
     messages = chat(_PLAN, _transcript(query))
@@ -124,6 +130,13 @@ def standalone(query: Query, llm: ChatModel | None, scope: Scope) -> Planned:
     if planned.question != message and any(planned.question == turn.question for turn in history):
         return Planned(intent="rework" if nearest == "rework" and can_rework else planned.intent)
     return planned if history else planned.model_copy(update={"question": ""})
+
+
+def _is_plain(scope: Scope, query: Query) -> bool:
+    """Tell whether it asks for one thing, and a search in its own words has found that."""
+    found = find(scope, query.question) if scope.store.count() else []
+    is_found = not found or any(hit.signals.get("reranker", 0) >= 0 for hit in found[:1])
+    return is_found and not HAS_SIDES.search(query.question)
 
 
 def _searches(scope: Scope, query: Query, searches: Sequence[str], writer: Writer) -> list[Call]:

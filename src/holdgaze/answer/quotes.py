@@ -60,7 +60,12 @@ class QuoteFinder:
         while cover and len(cover) < MAX_QUOTES:
             words = set().union(*(quote.stems for quote in cover))
             covered = set().union(*(held[quote] for quote in cover))
-            gains = {q: share(q.stems - words) + len(held[q] - covered) + fit[q] / 100 for q in fit}
+            gains = {
+                q: share(q.stems - words) + len(held[q] - covered) + fit[q] / 100
+                for q in fit
+                # Words from another document would stitch two things' facts together.
+                if held[q] - covered or any(q.hit.path == each.hit.path for each in cover)
+            }
             if gains[best := max(gains, key=gains.__getitem__)] < MIN_SHARE_ADDED or best in cover:
                 break
             cover.append(best)
@@ -87,10 +92,9 @@ class QuoteFinder:
 
     def _rivals(self, claim: str) -> set[str]:
         """Find the documents about another party or year than the one that the claim names."""
-        own = {path: names(claim) & words for path, words in self._words.items()}
+        named = {path: names(claim) & label for path, label in self._labels.items()}
         return {
             path
-            for path in own
-            for other, label in self._labels.items()
-            if own[path] < own[other] and (own[other] - own[path]) & label
+            for path, own in named.items()
+            if any(own < other and not other <= self._words[path] for other in named.values())
         }

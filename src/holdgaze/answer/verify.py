@@ -32,6 +32,7 @@ class Checker:
         # What users say of their own case is a premise. What they ask is not.
         is_asking = plan.question.rstrip().endswith(("?", "？"))
         self._case = _LAST_CLAUSE.sub("", plan.question) if is_asking else ""
+        self.set_evidence(passages)
 
     def set_evidence(self, hits: Sequence[Hit], captions: Sequence[str] = ()) -> None:
         """Replace the passages that claims may cite. A document's opening is read with each."""
@@ -78,7 +79,10 @@ class Checker:
         for at, quotes in enumerate(attempts[:1] if statement.is_phrase else attempts):
             if quotes not in attempts[:at]:
                 if (fit := self.support(statement, quotes)) >= SUPPORTED:
-                    return self._cited(statement, quotes, fit, "stated")
+                    is_verdict = VERDICT.match(statement.text)
+                    return self._cited(
+                        statement, quotes, fit, "inferred" if is_verdict else "stated"
+                    )
                 failed = replace(failed, support=max(failed.support, fit))
         return failed
 
@@ -102,19 +106,11 @@ class Checker:
     def as_inferred(self, statement: Statement, others: Sequence[Claim]) -> Claim | None:
         """Take a verdict or a comparison as drawn from the other claims, or from its own quotes."""
         text, question = statement.hypothesis, self._question
-        is_comparison = COMPARATIVE.search(text) or COMPARATIVE.search(question)
-        if not (
-            is_comparison
-            or VERDICT.match(text)
-            or _CONCLUDES.match(text)
-            or asks_yes_or_no(question)
-        ):
-            return None
-        claim = VERDICT.sub("", text)
+        claim, grounds = VERDICT.sub("", text), [each for each in others if each.citations]
+        reply = "\n".join(each.text for each in grounds)
         cover, figures = self._cover(claim) if terms(claim) else [], self.figures.of(claim)
         own = [q for q in cover if any(f.has_digits_of(g) for f in figures for g in q.figures)]
-        grounds = [each for each in others if each.status in ("stated", "computed")]
-        reply = "\n".join(each.text for each in grounds)
+        is_verdict = VERDICT.match(text) or _CONCLUDES.match(text) or COMPARATIVE.search(text)
         if (
             not (grounds or own)
             or self.figures.explain(claim, cover, reply) is None
@@ -122,17 +118,17 @@ class Checker:
             or contradicts_figures(statement.text, question, reply)
         ):
             return None
-        # Code has compared any figures, at which an NLI model is poor.
-        premise = f"{self._given} {reply} {premise_of(own)}"
-        denied = self._infer(premise, claim)[1] if terms(claim) and not is_comparison else 0
-        fit = min([1 - denied, *(each.support for each in grounds)])
-        inferred = self._cited(statement, own, fit, "inferred")
-        drawn_from = [citation for each in grounds for citation in each.citations]
-        return (
-            replace(inferred, citations=drawn_from + inferred.citations)
-            if fit >= SUPPORTED
-            else None
+        # An NLI model takes "you can't" for a contradiction of the rule that says why.
+        fit = (
+            SUPPORTED
+            if is_verdict
+            else support(claim, reply, self._models.verifier)
+            if reply
+            else 0
         )
+        inferred = self._cited(statement, own, fit, "inferred")
+        cited = [citation for each in grounds for citation in each.citations] + inferred.citations
+        return replace(inferred, citations=cited) if fit >= SUPPORTED else None
 
     def as_result(self, statement: Statement, computed: Computed) -> Claim | None:
         """Take it as a query's result, if it has each of its values and no other figure."""

@@ -23,6 +23,7 @@ from holdgaze.methods.generation import candidates
 from holdgaze.methods.writer import default_llm, pipeline_for
 from holdgaze.models import hardware
 from holdgaze.models.bundle import Models
+from holdgaze.models.chat.protocol import ChatModel
 from holdgaze.models.protocols import LLM, Verifier, require_protocol
 from holdgaze.tools.evidence import Scope
 
@@ -43,7 +44,7 @@ class Assistant:
         self.index = index
         self._llm = None if isinstance(model, str | os.PathLike) else model
         self._verifier = None if isinstance(verifier, str | os.PathLike) else verifier
-        require_protocol(self._llm, LLM)
+        require_protocol(None if isinstance(model, ChatModel) else self._llm, LLM)
         require_protocol(self._verifier, Verifier)
         named = override(
             index.settings,

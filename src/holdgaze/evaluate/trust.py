@@ -61,7 +61,6 @@ def asked_row(answer: Answer, query: Query, question: Question, models: Models) 
 
 
 def _row(answer: Answer, query: Query, question: Question, checker: Checker) -> dict[str, Any]:
-    checker.set_evidence(answer.passages)
     reference = max(question.answers or [""], key=(question.answers or [""]).count)
     recalled = None
     if 0 < len(reference.split()) <= _LONGEST_REFERENCE and not question.bounds:

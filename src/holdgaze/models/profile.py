@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 SMALL_LLM_PARAMETERS = 4e9
 # Evidence for a prompt. A small model is run on a CPU for its speed, and prefill is most of that.
-_QUICK_EVIDENCE_TOKENS, _FULL_EVIDENCE_TOKENS = 1500, 6000
+_QUICK_EVIDENCE_TOKENS, _FULL_EVIDENCE_TOKENS = 2000, 6000
 
 
 @dataclass(frozen=True, kw_only=True)

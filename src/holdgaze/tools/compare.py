@@ -10,11 +10,11 @@ from holdgaze.core.words import stems
 from holdgaze.tools.calculate import dates_in
 
 COMPARATIVE = regex.compile(
-    r"(?i)(?P<negation>(?:\bno|\bnot|n't) (?:\w+ ){0,2}?)?\b(?:"
+    r"(?i)(?P<negation>(?:\bno|\bnot|n't) (?:\w+ ){0,2}?)?(?<!\bor )\b(?:"
     r"(?P<up>more|higher|longer|larger|greater|bigger|later|dearer|increas\w+|rose|risen?|gr[eo]wn?"
     r"|(?:went|gone|go) up)"
     r"|less|lower|shorter|smaller|fewer|earlier|sooner|cheaper|decreas\w+|fell|fall(?:en)?"
-    r"|declin\w+|drop(?:ped)?|(?:went|gone|go) down)\b"
+    r"|declin\w+|drop(?:ped)?|(?:went|gone|go) down)\b(?! than \W?\d)"  # "more than 5" is a limit
 )
 _FIGURE = r"[-\p{Sc} ]*\d[\d.,]*(?: ?%| \p{L}+illion)?"
 _GAP = r"(?: [\w-]+){0,5}?,? "

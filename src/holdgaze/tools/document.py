@@ -19,7 +19,8 @@ from holdgaze.tools.search import find
 
 # Each part takes a prompt, and gives a paragraph. Past these, the most central passages are read.
 _MOST_PARTS, _MOST_FILES = 6, 12
-_BUDGETS_A_PART = 1.5  # of a question's evidence
+# transformers keeps each token's queries and states too, six times what a KV cache takes.
+_PART_TOKENS_ON_TRANSFORMERS = 3000
 _FILE_NAME = re.compile(r"[\w-]+\.[A-Za-z]\w{1,4}\b")
 _UNEVEN = 1.25  # parts end where passages do
 
@@ -32,8 +33,9 @@ class ReadDocuments:
     llm: ChatModel
 
     def run(self, scope: Scope) -> Evidence:
-        profile = self.llm.profile
-        room = min(profile.window // 2, int(_BUDGETS_A_PART * profile.evidence_tokens()))
+        room = self.llm.profile.evidence_tokens(scope.models.settings.context_tokens)
+        if self.llm.engine == "transformers":
+            room = min(room, _PART_TOKENS_ON_TRANSFORMERS)
         return _documents(scope, self.request, self.llm, room)
 
 

@@ -42,7 +42,7 @@ class QueryTables:
     llm: ChatModel
     language: str
     threshold: float  # for the LLM's confidence that they have the columns
-    is_total: bool = False  # so that a model would take a few rows' sum for the table's
+    is_total: bool = False  # if so, a model would take a few rows' sum for the table's
 
     def run(self, scope: Scope) -> Evidence:
         long = [each for each in self.tables if each.row_count > SMALL_TABLE_ROWS and self.is_total]
@@ -105,19 +105,19 @@ def table_query(
         is_first or choice.cosine >= nearest_text - MAX_COSINE_GAP
     ):
         return []
-    is_total = _asks_for_a_total(question, llm)
-    is_needed = is_total or (is_first and not is_small and not best.is_prose)
-    call = QueryTables(question, choice.tables, llm, language, threshold, is_total)
+    total = _probability_of_a_total(question, llm)
+    is_needed = total > MIN_TOTAL_PROBABILITY or (is_first and not is_small and not best.is_prose)
+    call = QueryTables(question, choice.tables, llm, language, threshold, is_total=total > 0.5)
     return [call] if is_needed else []
 
 
-def _asks_for_a_total(question: str, llm: ChatModel) -> bool:
-    """Tell whether it needs many rows, as a sum, a count or a ranking does."""
+def _probability_of_a_total(question: str, llm: ChatModel) -> float:
+    """Ask whether it needs many rows, as a sum, a count or a ranking does."""
     if not llm.fits(messages := chat(_FACT_OR_TOTAL, f"Question: {question}\nfact or total?"), 8):
-        return False
+        return 0.0
     if llm.profile.has_logprobs:
-        return llm.probabilities(messages, ["total"])[0] > MIN_TOTAL_PROBABILITY
-    return "total" in llm.complete(Request(messages, 8)).lower()
+        return llm.probabilities(messages, ["total"])[0]
+    return float("total" in llm.complete(Request(messages, 8)).lower())
 
 
 def _notes(queried: Queried, read: Sequence[Table], scope: Scope) -> list[str]:

@@ -144,4 +144,4 @@ def _require_rows(query: exp.Query, result: Result, absent: Sequence[str]) -> No
     if absent and not any(values):  # a count of 0 too, since the files may have another word for it
         raise NoAnswerError(" ".join(absent))
     if all(value is None for value in values):
-        raise NoAnswerError(f"No row matches {query.sql(sql.DIALECT)}")
+        raise NoAnswerError("No row matches the question.")
