@@ -19,7 +19,7 @@ class FakeModel(ChatModel):
 
     reply: object = ""  # or a function from the prompt to the pieces
     plan: dict = field(default_factory=dict)
-    fields: dict = field(default_factory=dict)  # for any other schema
+    fields: object = field(default_factory=dict)  # for any other schema; or a function
     queries: list = field(default_factory=list)
     formula: str = ""
     is_total: bool = False
@@ -44,7 +44,12 @@ class FakeModel(ChatModel):
     def count_tokens(self, text):
         return len(text) // 4
 
+    def prompt_tokens(self, messages):
+        return sum(self.count_tokens(each["content"]) for each in messages)
+
     def _reply(self, request, system, prompt):
+        if request.schema and callable(self.fields):
+            return json.dumps(self.fields(prompt))
         if request.schema:
             return json.dumps(
                 self.plan if "searches" in request.schema["properties"] else self.fields

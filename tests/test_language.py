@@ -91,7 +91,8 @@ def test_claims_are_the_same_however_the_reply_arrives(cuts):
         "Do this: Dr. Okoro says 1.5 h will do, e.g. at night.",
         "Do this: Rinse it.",
         "Part: Lid; Price: 3",
-        "Do this: No. It can't fly.",
+        "No.",
+ "Do this: It can't fly.",
     ]
 
 

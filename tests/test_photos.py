@@ -84,7 +84,7 @@ def test_a_photo_says_which_file_is_meant_and_the_question_which_part(manuals):
 
 
 def test_a_claim_that_fails_gives_way_to_a_quote_from_the_matched_passage(manuals):
-    answer = ask(manuals, "What does this mean?", ["drop"], model("The 7 pipes have no water."))
+    answer = ask(manuals, "What does this mean?", ["drop"], model("No water is reaching the 7 pipes."))
     assert answer.answer == f"“{WATER}” [1]"
 
 
@@ -102,7 +102,11 @@ def test_and_this_one_asks_the_last_question_of_the_new_photo(manuals):
 
 @pytest.mark.parametrize("subject", ["pointed", "named"])  # a small LLM may say either
 def test_it_is_the_new_photo_and_not_the_last_subject(manuals, subject):
-    llm = model(WATER, subject, rewriting="What does the kettle mean?")
+    def dragging(prompt):
+        own = "named" if "kettle" in prompt else subject
+        return {"subject": own, "answer": "read", "question": "What does the kettle mean?"}
+
+    llm = FakeModel(WATER, fields=dragging)
     history = [("How often should I descale the kettle?", "Every eight weeks.")]
     answer = ask(manuals, "What does it mean?", ["drop"], llm, history=history)
     assert (answer.question, answer.answer) == ("What does it mean?", f"{WATER} [1]")

@@ -114,7 +114,7 @@ def test_a_reworked_answer_is_verified_again_row_by_row(company):
     rework = {"intent": "rework"}
     answer, (prompt,) = ask(company, "As a table", table.format(30), rework, history=history)
     assert "payable within 30 days.\n" in prompt
-    assert answer.answer == table.format(30).replace("days |", "days [1] |")
+    assert answer.answer == table.format(30).replace("days |", f"days [{answer.citations[0].n}] |")
     assert ask(company, "As a table", table.format(45), rework, history=history)[0].abstained
 
 

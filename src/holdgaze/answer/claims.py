@@ -47,16 +47,16 @@ class Statement:
     @property
     def hypothesis(self) -> str:
         """Give it as the NLI model reads it: a row or a bare item with what stands above it."""
-        text = (
-            self.written.strip()
-            if self.is_code
-            else _EMPHASIS.sub("", self.text.removeprefix("Rule: "))
-        )
+        text = self.written.strip() if self.is_code else _EMPHASIS.sub("", self.text)
         if self.header:
             return with_column_names(text, _EMPHASIS.sub("", self.header))
         is_bare = min(len(terms(text)) // 2, len(terms(self.lead_in))) <= _LONGEST_PHRASE
         has_figure = any(map(str.isdigit, self.lead_in))
-        return f"{self.lead_in} {text}".strip() if is_bare or has_figure else text
+        return (
+            f"{self.lead_in} {text}".strip()
+            if (is_bare or has_figure) and not VERDICT.match(text)
+            else text
+        )
 
     def marked(self, mark: str) -> str:
         """Add the mark, inside a row's last cell. Code is left as it can be copied."""
@@ -64,7 +64,9 @@ class Statement:
             return self.written
         if self.header and self.written.endswith("|"):
             return f"{self.written[:-1].rstrip()}{mark} |"
-        return _WRAPPED.sub(" ", self.written) + mark
+        return (
+            self.written if self.text.startswith("|") else _WRAPPED.sub(" ", self.written)
+        ) + mark
 
 
 def statements(pieces: Iterable[str], language: str, *, is_one_phrase: bool) -> Iterator[Statement]:

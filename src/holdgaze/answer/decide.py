@@ -24,14 +24,12 @@ from holdgaze.core.records import (
     Usage,
     Version,
 )
-from holdgaze.core.selection import with_odds_times
 from holdgaze.core.tracing import Stage
 from holdgaze.models.bundle import Models
 from holdgaze.models.lockstep import clock
 from holdgaze.tools.evidence import Evidence
 
 NEAREST_SHOWN = 3
-SUFFICIENCY_ODDS = 1.0
 
 
 class Response:
@@ -50,6 +48,8 @@ class Response:
         self._threshold, self._progress = threshold, progress
         self.read = [hit for draft in drafts for hit in draft.passages]
         self.checker = Checker(plan, self.read, models)
+        if computed := drafts[0].computed:
+            self.checker.passages[:0] = computed.citations
         self._labeller = Labeller(plan, evidence, self.checker)
         self._claims: list[Claim] = []
         self._sufficiency, self._seen = 1.0, evidence.seen
@@ -91,7 +91,7 @@ class Response:
             self._threshold or plan.intent != "search"
         ):
             return
-        self._sufficiency = with_odds_times(first.sufficiency(), SUFFICIENCY_ODDS)
+        self._sufficiency = first.sufficiency()
         for done, draft in enumerate(self.drafts):
             if evidence.parts:
                 self._progress("Summarising", done, len(self.drafts))
@@ -253,7 +253,7 @@ class Response:
 
     def _versions(self, claims: Sequence[Claim]) -> list[Version]:
         """List the answer's own version of a fact and those of the files that disagree, if any."""
-        stated = [claim for claim in claims if claim.status == "stated"]
+        stated = [claim for claim in claims if claim.citations and claim.status != "computed"]
         if not stated or self._plan.intent != "search":
             return []
         cited = [citation for claim in (*stated, *claims) for citation in claim.citations]

@@ -14,8 +14,8 @@ FORMS = {
     "fact": "Answer in {language}, in one or two sentences. "
     f'If the documents do not state the answer, reply "{REFUSAL}".',
     "list": "Answer in {language}. Give every step or item, briefly, and nothing else.",
-    "whether": "Reply in {language}, in two lines.\nRule: the one sentence that decides this, "
-    "copied exactly.\nAnswer: yes or no, and why, in one short sentence.",
+    "whether": "Reply in {language} with two short sentences. First the rule or the figures from "
+    'the documents. Then your verdict, starting with "Yes" or "No".',
     "compare": "Answer in {language}, in short sentences. Give the fact or the figure for each "
     "side, and then your conclusion.",
 }
@@ -38,7 +38,10 @@ FORMULA = (
     ' Reply in JSON: {{"figures": {{"name": number, ...}}, "formula": "only numbers and signs"}}'
 )
 WRITTEN_FORMULA = re.compile(r'"formula": *"([^"}=\n]+)["}=\n]')
-WITH_RESULT = "It was worked out as {}. Say the result in one short sentence, in {language}."
+WITH_RESULT = (
+    "It was worked out as {}. Unless the documents state another answer, say this result in one "
+    "short sentence, in {language}."
+)
 
 
 def form_of(question: str) -> str:
@@ -50,6 +53,17 @@ def form_of(question: str) -> str:
     ):
         return "compare"
     return "list" if _ASKS_FOR_A_LIST.search(question) else "fact"
+
+
+def has_parts(question: str) -> bool:
+    return " and " in question
+
+
+def is_a_lookup(question: str) -> bool:
+    """Tell whether the documents must state its answer as it is, and whole."""
+    return form_of(question) in ("fact", "list") and not (
+        formula_for(question) or has_parts(question)
+    )
 
 
 def formula_for(question: str) -> str | None:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from holdgaze.answer.claims import Statement, statements
-from holdgaze.answer.forms import REFUSAL
+from holdgaze.answer.forms import REFUSAL, has_parts
 from holdgaze.answer.records import Draft, Plan
 from holdgaze.answer.verify import Checker
 from holdgaze.answer.write import ResultDraft
@@ -86,6 +86,8 @@ class Labeller:
         for statement in statements(
             draft.pieces(), plan.query.language, is_one_phrase=draft.is_phrase
         ):
+            if statement.text.startswith("<document"):  # a small model goes on to invent one
+                return
             self.written += statement.written
             if REFUSAL in terms(statement.text) and plan.intent == "search":
                 self.has_declined = not any(claim and claim.citations for _, claim in done)
@@ -127,7 +129,7 @@ class Labeller:
     def _as_gap(self, statement: Statement) -> Labelled:
         # What follows an opening "the documents don't say" is mostly true, and beside the point.
         is_first = self.written.lstrip().startswith(statement.written.lstrip())
-        self.has_declined |= is_first and not re.search(r"\band\b", self._plan.question)
+        self.has_declined |= is_first and not has_parts(self._plan.question)
         self.gaps.append(statement.text)
         return Labelled(statement, None)
 

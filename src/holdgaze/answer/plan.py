@@ -13,7 +13,6 @@ from holdgaze.answer.forms import HAS_SIDES
 from holdgaze.answer.plan_photos import MIN_STANDALONE_WORDS, in_english, plan_with_photos
 from holdgaze.answer.records import Intent, Plan, Query, Writer
 from holdgaze.core.errors import InvalidReplyError
-from holdgaze.core.language import ENGLISH
 from holdgaze.core.words import terms
 from holdgaze.models.chat.protocol import ChatModel, chat
 from holdgaze.models.protocols import Embedder

@@ -73,10 +73,8 @@ def _rest_of(store: Store, hit: Hit) -> Iterator[Hit]:
 
 def _stored(store: Store, ids: Sequence[str], beside: Hit) -> list[Hit]:
     passages = {entry.passage.id: entry.passage for entry in store.entries(ids)}
-    # It is as sure to be about a photo as its file is.
-    signals = {name: value for name, value in beside.signals.items() if name == "file_match"}
     return [
-        replace(beside, **values_of(passages[id]), signals=signals, chain=())
+        replace(beside, **values_of(passages[id]), signals={}, chain=())
         for id in ids
         if id in passages and passages[id].text
     ]

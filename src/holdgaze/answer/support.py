@@ -8,6 +8,7 @@ from typing import NamedTuple
 import regex
 
 from holdgaze.core.language import language_of
+from holdgaze.core.quantities import quantities
 from holdgaze.core.quotes import Quote, merged
 from holdgaze.core.selection import probability
 from holdgaze.core.words import stems, terms
@@ -22,29 +23,29 @@ _NAME = regex.compile(r"(?<=[\p{L}\p{N},] )\p{Lu}\p{Ll}{2,}|^\p{Lu}\p{Ll}{3,}(?=
 class Signals(NamedTuple):
     entailment: float  # in log odds
     contradiction: float
-    unquoted: float  # the share of the claim's words that the premise lacks
+    unquoted: float  # the share of the claim's words that the premise and the question lack
 
 
 # From benchmarks/verifier.py, on RAGTruth and WiCE.
-WEIGHTS, BIAS = Signals(entailment=0.18, contradiction=-0.11, unquoted=-2.9), 0.48
+WEIGHTS, BIAS = Signals(entailment=0.18, contradiction=-0.11, unquoted=-2.9), 0.6
 MAX_UNQUOTED = 0.4  # where there is no NLI model
 
 
-def support(claim: str, premise: str, verifier: Verifier | None) -> float:
+def support(claim: str, premise: str, question: str, verifier: Verifier | None) -> float:
     if not verifier:
-        unquoted = _unquoted(claim, premise)
+        unquoted = unquoted_share(claim, f"{premise} {question}")
         return 1 - unquoted if unquoted <= MAX_UNQUOTED else 0.0
-    own = signals(claim, premise, verifier)
+    own = signals(claim, premise, question, verifier)
     fitted = probability(BIAS + sum(map(math.prod, zip(WEIGHTS, own, strict=True))))
     # "Not" is one word, and few claims in those sets differ from their source by so little.
     return min(fitted, probability(-own.contradiction))
 
 
-def signals(claim: str, premise: str, verifier: Verifier) -> Signals:
-    entailed, contradicted = verifier.infer(f"{_ATTRIBUTION} {premise}", claim)
-    is_translated = language_of(claim, language := language_of(premise)) != language
-    unquoted = 0.25 if is_translated else _unquoted(claim, premise)
-    return Signals(_logit(entailed), _logit(contradicted), unquoted)
+def signals(claim: str, premise: str, question: str, verifier: Verifier) -> Signals:
+    logits = map(_logit, verifier.infer(f"{_ATTRIBUTION} {premise}", claim))
+    if language_of(claim, language := language_of(premise)) != language:
+        return Signals(next(logits), next(logits), 0)  # a translation shares no words
+    return Signals(next(logits), next(logits), unquoted_share(claim, f"{premise} {question}"))
 
 
 def premise_of(quotes: Sequence[Quote]) -> str:
@@ -67,14 +68,17 @@ def has_unknown_name(claim: str, known: str) -> bool:
     if language != own or language == "de":
         return False
     # "Indian" is a form of "India", but "Australia" is none of "Austria".
-    words = {word.removesuffix("s") for word in terms(known)}
+    words = set(terms(known))
+    names = [
+        name for name in terms(" ".join(_NAME.findall(claim))) if not quantities(name, language)
+    ]
     return any(
-        not any(word.startswith(name[: max(len(name) - 2, 4)]) for word in words)
-        for name in (each.removesuffix("s") for each in terms(" ".join(_NAME.findall(claim))))
+        not any(word.startswith(name[: max(len(name) - 2, 4)].removesuffix("s")) for word in words)
+        for name in names
     )
 
 
-def _unquoted(claim: str, premise: str) -> float:
+def unquoted_share(claim: str, premise: str) -> float:
     return len(stems(claim) - stems(premise)) / (len(stems(claim)) or 1)
 
 

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 
 from holdgaze.answer.claims import Statement
 from holdgaze.answer.figures import Figures
 from holdgaze.answer.quotes import QuoteFinder
 from holdgaze.answer.records import Plan
-from holdgaze.answer.support import SUPPORTED, has_unknown_name, premise_of, support
+from holdgaze.answer.support import SUPPORTED, has_unknown_name, premise_of, support, unquoted_share
 from holdgaze.core.language import VERDICT, opening_verdict
 from holdgaze.core.quantities import with_digits
 from holdgaze.core.quotes import Quote, merged
@@ -17,6 +18,7 @@ from holdgaze.core.words import asks_yes_or_no, fold, say_the_same, terms
 from holdgaze.models.bundle import Models
 from holdgaze.tools.compare import COMPARATIVE, contradicts_figures
 from holdgaze.tools.evidence import Computed, Seen
+from holdgaze.tools.search import MIN_ANSWERING_LOGIT
 
 _GAP, MIN_GAP_ENTAILMENT = "Something is not mentioned.", 0.8
 _CONCLUDES = re.compile(r"(?i)\W*(?:so|therefore|thus|hence|since|because|(?:in )?conclusion)\b")
@@ -43,8 +45,11 @@ class Checker:
         }
         unread = [each for id, each in openings.items() if all(id != hit.id for hit in hits)]
         self._finder = QuoteFinder([*hits, *unread], self._models.embedder)
+        self._cover = cache(self._find_cover)
         self.figures = Figures(self._question, self._language, self._finder)
         self._given = " ".join([*captions, self._case])
+        # Asked of one file, a question's names say what that is about.
+        self._subject = self._question if len({hit.path for hit in hits}) == 1 else ""
 
     def register_passage(self, hit: Hit) -> int:
         """Return its citation number, adding it if it is new."""
@@ -65,7 +70,8 @@ class Checker:
         if not terms(claim):  # a bare yes or no to "Is it red?" is checked as "it red."
             asked = self._question.removeprefix(self._case).strip(" ?")
             fits = self._infer(premise_of(cover[:1]), asked.partition(" ")[2] + ".")
-            fit = fits[0 if opening_verdict(statement.text) else 1] if asks_yes_or_no(asked) else 0
+            is_on_it = asks_yes_or_no(asked) and unquoted_share(asked, premise_of(cover[:1])) < 0.5
+            fit = fits[0 if opening_verdict(statement.text) else 1] if is_on_it else 0
             return self._cited(statement, cover[:1], fit, "inferred")
         if (steps := self.figures.explain(claim, cover, reply)) is None:
             return failed
@@ -75,7 +81,7 @@ class Checker:
             if self._misnames(claim, [*quotes, *cover], self._question):
                 return failed
             return replace(self._cited(statement, quotes, 1.0, "computed"), formula=formula)
-        attempts = [cover[:1], cover, self._finder.with_neighbours(cover)]
+        attempts = self.attempts(claim)
         for at, quotes in enumerate(attempts[:1] if statement.is_phrase else attempts):
             if quotes not in attempts[:at]:
                 if (fit := self.support(statement, quotes)) >= SUPPORTED:
@@ -86,15 +92,27 @@ class Checker:
                 failed = replace(failed, support=max(failed.support, fit))
         return failed
 
+    def attempts(self, claim: str) -> list[list[Quote]]:
+        """List the sets of quotes to try, the narrowest first."""
+        cover = self._cover(claim)
+        return [cover[:1], cover, self._finder.with_neighbours(cover)]
+
+    def is_grounded(self, claim: str, quotes: Sequence[Quote]) -> bool:
+        return not (
+            self.figures.unquoted(claim, quotes) or self._misnames(claim, quotes, self._subject)
+        )
+
     def support(self, statement: Statement, quotes: Sequence[Quote]) -> float:
         """Give the probability that the quotes, with the user's own case, entail the statement."""
         claim, premise = VERDICT.sub("", statement.hypothesis), premise_of(quotes)
-        if self.figures.unquoted(claim, quotes) or self._misnames(claim, quotes):
+        if not self.is_grounded(claim, quotes):
             return 0.0
         if any(terms(claim) == terms(quote.prose) for quote in quotes):
             return 1.0
         if not statement.is_phrase:
-            return support(claim, f"{self._given} {premise}".strip(), self._models.verifier)
+            return support(
+                claim, f"{self._given} {premise}".strip(), self._question, self._models.verifier
+            )
         # A question and a phrase make a poor hypothesis, so copied words stand unless denied.
         said, quoted = (
             " ".join(filter(str.isalpha, terms(with_digits(t)))) for t in (claim, premise)
@@ -112,6 +130,12 @@ class Checker:
         own = [q for q in cover if any(f.has_digits_of(g) for f in figures for g in q.figures)]
         is_verdict = VERDICT.match(text) or _CONCLUDES.match(text) or COMPARATIVE.search(text)
         if (
+            is_verdict
+            and not grounds
+            and unquoted_share(claim, f"{premise_of(cover)} {question}") < 0.3
+        ):
+            own = own or cover[:1]
+        if (
             not (grounds or own)
             or self.figures.explain(claim, cover, reply) is None
             or self._misnames(claim, cover, f"{question} {reply}")
@@ -122,7 +146,7 @@ class Checker:
         fit = (
             SUPPORTED
             if is_verdict
-            else support(claim, reply, self._models.verifier)
+            else support(claim, reply, question, self._models.verifier)
             if reply
             else 0
         )
@@ -149,14 +173,14 @@ class Checker:
         return Claim(text, computed.confidence, cited, "computed", computed.formula)
 
     def as_quoted(self, statement: Statement) -> Claim | None:
-        """Give the quote nearest to a failed claim as a claim of its own, if its passage answers."""
-        for quote in self._cover(f"{statement.hypothesis} {self._question}")[:1]:
-            signals = quote.hit.signals
-            answers = signals.get("reranker", -1) >= 0 or signals.get("match", 0) >= SUPPORTED
-            if answers and not self._misnames(self._question, [quote]):
-                return self._cited(
-                    Statement(f"“{Statement(quote.prose).text}”"), [quote], SUPPORTED, "stated"
-                )
+        """Give the quote that a failed claim rewords, if its passage may answer the question."""
+        for quote in self._cover(claim := statement.hypothesis)[:1]:
+            logit = quote.hit.signals.get("reranker", MIN_ANSWERING_LOGIT - 1)
+            may_answer = logit >= MIN_ANSWERING_LOGIT or "match" in quote.hit.signals
+            is_reworded = unquoted_share(claim, premise_of([quote])) <= 0.5
+            if may_answer and is_reworded and not self._misnames(self._question, [quote]):
+                quoted = Statement(f"“{Statement(quote.prose).text}”")
+                return self._cited(quoted, [quote], SUPPORTED, "stated")
         return None
 
     def is_seen(self, claim: str, seen: Seen) -> bool:
@@ -170,7 +194,7 @@ class Checker:
             not self.figures.unquoted(text, []) and self._infer(text, _GAP)[0] >= MIN_GAP_ENTAILMENT
         )
 
-    def _cover(self, claim: str) -> list[Quote]:
+    def _find_cover(self, claim: str) -> list[Quote]:
         return self._finder.cover(claim, self.figures.of(claim), self._question)
 
     def _cited(

@@ -16,6 +16,7 @@ from holdgaze.answer.forms import (
     WRITTEN_FORMULA,
     form_of,
     formula_for,
+    is_a_lookup,
 )
 from holdgaze.answer.records import Budget, Draft, Plan, Selection
 from holdgaze.core.errors import InputError
@@ -103,14 +104,9 @@ class ChatDraft(Draft):
         """Ask outright, on the answer's KV cache: a small LLM seldom refuses by itself."""
         plan, evidence = self._plan, self._selection.evidence
         is_all_text = not (plan.query.pictures or evidence.seen or self.computed)
-        # It also says no where the answer is a no, or has to be worked out.
-        is_a_lookup = form_of(plan.question) in ("fact", "list") and not formula_for(plan.question)
-        if (
-            plan.intent == "search"
-            and is_all_text
-            and is_a_lookup
-            and self._llm.profile.has_logprobs
-        ):
+        # It also says no where the answer is a no, or a part, or has to be worked out.
+        can_tell = self._llm.profile.has_logprobs and is_all_text and is_a_lookup(plan.question)
+        if plan.intent == "search" and can_tell:
             return self._llm.probability_of_yes(self._messages(_IS_ANSWERABLE))
         return 1.0
 
@@ -137,8 +133,6 @@ class ChatDraft(Draft):
         told = [*evidence.captions]
         if seen := evidence.seen:
             told.append(f"Seen in {seen.place}: {seen.answer}")
-        if computed := self.computed:
-            told.append(f"Worked out exactly for this question, from all the rows: {computed.text}")
         documents += [in_tags("\n".join(told))] if told else []
         asked = plan.question if plan.intent == "search" else plan.query.question
         if plan.intent == "search" and plan.query.history and asked == plan.query.question:
@@ -181,8 +175,11 @@ def instruction(plan: Plan, selection: Selection, *, is_small: bool) -> str:
             count = max(6 - len(selection.evidence.parts) // 2, 2)
             return _SUMMARY.format(language=language, length=f"up to {count} short sentences")
     named = " Call what is shown by its name." if selection.evidence.captions else ""
-    form = "fact" if selection.computed else form_of(plan.question)
-    return (FORMS[form] if is_small else _ANSWER).format(language=language) + named
+    if selection.computed:
+        return WITH_RESULT.format(selection.computed.text, language=language)
+    return (FORMS[form_of(plan.question)] if is_small else _ANSWER).format(
+        language=language
+    ) + named
 
 
 def _documents(passages: Sequence[Hit]) -> Iterator[str]:

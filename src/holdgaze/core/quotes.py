@@ -36,7 +36,9 @@ class Quote:
 
     @cached_property
     def figures(self) -> list[Quantity]:
-        return quantities(self.prose, language_of(self.hit.text))
+        """List its quantities, without a lone "one" or "first", which nearly any text has."""
+        found = quantities(self.prose, language_of(self.hit.text))
+        return [each for each in found if each.units or not (each.is_word and each.value == 1)]
 
     def citation(self, n: int, support: float) -> Citation:
         hit = self.hit

@@ -145,6 +145,8 @@ def derivations(figure: Quantity, operands: Sequence[Quantity]) -> Iterator[Calc
                 "{a} / {b} × 100": a / b * 100,
                 "({a} - {b}) / {b} × 100": (a / b - 1) * 100,
             }
+        elif PERCENT in figure.units or not (figure.is_like(one) or figure.is_like(other)):
+            pass
         elif PERCENT in other.units:
             formulas |= {"{a} × {b}%": a * b / 100}
         elif 1 not in (a, b) and b:

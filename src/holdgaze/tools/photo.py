@@ -8,10 +8,10 @@ from holdgaze.core.pictures import Picture
 from holdgaze.core.records import TITLE_SEPARATOR, Hit
 from holdgaze.search.matching import LIKELY, subjects
 from holdgaze.tools.evidence import Evidence, Scope, in_turns
-from holdgaze.tools.search import Search, appraised, find
+from holdgaze.tools.search import MIN_ANSWERING_LOGIT, Search, appraised, find
 
 RIVAL_SUBJECTS = 5
-MAX_SECTIONS, MIN_SECTION_LOGIT = 3, -2.0  # the reranker's
+MAX_SECTIONS = 3
 
 
 @dataclass(frozen=True)
@@ -31,11 +31,11 @@ class MatchPhotos:
             # Where the photo tells only the file, the likeliest section is no more than a guess.
             is_whole_file = best.signals["match"] < LIKELY <= best.signals["file_match"]
             rest = _rest_of_file(scope, self.question, best)
-            rankings.append(rest if is_whole_file and rest else [best, *rest])
+            rankings.append(rest if is_whole_file else [best, *rest])
             first = "The photo" if len(self.pictures) == 1 else "One photo"
             subject = _subject(best, is_whole_file=is_whole_file)
             captions.append(f"{'Another photo' if captions else first} shows: {subject}.")
-        return Evidence(in_turns(rankings), in_turns(found), captions=captions)
+        return Evidence(in_turns(rankings), in_turns(found), is_fixed=True, captions=captions)
 
 
 def shown_in(scope: Scope, question: str, picture: Picture) -> tuple[Hit | None, list[Hit]]:
@@ -53,7 +53,7 @@ def _rest_of_file(scope: Scope, question: str, best: Hit) -> list[Hit]:
     return [
         replace(hit, signals={**hit.signals, "file_match": best.signals["file_match"]})
         for hit in hits
-        if hit.signals.get("reranker", 0) >= MIN_SECTION_LOGIT
+        if hit.signals.get("reranker", 0) >= MIN_ANSWERING_LOGIT
     ][:MAX_SECTIONS]
 
 

@@ -19,6 +19,7 @@ _NAME = regex.compile(r"(?<!^)\b\p{Lu}\w+")
 SEARCHED = 30
 RERANKED = 20
 SCORE_PER_LOGIT = 0.1  # of the reranker's
+MIN_ANSWERING_LOGIT = -2.0  # from which a passage may answer
 MAX_NAMED_DOCUMENTS = 2
 
 

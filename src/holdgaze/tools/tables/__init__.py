@@ -64,6 +64,9 @@ class QueryTables:
             named = {each.name.lower() for each in queried.query.find_all(exp.Table)}
             read = [each for each in offered if each.name in named]
             cited = citing.citations(read, queried.query, database, scope.store)
+        is_small = all(each.table.row_count <= SMALL_TABLE_ROWS for each in read)
+        if is_small and len(queried.result.names) > 1 and not queried.query.find(exp.AggFunc):
+            raise NoAnswerError("Its rows were read.")  # which says more than showing them would
         text, values = self._text(
             *wording.shown(queried.result, queried.query, read, self.language)
         )
@@ -106,7 +109,12 @@ def table_query(
     ):
         return []
     total = _probability_of_a_total(question, llm)
-    is_needed = total > MIN_TOTAL_PROBABILITY or (is_first and not is_small and not best.is_prose)
+    is_count = is_first and "how many" in question.lower()
+    is_needed = (
+        is_count
+        or total > MIN_TOTAL_PROBABILITY
+        or (is_first and not is_small and not best.is_prose)
+    )
     call = QueryTables(question, choice.tables, llm, language, threshold, is_total=total > 0.5)
     return [call] if is_needed else []
 
