@@ -18,7 +18,7 @@ from shared import interval
 
 from holdgaze import Hit, Settings
 from holdgaze.answer.claims import Statement
-from holdgaze.answer.similarity import Similarity
+from holdgaze.answer.records import Plan
 from holdgaze.answer.verify import Checker
 from holdgaze.core.language import language_of
 from holdgaze.core.sentences import sentences
@@ -60,7 +60,7 @@ if __name__ == "__main__":
             continue
         sentence = seeded.choice(with_units or [*filter(NUMBER.search, usable)] or usable)
         hit = Hit(title=own.title, text=f"{own.title}\n{own.text}", score=1)
-        checker = Checker("", [hit], models.verifier, Similarity(models), language)
+        checker = Checker(Plan.as_asked(""), [hit], models)
         for kind, text in [
             ("unchanged", sentence),
             *changed(sentence, item.text, language, seeded),

@@ -15,7 +15,6 @@ from pathlib import Path
 import numpy as np
 
 from holdgaze import Settings
-from holdgaze.methods.generation import Generation
 from holdgaze.answer.records import Plan
 from holdgaze.core.pictures import load_pictures
 from holdgaze.evaluate.answers import answer_row
@@ -25,6 +24,7 @@ from holdgaze.evaluate.gaze import watch
 from holdgaze.evaluate.intervals import interval, resampled
 from holdgaze.evaluate.metrics import score
 from holdgaze.methods import METHODS, find_method
+from holdgaze.methods.generation import Generation
 from holdgaze.models.bundle import Models
 from holdgaze.search.signals import appraise
 

@@ -17,13 +17,13 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from holdgaze.answer.looking import look
 from shared import interval, resumed
 
 from holdgaze import Assistant, Index
 from holdgaze.answer.claims import without_marks
-from holdgaze.answer.looking import look
-from holdgaze.answer.records import Plan, Query
 from holdgaze.answer.decide import Response
+from holdgaze.answer.records import Plan, Query
 from holdgaze.core.pictures import load_pictures
 from holdgaze.core.settings import DEFAULT_PICTURE_SIZE, DEFAULT_THRESHOLD
 from holdgaze.evaluate.datasets import load_dataset

@@ -53,7 +53,7 @@ def attempts(row, models: Models):
     claim = row["claim"]
     for quotes in checker.attempts(claim):
         yield (
-            *signals(claim, premise_of(quotes), row["question"], models.verifier),
+            *signals(claim, premise_of(quotes), models.verifier),
             checker.is_grounded(claim, quotes),
         )
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 from conftest import statuses, text_index
+from fake_model import FakeModel
 from serving import pdf, serving
-from test_pipeline import Scripted
 
 from holdgaze import Assistant, HoldgazeError, Index, InputError
 
@@ -98,7 +98,7 @@ def test_the_server_and_ask_filter(mixed):
         body = {"query": "pump", "where": {"customer": "acme", "year": {">=": 2024}}}
         assert client.post("/api/search", json=body).json()["hits"] == [hit]
         assert client.get("/api/source", params={"path": "d"}).status_code == 404
-    assistant = Assistant(mixed, model=Scripted("The pump was replaced in May."))
+    assistant = Assistant(mixed, model=FakeModel("The pump was replaced in May."))
     answer = assistant.ask("When was the pump replaced?", where={"customer": "acme"})
     assert [(each.path, each.metadata["year"]) for each in answer.citations] == [("d", 2025)]
     assert assistant.ask("When was the pump replaced?", where="year=1").abstained
@@ -182,7 +182,10 @@ def test_the_chunk_size_is_a_setting_that_a_file_remembers(folder):
 
 
 def test_the_async_twins_give_the_same_and_leave_the_loop_free(mixed):
-    question, assistant = "When was the pump replaced?", Assistant(mixed, model=Scripted("In May."))
+    question, assistant = (
+        "When was the pump replaced?",
+        Assistant(mixed, model=FakeModel("In May.")),
+    )
 
     async def run():
         asking = asyncio.create_task(assistant.aask(question, under="d"))

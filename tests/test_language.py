@@ -92,7 +92,7 @@ def test_claims_are_the_same_however_the_reply_arrives(cuts):
         "Do this: Rinse it.",
         "Part: Lid; Price: 3",
         "No.",
- "Do this: It can't fly.",
+        "Do this: It can't fly.",
     ]
 
 

@@ -84,7 +84,9 @@ def test_a_photo_says_which_file_is_meant_and_the_question_which_part(manuals):
 
 
 def test_a_claim_that_fails_gives_way_to_a_quote_from_the_matched_passage(manuals):
-    answer = ask(manuals, "What does this mean?", ["drop"], model("No water is reaching the 7 pipes."))
+    answer = ask(
+        manuals, "What does this mean?", ["drop"], model("No water is reaching the 7 pipes.")
+    )
     assert answer.answer == f"“{WATER}” [1]"
 
 

@@ -51,7 +51,7 @@ def statuses(answer):
         (SABBATICAL, "No, not yet. A sabbatical requires 5 years of service.", "inferred stated"),
         (SABBATICAL, "A sabbatical requires 5 years of service. So no, you can't yet.", "stated inferred"),
         ("What was the total revenue in 2023?", "The total revenue was $492 million.", "stated"),
-        ("What do I get for a referral?", "You get $5,000 if your friend is hired.", "stated"),
+        ("What do I get for a referral?", "You get $5,000 if your friend is hired.", "inferred"),
         ("Who gives the longer warranty?", f"{WARRANTIES} Acme gives the longer one.", "stated stated inferred"),
         ("Who gives the longer warranty?", f"Birch gives the longer one. {WARRANTIES}", "unsupported stated stated"),
         (
@@ -59,6 +59,9 @@ def statuses(answer):
             "Yes, it became more expensive. The price decreased from $109 to $96.",
             "unsupported stated",
         ),
+        ("Is the rent $500?", "The rent is $900 a month. Yes, the rent is $500.", "stated unsupported"),
+        ("How much is the rent?", "The rent is $900 a month.\n\n**The deposit is $999.**", "stated unsupported"),
+        ("How much is the rent?", "The rent is $900 a month. Der Vermieter wohnt im selben Haus.", "stated unsupported"),
         (
             "Tell me about the kettle.",
             "The price of the kettle decreased from $109 to $96. The kettle is made in Australia.",
@@ -72,7 +75,7 @@ def test_each_sentence_gets_its_status_and_none_is_changed(
 ):
     answer = ask(office, question, reply, profile=profile)
     assert (statuses(answer), answer.abstained) == (expected, False)
-    assert " ".join(claim.text for claim in answer.claims) == reply
+    assert " ".join(claim.text for claim in answer.claims) == " ".join(reply.split())
     for claim in answer.claims:
         assert bool(claim.citations) == (claim.status != "unsupported")
         is_marked = f"{claim.text} [{claim.status}]" in answer.answer

@@ -14,7 +14,6 @@ from stock import Stock
 from timing import VISION_MODEL, cells, row, seconds, speed_up
 
 from holdgaze import Assistant, Hit, Index, Settings
-from holdgaze.methods.generation import Generation
 from holdgaze.answer.records import Plan
 from holdgaze.core.pictures import load_picture
 from holdgaze.core.settings import override
@@ -22,6 +21,7 @@ from holdgaze.evaluate.corpus import GivenPassages
 from holdgaze.evaluate.datasets import Question, load_dataset
 from holdgaze.evaluate.metrics import contains
 from holdgaze.methods import find_method
+from holdgaze.methods.generation import Generation
 from holdgaze.models import catalogue
 from holdgaze.models.bundle import Models
 from holdgaze.models.tuning import user_text

@@ -11,12 +11,13 @@ from holdgaze.core.words import terms
 UNSUPPORTED, INFERRED = " [unsupported]", " [inferred]"
 # After a sentence's end, or after a word and a space. Not `items[0]` or `ports = [80]`.
 _MARK = re.compile(
-    r"(?<=[.!?。])(?: ?\[[1-9]\d?(?:, ?\d\d?)*\])+|(?<![=(,:])(?: \[(?:[1-9]\d?|unsupported|inferred)\])+"
+    r"(?<=[.!?。])(?: ?\[[1-9]\d?(?:, ?\d\d?)*\])+"
+    r"|(?<![=(,:])(?: \[(?:[1-9]\d?|unsupported|inferred)\])+"
 )
 _CODE = re.compile(r"(```.*?(?:```|\Z)|`[^`\n]*(?:`|\Z))", re.DOTALL)
 _STRAY_TAG = re.compile(r"</(?:response|documents?)>\Z")  # with which some LLMs end a reply
 _EMPHASIS = re.compile(r"\*\*|__|`|^#+ ")
-_HEADING = re.compile(r"#+ .*|\*\*[^*]+\*\*:?|.*[:：](?:\*\*)?")
+_HEADING = re.compile(r"#+ .*|\*\*[^*\d.!]+\*\*:?|.*[:：](?:\*\*)?")
 _WRAPPED = re.compile(r"(?<=\S) *\n *(?=\S)")  # a copied sentence brings its file's line breaks
 _FENCE = "```"
 _LONGEST_PHRASE = 3  # words
@@ -85,16 +86,22 @@ def statements(pieces: Iterable[str], language: str, *, is_one_phrase: bool) -> 
             is_code ^= text.startswith(_FENCE)
             yield Statement(written, is_claim=False)
         elif is_code:
+            is_code = not text.endswith(_FENCE)
             yield Statement(written, is_code=True)
         elif text.startswith("|"):
             header = "" if written.count("\n") > 1 else header  # a blank line starts a new table
             yield Statement(written, is_claim=bool(header), header=header)
             header = header or text
-        elif _HEADING.fullmatch(text):
+        elif _HEADING.fullmatch(text) and not VERDICT.match(text):
             lead_in, header = _EMPHASIS.sub("", text).rstrip(":：") + ":", ""
             yield Statement(written, is_claim=False)
         else:
-            is_phrase = is_first and len(terms(text)) <= _LONGEST_PHRASE and not VERDICT.match(text)
+            is_phrase = (
+                is_first
+                and text == written.strip()
+                and len(terms(text)) <= _LONGEST_PHRASE
+                and not VERDICT.match(text)
+            )
             yield Statement(written, is_phrase=is_phrase, lead_in=lead_in)
             header = ""
         is_first = False

@@ -52,7 +52,7 @@ class Response:
             self.checker.passages[:0] = computed.citations
         self._labeller = Labeller(plan, evidence, self.checker)
         self._claims: list[Claim] = []
-        self._sufficiency, self._seen = 1.0, evidence.seen
+        self._sufficiency = 1.0
 
     @property
     def written(self) -> str:
@@ -110,12 +110,10 @@ class Response:
         draft, checker = self.drafts[0], self.checker
         if self._confidence >= SUPPORTED or self._plan.intent not in ("search", "rework"):
             return held
-        self._seen = seen = self._seen or (draft.look() if self._claims else None)
-        if seen and seen.confidence >= self._confidence and self._claims:
+        if self._claims and (seen := draft.look()) and seen.confidence >= self._confidence:
             held = [
                 Labelled(statement, Claim(claim.text, seen.confidence, [], "seen"))
-                if claim
-                and (not (self.read or self._evidence.seen) or checker.is_seen(claim.text, seen))
+                if claim and (not self.read or checker.is_seen(claim.text, seen))
                 else Labelled(statement, claim)
                 for statement, claim in held
             ]
@@ -128,9 +126,9 @@ class Response:
 
     @property
     def _basis(self) -> Literal["documents", "picture", "none"]:
-        if any(claim.status == "seen" for claim in self._claims):
-            return "picture"
-        return "documents" if any(claim.citations for claim in self._claims) else "none"
+        if any(claim.citations for claim in self._claims):
+            return "documents"
+        return "picture" if any(claim.status == "seen" for claim in self._claims) else "none"
 
     @property
     def _confidence(self) -> float:
@@ -184,7 +182,10 @@ class Response:
 
     def finish(self, text: str, started: float) -> Answer:
         evidence, first, claims = self._evidence, self.drafts[0], self._claims
-        passages, missing = self.checker.passages, " ".join(self._labeller.gaps) or None
+        passages, missing = (
+            self.checker.passages,
+            " ".join(dict.fromkeys(self._labeller.gaps)) or None,
+        )
         if not self.passes:
             claims = [Claim(claim.text, claim.support, []) for claim in claims]
             nearest = {hit.id: hit for hit in [*self.read, *evidence.found]}

@@ -15,7 +15,7 @@ MIN_CONTRADICTION = 0.9
 def contradictions(
     question: str, cited: Sequence[Citation], found: Sequence[Hit], verifier: Verifier | None
 ) -> Iterator[Quote]:
-    """Find other files' sentences that are like the first citation, but for a figure or a denial."""
+    """Find other files' sentences like the first citation, but for a figure or a denial."""
     first = cited[0]
     own = quotes_in(first)
     seen = {each.path for each in cited}  # an answer that cites both has compared them itself

@@ -24,13 +24,13 @@ _ASKS_FOR_A_LIST = re.compile(r"(?i)\b(?:(?:how|what) (?:do|can|should) [Iw]e?|s
 _CHANGE = "(?:change|increase|decrease|difference|grow|growth|rise|fall)"
 # Shown several formulas, it takes the longest. The first whose cue the question has is shown.
 _FORMULAS = {
-    r"days .*(?:between|from|until)": "later date - earlier date, each written as YYYY-MM-DD",
+    r"how many days .*between": "later date - earlier date, each written as YYYY-MM-DD",
     rf"(?:percent(?:age)?|%) {_CHANGE}|what percent.* {_CHANGE}": "(new - old) / old * 100",
     r"as a (?:percent|%)|what (?:percent|share|proportion)|(?:percentage|proportion) of": "part / whole * 100",
-    r"how many times|\bratio\b": "first / second",
+    r"times (?:as|more|larger|bigger|higher)|\bratio\b": "first / second",
     rf"(?:the|much) (?:\w+ )?{_CHANGE}\b.*\d|how m\w+ (?:more|less|fewer)": "new - old",
-    r"\b(?:average|mean)\b": "(first + second) / 2, or with as many figures as are asked of",
-    r"\b(?:total|sum) of|in total|altogether|combined|how m\w+ .*\b(?:for|after) (?:\d|two|three|four|five)": "made of + - * /",
+    r"\baverage\b|the mean\b": "(first + second) / 2, or with as many figures as are asked of",
+    r"\b(?:total|sum) of|in total|altogether|combined|how m\w+ .*\b(?:for|after) (?:\d{1,3}|two|three|four|five) \w": "made of + - * /",
 }  # fmt: skip
 # Naming the figures first keeps it to the right rows.
 FORMULA = (
@@ -56,7 +56,7 @@ def form_of(question: str) -> str:
 
 
 def has_parts(question: str) -> bool:
-    return " and " in question
+    return " and " in question or question.count("?") > 1
 
 
 def is_a_lookup(question: str) -> bool:

@@ -20,7 +20,7 @@ from holdgaze.tools.evidence import Evidence
 MAX_UNSUPPORTED_IN_A_ROW = 4
 # As models say it in English. The NLI model finds other wordings, but misses some of these.
 _GAP = re.compile(
-    r"(?i)^[^\d;]*?\b(?:(?:documents?|files?|text|context|information)(?: provided)? "
+    r"(?i)\b(?:(?:documents?|files?|text|context|information)(?: provided)? "
     r"do(?:es)?(?: not|n't) (?:\w+ly )?(?:provide|specify|state|mention|say|give|contain|include|name|list)"
     r"|not (?:\w+ly )?(?:provided|specified|stated|mentioned|given) in the)\b"
 )
@@ -99,10 +99,15 @@ class Labeller:
         if not statement.is_claim or self._plan.intent == "chat":
             return Labelled(statement, None)
         if self._plan.intent != "summary" and _GAP.search(statement.text):
-            return self._as_gap(statement)
-        if draft.computed and (claim := self._checker.as_result(statement, draft.computed)):
+            head, but, _ = statement.written.partition(", but ")
+            if not but or _GAP.search(head):
+                return self._as_gap(statement)
+            self.gaps.append(statement.text)  # "The rent is $900, but no deposit is given."
+            claim = self._checker.check(replace(statement, written=head))
+            return Labelled(statement, replace(claim, text=statement.text))
+        if draft.computed and (result := self._checker.as_result(statement, draft.computed)):
             self.has_used_result = True
-            return Labelled(statement, claim)
+            return Labelled(statement, result)
         if not statement.is_code:
             written, calculations = self._calculator.work_out(statement.written)
             statement = replace(statement, written=written)
@@ -117,7 +122,11 @@ class Labeller:
         statement, claim = self._labelled(labelled.statement, draft, others)
         if claim and statement.is_code and not claim.citations:
             self.unquoted_code.append(claim.text)
-        if not claim or claim.citations or statement.is_code or statement.is_phrase:
+        if not claim or claim.citations or statement.is_code:
+            return Labelled(statement, claim)
+        if (seen := self._evidence.seen) and self._checker.is_seen(claim.text, seen):
+            return Labelled(statement, Claim(claim.text, seen.confidence, [], "seen"))
+        if statement.is_phrase:
             return Labelled(statement, claim)
         claims = [each.claim for each in others if each.claim]
         if self._plan.intent != "summary" and self._checker.is_gap(statement.text):

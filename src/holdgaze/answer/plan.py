@@ -87,6 +87,7 @@ def plan(scope: Scope, query: Query, writer: Writer, *, runs_queries: bool = Tru
     if planned.intent == "rework":
         last = query.history[-1]
         calls: list[Call] = [Search(last.question), Search(without_marks(last.answer))]
+        calls += _queries(scope, query, last.question, writer) if runs_queries else []
         return Plan(query.without_photos, last.question, "rework", calls)
     if llm and writer.budget and query.pictures:
         if with_photos := plan_with_photos(scope, query, llm):

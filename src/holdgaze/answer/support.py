@@ -23,29 +23,30 @@ _NAME = regex.compile(r"(?<=[\p{L}\p{N},] )\p{Lu}\p{Ll}{2,}|^\p{Lu}\p{Ll}{3,}(?=
 class Signals(NamedTuple):
     entailment: float  # in log odds
     contradiction: float
-    unquoted: float  # the share of the claim's words that the premise and the question lack
+    unquoted: float  # the share of the claim's words that the premise lacks
 
 
 # From benchmarks/verifier.py, on RAGTruth and WiCE.
-WEIGHTS, BIAS = Signals(entailment=0.18, contradiction=-0.11, unquoted=-2.9), 0.6
+WEIGHTS, BIAS = Signals(entailment=0.18, contradiction=-0.11, unquoted=-2.95), 0.62
+TRANSLATION_UNQUOTED = 0.25  # it shares no words, so it counts as a paraphrase
 MAX_UNQUOTED = 0.4  # where there is no NLI model
 
 
-def support(claim: str, premise: str, question: str, verifier: Verifier | None) -> float:
+def support(claim: str, premise: str, verifier: Verifier | None) -> float:
     if not verifier:
-        unquoted = unquoted_share(claim, f"{premise} {question}")
+        unquoted = unquoted_share(claim, premise)
         return 1 - unquoted if unquoted <= MAX_UNQUOTED else 0.0
-    own = signals(claim, premise, question, verifier)
+    own = signals(claim, premise, verifier)
     fitted = probability(BIAS + sum(map(math.prod, zip(WEIGHTS, own, strict=True))))
     # "Not" is one word, and few claims in those sets differ from their source by so little.
     return min(fitted, probability(-own.contradiction))
 
 
-def signals(claim: str, premise: str, question: str, verifier: Verifier) -> Signals:
+def signals(claim: str, premise: str, verifier: Verifier) -> Signals:
     logits = map(_logit, verifier.infer(f"{_ATTRIBUTION} {premise}", claim))
     if language_of(claim, language := language_of(premise)) != language:
-        return Signals(next(logits), next(logits), 0)  # a translation shares no words
-    return Signals(next(logits), next(logits), unquoted_share(claim, f"{premise} {question}"))
+        return Signals(next(logits), next(logits), TRANSLATION_UNQUOTED)
+    return Signals(next(logits), next(logits), unquoted_share(claim, premise))
 
 
 def premise_of(quotes: Sequence[Quote]) -> str:
@@ -80,6 +81,15 @@ def has_unknown_name(claim: str, known: str) -> bool:
 
 def unquoted_share(claim: str, premise: str) -> float:
     return len(stems(claim) - stems(premise)) / (len(stems(claim)) or 1)
+
+
+def adds_little(claim: str, known: str) -> bool:
+    """Tell whether it has few words of its own, as a conclusion or the result of a sum has."""
+    new = {word for word in stems(claim) - stems(known) if word.isalpha() and len(word) > 3}
+    return (
+        len(new) <= max(2, len(stems(claim)) // 5)
+        or language_of(claim, own := language_of(known)) != own
+    )
 
 
 def _logit(share: float) -> float:

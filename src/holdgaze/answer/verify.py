@@ -9,7 +9,14 @@ from holdgaze.answer.claims import Statement
 from holdgaze.answer.figures import Figures
 from holdgaze.answer.quotes import QuoteFinder
 from holdgaze.answer.records import Plan
-from holdgaze.answer.support import SUPPORTED, has_unknown_name, premise_of, support, unquoted_share
+from holdgaze.answer.support import (
+    SUPPORTED,
+    adds_little,
+    has_unknown_name,
+    premise_of,
+    support,
+    unquoted_share,
+)
 from holdgaze.core.language import VERDICT, opening_verdict
 from holdgaze.core.quantities import with_digits
 from holdgaze.core.quotes import Quote, merged
@@ -21,8 +28,10 @@ from holdgaze.tools.evidence import Computed, Seen
 from holdgaze.tools.search import MIN_ANSWERING_LOGIT
 
 _GAP, MIN_GAP_ENTAILMENT = "Something is not mentioned.", 0.8
-_CONCLUDES = re.compile(r"(?i)\W*(?:so|therefore|thus|hence|since|because|(?:in )?conclusion)\b")
-_LAST_CLAUSE = re.compile(r"(?:[^.,;!?。，]|[.,]\d)*[?？]\W*$|\Z")
+_CONCLUDES = re.compile(r"(?i)^\W*(?:so|therefore|thus|since|because|conclusion)\b|\byour?\b")
+_NEGATION = re.compile(r"(?i)\b(?:no|not|cannot)\b|n't")
+# A question, from the sentence's start or its last comma.
+_ASKED = re.compile(r"(?:^|(?<=[.,;!?。，] ))(?:[^.,;!?。，]|[.,]\d)*(?:[?？]|\Z)")
 
 
 class Checker:
@@ -32,8 +41,7 @@ class Checker:
         self.passages, self._models = list(passages), models
         self._question, self._language = plan.question, plan.query.language
         # What users say of their own case is a premise. What they ask is not.
-        is_asking = plan.question.rstrip().endswith(("?", "？"))
-        self._case = _LAST_CLAUSE.sub("", plan.question) if is_asking else ""
+        self._case = _ASKED.sub("", plan.question).strip()
         self.set_evidence(passages)
 
     def set_evidence(self, hits: Sequence[Hit], captions: Sequence[str] = ()) -> None:
@@ -63,7 +71,12 @@ class Checker:
         """Find whether it is stated or computed. `reply` has the other supported sentences."""
         failed, claim = Claim(statement.text, 0.0, []), VERDICT.sub("", statement.hypothesis)
         cover = self._cover(claim if terms(claim) else self._question)
-        if not cover or contradicts_figures(statement.text, self._question, reply):
+        is_copied = (
+            cover and terms(claim) == terms(cover[0].prose) and claim == statement.hypothesis
+        )
+        if not cover or (
+            not is_copied and contradicts_figures(statement.text, self._question, reply)
+        ):
             return failed
         if statement.is_code:
             return self._cited(statement, cover[:1], float(claim in cover[0].hit.text), "stated")
@@ -78,7 +91,8 @@ class Checker:
         if steps:
             quotes = [*dict.fromkeys(quote for _, own in steps for quote in own)]
             formula = "; ".join(dict.fromkeys(step.formula for step, _ in steps))
-            if self._misnames(claim, [*quotes, *cover], self._question):
+            known = f"{premise_of([*quotes, *cover])} {self._question} {reply}"
+            if self._misnames(claim, [*quotes, *cover], known) or not adds_little(claim, known):
                 return failed
             return replace(self._cited(statement, quotes, 1.0, "computed"), formula=formula)
         attempts = self.attempts(claim)
@@ -110,9 +124,7 @@ class Checker:
         if any(terms(claim) == terms(quote.prose) for quote in quotes):
             return 1.0
         if not statement.is_phrase:
-            return support(
-                claim, f"{self._given} {premise}".strip(), self._question, self._models.verifier
-            )
+            return support(claim, f"{self._given} {premise}".strip(), self._models.verifier)
         # A question and a phrase make a poor hypothesis, so copied words stand unless denied.
         said, quoted = (
             " ".join(filter(str.isalpha, terms(with_digits(t)))) for t in (claim, premise)
@@ -128,31 +140,24 @@ class Checker:
         reply = "\n".join(each.text for each in grounds)
         cover, figures = self._cover(claim) if terms(claim) else [], self.figures.of(claim)
         own = [q for q in cover if any(f.has_digits_of(g) for f in figures for g in q.figures)]
-        is_verdict = VERDICT.match(text) or _CONCLUDES.match(text) or COMPARATIVE.search(text)
-        if (
-            is_verdict
-            and not grounds
-            and unquoted_share(claim, f"{premise_of(cover)} {question}") < 0.3
-        ):
-            own = own or cover[:1]
+        own = own or ([] if grounds else cover[:1])
+        premise = f"{self._given} {reply} {premise_of(own)}"
         if (
             not (grounds or own)
+            or not any(pattern.search(text) for pattern in (VERDICT, _CONCLUDES, COMPARATIVE))
+            or not adds_little(claim, f"{premise} {premise_of(cover)} {question}")
             or self.figures.explain(claim, cover, reply) is None
             or self._misnames(claim, cover, f"{question} {reply}")
             or contradicts_figures(statement.text, question, reply)
         ):
             return None
-        # An NLI model takes "you can't" for a contradiction of the rule that says why.
-        fit = (
-            SUPPORTED
-            if is_verdict
-            else support(claim, reply, question, self._models.verifier)
-            if reply
-            else 0
-        )
-        inferred = self._cited(statement, own, fit, "inferred")
-        cited = [citation for each in grounds for citation in each.citations] + inferred.citations
-        return replace(inferred, citations=cited) if fit >= SUPPORTED else None
+        # An NLI model takes "you can't" for a denial of the rule that says why, and can't compare.
+        can_judge = terms(claim) and not (_NEGATION.search(text) or COMPARATIVE.search(text))
+        if can_judge and self._infer(premise, claim)[1] >= SUPPORTED:
+            return None
+        inferred = self._cited(statement, own, SUPPORTED, "inferred")
+        cited = [citation for each in grounds for citation in each.citations]
+        return replace(inferred, citations=cited + inferred.citations)
 
     def as_result(self, statement: Statement, computed: Computed) -> Claim | None:
         """Take it as a query's result, if it has each of its values and no other figure."""
@@ -186,7 +191,10 @@ class Checker:
     def is_seen(self, claim: str, seen: Seen) -> bool:
         """Tell whether it says what was seen, which an LLM may have reworded or translated."""
         entailed, _ = self._infer(f"{seen.question} {seen.answer}", claim)
-        return entailed >= SUPPORTED or say_the_same(self._question, seen.answer, claim)
+        is_denied = bool(_NEGATION.search(claim)) != bool(_NEGATION.search(seen.answer))
+        return entailed >= SUPPORTED or (
+            say_the_same(self._question, seen.answer, claim) and not is_denied
+        )
 
     def is_gap(self, text: str) -> bool:
         """Tell whether it only says what the documents lack."""

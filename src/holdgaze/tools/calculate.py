@@ -14,6 +14,7 @@ from babel.numbers import format_decimal
 from dateutil.relativedelta import relativedelta
 
 from holdgaze.core.cells import as_date
+from holdgaze.core.language import ENGLISH, REFUSALS
 from holdgaze.core.quantities import Quantity, quantities
 
 _NUMBER = r"\d+(?:[.,]\d+)*"
@@ -23,7 +24,8 @@ _EXPRESSION = rf"{_TERM}(?: ?(?:[-−–+*×/÷]|x ) ?{_TERM})+"
 _RESULT = rf"(?P<result>[-−]?(?P<currency>\p{{Sc}} ?)?[-−]?(?P<digits>{_NUMBER}|\?))"
 _EQUALS = r" ?[=≈] ?(?:approximately |about )?\**"
 _EQUATION = regex.compile(
-    rf"(?<![\w.,])(?:(?P<formula>{_EXPRESSION}){_EQUALS})+(?:[-−]?{_NUMBER}{_EQUALS})?{_RESULT}"
+    rf"(?<![\w.,^]|[\d^/*+-] |of )(?:(?P<formula>{_EXPRESSION}){_EQUALS})+(?:[-−]?{_NUMBER}{_EQUALS})?{_RESULT}"
+    r"(?![\d^]|[.,/-]\d| \d{3}| ?[*×/÷+] ?\d| - \d)"
 )
 _DATE = (
     r"\d{4}-\d\d-\d\d|\d\d?\p{L}{0,2}\.? \p{L}{3,}\.?,? \d{4}|\p{L}{3,}\.? \d\d?\p{L}{0,2},? \d{4}"
@@ -55,7 +57,7 @@ class Calculator:
     """For one reply. A result that the model got wrong is corrected wherever it is repeated."""
 
     def __init__(self, language: str) -> None:
-        self._language = language
+        self._language, self._locale = language, language if language in REFUSALS else ENGLISH
         self._corrections: dict[str, str] = {}
 
     def work_out(self, sentence: str) -> tuple[str, list[Calculation]]:
@@ -74,7 +76,8 @@ class Calculator:
                 calculations.append(
                     Calculation(f"{_balanced(formula)} = {result}", operands, figures)
                 )
-                if (written := _unsigned(equation["result"])) not in (_unsigned(result), "?"):
+                # A short number elsewhere in the reply may well be something else.
+                if len(written := _unsigned(equation["result"])) > 2:
                     self._corrections[written] = _unsigned(result)
                 return f"{formula} = {result}"
             return str(equation[0])
@@ -83,7 +86,7 @@ class Calculator:
             return sentence, []
         sentence = self._corrected(sentence)
         pattern = _DATE_EQUATION if _DATE_EQUATION.search(sentence) else _EQUATION
-        sentence = pattern.sub(solved, sentence)
+        sentence = sentence if "`" in sentence else pattern.sub(solved, sentence)
         for calculation in calculations:  # a wrong result may happen to be an operand too
             for operand in regex.findall(_NUMBER, calculation.formula):
                 self._corrections.pop(operand, None)
@@ -99,8 +102,17 @@ class Calculator:
         steps = equation.captures("formula")
         formula = next((s for s in steps if not regex.search(r"\b(19|20)\d\d \p{L}", s)), "")
         bare = _balanced(formula)
+        # In "3 × 4 = 12 + 5 = 17" each step goes on from the last.
+        later = steps[steps.index(formula) + 1 :]
+        if any(
+            len(regex.findall(_NUMBER, each)) >= len(regex.findall(_NUMBER, formula))
+            for each in later
+        ):
+            raise ValueError(formula)
         operands = [self._figures(each)[0] for each in regex.findall(_OPERAND, formula)]
         is_mixed = not all(PERCENT in each.units for each in operands)
+        if equation["digits"] != "?" and _is_ambiguous(formula, operands):
+            raise ValueError(formula)
 
         def number(found: regex.Match) -> str:
             figure = self._figures(regex.sub(r"^[-−]", "", found[0]))[0]
@@ -115,17 +127,24 @@ class Calculator:
         # The result may be a percentage or in millions where the formula is not, or the reverse.
         factors = {1, 1 / written.scale, 1 / max(each.scale for each in operands)}
         factors |= (
-            {100} if PERCENT in written.units and "100" not in formula and is_mixed else set()
+            {100}
+            if PERCENT in written.units
+            and not regex.search(r"[*×x] ?100\b(?![.,]\d)", formula)
+            and is_mixed
+            else set()
         )
         size = abs(written.value / written.scale)
         value = min((value * each for each in factors), key=lambda each: _ratio(abs(each), size))
-        is_right = written.is_rounded_from(value * written.scale)
+        # In "40 - 52 = 12 fewer", the sign is in the word.
+        is_right = any(
+            written.is_rounded_from(each * written.scale) for each in (value, abs(value))
+        )
         return formula, equation["result"] if is_right else self._formatted(value, equation)
 
     def _formatted(self, value: float, equation: regex.Match) -> str:
         decimals = max(2, 2 - math.floor(math.log10(abs(value) or 1)))
         digits = format_decimal(
-            round(abs(value), decimals), locale=self._language, decimal_quantization=False
+            round(abs(value), decimals), locale=self._locale, decimal_quantization=False
         )
         return f"{'-' if value < 0 else ''}{equation['currency'] or ''}{digits}"
 
@@ -225,6 +244,15 @@ def _moved(start: date, sign: str, span: regex.Match) -> date:
         return start + relativedelta(days=count * days, months=count * months)
     except (OverflowError, ValueError):
         return date.max
+
+
+def _is_ambiguous(formula: str, operands: Sequence[Quantity]) -> bool:
+    """Tell whether it may be a range, a fraction or a date, or needs its units converted."""
+    is_a_sum = bool(regex.search(r"[-−–+]", formula[1:])) and not regex.search("[*×x/÷]", formula)
+    kinds = {PERCENT in each.units for each in operands}
+    is_unlike = len(kinds) > 1 or not all(operands[0].is_like(each) for each in operands)
+    is_tight = regex.search(r"\d[-–/]\d", formula) and "(" not in formula
+    return bool(is_tight or (is_unlike if is_a_sum else kinds == {True}))
 
 
 def _balanced(formula: str) -> str:

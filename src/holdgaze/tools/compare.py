@@ -24,6 +24,7 @@ _CHANGE = regex.compile(
 _CLAUSE_END = regex.compile(
     r"[.,;:](?!\d| \d{4})|\n|\b(?:while|whereas|but|and|than|against|versus|vs)\b"
 )
+_OTHER_SUBJECT = regex.compile(r"\b(?:as|because|while|whereas|but|and|despite)\b")
 _DAYS = {"duration-day": 1, "duration-week": 7, "duration-month": 30.4, "duration-year": 364.8}
 
 
@@ -36,11 +37,13 @@ def contradicts_figures(sentence: str, question: str, reply: str) -> bool:
     for text, is_affirmed in claims:
         if not (word := COMPARATIVE.search(text)):
             continue
-        actual = _change(sentence) or _side(text, word, sentence)
-        if not actual and not _values(sentence):
-            actual = _change(reply) or _side(text, word, reply)
-        elif not actual and len(_values(sentence)) == 1:
-            actual = _side(text, word, reply)
+        rest = sentence[word.end() :] if text is sentence else sentence
+        actual = _change(_OTHER_SUBJECT.split(rest)[0])
+        if says_yes is not None and not _values(sentence):
+            actual = _change(reply)
+        if not actual and ("than" in text or COMPARATIVE.search(question)):
+            has_both = len(_values(sentence)) > 1
+            actual = _side(text, word, sentence if has_both else f"{sentence}\n{reply}")
         holds = actual == (1 if word["up"] else -1)
         if actual and holds != (is_affirmed and not word["negation"]):
             return True

@@ -51,10 +51,12 @@ class QueryTables:
             computed, notes = self._computed(scope)
         except (NoAnswerError, QueryLimitError) as error:
             return Evidence(failures=[f"{title(self.tables[0])}: {error}"], misleading=rows)
+        if not computed:
+            return Evidence()
         step = Step("table", computed.formula or "", [*computed.citations])
         return Evidence(computed=computed, steps=[step], notes=notes, misleading=rows)
 
-    def _computed(self, scope: Scope) -> tuple[Computed, list[str]]:
+    def _computed(self, scope: Scope) -> tuple[Computed | None, list[str]]:
         offered = relations(self.tables, scope.store.tables())
         with sandbox(scope.store, offered, scope.models.settings.query_timeout) as database:
             writer = QueryWriter(self.question, offered, database, self.llm)
@@ -66,7 +68,7 @@ class QueryTables:
             cited = citing.citations(read, queried.query, database, scope.store)
         is_small = all(each.table.row_count <= SMALL_TABLE_ROWS for each in read)
         if is_small and len(queried.result.names) > 1 and not queried.query.find(exp.AggFunc):
-            raise NoAnswerError("Its rows were read.")  # which says more than showing them would
+            return None, []  # it only picks rows, and the LLM reads them all
         text, values = self._text(
             *wording.shown(queried.result, queried.query, read, self.language)
         )
