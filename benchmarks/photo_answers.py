@@ -4,55 +4,32 @@
 
     ask      the default: the LLM writes from the passage that the photo matches
     vision   the vision model writes, with `auto`'s passages and MAD-RAG
-    caption  as `ask`, and the vision model always says what it sees
-    both     as `ask`, and the LLM also gets the vision model's answer under MAD-RAG
 
 RUN is the --out folder of `holdgaze eval DATASET --retrieval-only`. Rows are kept there.
 """
 
 import argparse
-import time
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-from holdgaze.answer.looking import look
 from shared import interval, resumed
 
 from holdgaze import Assistant, Index
 from holdgaze.answer.claims import without_marks
-from holdgaze.answer.decide import Response
-from holdgaze.answer.records import Plan, Query
-from holdgaze.core.pictures import load_pictures
-from holdgaze.core.settings import DEFAULT_PICTURE_SIZE, DEFAULT_THRESHOLD
 from holdgaze.evaluate.datasets import load_dataset
 from holdgaze.evaluate.metrics import contains
 from holdgaze.evaluate.run_folder import read_rows
+from holdgaze.models.defaults import PICTURE_GENERATOR
 
-DESIGNS = ("ask", "vision", "caption", "both")
+DESIGNS = ("ask", "vision")
 
 
 def answer(assistant, design, question):
-    query = Query(question.question, load_pictures(question.image))
-    pipeline = assistant._pipeline(query, assistant.settings, None)
-    vision_alone = replace(pipeline, runs_queries=False)
-    if design in ("ask", "vision"):
-        given = (pipeline if design == "ask" else vision_alone).answer(query).answer
-    else:
-        plan = pipeline.plan(query)
-        evidence, models = pipeline.gather(plan), pipeline.scope.models
-        what = Plan.as_asked("What is in this photo?")
-        sight = look(models, what, query.pictures, DEFAULT_PICTURE_SIZE, "the photo")
-        if design == "both":
-            draft = vision_alone.pack(plan, vision_alone.gather(plan))
-            said = "".join(draft.reply(draft.fit(pipeline.methods[0])))
-            sight = replace(sight, question=plan.question, answer=said)
-        # It informs the LLM, but can't stand in for a passage.
-        evidence = replace(evidence, sight=evidence.sight or replace(sight, belief=0))
-        generation = pipeline.pack(plan, evidence)
-        response = Response(generation, pipeline.methods[0], evidence, DEFAULT_THRESHOLD)
-        given = response.finish("".join(response.pieces()), time.perf_counter())
+    assistant = (
+        assistant if design == "ask" else Assistant(assistant.index, model=PICTURE_GENERATOR)
+    )
+    given = assistant.ask(question.question, image=question.image)
     return {
         "answer": given.answer,
         "abstained": given.abstained,

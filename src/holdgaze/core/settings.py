@@ -172,7 +172,7 @@ class Settings(BaseSettings):
         None,
         ge=50,
         description="The budget for evidence in a prompt. "
-        "Unset: 400 for a model of under 4 billion parameters on this CPU, otherwise 3,000.",
+        "Unset: 2,000 for a model of under 4 billion parameters on this CPU, otherwise 6,000.",
     )
     trim: bool = Field(False, description="Keep to that budget with a small generator or `k` too.")
     attach: Literal["auto", "none", "figures", "pages"] = Field(
