@@ -1,4 +1,4 @@
-"""One chat model for the tests. It has the default's profile, so it takes the default's branches."""
+"""One chat model for the tests. With the default's profile, it takes the default's branches."""
 
 import json
 from dataclasses import dataclass, field

@@ -8,9 +8,14 @@ from tiny_models import ALL, DECODERS, SEEING
 
 import holdgaze
 from holdgaze import Assistant, Hit, InputError, Settings
-from holdgaze.core.prompt import Kind
+from holdgaze.core.pictures import data_url
+from holdgaze.core.prompt import Kind, Segment
 from holdgaze.methods import METHODS
 from holdgaze.models import defaults
+from holdgaze.models.bundle import Models
+from holdgaze.models.chat.protocol import Request, chat
+from holdgaze.models.generator import Skill
+from holdgaze.server.data_urls import pictures_in
 
 
 def hits(texts):
@@ -63,6 +68,23 @@ def test_a_stream_that_was_not_read_still_gives_the_whole_answer(notes, tiny):
     assert stream.answer.answer.startswith(next(assistant.stream("Why?")))
     assert stream.answer.answer == assistant.ask("Why?").answer
     assert "cut short" in stream.answer.notes[0]
+
+
+@pytest.mark.parametrize("family", ["llama", "qwen3_vl"])
+def test_an_llm_on_transformers_takes_the_path_of_any_chat_model(notes, tiny, monkeypatch, family):
+    settings = Settings(model=tiny(family), picture_size=64)
+    generator = Models(settings).llm
+    monkeypatch.setattr(generator, "skill", Skill.INSTRUCTIONS)
+    llm, content = Models(settings).chat, [{"type": "text", "text": "Why?"}]
+    prompt = [Segment(Kind.SYSTEM, "Be brief.\n\n"), Segment(Kind.INSTRUCTION, "Why?\n")]
+    if family in SEEING:
+        url = data_url(noise(0), 64)
+        content.insert(0, {"type": "image_url", "image_url": {"url": url}})
+        prompt.insert(1, Segment(Kind.PICTURE, picture=pictures_in([url])[0]))
+    reply = llm.complete(Request(chat("Be brief.", content), 6))
+    assert reply == generator.reading(64).whole_reply(prompt, 6)
+    answer = Assistant(notes, model=tiny(family)).ask("What is light 3?")
+    assert (answer.ran, answer.usage.reply_tokens > 0, len(answer.passages)) == ("swap", True, 7)
 
 
 def test_a_text_model_refuses_a_picture(notes, tiny):

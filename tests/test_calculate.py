@@ -27,12 +27,18 @@ def worked(sentence, language="en"):
         ("The fee is 200 × 5% = 10.", None),
         ("It fell 49% - 45% = 4%.", None),
         ("You get 10.5 days (8 × 1.25 = 10.5).", "You get 10 days (8 × 1.25 = 10)."),
-        ("It took 2021-12-07 - 2021-08-09 = 118 days.", "It took 2021-12-07 - 2021-08-09 = 120 days."),
-        ("Due 31 January 2024 + 1 month = 2 March 2024.", "Due 31 January 2024 + 1 month = 2024-02-29."),
+        (
+            "It took 2021-12-07 - 2021-08-09 = 118 days.",
+            "It took 2021-12-07 - 2021-08-09 = 120 days.",
+        ),
+        (
+            "Due 31 January 2024 + 1 month = 2 March 2024.",
+            "Due 31 January 2024 + 1 month = 2024-02-29.",
+        ),
         ("It is 5 / 0 = 0.", None),
         ("Set x = 5 and 2 ** 9 = 1, or __import__('os') + 1 = 2.", None),
     ],
-)  # fmt: skip
+)
 def test_code_has_the_last_word_on_a_result(written, shown):
     assert worked(written) == (shown or written)
 
@@ -40,13 +46,25 @@ def test_code_has_the_last_word_on_a_result(written, shown):
 @pytest.mark.parametrize(
     "right",
     [
-        "1-5 years = 20 days", "2019-2020 = $500", "1/2 cup = 120 ml", "1 200 + 300 = 1 500",
-        "03/09/2024 - 03/02/2024 = 7 days", "2024-03-01 + 10 business days = 2024-03-15",
-        "80 / 100 = 80%", "250 / 1000 = 25%", "$100 + 20% = $120", "5% × 10% = 0.5%",
-        "2 hours + 30 minutes = 150 minutes", "15% of 200 + 10 = 40", "1000 × 1.05^2 + 5 = 1107.5",
-        "3 × 4 = 12 + 5 = 17", "52 - 40 = 12 / 40 = 30%", "40 - 52 = 12 fewer", "`2 + 2 = 5`",
+        "1-5 years = 20 days",
+        "2019-2020 = $500",
+        "1/2 cup = 120 ml",
+        "1 200 + 300 = 1 500",
+        "03/09/2024 - 03/02/2024 = 7 days",
+        "2024-03-01 + 10 business days = 2024-03-15",
+        "80 / 100 = 80%",
+        "250 / 1000 = 25%",
+        "$100 + 20% = $120",
+        "5% × 10% = 0.5%",
+        "2 hours + 30 minutes = 150 minutes",
+        "15% of 200 + 10 = 40",
+        "1000 × 1.05^2 + 5 = 1107.5",
+        "3 × 4 = 12 + 5 = 17",
+        "52 - 40 = 12 / 40 = 30%",
+        "40 - 52 = 12 fewer",
+        "`2 + 2 = 5`",
     ],
-)  # fmt: skip
+)
 def test_what_is_no_plain_formula_is_left_as_it_is(right):
     assert worked(right) == right
 
@@ -100,7 +118,12 @@ WARRANTIES = "Acme's warranty is 18 months.\nBirch's warranty is one year."
     [
         ("Did it get more expensive?", "Yes.", "The price decreased from $109 to $96.", True),
         ("Did it get more expensive?", "No, it got cheaper.", "It went from $109 to $96.", False),
-        ("Did it get more expensive?", "No, it isn't more expensive.", "It went from $109 to $96.", False),
+        (
+            "Did it get more expensive?",
+            "No, it isn't more expensive.",
+            "It went from $109 to $96.",
+            False,
+        ),
         ("Did it get cheaper?", "No.", "It went to $96 from $109.", True),
         ("What happened?", "Sales rose from 40 in 2018 to 31 in 2019.", "", True),
         ("What happened?", "Sales rose from 2019 to 2020.", "", False),
@@ -110,10 +133,25 @@ WARRANTIES = "Acme's warranty is 18 months.\nBirch's warranty is one year."
         ("Whose is longer?", "Birch gives the longer warranty.", WARRANTIES, True),
         ("Whose is longer?", "Acme's is longer than Birch's.", WARRANTIES, False),
         ("Is Birch's warranty longer than Acme's?", "Yes.", WARRANTIES, True),
-        ("Whose is longer?", "Birch's is longer: Birch gives 12 months, and Acme 18 months.", "", True),
-        ("Which was later?", "The audit was later.", "The audit was on 3 May 2024.\nThe fire was on 2024-06-01.", True),
-        ("Which is larger?", "The box is larger.", "The box weighs 3 kg.\nThe bag holds 9 litres.", False),
+        (
+            "Whose is longer?",
+            "Birch's is longer: Birch gives 12 months, and Acme 18 months.",
+            "",
+            True,
+        ),
+        (
+            "Which was later?",
+            "The audit was later.",
+            "The audit was on 3 May 2024.\nThe fire was on 2024-06-01.",
+            True,
+        ),
+        (
+            "Which is larger?",
+            "The box is larger.",
+            "The box weighs 3 kg.\nThe bag holds 9 litres.",
+            False,
+        ),
     ],
-)  # fmt: skip
+)
 def test_a_comparison_is_held_to_the_figures(question, sentence, reply, is_wrong):
     assert contradicts_figures(sentence, question, reply) == is_wrong

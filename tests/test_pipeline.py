@@ -90,7 +90,7 @@ def test_headings_and_gaps_are_no_claims_and_an_unsupported_one_lowers_the_confi
 def test_the_language_is_named_and_a_refusal_is_in_it(company):
     answer, (prompt,) = ask(company, "Wie hoch ist das Weihnachtsgeld?", "unanswerable")
     assert "in German" in prompt
-    assert answer.answer == f"{REFUSALS['de']} Gesucht nach: “Wie hoch ist das Weihnachtsgeld?”."
+    assert answer.answer == f"{REFUSALS['de']} Gesucht nach: “{answer.question}”."
 
 
 def test_a_follow_up_is_searched_as_it_was_rewritten_whatever_the_historys_form(company):

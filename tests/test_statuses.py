@@ -5,6 +5,8 @@ from conftest import text_index
 from fake_model import CAPABLE, DEFAULT, FakeModel
 
 from holdgaze import Assistant
+from holdgaze.answer.claims import without_marks
+from holdgaze.cli.answers import show_evidence
 from holdgaze.core.settings import DEFAULT_RERANKER, DEFAULT_VERIFIER
 
 pytestmark = pytest.mark.slow
@@ -22,7 +24,7 @@ FILES = {
     "birch.md": "Birch gives a warranty of 12 months on its pumps.",
     "flat.md": "The rent is $900 a month. The lease began on 3 March 2024. It ended on 2 June 2024.",
     "kitchen.md": "Tea, coffee and biscuits are in the kitchen.",
-}  # fmt: skip
+}
 SABBATICAL = "I've been here 3 years, can I take a sabbatical?"
 WARRANTIES = f"{FILES['acme.md']} {FILES['birch.md']}"
 
@@ -49,26 +51,50 @@ def statuses(answer):
     ("question", "reply", "expected"),
     [
         (SABBATICAL, "No, not yet. A sabbatical requires 5 years of service.", "inferred stated"),
-        (SABBATICAL, "A sabbatical requires 5 years of service. So no, you can't yet.", "stated inferred"),
+        (
+            SABBATICAL,
+            "A sabbatical requires 5 years of service. So no, you can't yet.",
+            "stated inferred",
+        ),
         ("What was the total revenue in 2023?", "The total revenue was $492 million.", "stated"),
         ("What do I get for a referral?", "You get $5,000 if your friend is hired.", "inferred"),
-        ("Who gives the longer warranty?", f"{WARRANTIES} Acme gives the longer one.", "stated stated inferred"),
-        ("Who gives the longer warranty?", f"Birch gives the longer one. {WARRANTIES}", "unsupported stated stated"),
+        (
+            "Who gives the longer warranty?",
+            f"{WARRANTIES} Acme gives the longer one.",
+            "stated stated inferred",
+        ),
+        (
+            "Who gives the longer warranty?",
+            f"Birch gives the longer one. {WARRANTIES}",
+            "unsupported stated stated",
+        ),
         (
             "Did the kettle get more expensive?",
             "Yes, it became more expensive. The price decreased from $109 to $96.",
             "unsupported stated",
         ),
-        ("Is the rent $500?", "The rent is $900 a month. Yes, the rent is $500.", "stated unsupported"),
-        ("How much is the rent?", "The rent is $900 a month.\n\n**The deposit is $999.**", "stated unsupported"),
-        ("How much is the rent?", "The rent is $900 a month. Der Vermieter wohnt im selben Haus.", "stated unsupported"),
+        (
+            "Is the rent $500?",
+            "The rent is $900 a month. Yes, the rent is $500.",
+            "stated unsupported",
+        ),
+        (
+            "How much is the rent?",
+            "The rent is $900 a month.\n\n**The deposit is $999.**",
+            "stated unsupported",
+        ),
+        (
+            "How much is the rent?",
+            "The rent is $900 a month. Der Vermieter wohnt im selben Haus.",
+            "stated unsupported",
+        ),
         (
             "Tell me about the kettle.",
             "The price of the kettle decreased from $109 to $96. The kettle is made in Australia.",
             "stated unsupported",
         ),
     ],
-)  # fmt: skip
+)
 @pytest.mark.parametrize("profile", [DEFAULT, CAPABLE])
 def test_each_sentence_gets_its_status_and_none_is_changed(
     office, question, reply, expected, profile
@@ -90,13 +116,29 @@ def test_a_verdict_and_its_reason_may_share_a_sentence(office):
 @pytest.mark.parametrize(
     ("question", "reply", "formula"),
     [
-        ("How many days of holiday will I have after 8 months?", "You will have 10 days.", "8 × 1.25 = 10"),
-        ("How did interest change?", "Interest fell by 33.3%, from 1.2 to 0.8.", "(0.8 - 1.2) / 1.2"),
+        (
+            "How many days of holiday will I have after 8 months?",
+            "You will have 10 days.",
+            "8 × 1.25 = 10",
+        ),
+        (
+            "How did interest change?",
+            "Interest fell by 33.3%, from 1.2 to 0.8.",
+            "(0.8 - 1.2) / 1.2",
+        ),
         ("And customers?", "Customers rose by 2,161, from 40,446 to 42,607.", "42,607 - 40,446"),
-        ("What is the average gross profit?", "It is (180 + 171 + 150) / 3 = 167.", "(180 + 171 + 150) / 3 = 167"),
-        ("How long did the lease last?", "It ran for 91 days, from 3 March 2024 to 2 June 2024.", "2024-06-02 - 2024-03-03"),
+        (
+            "What is the average gross profit?",
+            "It is (180 + 171 + 150) / 3 = 167.",
+            "(180 + 171 + 150) / 3 = 167",
+        ),
+        (
+            "How long did the lease last?",
+            "It ran for 91 days, from 3 March 2024 to 2 June 2024.",
+            "2024-06-02 - 2024-03-03",
+        ),
     ],
-)  # fmt: skip
+)
 def test_arithmetic_on_quoted_figures_is_computed(office, question, reply, formula):
     answer = ask(office, question, reply, profile=CAPABLE)
     (claim,) = answer.to_dict()["claims"]
@@ -174,3 +216,12 @@ def test_a_short_report_goes_whole_with_its_table(office):
     assert all(
         part in llm.prompts[0] for part in ("(in millions)", "2023 | 2022", "$492", "42,607")
     )
+
+
+def test_the_terminal_shows_the_formula_and_the_marks(office, capsys):
+    reply = "Customers rose by 2,161, from 40,446 to 42,607. So yes."
+    answer = ask(office, "Did the number of customers rise?", reply)
+    show_evidence(answer)
+    assert "Computed: 42,607 - 40,446 = 2,161" in capsys.readouterr().out
+    assert f"So yes. [inferred] [{answer.citations[0].n}]" in answer.answer
+    assert without_marks(answer.answer) == reply

@@ -24,14 +24,16 @@ _ASKS_FOR_A_LIST = re.compile(r"(?i)\b(?:(?:how|what) (?:do|can|should) [Iw]e?|s
 _CHANGE = "(?:change|increase|decrease|difference|grow|growth|rise|fall)"
 # Shown several formulas, it takes the longest. The first whose cue the question has is shown.
 _FORMULAS = {
-    r"how many days .*between": "later date - earlier date, each written as YYYY-MM-DD",
-    rf"(?:percent(?:age)?|%) {_CHANGE}|what percent.* {_CHANGE}": "(new - old) / old * 100",
-    r"as a (?:percent|%)|what (?:percent|share|proportion)|(?:percentage|proportion) of": "part / whole * 100",
-    r"times (?:as|more|larger|bigger|higher)|\bratio\b": "first / second",
-    rf"(?:the|much) (?:\w+ )?{_CHANGE}\b.*\d|how m\w+ (?:more|less|fewer)": "new - old",
-    r"\baverage\b|the mean\b": "(first + second) / 2, or with as many figures as are asked of",
-    r"\b(?:total|sum) of|in total|altogether|combined|how m\w+ .*\b(?:for|after) (?:\d{1,3}|two|three|four|five) \w": "made of + - * /",
-}  # fmt: skip
+    "later date - earlier date, each written as YYYY-MM-DD": r"how many days .*between",
+    "(new - old) / old * 100": rf"(?:percent(?:age)?|%) {_CHANGE}|what percent.* {_CHANGE}",
+    "part / whole * 100": r"as a (?:percent|%)|what (?:percent|share|proportion)"
+    r"|(?:percentage|proportion) of",
+    "first / second": r"times (?:as|more|larger|bigger|higher)|\bratio\b",
+    "new - old": rf"(?:the|much) (?:\w+ )?{_CHANGE}\b.*\d|how m\w+ (?:more|less|fewer)",
+    "(first + second) / 2, or with as many figures as are asked of": r"\baverage\b|the mean\b",
+    "made of + - * /": r"\b(?:total|sum) of|in total|altogether|combined"
+    r"|how m\w+ .*\b(?:for|after) (?:\d{1,3}|two|three|four|five) \w",
+}
 # Naming the figures first keeps it to the right rows.
 FORMULA = (
     "Find the figures that the question needs, and write the one formula that answers it. It is {}."
@@ -68,5 +70,5 @@ def is_a_lookup(question: str) -> bool:
 
 def formula_for(question: str) -> str | None:
     """Give the shape of the calculation that it asks for, if it asks for one."""
-    cues = () if asks_yes_or_no(question) else _FORMULAS
-    return next((_FORMULAS[cue] for cue in cues if re.search(cue, question, re.IGNORECASE)), None)
+    shapes = (shape for shape, cue in _FORMULAS.items() if re.search(cue, question, re.IGNORECASE))
+    return None if asks_yes_or_no(question) else next(shapes, None)

@@ -21,7 +21,8 @@ MAX_UNSUPPORTED_IN_A_ROW = 4
 # As models say it in English. The NLI model finds other wordings, but misses some of these.
 _GAP = re.compile(
     r"(?i)\b(?:(?:documents?|files?|text|context|information)(?: provided)? "
-    r"do(?:es)?(?: not|n't) (?:\w+ly )?(?:provide|specify|state|mention|say|give|contain|include|name|list)"
+    r"do(?:es)?(?: not|n't) (?:\w+ly )?"
+    r"(?:provide|specify|state|mention|say|give|contain|include|name|list)"
     r"|not (?:\w+ly )?(?:provided|specified|stated|mentioned|given) in the)\b"
 )
 

@@ -38,11 +38,11 @@ def show_evidence(answer: Answer) -> None:
             show("No passage supports this answer, so check it before you rely on it.", "yellow")
         is_summary = any(step.where == "document" for step in answer.steps)
         cited = {citation.path for citation in answer.citations}
-        others = dict.fromkeys(
+        uncited = dict.fromkeys(
             short_path(hit.path) for hit in answer.passages if hit.path not in cited
         )
-        if others and not (answer.relevance or is_summary):
-            show(f"Read but not cited: {', '.join(others)}", "dim")
+        if uncited and not (answer.relevance or is_summary):
+            show(f"Read but not cited: {', '.join(uncited)}", "dim")
     if answer.reasoning:
         show(f"The model's reasoning, unverified: {answer.reasoning}", "dim")
     if answer.relevance:

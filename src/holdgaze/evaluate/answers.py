@@ -41,7 +41,7 @@ def computed_row(answer: Answer, method: Method, *, verify: bool) -> dict[str, A
         "model": answer.model,
         "notes": answer.notes,
     }
-    verdict = {
+    verdict: dict[str, Any] = {
         "shown": answer.answer,
         "basis": "documents",
         "missing": None,

@@ -24,7 +24,8 @@ _EXPRESSION = rf"{_TERM}(?: ?(?:[-−–+*×/÷]|x ) ?{_TERM})+"
 _RESULT = rf"(?P<result>[-−]?(?P<currency>\p{{Sc}} ?)?[-−]?(?P<digits>{_NUMBER}|\?))"
 _EQUALS = r" ?[=≈] ?(?:approximately |about )?\**"
 _EQUATION = regex.compile(
-    rf"(?<![\w.,^]|[\d^/*+-] |of )(?:(?P<formula>{_EXPRESSION}){_EQUALS})+(?:[-−]?{_NUMBER}{_EQUALS})?{_RESULT}"
+    rf"(?<![\w.,^]|[\d^/*+-] |of )(?:(?P<formula>{_EXPRESSION}){_EQUALS})+"
+    rf"(?:[-−]?{_NUMBER}{_EQUALS})?{_RESULT}"
     r"(?![\d^]|[.,/-]\d| \d{3}| ?[*×/÷+] ?\d| - \d)"
 )
 _DATE = (
@@ -156,7 +157,7 @@ def derivations(figure: Quantity, operands: Sequence[Quantity]) -> Iterator[Calc
     """Find each formula of one step over the operands that gives this figure."""
     for one, other in permutations(operands, 2):
         a, b = one.value, other.value
-        formulas = {}
+        formulas: dict[str, float] = {}
         if one.is_like(other) and figure.is_like(one) and figure.is_like(other):
             formulas |= {"{a} + {b}": a + b, "{a} - {b}": a - b, "({a} + {b}) / 2": (a + b) / 2}
         if b and one.is_like(other) and PERCENT in figure.units:

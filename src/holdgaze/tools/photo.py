@@ -22,7 +22,7 @@ class MatchPhotos:
     pictures: Sequence[Picture]
 
     def run(self, scope: Scope) -> Evidence:
-        rankings, found, captions = [], [], []
+        rankings, found, captions = [], [], list[str]()
         for picture in self.pictures:
             best, nearest = shown_in(scope, self.question, picture)
             found.append(nearest)

@@ -2,6 +2,7 @@
 
 from base64 import b64decode
 from collections.abc import Sequence
+from typing import Any
 
 from holdgaze.core.pictures import Picture, load_picture
 from holdgaze.core.prompt import Kind, Prompt, Segment
@@ -42,7 +43,8 @@ class OnTransformers(ChatModel):
         prompt: Prompt = []
         for message in messages:
             content = message["content"]
-            for part in [{"text": content}] if isinstance(content, str) else content:
+            parts: list[Any] = [{"text": content}] if isinstance(content, str) else content
+            for part in parts:
                 if url := part.get("image_url", {}).get("url"):
                     prompt.append(Segment(Kind.PICTURE, picture=self._picture(url)))
                 elif message["role"] == "system":
