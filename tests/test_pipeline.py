@@ -298,7 +298,8 @@ def test_a_file_that_is_not_there_is_not_summarised_from_another(company):
 
 
 def test_code_reaches_the_model_and_the_user_as_it_is_written(folder):
-    code = "```\ndef f(x):\n    if x < 5:\n        return m[0][1], A<B>\n    return [1]\nports = [80, 22]\n```"
+    code = "```\ndef f(x):\n    if x < 5:\n        return m[0][1], A<B>\n"
+    code += "    return [1]\nports = [80, 22]\n```"
     (folder / "invoice_1001.md").write_text(f"# Ports\n\n{code}")
     (folder / "invoice_1002.md").write_text("# Ports\n\nThe ports are closed.")
     (index := text_index("kb")).sync(folder)

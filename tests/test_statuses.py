@@ -16,10 +16,12 @@ FILES = {
     "Staff accrue 1.25 days of holiday a month.\n\n"
     "If someone you refer is hired, you receive a bonus of $5,000.",
     "report.md": "# Results\n\nThe results were as follows (in millions):\n\n"
-    "| | 2023 | 2022 | 2021 |\n| --- | --- | --- | --- |\n| Total revenue | $492 | $455 | $401 |\n"
+    "| | 2023 | 2022 | 2021 |\n| --- | --- | --- | --- |\n"
+    "| Total revenue | $492 | $455 | $401 |\n"
     "| Gross profit | 180 | 171 | 150 |\n| Interest | 0.8 | 1.2 | 1.3 |\n\n"
     "Customers numbered 42,607 in 2023 and 40,446 in 2022.",
-    "kettle.md": "The price of the kettle decreased from $109 to $96. The kettle is made in Austria.",
+    "kettle.md": "The price of the kettle decreased from $109 to $96. "
+    "The kettle is made in Austria.",
     "acme.md": "Acme gives a warranty of 18 months on its pumps.",
     "birch.md": "Birch gives a warranty of 12 months on its pumps.",
     "flat.md": "The rent is $900 a month. The lease began on 3 March 2024. It ended on 2 June 2024.",
