@@ -24,7 +24,8 @@ FILES = {
     "The kettle is made in Austria.",
     "acme.md": "Acme gives a warranty of 18 months on its pumps.",
     "birch.md": "Birch gives a warranty of 12 months on its pumps.",
-    "flat.md": "The rent is $900 a month. The lease began on 3 March 2024. It ended on 2 June 2024.",
+    "flat.md": "The rent is $900 a month. The lease began on 3 March 2024. "
+    "It ended on 2 June 2024.",
     "kitchen.md": "Tea, coffee and biscuits are in the kitchen.",
 }
 SABBATICAL = "I've been here 3 years, can I take a sabbatical?"
