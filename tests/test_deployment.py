@@ -257,7 +257,7 @@ def test_each_stage_is_a_span_and_a_log_record_with_no_text_of_the_users(
     assert parents == stages | {
         "holdgaze.ask": "request",
         "callers": "request",
-        "holdgaze.search": "holdgaze.gather",
+        "holdgaze.search": "holdgaze.plan",
         "holdgaze.verify": "holdgaze.generate",
     }
     assert "gather took" in caplog.text

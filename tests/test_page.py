@@ -7,17 +7,17 @@ import numpy as np
 import pytest
 from browsing import ask, browsing, look, upload, visit
 from conftest import ROOT, text_index
+from fake_model import FakeModel
 from filming import blank, film
 from PIL import Image
 from playwright.sync_api import expect
 from serving import pdf, serving
 from test_counting import THINGS, write_tracks
-from test_table_queries import TRAVEL, Writes
+from test_table_queries import TRAVEL
 
 from holdgaze import Settings
 from holdgaze.models.bundle import Models
 from holdgaze.models.chat.generator import ChatGenerator
-from holdgaze.models.chat.own import UsersLLM
 
 pytestmark = pytest.mark.slow
 
@@ -114,15 +114,16 @@ def test_a_tracks_citation_shows_its_moment_with_its_box(page, folder, tiny):
 
 def test_a_tables_answer_shows_its_query_and_opens_its_first_row(page, monkeypatch):
     query = "SELECT SUM(amount) FROM expenses_2025 WHERE category = 'Travel' AND MONTH(date) = 3"
-    llm = ChatGenerator(UsersLLM(Writes(query, sentence="We spent £716.25.")))
+    llm = ChatGenerator(FakeModel("We spent £716.25.", queries=[query], is_total=True))
     monkeypatch.setattr(Models, "generators", lambda *_, **__: iter([llm]))
     (index := text_index("kb")).sync(ROOT / "examples/ledger")
     with serving(index.settings) as client:
         visit(page, client)
         ask(page, TRAVEL)
         expect(page.locator(".query")).to_have_text(query)
-        expect(page.locator(".answer")).to_have_text("We spent £716.25. [1]")
+        expect(page.locator(".answer")).to_have_text("We spent £716.25. computed[1]")
         expect(page.locator(".source th").first).to_have_text("Date")
+        expect(page.locator(".answer .badge")).to_have_text("computed")
         look(page, "table")
         page.locator(".source", has_text="expenses-2025.csv · rows ").locator("a").click()
         expect(page.locator(".cited mark").nth(1)).to_have_text("Travel")

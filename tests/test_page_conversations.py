@@ -59,7 +59,7 @@ def test_from_an_upload_to_a_cited_page_and_back_after_a_restart(index, llm, siz
             look(page, "welcome")
             upload(page, "kettle.pdf", MANUAL)
             ask(page, QUESTION)
-            expect(page.locator(".answer ol li")).to_have_text([f"{each} [1]" for each in STEPS])
+            expect(page.locator(".answer ol li")).to_have_text([f"{each} [2]" for each in STEPS])
             answered(page)
             (marker := page.locator(".answer a.number").last).hover()
             expect(page.get_by_role("tooltip")).to_contain_text(STEPS[1])
@@ -98,7 +98,7 @@ def test_a_conversation_is_renamed_copied_exported_and_deleted(kb, llm, size):
         ask(page, QUESTION)
         answered(page)
         page.locator(".answer li").last.select_text()
-        assert page.evaluate("`${getSelection()}`").strip() == f"{STEPS[1]} [1]"
+        assert page.evaluate("`${getSelection()}`").strip() == f"{STEPS[1]} [2]"
         press(page, "Options")
         press(page, "Rename")
         page.keyboard.type("Kettle care\n")
@@ -109,7 +109,7 @@ def test_a_conversation_is_renamed_copied_exported_and_deleted(kb, llm, size):
             page.get_by_role("link", name="Export as Markdown").press("Enter")
         assert download.value.suggested_filename == "Kettle care.md"
         exported = download.value.path().read_text()
-        assert exported.startswith(f"# Kettle care\n\n## {QUESTION}\n\n1. {STEPS[0]} [1]\n")
+        assert exported.startswith(f"# Kettle care\n\n## {QUESTION}\n\n1. {STEPS[0]} [2]\n")
         assert f"kettle.pdf, page 2: “{STEPS[0]}”" in exported
         press(page, "Options")
         press(page, "Copy as Markdown")

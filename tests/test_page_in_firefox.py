@@ -77,7 +77,7 @@ def test_from_an_upload_to_a_cited_page_and_a_reload(firefox, index, monkeypatch
         find("#ask:not([hidden]) #question").send_keys(QUESTION + Keys.ENTER)
         find(".answer li:last-child a.number")
         run("getSelection().selectAllChildren(document.querySelector('.answer li:last-child'))")
-        assert run("return `${getSelection()}`").strip().endswith(f"{STEPS[1]} [1]")
+        assert run("return `${getSelection()}`").strip().endswith(f"{STEPS[1]} [2]")
         firefox.refresh()
         marker = find(".answer li:last-child a.number")
         look("answer")

@@ -144,7 +144,9 @@ def test_the_models_markers_are_checked_and_an_unsupported_claim_is_marked(scrip
 
 def test_nothing_of_an_answer_that_is_held_back_is_streamed(scripted):
     remote, _ = scripted("The pump runs at 12 bar. It can fly.")
-    assert list(remote.stream("What can the pump do?")) == ["I can't answer that from your files."]
+    assert list(remote.stream("What can the pump do?")) == [
+        "I can't answer that from your files. Searched for: “What can the pump do?”."
+    ]
 
 
 def test_a_refusal_is_an_abstention(scripted):
@@ -193,7 +195,7 @@ def test_mixing_needs_local_weights(scripted):
 
 
 def test_passages_that_would_overflow_the_servers_window_are_left_out(scripted):
-    remote, _ = scripted("9 bar", remote_window=350)
+    remote, _ = scripted("9 bar", remote_window=560)
     assert "Left out 1 of 2" in remote.ask("Pressure?").notes[0]
 
 

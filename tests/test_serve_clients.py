@@ -13,7 +13,7 @@ import pytest
 from conftest import noise, text_index
 from serving import DESCALE, key_of, serving
 
-from holdgaze.core.language import REFUSALS
+from holdgaze.core.language import refusal
 from holdgaze.core.pictures import data_url
 from holdgaze.core.settings import override
 from holdgaze.models import catalogue
@@ -90,7 +90,7 @@ def test_a_follow_up_is_answered_and_an_unverified_answer_is_never_sent(client):
         return "".join(chunk.choices[0].delta.content or "" for chunk in chunks)
 
     assert "55" in streamed("Where is the revenue reported?", "", "How high was it in 2023?")
-    assert streamed("What does the kettle cost?") == REFUSALS["en"]
+    assert streamed("What does the kettle cost?") == refusal("en", ["What does the kettle cost?"])
 
 
 def test_a_picture_is_read_and_a_clients_chore_needs_no_index(kb, tiny):

@@ -44,7 +44,7 @@ def running(**changes):
 
 
 def timeless(result):
-    return [re.sub(r'"seconds": [\d.]+|[\d.]+ s$', "", str(each).strip()) for each in result]
+    return [re.sub(r'(?m)"seconds": [\d.]+|[\d.]+ s$', "", str(each).strip()) for each in result]
 
 
 @pytest.mark.parametrize(

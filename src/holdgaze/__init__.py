@@ -43,12 +43,12 @@ __all__ = [
 ]
 
 _MODULES = {
-    "answer.stream": ["AnswerStream"],
     "api.assistant": ["Assistant"],
     "api.index": ["Index"],
     "core.errors": ["HoldgazeError", "InputError"],
     "core.records": ["Answer", "Citation", "Claim", "FileReport", "Hit", "IndexStatus", "Step"],
     "core.settings": ["Settings"],
+    "core.stream": ["AnswerStream"],
     "evaluate.explanation": ["Explanation"],
     "methods.mad": ["dual_question_inputs"],
     "models.attention": ["mix_attention"],

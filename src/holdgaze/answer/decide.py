@@ -119,7 +119,12 @@ class Response:
             ]
         elif draft.computed:
             held = [*self._labeller.label(ResultDraft(draft.computed), may_stop=False)]
-        elif self._threshold and not draft.is_phrase and (quoted := self._labeller.quoted(held)):
+        elif (
+            self._threshold
+            and self._plan.intent == "search"
+            and not draft.is_phrase
+            and (quoted := self._labeller.quoted(held))
+        ):
             held = quoted
         self._claims = [claim for _, claim in held if claim]
         return held

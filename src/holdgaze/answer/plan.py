@@ -112,9 +112,10 @@ def plan(scope: Scope, query: Query, writer: Writer, *, runs_queries: bool = Tru
 def standalone(query: Query, llm: ChatModel | None, scope: Scope) -> Planned:
     """Ask the LLM, unless a plain search will do. What it can't plan is searched for as typed."""
     message, history = query.question, query.history
+    is_follow_up = history and len(terms(message)) < MIN_STANDALONE_WORDS
+    joined = Planned(question=f"{history[-1].question} {message}" if is_follow_up else "")
     if not llm or query.choices:
-        is_follow_up = history and len(terms(message)) < MIN_STANDALONE_WORDS
-        return Planned(question=f"{history[-1].question} {message}" if is_follow_up else "")
+        return joined
     nearest = _nearest_intent(message, scope.models.embedder)
     if not history and (query.pictures or (nearest == "search" and _is_plain(scope, query))):
         return Planned()
@@ -128,7 +129,12 @@ def standalone(query: Query, llm: ChatModel | None, scope: Scope) -> Planned:
         planned.intent = "search"
     # A small LLM that repeats an earlier question found no new one in the message.
     if planned.question != message and any(planned.question == turn.question for turn in history):
-        return Planned(intent="rework" if nearest == "rework" and can_rework else planned.intent)
+        is_clear = (nearest == "chat" and "?" not in message) or (
+            nearest == "rework" and can_rework
+        )
+        planned = Planned(intent=nearest if is_clear else planned.intent)
+    if is_follow_up and planned.intent == "search" and planned.question in ("", message):
+        return joined
     return planned if history else planned.model_copy(update={"question": ""})
 
 
