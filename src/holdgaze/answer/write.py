@@ -174,12 +174,12 @@ def instruction(plan: Plan, selection: Selection, *, is_small: bool) -> str:
         case "summary":  # the more parts there are, the shorter each one's paragraph
             count = max(6 - len(selection.evidence.parts) // 2, 2)
             return _SUMMARY.format(language=language, length=f"up to {count} short sentences")
-    named = " Call what is shown by its name." if selection.evidence.captions else ""
     if selection.computed:
         return WITH_RESULT.format(selection.computed.text, language=language)
-    return (FORMS[form_of(plan.question)] if is_small else _ANSWER).format(
-        language=language
-    ) + named
+    # Asked for steps, a small model makes one of what it was told of the photo.
+    form = "fact" if selection.evidence.captions else form_of(plan.question)
+    named = " Call what is shown by its name." if selection.evidence.captions else ""
+    return (FORMS[form] if is_small else _ANSWER).format(language=language) + named
 
 
 def _documents(passages: Sequence[Hit]) -> Iterator[str]:

@@ -42,7 +42,10 @@ def show_evidence(answer: Answer) -> None:
             short_path(hit.path) for hit in answer.passages if hit.path not in cited
         )
         if uncited and not (answer.relevance or is_summary):
-            show(f"Read but not cited: {', '.join(uncited)}", "dim")
+            files = (
+                ", ".join(uncited) if len(uncited) <= _NEAREST else counted(len(uncited), "file")
+            )
+            show(f"Read but not cited: {files}", "dim")
     if answer.reasoning:
         show(f"The model's reasoning, unverified: {answer.reasoning}", "dim")
     if answer.relevance:
