@@ -17,6 +17,7 @@ class Figures:
 
     def __init__(self, question: str, language: str, finder: QuoteFinder) -> None:
         self._question, self._language, self._finder = question, language, finder
+        self._asked = self.of(question)
         self._worked: list[tuple[Calculation, list[Quote]]] = []  # with its operands' quotes
 
     def of(self, text: str) -> list[Quantity]:
@@ -27,7 +28,7 @@ class Figures:
     def unquoted(self, claim: str, quotes: Sequence[Quote]) -> list[Quantity]:
         """List the claim's figures that neither the quotes nor the question have."""
         labels = " ".join(f"{q.hit.origin} {q.hit.title} {q.header}" for q in quotes)
-        known = [figure for quote in quotes for figure in quote.figures] + self.of(self._question)
+        known = [figure for quote in quotes for figure in quote.figures] + self._asked
         known += [each for each in self.of(labels) if not each.units]
         text = " ".join(quote.hit.text for quote in quotes)
         return [
@@ -38,7 +39,7 @@ class Figures:
         """Keep a calculation, if each operand has a source and some source is a document."""
         quotes: list[Quote] = []
         for operand in calculation.operands:
-            if any(map(operand.matches, self.of(self._question))):
+            if any(map(operand.matches, self._asked)):
                 continue
             earlier = [own for step, own in self._worked if _gives(step.result, operand)]
             is_constant = operand.value in CONSTANTS and not operand.units
@@ -88,7 +89,7 @@ class Figures:
             for step in derivations(figure, operands[:12])
             if is_telling
             or all(each in said for each in step.operands)
-            or any(each in self.of(self._question) for each in step.operands)
+            or any(each in self._asked for each in step.operands)
         ]
 
 

@@ -119,7 +119,7 @@ class Labeller:
         return Labelled(statement, self._checker.check(meant, reply))
 
     def _settled(self, labelled: Labelled, draft: Draft, others: Sequence[Labelled]) -> Labelled:
-        """Check it again beside the whole reply, then as an inference, then as a gap."""
+        """Check it again beside the whole reply, then as seen, as a gap, and as an inference."""
         statement, claim = self._labelled(labelled.statement, draft, others)
         if claim and statement.is_code and not claim.citations:
             self.unquoted_code.append(claim.text)
@@ -127,14 +127,12 @@ class Labeller:
             return Labelled(statement, claim)
         if (seen := self._evidence.seen) and self._checker.is_seen(claim.text, seen):
             return Labelled(statement, Claim(claim.text, seen.confidence, [], "seen"))
-        if statement.is_phrase:
+        if statement.is_phrase or self._plan.intent == "summary":
             return Labelled(statement, claim)
-        claims = [each.claim for each in others if each.claim]
-        if self._plan.intent != "summary" and self._checker.is_gap(statement.text):
+        if self._checker.is_gap(statement.text):
             return self._as_gap(statement)
-        if self._plan.intent != "summary":
-            claim = self._checker.as_inferred(statement, claims) or claim
-        return Labelled(statement, claim)
+        claims = [each.claim for each in others if each.claim]
+        return Labelled(statement, self._checker.as_inferred(statement, claims) or claim)
 
     def _as_gap(self, statement: Statement) -> Labelled:
         # What follows an opening "the documents don't say" is mostly true, and beside the point.

@@ -8,7 +8,7 @@ from holdgaze.core.records import Hit, values_of
 from holdgaze.store import Store, file_id, neighbour_id
 from holdgaze.tools.evidence import Computed, Evidence
 
-EXPANDED_HITS = 1  # the best, which bring the rest of their section or of a short document
+# The best hit brings the rest of its section, or of a short document.
 MAX_SECTION_PASSAGES = 2  # on each side
 SHORT_DOCUMENT_PASSAGES = 4
 
@@ -48,10 +48,10 @@ def _judged(hits: Sequence[Hit], computed: Computed) -> tuple[Sequence[Hit], Com
 
 
 def _with_context(store: Store, hits: Sequence[Hit]) -> Iterator[Hit]:
-    yield from hits[:EXPANDED_HITS]
-    for hit in hits[:EXPANDED_HITS]:
-        yield from _rest_of(store, hit)
-    yield from hits[EXPANDED_HITS:]
+    for best in hits[:1]:
+        yield best
+        yield from _rest_of(store, best)
+    yield from hits[1:]
 
 
 def _rest_of(store: Store, hit: Hit) -> Iterator[Hit]:

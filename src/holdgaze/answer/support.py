@@ -43,10 +43,10 @@ def support(claim: str, premise: str, verifier: Verifier | None) -> float:
 
 
 def signals(claim: str, premise: str, verifier: Verifier) -> Signals:
-    logits = map(_logit, verifier.infer(f"{_ATTRIBUTION} {premise}", claim))
-    if language_of(claim, language := language_of(premise)) != language:
-        return Signals(next(logits), next(logits), TRANSLATION_UNQUOTED)
-    return Signals(next(logits), next(logits), unquoted_share(claim, premise))
+    entailed, contradicted = verifier.infer(f"{_ATTRIBUTION} {premise}", claim)
+    is_translated = _is_translated(claim, premise)
+    unquoted = TRANSLATION_UNQUOTED if is_translated else unquoted_share(claim, premise)
+    return Signals(_logit(entailed), _logit(contradicted), unquoted)
 
 
 def premise_of(quotes: Sequence[Quote]) -> str:
@@ -86,10 +86,11 @@ def unquoted_share(claim: str, premise: str) -> float:
 def adds_little(claim: str, known: str) -> bool:
     """Tell whether it has few words of its own, as a conclusion or the result of a sum has."""
     new = {word for word in stems(claim) - stems(known) if word.isalpha() and len(word) > 3}
-    return (
-        len(new) <= max(2, len(stems(claim)) // 5)
-        or language_of(claim, own := language_of(known)) != own
-    )
+    return len(new) <= max(2, len(stems(claim)) // 5) or _is_translated(claim, known)
+
+
+def _is_translated(claim: str, source: str) -> bool:
+    return language_of(claim, language := language_of(source)) != language
 
 
 def _logit(share: float) -> float:

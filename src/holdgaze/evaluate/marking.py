@@ -96,7 +96,7 @@ def _is_the_figure(given: Quantity, figure: regex.Match, answer: str, question: 
     elif given.value < 0:
         return False
     decimals = 0 if wanted.is_integer() else len(figure["digits"].partition(".")[2])
-    is_scaled = abs(int(given.written.rpartition("×")[2])) > 1  # as "5.63 million" is
+    is_scaled = given.scale > 1  # as "5.63 million" is
     for value in _in_the_references_unit(
         abs(given.value), figure["scale"] or question.unit or question.question
     ):

@@ -71,9 +71,7 @@ class Reading(ABC):
         """In tokens."""
 
     def fits(self, prompt: Prompt, max_new_tokens: int) -> bool:
-        """Whether the prompt fits the window, with room for its reply or a quarter to spare."""
-        window = self.generator.profile.window
-        return self.length(prompt) + min(max_new_tokens, window // 4) <= window
+        return self.generator.profile.fits(self.length(prompt), max_new_tokens)
 
     def room(self, prompt: Prompt, max_new_tokens: int) -> int:
         """How long the reply can be."""

@@ -21,6 +21,10 @@ class Profile:
         """Tell whether it needs the simpler prompts."""
         return self.parameters is not None and self.parameters < SMALL_LLM_PARAMETERS
 
+    def fits(self, prompt_tokens: int, reply_tokens: int) -> bool:
+        """Tell whether a prompt fits the window, with room for its reply or a quarter to spare."""
+        return prompt_tokens + min(reply_tokens, self.window // 4) <= self.window
+
     def evidence_tokens(self, chosen: int | None = None) -> int:
         """Give the budget for evidence: the user's, or else the default, within the window."""
         if chosen:

@@ -60,9 +60,7 @@ class ChatModel(ABC):
         return estimated_prompt_tokens(messages)
 
     def fits(self, messages: Sequence[Message], max_tokens: int) -> bool:
-        """Tell whether they fit the window, with room for the reply or a quarter to spare."""
-        window = self.profile.window
-        return self.prompt_tokens(messages) + min(max_tokens, window // 4) <= window
+        return self.profile.fits(self.prompt_tokens(messages), max_tokens)
 
     def probability_of_yes(self, messages: Sequence[Message]) -> float:
         """Weigh yes against no. It is a half if neither is a likely reply."""
