@@ -17,6 +17,7 @@ from test_typed_tables import write_xlsx
 from holdgaze import Assistant, Index, Settings
 from holdgaze.indexing import chunking
 from holdgaze.models.onnx.text import TextEmbedder
+from holdgaze.tools.tables import sql
 from holdgaze.tools.tables.sandbox import QueryError, QueryLimitError, sandbox
 from holdgaze.tools.tables.schema import relations
 
@@ -203,6 +204,22 @@ def test_what_no_allowed_query_answers_is_refused_and_not_read_from_a_few_rows(
     assert reason in answer.answer
     assert "Error" not in answer.answer
     assert "Travel |" not in "".join(llm.prompts)
+
+
+@pytest.mark.parametrize(
+    ("query", "reason"),
+    [
+        ("SELECT 15050 FROM expenses", "not constants"),
+        ("SELECT * FROM read_csv('policy.md')", "no table"),
+        ("SELECT * FROM 'suppliers.csv'", "no table"),
+        ('SELECT * FROM "expenses source"', "no table"),
+        ("SELECT current_setting('home_directory'), date FROM expenses", "not allowed"),
+        ("CREATE TABLE a AS (select 1)", "no SELECT"),
+    ],
+)
+def test_the_check_of_the_sql_says_why_it_refuses(books, query, reason):
+    with pytest.raises(QueryError, match=reason):
+        sql.parsed(query, relations(books._store.tables()))
 
 
 @pytest.mark.parametrize(
