@@ -339,3 +339,20 @@ def test_the_default_llm_writes_the_query(books, cli):
     assert f"{sum(march_travel().values()):,.2f}" in out.splitlines()[0]
     assert "SELECT SUM(amount)" in out
     assert "expenses.xlsx, sheet Sheet, rows " in out
+
+
+@pytest.mark.parametrize(
+    ("condition", "total"),
+    [
+        ("year = 2017", "21"),
+        ("year IN ('2001', '2017')", "24"),
+        ("year BETWEEN 2001 AND 2002", "8"),
+        ("year > '2002-01-01'", "21"),
+    ],
+)
+def test_a_year_is_compared_with_a_column_of_dates(index, folder, condition, total):
+    (folder / "wind.csv").write_text("year,power\n2001-01-01,3\n2002-01-01,5\n2017-01-01,21\n")
+    index.sync(folder)
+    answer, _ = ask(index, "What was the power?", f"SELECT SUM(power) FROM wind WHERE {condition}")
+    assert answer.method == "table"
+    assert answer.claims[0].text.endswith(f": {total}")

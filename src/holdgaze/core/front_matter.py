@@ -10,6 +10,7 @@ import yaml
 from holdgaze.core.errors import InputError
 from holdgaze.core.filters import METADATA_CHARACTERS, checked_metadata
 
+FRONT_MATTER_AT = len("---\n")  # where its passage starts in the file
 _MOST_KEYS = 200
 
 

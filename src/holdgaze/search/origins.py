@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 from textwrap import shorten
 
 from holdgaze.core import entities
+from holdgaze.core.front_matter import FRONT_MATTER_AT
 from holdgaze.core.records import TITLE_SEPARATOR, Hit, Origin, Passage
 from holdgaze.core.sentences import is_row, sentences
 from holdgaze.core.words import terms
@@ -41,7 +42,7 @@ def _origin(record: FileRecord, opening: Passage | None) -> Origin:
     changed = date.fromtimestamp(record.modified).isoformat() if record.modified else None
     if record.recipe.get("reader") == "mail":  # saving a message doesn't make it newer
         changed = str(record.metadata.get("date", ""))[:10] or changed
-    file, subject = PurePosixPath(record.path), _subject(opening)
+    file, subject = PurePosixPath(record.path), _subject(record, opening)
     named = terms(" ".join(map(entities.key, entities.names(subject))).replace("_", " "))
     words = name_terms(record.path, record.root).union(named)
     telling = frozenset(word for word in words if len(word.encode()) > 2)  # not "a" or "of"
@@ -49,10 +50,15 @@ def _origin(record: FileRecord, opening: Passage | None) -> Origin:
     return Origin(file.name, opening, subject, changed, telling, stamp, record.digest)
 
 
-def _subject(opening: Passage | None) -> str:
-    """The first sentence that names anything, of two. Under a sub-heading it is about less."""
-    if not opening or TITLE_SEPARATOR in opening.title:
+def _subject(record: FileRecord, opening: Passage | None) -> str:
+    """Give its front matter's title, or the first of two sentences that names anything."""
+    if not opening or TITLE_SEPARATOR in opening.title:  # under a sub-heading it is about less
         return ""
     first = sentences(opening.text.removeprefix(opening.title))[:2]
+    if record.metadata and opening.span and opening.span[0] == FRONT_MATTER_AT:
+        title = str(record.metadata.get("title", ""))
+        if title:
+            return shorten(title, _SUBJECT_CHARACTERS, placeholder="…")
+        first = sentences(opening.text.partition("\n\n")[2])[:2]
     naming = (each for each in first if not is_row(each) and any(entities.names(each)))
     return shorten(next(naming, ""), _SUBJECT_CHARACTERS, placeholder="…")

@@ -5,14 +5,13 @@ from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
-from holdgaze.core.front_matter import front_matter
+from holdgaze.core.front_matter import FRONT_MATTER_AT, front_matter
 from holdgaze.core.records import TITLE_SEPARATOR
 from holdgaze.core.tables import CELL_SEPARATOR, Cells, TableData, typed_tables
 from holdgaze.store.layout import FileRecord
 
 _SHEETS = ("delimited", "spreadsheet")
 READERS = (*_SHEETS, "markdown", "html", "pdf", "word", "slides", "epub")
-_FRONT_MATTER_AT = len("---\n")
 _SURELY_WHOLE = 200  # characters: a passage of 256 tokens never cut so short a row
 
 
@@ -21,7 +20,7 @@ def recovered(
 ) -> tuple[FileRecord, list[TableData]]:
     """Where a row may have been cut, the file gets no tables, and the next sync reads it again."""
     reader = record.recipe.get("reader")
-    if reader == "markdown" and (passages[0]["span"] or [0])[0] == _FRONT_MATTER_AT:
+    if reader == "markdown" and (passages[0]["span"] or [0])[0] == FRONT_MATTER_AT:
         record = replace(record, metadata=front_matter(passages[0]["text"].partition("\n\n")[0]))
     written = list(_tables(passages, reader))
     if None in written:

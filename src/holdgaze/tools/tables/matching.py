@@ -70,6 +70,7 @@ class Matcher:
         """In place."""
         notes = Notes([], [])
         self._match_names(query)
+        self._match_years(query)
         for name, text in list(sql.compared_texts(query)):
             self._match_text(name, text, notes)
         for name, number in list(sql.compared_numbers(query)):
@@ -127,6 +128,20 @@ class Matcher:
             notes.mended.append(f"{absent}, so {short} was taken.")
         elif number > 1:  # a flag may be 0 or 1 throughout
             notes.absent.append(f"{absent}: they run from {min(ends):.15g} to {max(ends):.15g}.")
+
+    def _match_years(self, query: exp.Query) -> None:
+        """Compare a year with the year of a date: a column called `year` often holds dates."""
+        dated = {
+            name
+            for relation in self._relations
+            for name, column in relation.columns.items()
+            if column.type in ("DATE", "TIMESTAMP")
+        }
+        for test in query.find_all(exp.Predicate):
+            years = [*test.find_all(exp.Literal)]
+            is_dated = isinstance(test.this, exp.Column) and test.this.name.lower() in dated
+            if is_dated and years and all(re.fullmatch(r"\d{4}", each.name) for each in years):
+                test.set("this", exp.Year(this=test.this))
 
     def _match_names(self, query: exp.Query) -> None:
         """Mend a slip such as a plural. A name with another number is another column."""
