@@ -47,7 +47,7 @@ class Response:
         self._plan, self._evidence, self.drafts, self._models = plan, evidence, drafts, models
         self._threshold, self._progress = threshold, progress
         self.read = [hit for draft in drafts for hit in draft.passages]
-        self.checker = Checker(plan, self.read, models)
+        self.checker = Checker(plan, self.read, models, evidence.captions)
         if computed := drafts[0].computed:
             self.checker.passages[:0] = computed.citations
         self._labeller = Labeller(plan, evidence, self.checker)

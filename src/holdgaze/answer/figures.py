@@ -9,7 +9,7 @@ from holdgaze.core.quantities import Quantity, quantities
 from holdgaze.core.quotes import Quote
 from holdgaze.tools.calculate import Calculation, date_derivations, derivations
 
-CONSTANTS = {*range(1, 13), 24, 52, 60, 100, 365, 1000}  # that a formula may have unquoted
+CONSTANTS = {*range(1, 13), 100, 1000}  # that a formula may have unquoted
 
 
 class Figures:

@@ -11,8 +11,9 @@ from holdgaze.tools.compare import COMPARATIVE
 
 REFUSAL = "unanswerable"
 FORMS = {
-    "fact": "Answer in {language}, in one or two sentences. "
-    f'If the documents do not state the answer, reply "{REFUSAL}".',
+    # Offered a word for refusing, it refuses too often. Not told to copy, it answers from memory.
+    "fact": "Answer in {language}, in one or two sentences, by copying what the text above says. "
+    "It may use other words than my question.",
     "list": "Answer in {language}. Give every step or item, briefly, and nothing else.",
     "whether": "Reply in {language} with two short sentences. First the rule or the figures from "
     'the documents. Then your verdict, starting with "Yes" or "No".',
@@ -20,7 +21,7 @@ FORMS = {
     "side, and then your conclusion.",
 }
 HAS_SIDES = re.compile(r"(?i)\b(?:or|than|versus|vs|both|differ\w*|compar\w+|, and)\b")
-_ASKS_FOR_A_LIST = re.compile(r"(?i)\b(?:(?:how|what) (?:do|can|should) [Iw]e?|steps|list|which)\b")
+_ASKS_FOR_A_LIST = re.compile(r"(?i)\b(?:(?:how|what) (?:do|can|should) [Iw]e?|steps|list)\b")
 _CHANGE = "(?:change|increase|decrease|difference|grow|growth|rise|fall)"
 # Shown several formulas, it takes the longest. The first whose cue the question has is shown.
 _FORMULAS = {
@@ -34,12 +35,14 @@ _FORMULAS = {
     "made of + - * /": r"\b(?:total|sum) of|in total|altogether|combined"
     r"|how m\w+ .*\b(?:for|after) (?:\d{1,3}|two|three|four|five) \w",
 }
-# Naming the figures first keeps it to the right rows.
+# Naming the figures first keeps it to the right rows. Held to a schema, it got fewer right.
 FORMULA = (
     "Find the figures that the question needs, and write the one formula that answers it. It is {}."
-    ' Reply in JSON: {{"figures": {{"name": number, ...}}, "formula": "only numbers and signs"}}'
+    ' Reply in JSON: {{"figures": {{"<what it is>": <its value>, ...}}, '
+    '"formula": "only numbers and signs"}}'
 )
 WRITTEN_FORMULA = re.compile(r'"formula": *"([^"}=\n]+)["}=\n]')
+WITH_FORMULA = "I worked it out: {}. Say this result in one short sentence, in {language}."
 WITH_RESULT = (
     "It was worked out as {}. Unless the documents state another answer, say this result in one "
     "short sentence, in {language}."
@@ -59,13 +62,6 @@ def form_of(question: str) -> str:
 
 def has_parts(question: str) -> bool:
     return " and " in question or question.count("?") > 1
-
-
-def is_a_lookup(question: str) -> bool:
-    """Tell whether the documents must state its answer as it is, and whole."""
-    return form_of(question) in ("fact", "list") and not (
-        formula_for(question) or has_parts(question)
-    )
 
 
 def formula_for(question: str) -> str | None:

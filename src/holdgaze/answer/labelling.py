@@ -54,7 +54,8 @@ class Labeller:
             shown = Statement(draft.text + ("\n\n" if "\n" in draft.text else ""))
             yield Labelled(shown, self._checker.result_claim(draft.text, draft.computed))
             return
-        self._checker.set_evidence(draft.passages, self._evidence.captions)
+        if self._evidence.parts:
+            self._checker.set_evidence(draft.passages)
         done: list[Labelled] = []
         sent = 0
         for statement in self._statements(draft, done):

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from functools import cached_property
 from heapq import nlargest
 
-from holdgaze.core.quantities import Quantity
+from holdgaze.core.language import ENGLISH
+from holdgaze.core.quantities import Quantity, quantities
 from holdgaze.core.quotes import Quote, names, quotes_of
 from holdgaze.core.records import Hit
 from holdgaze.core.words import stems, terms
@@ -72,9 +73,12 @@ class QuoteFinder:
         return cover
 
     def with_figure(self, figure: Quantity, claim: str) -> list[Quote]:
-        """Find the quote that has a figure, if any does: of several, the most like the claim."""
+        """Find the quote that has a figure, or whose heading does: the one most like the claim."""
         holders = [
-            q for q in self._quotes if any(figure.is_given_by(f, q.hit.text) for f in q.figures)
+            quote
+            for quote in self._quotes
+            for own in [*quote.figures, *quantities(quote.hit.title, ENGLISH)]
+            if figure.is_given_by(own, quote.hit.text)
         ]
         return nlargest(
             1, holders, key=lambda q: len(stems(claim) & stems(f"{q.hit.title} {q.prose}"))
@@ -85,6 +89,10 @@ class QuoteFinder:
         prose = [each for each in self._quotes if each.hit is cover[0].hit and not each.header]
         at = prose.index(cover[0]) if cover[0] in prose else None
         return [*dict.fromkeys([*cover, *([] if at is None else prose[max(at - 2, 0) : at + 2])])]
+
+    def words_of(self, quotes: Sequence[Quote]) -> set[str]:
+        """Give the words of all that was read of these quotes' documents."""
+        return {word for quote in quotes for word in self._words.get(quote.hit.path, ())}
 
     @cached_property
     def _vectors(self) -> Vector:

@@ -37,14 +37,17 @@ _ASKED = re.compile(r"(?:^|(?<=[.,;!?。，] ))(?:[^.,;!?。，]|[.,]\d)*(?:[?�
 class Checker:
     """For the claims of one answer. `passages` grows by any other passage that gets cited."""
 
-    def __init__(self, plan: Plan, passages: Sequence[Hit], models: Models) -> None:
+    def __init__(
+        self, plan: Plan, passages: Sequence[Hit], models: Models, captions: Sequence[str] = ()
+    ) -> None:
         self.passages, self._models = list(passages), models
         self._question, self._language = plan.question, plan.query.language
         # What users say of their own case is a premise. What they ask is not.
         self._case = _ASKED.sub("", plan.question).strip()
+        self._given = " ".join([*captions, self._case])
         self.set_evidence(passages)
 
-    def set_evidence(self, hits: Sequence[Hit], captions: Sequence[str] = ()) -> None:
+    def set_evidence(self, hits: Sequence[Hit]) -> None:
         """Replace the passages that claims may cite. A document's opening is read with each."""
         openings = {
             opening.id: Hit(**values_of(opening), score=0, origin=hit.origin, metadata=hit.metadata)
@@ -55,7 +58,6 @@ class Checker:
         self._finder = QuoteFinder([*hits, *unread], self._models.embedder)
         self._cover = cache(self._find_cover)
         self.figures = Figures(self._question, self._language, self._finder)
-        self._given = " ".join([*captions, self._case])
         # Asked of one file, a question's names say what that is about.
         self._subject = self._question if len({hit.path for hit in hits}) == 1 else ""
 
@@ -166,7 +168,8 @@ class Checker:
 
         def is_said(value: str) -> bool:
             if re.fullmatch(r"[-\W]*[\d.,\s]+\S*", value):  # its unit or its commas may have moved
-                return all(any(f.is_rounded_from(v.value) for f in said) for v in figures(value))
+                spelled = figures(with_digits(statement.text, self._language))
+                return all(any(f.is_rounded_from(v.value) for f in spelled) for v in figures(value))
             return fold(value) in fold(statement.text)
 
         is_faithful = all(any(f.is_rounded_from(k.value) for k in known) for f in said)
@@ -198,9 +201,8 @@ class Checker:
 
     def is_gap(self, text: str) -> bool:
         """Tell whether it only says what the documents lack."""
-        return (
-            not self.figures.unquoted(text, []) and self._infer(text, _GAP)[0] >= MIN_GAP_ENTAILMENT
-        )
+        says_more = VERDICT.match(text) or self.figures.unquoted(text, [])
+        return not says_more and self._infer(text, _GAP)[0] >= MIN_GAP_ENTAILMENT
 
     def _find_cover(self, claim: str) -> list[Quote]:
         return self._finder.cover(claim, self.figures.of(claim), self._question)
@@ -215,7 +217,9 @@ class Checker:
 
     def _misnames(self, claim: str, quotes: Sequence[Quote], also_known: str = "") -> bool:
         known = " ".join(f"{quote.hit.with_origin} {quote.hit.path}" for quote in quotes)
-        return has_unknown_name(claim, f"{known} {self._given} {also_known}")
+        # The question may spell out what the passage abbreviates, as its document does elsewhere.
+        asked = " ".join(self._finder.words_of(quotes).intersection(terms(self._question)))
+        return has_unknown_name(claim, f"{known} {asked} {self._given} {also_known}")
 
     def _infer(self, premise: str, hypothesis: str) -> tuple[float, float]:
         verifier = self._models.verifier

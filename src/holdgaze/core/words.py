@@ -30,7 +30,7 @@ DIGITS = {word: str(value) for value, word in enumerate(_NUMBERS.split())}
 # What JSON escapes, faulty fonts and undecodable arguments leave. No tokenizer or store takes one.
 LONE_SURROGATE = regex.compile("[\ud800-\udfff]")
 _YES_OR_NO = regex.compile(
-    r"(?is)\W*(?:is|are|was|were|do|does|did|can|could|may|must|should|will|has|have) "
+    r"(?is)\W*(?:am|is|are|was|were|do|does|did|can|could|may|must|should|w(?:ill|ould)|has|have) "
     r"(?!you\b|.*\b(?:or|wh(?:at|o|ich|en|ere)|how)\b)"
 )
 

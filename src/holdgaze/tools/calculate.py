@@ -170,7 +170,9 @@ def derivations(figure: Quantity, operands: Sequence[Quantity]) -> Iterator[Calc
         elif PERCENT in other.units:
             formulas |= {"{a} × {b}%": a * b / 100}
         elif 1 not in (a, b) and b:
-            formulas |= {"{a} × {b}": a * b, "{a} / {b}": a / b}
+            formulas |= {"{a} / {b}": a / b}
+            if one.units or other.units:  # two bare numbers give a round one by chance
+                formulas |= {"{a} × {b}": a * b}
         for formula, value in formulas.items():
             # "Fell by 12%" has its sign in the verb.
             is_signed = figure.value < 0 or "-" not in formula or "×" not in formula

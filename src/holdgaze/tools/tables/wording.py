@@ -53,6 +53,8 @@ def _source(selected: exp.Expr) -> str:
 
 
 def _readable(name: str) -> str:
+    if "(SELECT " in name:  # DuckDB names a column with no alias by its SQL
+        return "result"
     return name.replace("count_star()", "count").replace("_", " ").replace('"', "")
 
 
