@@ -336,6 +336,8 @@ def test_a_passage_in_another_language_is_read_where_search_is_unsure(company):
     assert "Rabatt von 12,5 %" in prompt
 
 
-def test_an_echo_of_the_question_and_a_stray_tag_are_left_out(company):
-    answer, _ = ask(company, NOTICE, f"{NOTICE}\n\n{SIX_MONTHS}</response>")
-    assert answer.answer == f"{SIX_MONTHS} [{answer.citations[0].n}]"
+def test_a_document_with_front_matter_is_known_by_its_title(folder):
+    clauses = "".join(f"## Clause {n}\n\nThe buyer signs form {n}.\n\n" for n in range(9))
+    (folder / "a.md").write_text(f"---\ntitle: Birch Terms\nredirect:\n  - /x\n---\n{clauses}")
+    (index := text_index("kb")).sync(folder)
+    assert index.search("Who signs form 8?")[0].origin.subject == "Birch Terms"

@@ -26,6 +26,9 @@ FILES = {
     "birch.md": "Birch gives a warranty of 12 months on its pumps.",
     "flat.md": "The rent is $900 a month. The lease began on 3 March 2024. "
     "It ended on 2 June 2024.",
+    "releases.md": "# Releases\n\n## 2.1 - 2021-12-07\n\nFixed a crash.\n\n"
+    "## 2.0 - 2021-08-09\n\nAdded uploads.",
+    "matches.md": "The team beat Leeds 40-11 and York 32-7.",
     "kitchen.md": "Tea, coffee and biscuits are in the kitchen.",
 }
 SABBATICAL = "I've been here 3 years, can I take a sabbatical?"
@@ -70,6 +73,11 @@ def statuses(answer):
             "Who gives the longer warranty?",
             f"Birch gives the longer one. {WARRANTIES}",
             "unsupported stated stated",
+        ),
+        (
+            "Who gives the longer warranty?",
+            f"{WARRANTIES} Birch gives longer (12 months) compared to Acme (18 months).",
+            "stated stated unsupported",
         ),
         (
             "Did the kettle get more expensive?",
@@ -171,6 +179,22 @@ def test_a_small_model_writes_the_formula_and_is_told_its_result(office, cli):
         "computed",
     )
     assert answer.citations[0].quote.startswith("Gross profit | 180")
+
+
+def test_an_operand_may_be_in_a_heading(office):
+    question = "How many days passed between releases 2.0 and 2.1?"
+    answer = ask(office, question, "120 days passed.", formula="2021-12-07 - 2021-08-09")
+    assert statuses(answer) == "computed"
+
+
+def test_a_wrong_total_is_not_explained_as_a_product_of_two_scores(office):
+    reply = "The team scored 440 points, with 40-11 against Leeds and 32-7 against York."
+    assert "computed" not in statuses(ask(office, "What did the team score?", reply))
+
+
+def test_a_bare_no_is_a_verdict_and_not_a_gap(office):
+    answer = ask(office, "Did they go for it?", "No.\nA sabbatical requires 5 years of service.")
+    assert (statuses(answer), answer.missing) == ("inferred stated", None)
 
 
 def test_a_part_is_given_and_the_gap_is_named(office):

@@ -356,3 +356,12 @@ def test_a_year_is_compared_with_a_column_of_dates(index, folder, condition, tot
     answer, _ = ask(index, "What was the power?", f"SELECT SUM(power) FROM wind WHERE {condition}")
     assert answer.method == "table"
     assert answer.claims[0].text.endswith(f": {total}")
+
+
+def test_a_count_may_be_said_in_words_and_a_result_is_not_named_by_its_sql(books):
+    question = "How many suppliers are in Germany?"
+    count = "SELECT COUNT(*) FROM suppliers WHERE country = 'Germany'"
+    answer, _ = ask(books, question, count, sentence="Two suppliers are in Germany.")
+    assert answer.answer == "Two suppliers are in Germany. [1]"
+    answer, _ = ask(books, question, f"SELECT ({count}) + ({count})", sentence="Nine are.")
+    assert answer.answer == "result: 4 [1]"

@@ -15,7 +15,6 @@ _MARK = re.compile(
     r"|(?<![=(,:])(?: \[(?:[1-9]\d?|unsupported|inferred)\])+"
 )
 _CODE = re.compile(r"(```.*?(?:```|\Z)|`[^`\n]*(?:`|\Z))", re.DOTALL)
-_STRAY_TAG = re.compile(r"</(?:response|documents?)>\Z")  # with which some LLMs end a reply
 _EMPHASIS = re.compile(r"\*\*|__|`|^#+ ")
 _HEADING = re.compile(r"#+ .*|\*\*[^*\d.!]+\*\*:?|.*[:：](?:\*\*)?")
 _WRAPPED = re.compile(r"(?<=\S) *\n *(?=\S)")  # a copied sentence brings its file's line breaks
@@ -77,10 +76,7 @@ def statements(pieces: Iterable[str], language: str, *, is_one_phrase: bool) -> 
             yield Statement(reply, is_phrase=True)
         return
     lead_in, header, is_code, is_first = "", "", False, True
-    for sentence in _sentences(pieces, language):
-        written = sentence if is_code else _STRAY_TAG.sub("", sentence)
-        if not written.strip():
-            continue
+    for written in _sentences(pieces, language):
         text = Statement(written).text
         if text.startswith(_FENCE) or not terms(text):
             is_code ^= text.startswith(_FENCE)

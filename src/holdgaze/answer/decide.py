@@ -96,7 +96,7 @@ class Response:
             if evidence.parts:
                 self._progress("Summarising", done, len(self.drafts))
                 yield Labelled(Statement(self._heading(done), is_claim=False), None)
-            yield from self._labeller.label(draft, may_stop=bool(self._threshold))
+            yield from self._labeller.label(draft)
 
     def _heading(self, part: int) -> str:
         """Open a part's paragraph, with its file's name in the summary of a folder."""
@@ -118,7 +118,7 @@ class Response:
                 for statement, claim in held
             ]
         elif draft.computed:
-            held = [*self._labeller.label(ResultDraft(draft.computed), may_stop=False)]
+            held = [*self._labeller.label(ResultDraft(draft.computed))]
         elif (
             self._threshold
             and self._plan.intent == "search"
@@ -235,7 +235,7 @@ class Response:
         )
 
     def _notes(self, usage: Usage) -> Iterator[str]:
-        yield from (*self._plan.notes, *self._evidence.notes, *self._labeller.notes)
+        yield from (*self._plan.notes, *self._evidence.notes)
         yield from (note for draft in self.drafts for note in draft.notes)
         if self.passes and self._basis == "picture" and (seen := self._evidence.seen):
             yield f"{seen.model} saw this in {seen.place}."

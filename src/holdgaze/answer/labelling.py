@@ -17,7 +17,6 @@ from holdgaze.core.words import terms
 from holdgaze.tools.calculate import Calculator
 from holdgaze.tools.evidence import Evidence
 
-MAX_UNSUPPORTED_IN_A_ROW = 4
 # As models say it in English. The NLI model finds other wordings, but misses some of these.
 _GAP = re.compile(
     r"(?i)\b(?:(?:documents?|files?|text|context|information)(?: provided)? "
@@ -40,11 +39,10 @@ class Labeller:
         self._calculator = Calculator(plan.query.language)
         self.written = ""
         self.gaps: list[str] = []
-        self.notes: list[str] = []
         self.unquoted_code: list[str] = []  # code holds no marks, so a note names these lines
         self.has_declined = self.has_used_result = False
 
-    def label(self, draft: Draft, *, may_stop: bool) -> Iterator[Labelled]:
+    def label(self, draft: Draft) -> Iterator[Labelled]:
         """Yield each sentence once its status is final.
 
         A verdict, or a sentence that fails, waits for the end: what follows may bear on it.
@@ -64,11 +62,6 @@ class Labeller:
             if sent == len(done) - 1 and not _is_open(labelled):
                 sent += 1
                 yield labelled
-            last = [claim for _, claim in done if claim][-MAX_UNSUPPORTED_IN_A_ROW:]
-            is_astray = [each.status for each in last] == ["unsupported"] * MAX_UNSUPPORTED_IN_A_ROW
-            if may_stop and is_astray and not self._evidence.parts:
-                self.notes.append(f"The reply was stopped after {len(last)} unsupported sentences.")
-                break
         for at in range(sent, len(done)):
             if _is_open(done[at]):
                 with stage("verify"):
@@ -88,14 +81,11 @@ class Labeller:
         for statement in statements(
             draft.pieces(), plan.query.language, is_one_phrase=draft.is_phrase
         ):
-            if statement.text.startswith("<document"):  # a small model goes on to invent one
-                return
             self.written += statement.written
             if REFUSAL in terms(statement.text) and plan.intent == "search":
                 self.has_declined = not any(claim and claim.citations for _, claim in done)
                 return
-            if statement.text != plan.question.strip() or plan.intent != "search":  # no echo
-                yield statement
+            yield statement
 
     def _labelled(self, statement: Statement, draft: Draft, others: Sequence[Labelled]) -> Labelled:
         if not statement.is_claim or self._plan.intent == "chat":

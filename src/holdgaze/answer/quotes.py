@@ -61,12 +61,7 @@ class QuoteFinder:
         while cover and len(cover) < MAX_QUOTES:
             words = set().union(*(quote.stems for quote in cover))
             covered = set().union(*(held[quote] for quote in cover))
-            gains = {
-                q: share(q.stems - words) + len(held[q] - covered) + fit[q] / 100
-                for q in fit
-                # Words from another document would stitch two things' facts together.
-                if held[q] - covered or any(q.hit.path == each.hit.path for each in cover)
-            }
+            gains = {q: share(q.stems - words) + len(held[q] - covered) + fit[q] / 100 for q in fit}
             if gains[best := max(gains, key=gains.__getitem__)] < MIN_SHARE_ADDED or best in cover:
                 break
             cover.append(best)

@@ -58,8 +58,6 @@ class Checker:
         self._finder = QuoteFinder([*hits, *unread], self._models.embedder)
         self._cover = cache(self._find_cover)
         self.figures = Figures(self._question, self._language, self._finder)
-        # Asked of one file, a question's names say what that is about.
-        self._subject = self._question if len({hit.path for hit in hits}) == 1 else ""
 
     def register_passage(self, hit: Hit) -> int:
         """Return its citation number, adding it if it is new."""
@@ -114,9 +112,7 @@ class Checker:
         return [cover[:1], cover, self._finder.with_neighbours(cover)]
 
     def is_grounded(self, claim: str, quotes: Sequence[Quote]) -> bool:
-        return not (
-            self.figures.unquoted(claim, quotes) or self._misnames(claim, quotes, self._subject)
-        )
+        return not (self.figures.unquoted(claim, quotes) or self._misnames(claim, quotes))
 
     def support(self, statement: Statement, quotes: Sequence[Quote]) -> float:
         """Give the probability that the quotes, with the user's own case, entail the statement."""
@@ -181,12 +177,15 @@ class Checker:
         return Claim(text, computed.confidence, cited, "computed", computed.formula)
 
     def as_quoted(self, statement: Statement) -> Claim | None:
-        """Give the quote that a failed claim rewords, if its passage may answer the question."""
+        """Give the quote that a failed claim rewords, if the reranker says that it answers."""
+        reranker = self._models.reranker
         for quote in self._cover(claim := statement.hypothesis)[:1]:
-            logit = quote.hit.signals.get("reranker", MIN_ANSWERING_LOGIT - 1)
-            may_answer = logit >= MIN_ANSWERING_LOGIT or "match" in quote.hit.signals
-            is_reworded = unquoted_share(claim, premise_of([quote])) <= 0.5
-            if may_answer and is_reworded and not self._misnames(self._question, [quote]):
+            premise = premise_of([quote])
+            answers = "match" in quote.hit.signals or (
+                reranker and reranker.log_odds(self._question, [premise])[0] >= MIN_ANSWERING_LOGIT
+            )
+            is_reworded = unquoted_share(claim, premise) <= 0.5
+            if answers and is_reworded and not self._misnames(self._question, [quote]):
                 quoted = Statement(f"“{Statement(quote.prose).text}”")
                 return self._cited(quoted, [quote], SUPPORTED, "stated")
         return None

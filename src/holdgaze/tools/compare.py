@@ -22,7 +22,7 @@ _CHANGE = regex.compile(
     rf"\bfrom(?P<old>{_FIGURE}){_GAP}to(?P<new>{_FIGURE})|\bto(?P<new>{_FIGURE}){_GAP}from(?P<old>{_FIGURE})"
 )
 _CLAUSE_END = regex.compile(
-    r"[.,;:](?!\d| \d{4})|\n|\b(?:while|whereas|but|and|than|against|versus|vs)\b"
+    r"[.,;:](?!\d| \d{4})|\n|\b(?:while|whereas|but|and|than|against|versus|vs|compared)\b"
 )
 _OTHER_SUBJECT = regex.compile(r"\b(?:as|because|while|whereas|but|and|despite)\b")
 _DAYS = {"duration-day": 1, "duration-week": 7, "duration-month": 30.4, "duration-year": 364.8}
