@@ -1,5 +1,6 @@
 """From a question to its answer on the example company, with real search and a fake LLM."""
 
+import json
 import os
 from dataclasses import replace
 from datetime import datetime
@@ -16,6 +17,7 @@ from holdgaze.core.language import REFUSALS
 from holdgaze.core.settings import DEFAULT_VERIFIER
 from holdgaze.store.calibration import store_threshold
 
+RECORDED = ROOT / "tests/data/replies.jsonl"
 NOTICE = "What is the notice period with Cordillera?"
 SIX_MONTHS = "The agreement with Cordillera can be terminated with six months' written notice."
 
@@ -85,6 +87,15 @@ def test_headings_and_gaps_are_no_claims_and_an_unsupported_one_lowers_the_confi
     assert flawed.answer.endswith("£70. [unsupported]")
     assert 0.5 <= flawed.confidence < whole.confidence
     assert ask(company, question, gap)[0].abstained
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("recorded", [*map(json.loads, RECORDED.read_bytes().splitlines())])
+def test_replies_recorded_from_the_default_llm_get_their_statuses(company, recorded):
+    answer = Assistant(company, model=FakeModel(**recorded["model"])).ask(recorded["question"])
+    assert " ".join(claim.status for claim in answer.claims) == recorded["statuses"]
+    assert answer.abstained == (not recorded["cites"])
+    assert {name for claim in answer.claims for name in cited_files(claim)} == {*recorded["cites"]}
 
 
 def test_the_language_is_named_and_a_refusal_is_in_it(company):

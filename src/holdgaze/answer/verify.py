@@ -164,7 +164,7 @@ class Checker:
 
         def is_said(value: str) -> bool:
             if re.fullmatch(r"[-\W]*[\d.,\s]+\S*", value):  # its unit or its commas may have moved
-                spelled = figures(with_digits(statement.text, self._language))
+                spelled = figures(with_digits(statement.text.lower(), self._language))
                 return all(any(f.is_rounded_from(v.value) for f in spelled) for v in figures(value))
             return fold(value) in fold(statement.text)
 
