@@ -228,6 +228,11 @@ def test_where_the_wording_fails_the_quote_is_shown_as_a_quote(office):
     assert answer.answer == f"“The rent is $900 a month.” [{answer.citations[0].n}]"
 
 
+def test_no_quote_stands_in_for_a_calculation_that_failed(office):
+    question = "What was the change in the number of customers from 2022 to 2023?"
+    assert ask(office, question, "Customers numbered 42,999 in 2023.").abstained
+
+
 def test_a_sum_can_be_given_again_in_french(office):
     history = [
         ("How did the number of customers change?", "It rose by 2,161, from 40,446 to 42,607. [1]")

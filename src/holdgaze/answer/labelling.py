@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from holdgaze.answer.claims import Statement, statements
-from holdgaze.answer.forms import REFUSAL, has_parts
+from holdgaze.answer.forms import REFUSAL, formula_for, has_parts
 from holdgaze.answer.records import Draft, Plan
 from holdgaze.answer.verify import Checker
 from holdgaze.answer.write import ResultDraft
@@ -71,9 +71,8 @@ class Labeller:
     def quoted(self, held: Sequence[Labelled]) -> list[Labelled]:
         """Give the quote that the reply failed to reword, if the reranker says that it answers."""
         failed = [statement for statement, claim in held if claim and not statement.is_code]
-        claim = (
-            failed and not (self.has_declined or self.gaps) and self._checker.as_quoted(failed[0])
-        )
+        is_quotable = not (self.has_declined or self.gaps or formula_for(self._plan.question))
+        claim = failed and is_quotable and self._checker.as_quoted(failed[0])
         return [Labelled(Statement(claim.text), claim)] if claim else []
 
     def _statements(self, draft: Draft, done: Sequence[Labelled]) -> Iterator[Statement]:
