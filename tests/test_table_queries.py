@@ -348,6 +348,7 @@ def test_the_default_llm_writes_the_query(books, cli):
         ("year IN ('2001', '2017')", "24"),
         ("year BETWEEN 2001 AND 2002", "8"),
         ("year > '2002-01-01'", "21"),
+        ("year = (SELECT MAX(year) FROM wind WHERE power < 1000)", "21"),
     ],
 )
 def test_a_year_is_compared_with_a_column_of_dates(index, folder, condition, total):

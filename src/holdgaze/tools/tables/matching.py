@@ -138,9 +138,13 @@ class Matcher:
             if column.type in ("DATE", "TIMESTAMP")
         }
         for test in query.find_all(exp.Predicate):
-            years = [*test.find_all(exp.Literal)]
+            values = [each for each in test.iter_expressions() if each is not test.this]
+            are_years = all(
+                isinstance(each, exp.Literal) and re.fullmatch(r"\d{4}", each.name)
+                for each in values
+            )
             is_dated = isinstance(test.this, exp.Column) and test.this.name.lower() in dated
-            if is_dated and years and all(re.fullmatch(r"\d{4}", each.name) for each in years):
+            if is_dated and values and are_years:
                 test.set("this", exp.Year(this=test.this))
 
     def _match_names(self, query: exp.Query) -> None:
