@@ -69,11 +69,12 @@ class QuoteFinder:
 
     def with_figure(self, figure: Quantity, claim: str) -> list[Quote]:
         """Find the quote that has a figure, or whose heading does: the one most like the claim."""
+        titles = {quote.hit.title for quote in self._quotes}
+        in_title = {title: quantities(title, ENGLISH) for title in titles}
         holders = [
-            quote
-            for quote in self._quotes
-            for own in [*quote.figures, *quantities(quote.hit.title, ENGLISH)]
-            if figure.is_given_by(own, quote.hit.text)
+            q
+            for q in self._quotes
+            if any(figure.is_given_by(f, q.hit.text) for f in [*q.figures, *in_title[q.hit.title]])
         ]
         return nlargest(
             1, holders, key=lambda q: len(stems(claim) & stems(f"{q.hit.title} {q.prose}"))

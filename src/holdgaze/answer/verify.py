@@ -161,10 +161,10 @@ class Checker:
         """Take it as a query's result, if it has each of its values and no other figure."""
         figures = self.figures.of
         said, known = figures(statement.text), figures(f"{self._question} {computed.text}")
+        spelled = figures(with_digits(statement.text.lower(), self._language))
 
         def is_said(value: str) -> bool:
             if re.fullmatch(r"[-\W]*[\d.,\s]+\S*", value):  # its unit or its commas may have moved
-                spelled = figures(with_digits(statement.text.lower(), self._language))
                 return all(any(f.is_rounded_from(v.value) for f in spelled) for v in figures(value))
             return fold(value) in fold(statement.text)
 
@@ -181,11 +181,11 @@ class Checker:
         reranker = self._models.reranker
         for quote in self._cover(claim := statement.hypothesis)[:1]:
             premise = premise_of([quote])
-            answers = "match" in quote.hit.signals or (
+            if unquoted_share(claim, premise) > 0.5 or self._misnames(self._question, [quote]):
+                return None
+            if "match" in quote.hit.signals or (
                 reranker and reranker.log_odds(self._question, [premise])[0] >= MIN_ANSWERING_LOGIT
-            )
-            is_reworded = unquoted_share(claim, premise) <= 0.5
-            if answers and is_reworded and not self._misnames(self._question, [quote]):
+            ):
                 quoted = Statement(f"“{Statement(quote.prose).text}”")
                 return self._cited(quoted, [quote], SUPPORTED, "stated")
         return None

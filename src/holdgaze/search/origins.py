@@ -54,11 +54,11 @@ def _subject(record: FileRecord, opening: Passage | None) -> str:
     """Give its front matter's title, or the first of two sentences that names anything."""
     if not opening or TITLE_SEPARATOR in opening.title:  # under a sub-heading it is about less
         return ""
-    first = sentences(opening.text.removeprefix(opening.title))[:2]
+    body = opening.text.removeprefix(opening.title)
     if record.metadata and opening.span and opening.span[0] == FRONT_MATTER_AT:
-        title = str(record.metadata.get("title", ""))
-        if title:
+        if title := str(record.metadata.get("title", "")):
             return shorten(title, _SUBJECT_CHARACTERS, placeholder="…")
-        first = sentences(opening.text.partition("\n\n")[2])[:2]
+        body = opening.text.partition("\n\n")[2]
+    first = sentences(body)[:2]
     naming = (each for each in first if not is_row(each) and any(entities.names(each)))
     return shorten(next(naming, ""), _SUBJECT_CHARACTERS, placeholder="…")
