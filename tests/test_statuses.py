@@ -181,6 +181,29 @@ def test_a_small_model_writes_the_formula_and_is_told_its_result(office, cli):
     assert answer.citations[0].quote.startswith("Gross profit | 180")
 
 
+@pytest.mark.parametrize(("verb", "expected"), [("fell", "computed"), ("rose", "unsupported")])
+def test_a_negative_result_is_no_rise(office, verb, expected):
+    model = FakeModel(f"Interest {verb} by 33.33%.", formula="(0.8 - 1.2) / 1.2 * 100")
+    asked = "What was the percentage increase in interest from 2022 to 2023?"
+    assert statuses(Assistant(office, model=model).ask(asked)) == expected
+    assert "= -33.33, a decrease." in model.prompts[0]
+
+
+def test_a_count_in_words_is_not_inferred(office):
+    reply = f"{WARRANTIES} So three give a longer warranty."
+    answer = ask(office, "How many give a longer warranty than Birch?", reply)
+    assert statuses(answer) == "stated stated unsupported"
+
+
+@pytest.mark.parametrize(
+    ("question", "verb"),
+    [("How much is the rent?", "copying"), ("Wie hoch ist die monatliche Miete?", "translating")],
+)
+def test_a_small_model_is_told_to_copy_only_what_is_in_the_users_language(office, question, verb):
+    Assistant(office, model=(model := FakeModel())).ask(question)
+    assert f"by {verb} what" in model.prompts[0]
+
+
 def test_an_operand_may_be_in_a_heading(office):
     question = "How many days passed between releases 2.0 and 2.1?"
     answer = ask(office, question, "120 days passed.", formula="2021-12-07 - 2021-08-09")

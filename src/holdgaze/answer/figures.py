@@ -8,6 +8,7 @@ from holdgaze.core.language import language_of
 from holdgaze.core.quantities import Quantity, quantities
 from holdgaze.core.quotes import Quote
 from holdgaze.tools.calculate import Calculation, date_derivations, derivations
+from holdgaze.tools.compare import says_a_rise
 
 CONSTANTS = {*range(1, 13), 100, 1000}  # that a formula may have unquoted
 
@@ -34,6 +35,11 @@ class Figures:
         return [
             each for each in self.of(claim) if not any(each.is_given_by(k, text) for k in known)
         ]
+
+    def has_new_count(self, claim: str, known: str) -> bool:
+        """Tell whether it has a count in words, above two, that the known text lacks."""
+        said, given = (quantities(t, language_of(t, self._language)) for t in (claim, known))
+        return bool({f.value for f in said if f.is_word and f.value > 2} - {f.value for f in given})
 
     def accept(self, calculation: Calculation, claim: str) -> bool:
         """Keep a calculation, if each operand has a source and some source is a document."""
@@ -64,7 +70,8 @@ class Figures:
             ):
                 return None
             steps.append(step or self._worked[-1])
-        return steps
+        is_a_fall = any(figure.value < 0 for step, _ in steps for figure in step.result[:1])
+        return None if is_a_fall and says_a_rise(claim) else steps
 
     def _step_for(self, figure: Quantity) -> tuple[Calculation, list[Quote]] | None:
         gives = (

@@ -12,7 +12,7 @@ from holdgaze.tools.compare import COMPARATIVE
 REFUSAL = "unanswerable"
 FORMS = {
     # Offered a word for refusing, it refuses too often. Not told to copy, it answers from memory.
-    "fact": "Answer in {language}, in one or two sentences, by copying what the text above says. "
+    "fact": "Answer in {language}, in one or two sentences, by {copying} what the text above says. "
     "It may use other words than my question.",
     "list": "Answer in {language}. Give every step or item, briefly, and nothing else.",
     "whether": "Reply in {language} with two short sentences. First the rule or the figures from "
@@ -42,7 +42,7 @@ FORMULA = (
     '"formula": "only numbers and signs"}}'
 )
 WRITTEN_FORMULA = re.compile(r'"formula": *"([^"}=\n]+)["}=\n]')
-WITH_FORMULA = "I worked it out: {}. Say this result in one short sentence, in {language}."
+WITH_FORMULA = "I worked it out: {}{fall}. Say this result in one short sentence, in {language}."
 WITH_RESULT = (
     "It was worked out as {}. Unless the documents state another answer, say this result in one "
     "short sentence, in {language}."

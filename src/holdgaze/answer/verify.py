@@ -145,6 +145,7 @@ class Checker:
             or not any(pattern.search(text) for pattern in (VERDICT, _CONCLUDES, COMPARATIVE))
             or not adds_little(claim, f"{premise} {premise_of(cover)} {question}")
             or self.figures.explain(claim, cover, reply) is None
+            or self.figures.has_new_count(claim, f"{premise} {premise_of(cover)} {question}")
             or self._misnames(claim, cover, f"{question} {reply}")
             or contradicts_figures(statement.text, question, reply)
         ):

@@ -21,7 +21,7 @@ from holdgaze.answer.forms import (
 )
 from holdgaze.answer.records import Budget, Draft, Plan, Selection
 from holdgaze.core.errors import InputError
-from holdgaze.core.language import ENGLISH, language_name
+from holdgaze.core.language import ENGLISH, language_name, language_of
 from holdgaze.core.pictures import data_url
 from holdgaze.core.prompt import in_tags
 from holdgaze.core.records import Excerpt, Hit, Origin, Usage
@@ -126,10 +126,12 @@ class ChatDraft(Draft):
                 if formula := WRITTEN_FORMULA.search(reply := reply + piece.text):
                     _, self.calculations = Calculator(ENGLISH).work_out(f"{formula[1].strip()} = ?")
                     break  # an explanation would follow
-        language = language_name(plan.query.language)
-        return next(
-            (WITH_FORMULA.format(c.formula, language=language) for c in self.calculations), None
-        )
+        if not self.calculations:
+            return None
+        worked, language = self.calculations[0], language_name(plan.query.language)
+        # Asked for an increase, it would call a negative result one.
+        fall = ", a decrease" if "new - old" in shape and worked.result[0].value < 0 else ""
+        return WITH_FORMULA.format(worked.formula, fall=fall, language=language)
 
     def _messages(self, instruction: str) -> list[Message]:
         plan, evidence = self._plan, self._selection.evidence
@@ -183,7 +185,10 @@ def instruction(plan: Plan, selection: Selection, *, is_small: bool) -> str:
     # Asked for steps, a small model makes one of what it was told of the photo.
     form = "fact" if selection.evidence.captions else form_of(plan.question)
     named = " Call what is shown by its name." if selection.evidence.captions else ""
-    return (FORMS[form] if is_small else _ANSWER).format(language=language) + named
+    own = plan.query.language
+    is_foreign = any(language_of(hit.text, own) != own for hit in selection.evidence.hits[:1])
+    copying = "translating" if is_foreign else "copying"
+    return (FORMS[form] if is_small else _ANSWER).format(language=language, copying=copying) + named
 
 
 def _documents(passages: Sequence[Hit]) -> Iterator[str]:

@@ -50,6 +50,13 @@ def contradicts_figures(sentence: str, question: str, reply: str) -> bool:
     return False
 
 
+def says_a_rise(sentence: str) -> bool:
+    """Tell whether its one comparison is upwards, by an amount with no minus sign."""
+    words = [*COMPARATIVE.finditer(sentence)]
+    is_up = len(words) == 1 and words[0]["up"] and not words[0]["negation"]
+    return bool(is_up) and all(each.value >= 0 for each in quantities(sentence, ENGLISH))
+
+
 def _change(text: str) -> int:
     """Give the sign of its one "from A to B", or 0."""
     pairs = [(_values(each["old"]), _values(each["new"])) for each in _CHANGE.finditer(text)]
