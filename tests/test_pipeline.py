@@ -203,13 +203,13 @@ def test_files_are_shown_where_they_disagree(folder):
     for year, price in ((2024, 35), (2025, 39)):
         file = folder / f"prices-{year}.txt"
         file.write_text(f"The toaster costs {price} euros. The fan costs 20 euros.")
-        os.utime(file, (0, datetime(year, 3, 1, 12).timestamp()))
+        os.utime(file, (0, datetime(2030 - price, 3, 1).timestamp()))  # the older was saved last
     (index := text_index("kb", verifier=DEFAULT_VERIFIER)).sync(folder)
     answer, (prompt,) = ask(index, "How much is the toaster?", "The toaster costs 39 euros.")
     assert "edition" not in prompt
-    assert [(each.answer, each.date) for each in answer.disagreement] == [
-        ("The toaster costs 39 euros.", "2025-03-01"),
-        ("The toaster costs 35 euros.", "2024-03-01"),
+    assert [(each.answer, each.dated) for each in answer.disagreement] == [
+        ("The toaster costs 39 euros.", "2025, the later"),
+        ("The toaster costs 35 euros.", "2024"),
     ]
     assert not ask(index, "How much is the fan?", "The fan costs 20 euros.")[0].disagreement
 

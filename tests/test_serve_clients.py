@@ -201,8 +201,13 @@ def test_an_mcp_client_searches_reads_and_asks(kb):
             assert {tool.name for tool in (await client.list_tools()).tools} == {
                 "search",
                 "ask",
+                "check",
+                "extract",
                 "read",
             }
+            (claim,) = (await call("check", text=DESCALE))["claims"]
+            assert claim["status"] == "stated"
+            assert (await client.call_tool("extract", {"columns": {}})).is_error
             (hit,) = (await call("search", query="descale", k=1))["hits"]
             passages = (await call("read", id=hit["id"]))["passages"]
             assert [each["text"] for each in passages] == [hit["text"], "Lid\nThe lid is red."]

@@ -18,16 +18,20 @@ if TYPE_CHECKING:
     from holdgaze.methods.mad import dual_question_inputs
     from holdgaze.models.attention import mix_attention
     from holdgaze.models.protocols import LLM, Embedder, Reranker, Verifier
+    from holdgaze.review.records import Cell, Check, Extraction, Row
 
 __all__ = [
     "LLM",
     "Answer",
     "AnswerStream",
     "Assistant",
+    "Cell",
+    "Check",
     "Citation",
     "Claim",
     "Embedder",
     "Explanation",
+    "Extraction",
     "FileReport",
     "Hit",
     "HoldgazeError",
@@ -35,6 +39,7 @@ __all__ = [
     "IndexStatus",
     "InputError",
     "Reranker",
+    "Row",
     "Settings",
     "Step",
     "Verifier",
@@ -53,6 +58,7 @@ _MODULES = {
     "methods.mad": ["dual_question_inputs"],
     "models.attention": ["mix_attention"],
     "models.protocols": ["LLM", "Embedder", "Reranker", "Verifier"],
+    "review.records": ["Cell", "Check", "Extraction", "Row"],
 }
 
 

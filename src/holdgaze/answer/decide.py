@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Literal
 
 from holdgaze.answer.claims import INFERRED, UNSUPPORTED, Statement
-from holdgaze.answer.disagreement import contradictions
+from holdgaze.answer.disagreement import contradictions, versions
 from holdgaze.answer.labelling import Labelled, Labeller
 from holdgaze.answer.records import Draft, Plan
 from holdgaze.answer.support import SUPPORTED
@@ -131,7 +131,7 @@ class Response:
 
     @property
     def _basis(self) -> Literal["documents", "picture", "none"]:
-        if any(claim.citations for claim in self._claims):
+        if self._tool == "library" or any(claim.citations for claim in self._claims):
             return "documents"
         return "picture" if any(claim.status == "seen" for claim in self._claims) else "none"
 
@@ -197,8 +197,8 @@ class Response:
             passages = [*nearest.values()][: max(len(self.read), NEAREST_SHOWN)]
             missing = missing or self._plan.question
         citations = [citation for claim in claims for citation in claim.citations]
-        versions = self._versions(claims)
-        citations += [version.citation for version in versions]
+        disagreement = self._versions(claims)
+        citations += [version.citation for version in disagreement]
         citations += [replace(t, n=c.n) for c in citations for t in evidence.behind.get(c.id, ())]
         usages = [draft.usage for draft in self.drafts]
         usage = Usage(
@@ -215,7 +215,7 @@ class Response:
             claims=claims,
             citations=[*{(c.n, c.quote, c.frame_s): c for c in citations}.values()],
             missing=missing,
-            disagreement=versions,
+            disagreement=disagreement,
             matched=self._matched(citations),
             passages=passages,
             method=self._tool or first.method,
@@ -265,7 +265,7 @@ class Response:
         cited = [citation for claim in (*stated, *claims) for citation in claim.citations]
         found, verifier = self._evidence.found, self._models.verifier
         others = [
-            Version(q.prose, q.citation(self.checker.register_passage(q.hit), 1), q.hit.origin.date)
-            for q in contradictions(self._plan.question, cited, found, verifier)
+            (quote.prose, quote.citation(self.checker.register_passage(quote.hit), 1))
+            for quote in contradictions(self._plan.question, cited, found, verifier)
         ]
-        return [Version(stated[0].text, cited[0], cited[0].origin.date), *others] if others else []
+        return versions([(stated[0].text, cited[0]), *others]) if others else []

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from holdgaze.core.quotes import Quote, names, quotes_in, quotes_of
-from holdgaze.core.records import Citation, Hit
+from holdgaze.core.records import Citation, Hit, Version
 from holdgaze.core.words import terms
 from holdgaze.models.protocols import Verifier
 
@@ -28,6 +28,17 @@ def contradictions(
         if pair and _likeness(*pair) >= MIN_SHARED_WORDS and _differ(*pair, verifier):
             yield pair[1]
             seen.add(hit.path)
+
+
+def versions(answers: Sequence[tuple[str, Citation]]) -> list[Version]:
+    """Give each its document's date, and mark the one that is surely later than all the others."""
+    dates = [citation.date for _, citation in answers]
+
+    def is_latest(own: str | None) -> bool:
+        earlier = [other for other in dates if own and other and own[: len(other)] > other]
+        return len(earlier) == len(dates) - 1
+
+    return [Version(text, cited, cited.date, is_latest(cited.date)) for text, cited in answers]
 
 
 def _own_score(hit: Hit) -> float:

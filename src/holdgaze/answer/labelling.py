@@ -15,7 +15,7 @@ from holdgaze.core.records import Claim
 from holdgaze.core.tracing import stage
 from holdgaze.core.words import terms
 from holdgaze.tools.calculate import Calculator
-from holdgaze.tools.evidence import Evidence
+from holdgaze.tools.evidence import Computed, Evidence
 
 # As models say it in English. The NLI model finds other wordings, but misses some of these.
 _GAP = re.compile(
@@ -49,8 +49,7 @@ class Labeller:
         """
         if isinstance(draft, ResultDraft) and draft.computed:
             self.written, self.has_used_result, self.has_declined = draft.text, True, False
-            shown = Statement(draft.text + ("\n\n" if "\n" in draft.text else ""))
-            yield Labelled(shown, self._checker.result_claim(draft.text, draft.computed))
+            yield from self._result(draft.text, draft.computed)
             return
         if self._evidence.parts:
             self._checker.set_evidence(draft.passages)
@@ -74,6 +73,18 @@ class Labeller:
         is_quotable = not (self.has_declined or self.gaps or formula_for(self._plan.question))
         claim = failed and is_quotable and self._checker.as_quoted(failed[0])
         return [Labelled(Statement(claim.text), claim)] if claim else []
+
+    def _result(self, text: str, computed: Computed) -> Iterator[Labelled]:
+        """Give a query's result as it is. In a list, each item cites its own source."""
+        claim = self._checker.result_claim
+        shown = Statement(text + ("\n\n" if "\n" in text else ""))
+        yield Labelled(
+            shown, claim(text, replace(computed, citations=()) if computed.lines else computed)
+        )
+        for at, (line, citation) in enumerate(computed.lines):
+            own = replace(computed, citations=[citation] if citation else [])
+            self.written += (written := f"\n- {line}" if at else f"\n\n- {line}")
+            yield Labelled(Statement(written), claim(line, own) if citation else None)
 
     def _statements(self, draft: Draft, done: Sequence[Labelled]) -> Iterator[Statement]:
         plan = self._plan

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from holdgaze.answer.claims import without_marks
 from holdgaze.answer.forms import HAS_SIDES
+from holdgaze.answer.plan_library import library_calls, searches_by_date
 from holdgaze.answer.plan_photos import MIN_STANDALONE_WORDS, in_english, plan_with_photos
 from holdgaze.answer.records import Intent, Plan, Query, Writer
 from holdgaze.core.errors import InvalidReplyError
@@ -94,6 +95,9 @@ def plan(scope: Scope, query: Query, writer: Writer, *, runs_queries: bool = Tru
             return with_photos
         query = query.without_photos
         notes.append("The photo was not used, as the question names its own subject.")
+    can_list = runs_queries and writer.budget and scope.store.count() and not query.choices
+    if llm and can_list and (calls := library_calls(scope, question, query.language, llm)):
+        return Plan(query, question, "search", calls, notes=notes)
     if llm and planned.intent == "summary":
         return Plan(query, question, "summary", [ReadDocuments(question, llm)])
     # A small LLM may drag the last subject into a new one, or leave a follow-up as it is.
@@ -151,7 +155,8 @@ def _searches(scope: Scope, query: Query, searches: Sequence[str], writer: Write
         return []
     if scope.models.settings.k or not writer.budget:
         return [SearchFew(question, query.pictures)]
-    return [*searches_by_name(question, find(scope, question)), *map(Search, searches)]
+    named = searches_by_name(question, find(scope, question))
+    return [*searches_by_date(scope, question), *named, *map(Search, searches)]
 
 
 def _queries(scope: Scope, query: Query, question: str, writer: Writer) -> list[Call]:

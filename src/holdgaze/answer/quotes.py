@@ -82,6 +82,8 @@ class QuoteFinder:
 
     def with_neighbours(self, cover: Sequence[Quote]) -> list[Quote]:
         """Add the sentences round the first. An NLI model would take a value from the next row."""
+        if not cover:
+            return []
         prose = [each for each in self._quotes if each.hit is cover[0].hit and not each.header]
         at = prose.index(cover[0]) if cover[0] in prose else None
         return [*dict.fromkeys([*cover, *([] if at is None else prose[max(at - 2, 0) : at + 2])])]

@@ -79,13 +79,13 @@ class Checker:
         ):
             return failed
         if statement.is_code:
-            return self._cited(statement, cover[:1], float(claim in cover[0].hit.text), "stated")
+            return self.cited(statement, cover[:1], float(claim in cover[0].hit.text), "stated")
         if not terms(claim):  # a bare yes or no to "Is it red?" is checked as "it red."
             asked = self._question.removeprefix(self._case).strip(" ?")
             fits = self._infer(premise_of(cover[:1]), asked.partition(" ")[2] + ".")
             is_on_it = asks_yes_or_no(asked) and unquoted_share(asked, premise_of(cover[:1])) < 0.5
             fit = fits[0 if opening_verdict(statement.text) else 1] if is_on_it else 0
-            return self._cited(statement, cover[:1], fit, "inferred")
+            return self.cited(statement, cover[:1], fit, "inferred")
         if (steps := self.figures.explain(claim, cover, reply)) is None:
             return failed
         if steps:
@@ -94,13 +94,13 @@ class Checker:
             known = f"{premise_of([*quotes, *cover])} {self._question} {reply}"
             if self._misnames(claim, [*quotes, *cover], known) or not adds_little(claim, known):
                 return failed
-            return replace(self._cited(statement, quotes, 1.0, "computed"), formula=formula)
+            return replace(self.cited(statement, quotes, 1.0, "computed"), formula=formula)
         attempts = self.attempts(claim)
         for at, quotes in enumerate(attempts[:1] if statement.is_phrase else attempts):
             if quotes not in attempts[:at]:
                 if (fit := self.support(statement, quotes)) >= SUPPORTED:
                     is_verdict = VERDICT.match(statement.text)
-                    return self._cited(
+                    return self.cited(
                         statement, quotes, fit, "inferred" if is_verdict else "stated"
                     )
                 failed = replace(failed, support=max(failed.support, fit))
@@ -154,7 +154,7 @@ class Checker:
         can_judge = terms(claim) and not (_NEGATION.search(text) or COMPARATIVE.search(text))
         if can_judge and self._infer(premise, claim)[1] >= SUPPORTED:
             return None
-        inferred = self._cited(statement, own, SUPPORTED, "inferred")
+        inferred = self.cited(statement, own, SUPPORTED, "inferred")
         cited = [citation for each in grounds for citation in each.citations]
         return replace(inferred, citations=cited + inferred.citations)
 
@@ -175,7 +175,7 @@ class Checker:
 
     def result_claim(self, text: str, computed: Computed) -> Claim:
         cited = [replace(each, n=self.register_passage(each)) for each in computed.citations]
-        return Claim(text, computed.confidence, cited, "computed", computed.formula)
+        return Claim(text, computed.confidence, cited, computed.status, computed.formula)
 
     def as_quoted(self, statement: Statement) -> Claim | None:
         """Give the quote that a failed claim rewords, if the reranker says that it answers."""
@@ -188,7 +188,7 @@ class Checker:
                 reranker and reranker.log_odds(self._question, [premise])[0] >= MIN_ANSWERING_LOGIT
             ):
                 quoted = Statement(f"“{Statement(quote.prose).text}”")
-                return self._cited(quoted, [quote], SUPPORTED, "stated")
+                return self.cited(quoted, [quote], SUPPORTED, "stated")
         return None
 
     def is_seen(self, claim: str, seen: Seen) -> bool:
@@ -207,7 +207,7 @@ class Checker:
     def _find_cover(self, claim: str) -> list[Quote]:
         return self._finder.cover(claim, self.figures.of(claim), self._question)
 
-    def _cited(
+    def cited(
         self, statement: Statement, quotes: Sequence[Quote], fit: float, status: Status
     ) -> Claim:
         if fit < SUPPORTED:

@@ -47,7 +47,7 @@ _ANSWER = (
     "of the answer, give that, and then say in a sentence of its own what they don't give. "
     f'If they give none of it, reply only "{REFUSAL}".'
 )
-_IS_ANSWERABLE = "Do the documents have the facts needed to answer this question? Reply yes or no."
+IS_ANSWERABLE = "Do the documents have the facts needed to answer this question? Reply yes or no."
 _SUMMARY = (
     "Summarise the text above in {language}, in {length}. Keep its wording, names and figures."
 )
@@ -110,7 +110,7 @@ class ChatDraft(Draft):
         # It also says no where the documents give a part of the answer.
         can_tell = self._llm.profile.has_logprobs and is_all_text and not has_parts(plan.question)
         if plan.intent == "search" and can_tell:
-            yes = self._llm.probability_of_yes(self._messages(_IS_ANSWERABLE))
+            yes = self._llm.probability_of_yes(self._messages(IS_ANSWERABLE))
             return with_odds_times(yes, SUFFICIENCY_ODDS)
         return 1.0
 
@@ -135,7 +135,7 @@ class ChatDraft(Draft):
 
     def _messages(self, instruction: str) -> list[Message]:
         plan, evidence = self._plan, self._selection.evidence
-        documents = [*_documents(self.passages)]
+        documents = [*documents_in_tags(self.passages)]
         told = [*evidence.captions]
         if seen := evidence.seen:
             told.append(f"Seen in {seen.place}: {seen.answer}")
@@ -191,7 +191,7 @@ def instruction(plan: Plan, selection: Selection, *, is_small: bool) -> str:
     return (FORMS[form] if is_small else _ANSWER).format(language=language, copying=copying) + named
 
 
-def _documents(passages: Sequence[Hit]) -> Iterator[str]:
+def documents_in_tags(passages: Sequence[Hit]) -> Iterator[str]:
     """Put each document's passages under its name, without the headings that they repeat."""
     for _, run in groupby(passages, lambda hit: hit.path):
         hits, lines, above = [*run], list[str](), list[str]()

@@ -1,7 +1,7 @@
 """An assistant that answers from an index."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from holdgaze.answer.records import Query
@@ -13,7 +13,7 @@ from holdgaze.core.filters import Where
 from holdgaze.core.history import History, turns
 from holdgaze.core.pictures import Picture, PictureSources, load_pictures
 from holdgaze.core.progress import Progress, no_progress
-from holdgaze.core.records import Answer, Step
+from holdgaze.core.records import Answer, Claim, Step
 from holdgaze.core.settings import Settings, override
 from holdgaze.core.stream import AnswerStream
 from holdgaze.core.words import valid_unicode
@@ -25,6 +25,10 @@ from holdgaze.models import hardware
 from holdgaze.models.bundle import Models
 from holdgaze.models.chat.protocol import ChatModel
 from holdgaze.models.protocols import LLM, Verifier, require_protocol
+from holdgaze.review.check import checked_claims
+from holdgaze.review.drafts import read_draft
+from holdgaze.review.extract import checked_columns, extracted_rows, notes_on
+from holdgaze.review.records import Check, Extraction, Row
 from holdgaze.tools.evidence import Scope
 
 
@@ -115,6 +119,46 @@ class Assistant:
     aask = awaitable(ask, ANSWERING)
     astream = streaming(stream)
 
+    def check(
+        self,
+        draft: str | os.PathLike[str],
+        *,
+        under: Places = None,
+        where: Where | None = None,
+        on_claim: Callable[[Claim], None] | None = None,
+        progress: Progress = no_progress,
+    ) -> Check:
+        """Give each sentence of a text, or of the file at a `Path`, its status."""
+        scope, claims = self._scope(under, where), []
+        for claim in checked_claims(scope, read_draft(draft, self.settings), progress):
+            claims.append(claim)
+            if on_claim:
+                on_claim(claim)
+        return Check(claims)
+
+    def extract(
+        self,
+        columns: Mapping[str, str],
+        *,
+        under: Places = None,
+        where: Where | None = None,
+        on_row: Callable[[Row], None] | None = None,
+        progress: Progress = no_progress,
+    ) -> Extraction:
+        """Ask each document the questions in `columns`, which maps a column's name to its question.
+
+        The index keeps each cell until its document changes, so a second call does only the rest.
+        """
+        questions, scope, rows = checked_columns(columns), self._scope(under, where), []
+        for row in extracted_rows(self.index._store, scope, questions, progress):
+            rows.append(row)
+            if on_row:
+                on_row(row)
+        return Extraction(rows, notes_on(scope.store))
+
+    acheck = awaitable(check, ANSWERING)
+    aextract = awaitable(extract, ANSWERING)
+
     def explain(
         self,
         question: str,
@@ -138,6 +182,10 @@ class Assistant:
         scope, compared = self._set_up(query, settings, under, where, [*(methods or ()), "auto"])
         with hardware.device_lock():
             return explain(scope, query, compared, progress, with_all=methods is None)
+
+    def _scope(self, under: Places, where: Where | None) -> Scope:
+        self.index._require_passages()
+        return Scope(self.index._narrowed(under, where), self._models(self.settings))
 
     def _models(self, settings: Settings) -> Models:
         manifest = self.index._store.manifest()

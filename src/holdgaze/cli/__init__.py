@@ -13,7 +13,19 @@ from importlib.metadata import version
 
 import typer
 
-from holdgaze.cli import access, ask, evaluate, explain, files, machine, search, serve, train, trust
+from holdgaze.cli import (
+    access,
+    ask,
+    evaluate,
+    explain,
+    files,
+    machine,
+    review,
+    search,
+    serve,
+    train,
+    trust,
+)
 from holdgaze.cli.terminal import warn
 from holdgaze.core.errors import HoldgazeError, InputError, first_line
 
@@ -28,6 +40,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(ask.ask)
+app.command()(review.extract)
+app.command()(review.check)
 app.command()(explain.explain)
 app.command()(search.search)
 app.command()(files.index)

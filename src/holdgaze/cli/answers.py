@@ -3,7 +3,16 @@
 from itertools import groupby
 from pathlib import Path
 
-from holdgaze.cli.terminal import counted, place, short_path, show, show_chain, show_indented, warn
+from holdgaze.cli.terminal import (
+    counted,
+    dated_place,
+    place,
+    short_path,
+    show,
+    show_chain,
+    show_indented,
+    warn,
+)
 from holdgaze.core.errors import InputError
 from holdgaze.core.records import Answer, Citation, Hit, Step
 
@@ -18,7 +27,7 @@ def show_evidence(answer: Answer) -> None:
     if answer.disagreement:
         show("Your files disagree:", "bold yellow")
         for version in answer.disagreement:
-            show(f"{version.answer} (file last changed on {version.date})")
+            show(f"{version.answer} ({version.dated})")
             _show_citation(version.citation)
     versions = [version.citation for version in answer.disagreement]
     others = sorted((each for each in answer.citations if each not in versions), key=lambda c: c.n)
@@ -52,7 +61,9 @@ def show_evidence(answer: Answer) -> None:
         _show_relevance(answer.relevance, answer.passages)
     method = answer.method if answer.ran == answer.method else f"{answer.method} ran {answer.ran}"
     # A table's says only that the columns are there, and would be taken to vouch for the query.
-    confidence = "" if answer.method == "table" else f"confidence {answer.confidence:.2f}, "
+    confidence = (
+        "" if answer.method in ("table", "library") else f"confidence {answer.confidence:.2f}, "
+    )
     show(f"{method}, {answer.model}, {confidence}{answer.seconds:.1f} s", "dim")
 
 
@@ -88,7 +99,7 @@ def save_frames(answer: Answer, folder: Path) -> None:
 
 
 def _show_citation(citation: Citation, *more: Citation, is_row: bool = False) -> None:
-    show(f"[{citation.n}] {place(citation)}", "bold cyan")
+    show(f"[{citation.n}] {dated_place(citation)}", "bold cyan")
     show_chain(citation)
     if citation.row_count:
         more_rows = citation.row_count > citation.quote.count("\n") + 1

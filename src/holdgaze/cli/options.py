@@ -23,7 +23,7 @@ WhereOption = Annotated[
     Option(
         "--where",
         metavar="KEY=VALUE",
-        help="Only documents with this type, modified, path or metadata; "
+        help="Only documents with this type, date, modified, path or metadata; "
         "also !=, <, <=, > and >=. Can be repeated.",
     ),
 ]

@@ -12,7 +12,7 @@ from holdgaze.cli.options import (
     UnderOption,
     WhereOption,
 )
-from holdgaze.cli.terminal import place, show, show_chain, show_indented, show_json, warn
+from holdgaze.cli.terminal import dated_place, show, show_chain, show_indented, show_json, warn
 from holdgaze.core.records import OUT_OF_DATE
 
 
@@ -49,7 +49,7 @@ def search(
     if not hits:
         warn("Nothing matches.")
     for n, hit in enumerate(hits, 1):
-        show(f"[{n}] {place(hit)}  (score {hit.score:.2f})", "bold cyan")
+        show(f"[{n}] {dated_place(hit)}  (score {hit.score:.2f})", "bold cyan")
         if hit.stale:
             show(f"    It {OUT_OF_DATE} {hit.stale}", "yellow")
         show_chain(hit)

@@ -67,6 +67,11 @@ def place(hit: Hit) -> str:
     )
 
 
+def dated_place(hit: Hit) -> str:
+    """Add its document's date, unless its name shows that."""
+    return place(hit) + (f" ({hit.date})" if hit.date and hit.date not in hit.origin.name else "")
+
+
 def show_chain(hit: Hit) -> None:
     """How the graph reached it, if it did."""
     if hit.chain:

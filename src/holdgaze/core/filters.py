@@ -19,13 +19,14 @@ from uuid import UUID
 
 from pathspec import GitIgnoreSpec
 
+from holdgaze.core.dating import written_dates
 from holdgaze.core.errors import InputError
 from holdgaze.core.words import fold, valid_unicode
 
 Where: TypeAlias = Mapping[str, Any] | str | Iterable[str]
 Metadata: TypeAlias = Mapping[str, Any]
 
-BUILT_IN = ("type", "modified", "path")
+BUILT_IN = ("type", "date", "modified", "path")
 METADATA_CHARACTERS = 16_000
 _OPERATORS: dict[str, Callable[[Any, Any], bool]] = {
     "!=": operator.eq,  # and then negated
@@ -72,6 +73,10 @@ class Condition:
         return is_comparable and compare(fold(own), fold(value))
 
 
+def is_iso_date(value: Any) -> bool:
+    return bool(_ISO_DATE.fullmatch(str(value)))
+
+
 def _type(suffix: str) -> str:
     return _SAME_TYPE.get(bare := suffix.lower().strip(". "), bare)
 
@@ -111,7 +116,18 @@ def _condition(key: str, sign: str, value: Any) -> Condition:
             _require_date(each)
         elif key == "path":
             matches_path("", each)
+    if key == "date":  # "March 2025" too. Any other text may be a user's own value
+        values = tuple(map(_as_iso, values))
     return Condition(key, sign, values)
+
+
+def _as_iso(text: str) -> str:
+    found = next(written_dates(text), None)
+    if is_iso_date(text) or not found or found.end - found.start < len(text):
+        return text
+    if "-" not in found.iso:
+        raise InputError(f"{text} could be either of two days. Write it as in 2025-03-31.")
+    return found.iso
 
 
 def _require_date(text: str) -> None:

@@ -118,7 +118,9 @@ class _Notation:
         self._scale = regex.compile(rf" ?(\L<all>){_NO_LETTER_AFTER}", all=self._scales)
         self._short_scale = regex.compile(r"(\L<all>)\b", all=self._short_scales)
         # One word may stand before a unit that is spelled out, as in "10 working days".
+        # "900 a month" has no amperes, and "5 in March" no inches.
         self._unit = regex.compile(
+            r"(?! (?:a|in) \w)"
             rf"[ -]?(?:(\L<all>)|\p{{L}}{{5,}} (?=\p{{L}}{{3}})(\L<all>)){_NO_LETTER_AFTER}",
             all=self._units,
         )

@@ -16,7 +16,7 @@ _NAMED_RUNS = 4
 FileStatus: TypeAlias = Literal[
     "added", "updated", "unchanged", "removed", "partial", "skipped", "failed", "stale"
 ]
-Status: TypeAlias = Literal["stated", "computed", "inferred", "seen", "unsupported"]
+Status: TypeAlias = Literal["stated", "computed", "inferred", "seen", "contradicted", "unsupported"]
 UNREAD = ("failed", "stale")  # should have been read, and was not. A stale file keeps its passages
 READ_AGAIN = "Read again, since this release reads such files better."
 OUT_OF_DATE = "may be out of date."  # in the note on an answer that cites a stale file
@@ -71,6 +71,8 @@ class Document:
     tables: Sequence[TableData] = ()
     stored_tables: Sequence[StoredTable] = ()  # the same, once they are packed for the index
     metadata: Mapping[str, Any] = field(default_factory=dict)
+    title: str = ""  # these two are from its file's properties
+    saved_date: str | None = None
 
 
 @dataclass(frozen=True)
@@ -134,7 +136,8 @@ class Origin:
     name: str = ""  # of its file
     opening: Passage | None = None  # its first passage
     subject: str = ""  # the sentence of that which says what or whom the document is about
-    date: str | None = None  # on which the file was last changed
+    title: str = ""
+    date: str | None = None  # its own, and never the day that it was copied
     terms: frozenset[str] = frozenset()  # of its path, and of the names in its subject
     stamp: str = ""  # its file's size and times, when it was indexed
     digest: str = ""  # of its file then
@@ -155,6 +158,11 @@ class Hit(Passage):
     stale: str | None = None  # why the last sync could not reach or read its file
 
     @property
+    def date(self) -> str | None:
+        """Its document's own, as in `2024-03-05`, `2024-03` or `2024`."""
+        return self.origin.date
+
+    @property
     def with_origin(self) -> str:
         return f"{self.origin}\n{self.text}".lstrip()
 
@@ -164,6 +172,8 @@ class Hit(Passage):
         return {name: getattr(self, name) for name in names} | {
             "lines": self.lines and list(self.lines),
             "chain": chain,
+            "document_title": self.origin.title,
+            "date": self.date,
             "metadata": dict(self.metadata),
         }
 
@@ -230,11 +240,17 @@ class Match:
 
 @dataclass(frozen=True)
 class Version:
-    """One file's answer, where files disagree. `date` is the day on which it was last changed."""
+    """One file's answer, where files disagree. `date` is that document's own."""
 
     answer: str
     citation: Citation
     date: str | None
+    is_latest: bool = False  # all have dates, and this one's is the last
+
+    @property
+    def dated(self) -> str:
+        """Say when it is from, as in `2024-03-05, the later`."""
+        return f"{self.date}, the later" if self.is_latest else self.date or "no date"
 
     def to_dict(self) -> dict[str, Any]:
         return values_of(self) | {"citation": self.citation.to_dict()}

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from holdgaze.answer.claims import without_marks
 from holdgaze.core.records import Answer, Excerpt, Hit
 from holdgaze.methods import Method
 from holdgaze.methods.generation import Generation
@@ -31,10 +32,11 @@ def answer_row(
 def computed_row(answer: Answer, method: Method, *, verify: bool) -> dict[str, Any]:
     """A query gives every method the same answer. That from tracks is cut to its figure."""
     figure = re.split(r": | (?!and )[^\W\d]{2}", answer.answer)[0]
+    texts = {"tracks": figure, "library": without_marks(answer.answer)}
     row = {
         "method": str(method),
         "ran": answer.ran,
-        "answer": figure if answer.method == "tracks" else answer.claims[0].text,
+        "answer": texts.get(answer.method, answer.claims[0].text),
         "abstained": False,
         "passages": paths(answer.passages),
         "seconds": answer.seconds,

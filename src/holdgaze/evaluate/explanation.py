@@ -142,7 +142,7 @@ def _preface(given: Answer, model: str) -> str:
     if given.abstained:
         return "The answer was withheld, as nothing supports it, so these are only drafts. "
     answer = _quoted(without_marks(given.answer))
-    if given.method in ("table", "tracks"):
+    if given.method in ("table", "tracks", "library"):
         return f"The answer, {answer}, came from a query. These are the model's own. "
     if given.model != model:
         return f"The answer, {answer}, was written by the LLM. These are the vision model's own. "

@@ -26,7 +26,7 @@ LOSSES = {
     "right but unsupported": "The answer is right, in a sentence that is marked unsupported.",
 }
 _LOSS_BY_STAGE = {"found": "not found", "selected": "not selected", "read": "cut from the prompt"}
-_QUERIES = ("table", "tracks")
+_QUERIES = ("table", "tracks", "library")
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from holdgaze.core.dating import title_and_date
 from holdgaze.core.records import Document, Unread
 from holdgaze.core.settings import Settings
 from holdgaze.indexing import semantic
@@ -56,8 +57,12 @@ def content_of(prepared: Prepared) -> Content:
             replace(record, status="skipped", reason=reason, recording=document.recording),
             tracks=document.tracks,
         )
+    title, stated_date = title_and_date([e.passage for e in entries], record.recipe.get("reader"))
     record = replace(
         record,
+        title=title or document.title,
+        stated_date=stated_date,
+        saved_date=document.saved_date,
         status="partial" if document.unread else "added",
         reason=document.unread or document.remark,
         passages=len(entries),

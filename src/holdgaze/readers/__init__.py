@@ -21,6 +21,7 @@ from holdgaze.readers.formats import ALL_TEXT, READABLE_AS, READERS
 from holdgaze.readers.limits import MIB
 from holdgaze.readers.members import Member, with_safe_names
 from holdgaze.readers.programs import libreoffice
+from holdgaze.readers.properties import properties
 from holdgaze.readers.sniffing import reader_by_content
 from holdgaze.readers.symbols import as_drawn
 from holdgaze.readers.tables import with_tables
@@ -82,7 +83,9 @@ def workload(path: Path) -> float:
 def read(path: Path, **options: Any) -> Document:
     """Only recordings, Markdown and HTML take `options`."""
     limits.require_pages(int(_count(path, "count_pages")))
-    return with_tables(_storable(_finished(read_part(path, **options))))
+    document = with_tables(_storable(_finished(read_part(path, **options))))
+    title, saved_date = properties(path, _reader_of(path))
+    return replace(document, title=title, saved_date=saved_date)
 
 
 def read_part(path: Path, **options: Any) -> Document:

@@ -56,6 +56,5 @@ def named_files(store: Store, query: str) -> list[str]:
     return [
         record.path
         for record in store.files_at(named_by)
-        if record.root or record.added_as or record.inside  # and no data set's item
-        if name_terms(record.path, record.root) & named_by[record.path]
+        if record.is_document and name_terms(record.path, record.root) & named_by[record.path]
     ]

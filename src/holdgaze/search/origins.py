@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import replace
-from datetime import date
 from pathlib import PurePosixPath
 from textwrap import shorten
 
@@ -21,11 +20,7 @@ _SUBJECT_CHARACTERS = 200
 def with_origins(store: Store, hits: Sequence[Hit]) -> list[Hit]:
     """A data set's items are no files, and have no origin but their titles."""
     paths = {hit.path for hit in hits if not hit.origin.name}
-    records = [
-        record
-        for record in store.files_at(paths)
-        if record.root or record.added_as or record.inside
-    ]
+    records = [record for record in store.files_at(paths) if record.is_document]
     firsts = store.entries(f"{file_id(each.path)}-0" for each in records) if records else []
     openings = {entry.passage.path: entry.passage for entry in firsts}
     origins = {each.path: _origin(each, openings.get(each.path)) for each in records}
@@ -39,15 +34,13 @@ def with_origins(store: Store, hits: Sequence[Hit]) -> list[Hit]:
 
 
 def _origin(record: FileRecord, opening: Passage | None) -> Origin:
-    changed = date.fromtimestamp(record.modified).isoformat() if record.modified else None
-    if record.recipe.get("reader") == "mail":  # saving a message doesn't make it newer
-        changed = str(record.metadata.get("date", ""))[:10] or changed
     file, subject = PurePosixPath(record.path), _subject(record, opening)
     named = terms(" ".join(map(entities.key, entities.names(subject))).replace("_", " "))
     words = name_terms(record.path, record.root).union(named)
     telling = frozenset(word for word in words if len(word.encode()) > 2)  # not "a" or "of"
     stamp = record.stamp.partition(" ")[0]  # without its attachments'
-    return Origin(file.name, opening, subject, changed, telling, stamp, record.digest)
+    title, date = record.shown_title, record.date
+    return Origin(file.name, opening, subject, title, date, telling, stamp, record.digest)
 
 
 def _subject(record: FileRecord, opening: Passage | None) -> str:

@@ -17,7 +17,7 @@ from holdgaze.core.errors import InputError
 from holdgaze.core.hosts import is_loopback
 from holdgaze.core.settings import Settings
 from holdgaze.models.pool import POOL
-from holdgaze.server import files, openai_api, page_routes, questions, shell_routes
+from holdgaze.server import files, openai_api, page_routes, questions, review, shell_routes
 from holdgaze.server.conversations import routes as conversations
 from holdgaze.server.credentials import Credentials
 from holdgaze.server.failures import handle_failures
@@ -84,6 +84,7 @@ def _app(settings: Settings, host: str, shell_token: str | None = None) -> FastA
     handle_failures(app)
     for router in (
         questions.router,
+        review.router,
         files.router,
         openai_api.router,
         page_routes.router,

@@ -127,7 +127,7 @@ def caution(answer: Answer) -> str:
         return "\n\n".join([_CAUTION + query, *answer.notes])
     if answer.disagreement:
         versions = (
-            f"{each.answer.rstrip('.')} ({_title(each.citation)}, last changed on {each.date})"
+            f"{each.answer.rstrip('.')} ({_title(each.citation)}, {each.dated})"
             for each in answer.disagreement
         )
         return f"{_CAUTION}your files disagree: {'; '.join(versions)}."

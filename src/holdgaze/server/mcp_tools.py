@@ -1,4 +1,4 @@
-"""The MCP server: search, ask, and read a passage."""
+"""The MCP server: search, ask, check, extract, and read a passage."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -15,11 +15,12 @@ from pydantic import Field
 from holdgaze.core.errors import HoldgazeError
 from holdgaze.core.jobs import Emit
 from holdgaze.core.pictures import Picture
+from holdgaze.core.progress import Progress
 from holdgaze.core.settings import Settings
 from holdgaze.server.data_urls import pictures_in
 from holdgaze.server.lanes import Lane
 from holdgaze.server.service import Service
-from holdgaze.server.shapes import WHERE, Count, Place, Text, Where
+from holdgaze.server.shapes import COLUMNS, WHERE, Count, Place, Text, Where
 
 _INSTRUCTIONS = (
     "The user's own documents, photos and video. Use `search` to find evidence and `read` to see "
@@ -82,12 +83,34 @@ def mcp_server(settings: Settings) -> MCPServer:
                 emit(sentence)
             return stream.answer.to_dict()
 
-        with _as_tool_errors():
-            job, reports = service.lanes.answering.start(work), count(1)
-            # A client gives up on a call that is silent for a minute.
-            async for event in job.events(_HEARTBEAT_SECONDS):
-                await context.report_progress(next(reports), message=event or "Working")
-            return job.outcome()
+        return await _reporting(service.lanes.answering, work, context)
+
+    @server.tool(annotations=_READ_ONLY)
+    async def check(
+        text: str, context: Context, under: _Under = None, where: _Where = None
+    ) -> dict[str, Any]:
+        """Mark each sentence of a draft as backed, contradicted or unsupported by the files."""
+
+        def work(emit: Emit) -> dict[str, Any]:
+            checked = service.assistant.check(text, under=under, where=where, progress=_to(emit))
+            return checked.to_dict()
+
+        return await _reporting(service.lanes.answering, work, context)
+
+    @server.tool(annotations=_READ_ONLY)
+    async def extract(
+        columns: Annotated[dict[str, str], Field(description=COLUMNS)],
+        context: Context,
+        under: _Under = None,
+        where: _Where = None,
+    ) -> dict[str, Any]:
+        """Ask the same questions of each document. A cell has its quote, or is null."""
+
+        def work(emit: Emit) -> dict[str, Any]:
+            table = service.assistant.extract(columns, under=under, where=where, progress=_to(emit))
+            return table.to_dict()
+
+        return await _reporting(service.lanes.answering, work, context)
 
     @server.tool(annotations=_READ_ONLY)
     async def read(id: str, around: Annotated[int, Field(ge=0, le=10)] = 1) -> dict[str, Any]:
@@ -102,6 +125,19 @@ def mcp_server(settings: Settings) -> MCPServer:
 async def _run(lane: Lane, work: Callable[[], _Result]) -> _Result:
     with _as_tool_errors():
         return await lane.run(work)
+
+
+async def _reporting(lane: Lane, work: Callable[[Emit], _Result], context: Context) -> _Result:
+    """Pass on what it emits, since a client gives up on a call that is silent for a minute."""
+    with _as_tool_errors():
+        job, reports = lane.start(work), count(1)
+        async for event in job.events(_HEARTBEAT_SECONDS):
+            await context.report_progress(next(reports), message=event or "Working")
+        return job.outcome()
+
+
+def _to(emit: Emit) -> Progress:
+    return lambda doing, done, total: emit(f"{doing} {done + 1} of {total}")
 
 
 @contextmanager

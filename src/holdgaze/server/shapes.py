@@ -21,21 +21,36 @@ Where = Annotated[
     Field(max_length=32),
 ]
 WHERE = (
-    "Only documents whose type, modified, path (a pattern) or metadata match, "
-    'as in {"type": "pdf", "modified": {">=": "2025-03"}}.'
+    "Only documents whose type, date, modified, path (a pattern) or metadata match, "
+    'as in {"type": "pdf", "date": {">=": "2025-03"}}.'
 )
+COLUMNS = 'Each column\'s name and its question, as in {"Notice": "How much notice ends it?"}.'
+_STREAM = "Reply with events, one JSON object a line."
 
 
-class _Request(BaseModel):
+class _Scoped(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    images: list[str] = Field(
-        [], max_length=MOST_PICTURES, description="Pictures, as base64 `data:` URLs."
-    )
     under: Place | Annotated[list[Place], Field(min_length=1, max_length=1000)] | None = Field(
         None, description="Search only these indexed files or folders."
     )
     where: Where | None = Field(None, description=WHERE)
+
+
+class _Request(_Scoped):
+    images: list[str] = Field(
+        [], max_length=MOST_PICTURES, description="Pictures, as base64 `data:` URLs."
+    )
+
+
+class CheckRequest(_Scoped):
+    text: str
+    stream: bool = Field(False, description=_STREAM)
+
+
+class ExtractRequest(_Scoped):
+    columns: dict[str, str] = Field(description=COLUMNS)
+    stream: bool = Field(False, description=_STREAM)
 
 
 class SearchRequest(_Request):
@@ -66,7 +81,7 @@ class Turn(BaseModel):
 class AskRequest(_Question):
     instructions: Text | None = Field(None, description="In place of that setting.")
     history: list[Turn] = Field([], max_length=100)
-    stream: bool = Field(False, description="Reply with events, one JSON object a line.")
+    stream: bool = Field(False, description=_STREAM)
 
 
 class ExplainRequest(_Question):
@@ -88,6 +103,8 @@ class Hit(BaseModel):
     chain: list[Link]
     metadata: dict[str, Any]
     stale: str | None = None
+    document_title: str = ""
+    date: str | None = Field(None, description="The document's own: a day, a month or a year.")
 
 
 class Hits(BaseModel):
@@ -112,10 +129,31 @@ class Claim(BaseModel):
     formula: str | None
 
 
+class Check(BaseModel):
+    claims: list[Claim]
+    citations: list[Citation]
+
+
+class Cell(BaseModel):
+    value: str | None = Field(description="Null where the document doesn't say.")
+    citations: list[Citation]
+
+
+class Row(BaseModel):
+    path: str
+    cells: dict[str, Cell]
+
+
+class Extraction(BaseModel):
+    rows: list[Row]
+    notes: list[str]
+
+
 class Version(BaseModel):
     answer: str
     citation: Citation
     date: str | None
+    is_latest: bool = False
 
 
 class Step(BaseModel):

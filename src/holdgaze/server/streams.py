@@ -9,6 +9,7 @@ from fastapi.responses import StreamingResponse
 from holdgaze.core.jobs import Job
 from holdgaze.server.failures import as_event
 
+HEARTBEAT_SECONDS = 15  # a proxy closes a stream that is silent for a minute
 # nginx would otherwise hold a stream back until it ends.
 UNBUFFERED = {"X-Accel-Buffering": "no"}
 

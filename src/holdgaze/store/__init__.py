@@ -1,6 +1,6 @@
 """The index as it is stored. Nothing outside this package knows LanceDB."""
 
-from holdgaze.store import notes, salvage, sources
+from holdgaze.store import cells, notes, salvage, sources
 from holdgaze.store.faults import DamagedError
 from holdgaze.store.layout import (
     FORMAT,
@@ -30,6 +30,7 @@ __all__ = [
     "Store",
     "Vector",
     "VectorKind",
+    "cells",
     "file_id",
     "locate",
     "narrowed",

@@ -1,4 +1,4 @@
-"""The stored format: one table, with a row for each file, passage, track and typed table.
+"""The stored format: one table, with a row for each file, passage, track, typed table and cell.
 
 Keeping them in one table lets a single commit replace a file and all that came from it.
 """
@@ -8,7 +8,7 @@ import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import PurePosixPath
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
@@ -18,13 +18,14 @@ from numpy.typing import NDArray
 
 from holdgaze.core import entities
 from holdgaze.core.columns import Column
+from holdgaze.core.dating import best_date, date_in_name, written_dates
 from holdgaze.core.errors import InputError
 from holdgaze.core.records import Passage, Region, values_of
 from holdgaze.core.tables import StoredTable, Table
 from holdgaze.core.tracks import Recording, Sighting, Track
 from holdgaze.core.words import terms
 
-FORMAT = 3
+FORMAT = 4
 BATCH_ROWS = 1024
 _PRIMARY_KEY = {"lance-schema:unenforced-primary-key": "true"}
 
@@ -67,6 +68,31 @@ class FileRecord:
     ocr_languages: str = ""  # that Tesseract had, if some of its text could not be read
     inside: str | None = None  # the path of the archive or the mail that holds it
     members: int | None = None  # how many files it holds itself. None if it is of no such kind
+    title: str = ""  # its first heading, or else from its properties
+    stated_date: str | None = None  # by its text
+    saved_date: str | None = None  # by its properties
+
+    @cached_property
+    def date(self) -> str | None:
+        """Its own: as the user or a mail's header gave it, or by its text, name or properties."""
+        given = next(written_dates(written := self._given("date")), None)
+        if given or re.fullmatch(r"\d{4}", written):
+            return given.iso if given else written
+        filmed = self.recording and self.recording.started and self.recording.started[:10]
+        named = date_in_name(PurePosixPath(self.path).stem)
+        return best_date(self.stated_date, named, self.saved_date, filmed or None)
+
+    @property
+    def shown_title(self) -> str:
+        return self._given("title") or self.title or PurePosixPath(self.path).stem
+
+    @property
+    def is_document(self) -> bool:
+        """Tell whether it is a file or was given to `add`, and is no data set's item."""
+        return bool(self.root or self.added_as or self.inside)
+
+    def _given(self, key: str) -> str:
+        return next((str(v) for name, v in self.metadata.items() if name.lower() == key), "")
 
 
 @dataclass(frozen=True)
@@ -141,6 +167,7 @@ def schema(manifest: Manifest) -> pa.Schema:
             ("source", pa.large_binary()),
             ("typed_table", pa.string()),  # a Table as JSON. Null in any row but a table's
             ("table_rows", pa.large_binary()),  # as Parquet
+            ("cell", pa.string()),  # what `extract` found in a file, as JSON
             *((f"{kind}_vector", pa.list_(pa.float32(), widths[kind])) for kind in VECTOR_KINDS),
         ],
         metadata={"holdgaze": json.dumps(asdict(manifest))},

@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 from cachetools import LRUCache
 
 from holdgaze.core.errors import InputError
-from holdgaze.core.filters import BUILT_IN, Condition, Metadata
+from holdgaze.core.filters import BUILT_IN, Condition, Metadata, is_iso_date
 from holdgaze.store import indexes
 from holdgaze.store.lance import lancedb, literals, one_of
 from holdgaze.store.layout import FileRecord, file_id
@@ -103,10 +103,12 @@ def _fields(record: FileRecord) -> Metadata:
     own = {key.lower(): value for key, value in record.metadata.items()}
     suffix = record.added_as or PurePosixPath(record.path).suffix
     named = own.get("type", [])  # front matter often has one, such as `policy`
+    given = own.get("date")  # with its time of day, if it has one
     return own | {
         "type": [suffix, *(named if isinstance(named, list) else [named])],
         "modified": record.modified and datetime.fromtimestamp(record.modified).isoformat(),
         "path": record.path,
+        "date": given if is_iso_date(given) or isinstance(given, list) else record.date or given,
     }
 
 

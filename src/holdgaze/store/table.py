@@ -172,8 +172,8 @@ class Store:
         search = self._table.search().where(condition)
         return self._rows(search.select(columns) if columns else search)
 
-    def _once(self, what: object, read: Callable[[], _Read]) -> _Read:
-        """For what takes a whole column to read, and is asked by every question."""
+    def once(self, what: object, read: Callable[[], _Read]) -> _Read:
+        """Keep, until the index changes, what takes a whole column to read."""
         version, known = self.version, self._remembered.get(what)
         if known is None or known[0] != version:
             known = self._remembered[what] = version, self._read(read)
@@ -182,7 +182,7 @@ class Store:
     def files(self) -> dict[str, FileRecord]:
         if self.manifest() is None:
             return {}
-        return self._once("files", lambda: {r.path: r for r in self._records("file IS NOT NULL")})
+        return self.once("files", lambda: {r.path: r for r in self._records("file IS NOT NULL")})
 
     def folded_paths(self) -> list[tuple[str, str]]:
         """List each file's path, and the same with no case or accents."""
@@ -192,7 +192,7 @@ class Store:
             paths = (row["path"] for row in self._where(f"{PASSAGES} AND id LIKE '%-0'", ["path"]))
             return [(p, p.lower() if p.isascii() else fold(p)) for p in paths if self._holds(p)]
 
-        return self._once("paths", read)
+        return self.once("paths", read)
 
     def file(self, path: str) -> FileRecord | None:
         return next(iter(self.files_at([path])), None)
@@ -211,7 +211,7 @@ class Store:
             found = (each for each in map(layout.to_table, rows) if self._holds(each.path))
             return sorted(found, key=lambda table: (table.path, len(table.id), table.id))
 
-        return self._once("tables", read) if self._has("typed_table") else []
+        return self.once("tables", read) if self._has("typed_table") else []
 
     def stored_tables(self, path: str) -> list[StoredTable]:
         owned = f"{one_of('file_id', [file_id(path)])} AND typed_table IS NOT NULL"
@@ -254,7 +254,7 @@ class Store:
         if self._table is None:
             return 0
         condition = self._among(f"{kind}_vector IS NOT NULL" if kind else PASSAGES)
-        return self._once(kind, lambda: int(self._table.count_rows(condition)))
+        return self.once(kind, lambda: int(self._table.count_rows(condition)))
 
     def contents(self, paths: Collection[str]) -> Iterator[tuple[FileRecord, list[Entry]]]:
         """Each stored file's record, and its passages in order."""
@@ -290,6 +290,19 @@ class Store:
         """Give BM25 scores by passage id, best first: of all passages, or of those in `paths`."""
         rows = self._matches("keywords", terms(query), limit, ["id"], paths)
         return {row["id"]: row["_score"] for row in rows}
+
+    def holding(self, words: Sequence[str], *, with_text: bool) -> list[tuple[str, str, str]]:
+        """List the id, path and text of every passage that has all the words, in files' order."""
+        if not (words and self.count()):
+            return []
+        queries = lancedb().query
+        query = queries.MatchQuery(
+            " ".join(words), "keywords", operator=queries.FullTextOperator.AND
+        )
+        search = self._table.search(query, query_type="fts").limit(self._table.count_rows())
+        rows = self._rows(search.select(["id", "path", "_score", *(["text"] if with_text else [])]))
+        rows = sorted((row for row in rows if self._holds(row["path"])), key=_in_order)
+        return [(row["id"], row["path"], row.get("text", "")) for row in rows]
 
     def linked(
         self, column: Literal["subject", "entities"], keys: Collection[str], limit: int

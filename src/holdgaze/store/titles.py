@@ -21,7 +21,7 @@ def lacking(store: Store) -> list[Passage]:
         rows = store._where(store._among(_LACKING), ["id", "title", "text", "span"])
         return [Passage(**row) for row in rows]
 
-    return store._once("lacking titles", read)
+    return store.once("lacking titles", read)
 
 
 def add(store: Store, vectors: Iterable[tuple[Passage, Vector]]) -> None:

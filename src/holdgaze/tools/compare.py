@@ -50,6 +50,14 @@ def contradicts_figures(sentence: str, question: str, reply: str) -> bool:
     return False
 
 
+def follows_from(sentence: str, facts: str) -> bool | None:
+    """Tell whether the two figures in `facts` bear its comparison out. None if they can't say."""
+    word = COMPARATIVE.search(sentence)
+    if not (word and (actual := _side(sentence, word, facts))):
+        return None
+    return (actual == (1 if word["up"] else -1)) != bool(word["negation"])
+
+
 def says_a_rise(sentence: str) -> bool:
     """Tell whether its one comparison is upwards, by an amount with no minus sign."""
     words = [*COMPARATIVE.finditer(sentence)]

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
-from holdgaze.core.records import Citation, Hit, Step
+from holdgaze.core.records import Citation, Hit, Status, Step
 from holdgaze.models.bundle import Models
 from holdgaze.store import Store
 
@@ -19,17 +19,24 @@ class Scope:
     searches: dict[object, list[Hit]] = field(default_factory=dict, init=False)  # none runs twice
 
 
+class Line(NamedTuple):
+    text: str
+    citation: Citation | None = None
+
+
 @dataclass(frozen=True)
 class Computed:
-    """What a query on tables or tracks worked out."""
+    """What a query on tables, tracks or the library worked out."""
 
-    tool: Literal["table", "tracks"]
+    tool: Literal["table", "tracks", "library"]
     text: str
     citations: Sequence[Citation]  # the rows or tracks behind it
     model: str  # that wrote the query, or made the tracks
     formula: str | None = None  # its SQL
     values: Sequence[str] = ()  # that a rewording must keep. With none, it is shown as it is
     confidence: float = 1.0
+    lines: Sequence[Line] = ()  # a list under the text, each item with its own source
+    status: Status = "computed"
 
 
 @dataclass(frozen=True)

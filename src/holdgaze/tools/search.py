@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 
 import regex
 
+from holdgaze.core.dating import in_words
+from holdgaze.core.filters import Condition
 from holdgaze.core.pictures import Picture
 from holdgaze.core.records import Hit
 from holdgaze.core.selection import to_offer
@@ -28,12 +30,15 @@ class Search:
     """Rank passages for an LLM, which reads as many as its budget holds."""
 
     query: str
-    path: str | None = None  # the one document to search
+    under: Sequence[str] = ()  # the documents to search, if not all
+    where: Sequence[Condition] = ()
+    shows_dates: bool = False  # elsewhere, a model would take a document's date for an event's
 
     def run(self, scope: Scope) -> Evidence:
-        if self.path:
-            scope = replace(scope, store=narrowed(scope.store, [self.path]))
-        found = find(scope, self.query)
+        if self.under or self.where:
+            scope = replace(scope, store=narrowed(scope.store, self.under, self.where))
+        found = find(scope, self.query) if scope.store.count() else []
+        found = [*map(_dated, found)] if self.shows_dates else found
         # Search adds the reranker's probability, which can't tell unlikely passages apart.
         best = with_reranker_odds(found[:RERANKED], self.query, scope.models.reranker)
         best.sort(key=lambda hit: -hit.score - SCORE_PER_LOGIT * hit.signals.get("reranker", 0))
@@ -81,7 +86,15 @@ def searches_by_name(question: str, found: Sequence[Hit]) -> list[Search]:
         return " ".join(word for word in question.split() if named[path].isdisjoint(terms(word)))
 
     chosen = paths[:MAX_NAMED_DOCUMENTS] if len(named) > 1 else []
-    return [Search(without_name(path) or question, path) for path in chosen]
+    return [Search(without_name(path) or question, [path]) for path in chosen]
+
+
+def _dated(hit: Hit) -> Hit:
+    """Put its date where the writer and the verifier both read it."""
+    subject = (
+        f"Dated {in_words(hit.date)}. {hit.origin.subject}" if hit.date else hit.origin.subject
+    )
+    return replace(hit, origin=replace(hit.origin, subject=subject.strip()))
 
 
 def appraised(

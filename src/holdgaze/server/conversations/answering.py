@@ -14,10 +14,10 @@ from holdgaze.server.conversations.exports import expected_of
 from holdgaze.server.conversations.saved import Saved, Turn
 from holdgaze.server.failures import as_event
 from holdgaze.server.lanes import Lane
+from holdgaze.server.streams import HEARTBEAT_SECONDS
 
 STOPPED = "It was stopped."
 _TURNS_READ, _NAMED = 4, 5
-_HEARTBEAT_SECONDS = 15  # a proxy closes a stream that is silent for a minute
 _POLL_SECONDS = 0.5  # for the end of another server's answer
 
 
@@ -76,7 +76,7 @@ class Answering:
                 yield own.events[told - 1]
                 continue
             try:
-                await asyncio.wait_for(own.news.wait(), _HEARTBEAT_SECONDS)
+                await asyncio.wait_for(own.news.wait(), HEARTBEAT_SECONDS)
             except TimeoutError:
                 yield {}
         while self._saved.claims.is_taken(turn):

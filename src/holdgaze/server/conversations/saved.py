@@ -1,4 +1,4 @@
-"""Conversations, in a SQLite file beside the index. Their photos are files beside that."""
+"""Conversations and corrected cells, in a SQLite file beside the index, with their photos."""
 
 import json
 import secrets
@@ -16,7 +16,7 @@ from holdgaze.core.words import valid_unicode
 from holdgaze.server.conversations.claims import Claims
 from holdgaze.store import file_id
 
-_FORMAT = 1
+_FORMAT = 2
 _SCHEMA = f"""
 CREATE TABLE IF NOT EXISTS conversations (
     id TEXT PRIMARY KEY, title TEXT NOT NULL, under TEXT NOT NULL, updated REAL NOT NULL
@@ -27,6 +27,9 @@ CREATE TABLE IF NOT EXISTS turns (
     question TEXT NOT NULL, photos TEXT NOT NULL, answer TEXT, fault TEXT, mark TEXT, expected TEXT
 );
 CREATE INDEX IF NOT EXISTS by_conversation ON turns (conversation);
+CREATE TABLE IF NOT EXISTS corrections (
+    path TEXT NOT NULL, question TEXT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (path, question)
+);
 PRAGMA user_version = {_FORMAT};
 """
 _AS_JSON = ("under", "photos", "answer")
@@ -121,13 +124,28 @@ class Saved:
                     f"UPDATE {table} SET {columns} WHERE id = ?", [*_stored(values), id]
                 )
 
+    def corrections(self) -> list[dict[str, str]]:
+        return self._read("SELECT * FROM corrections")
+
+    def correct(self, path: str, question: str, value: str | None) -> None:
+        """Keep the user's value for a document's cell. None takes it back."""
+        values = _stored({"path": path, "question": question, "value": value})
+        with self._database() as database:
+            database.execute("DELETE FROM corrections WHERE path = ? AND question = ?", values[:2])
+            if value is not None:
+                database.execute("INSERT INTO corrections VALUES (?, ?, ?)", values)
+
     def relocate(self, moved: Callable[[str], str]) -> None:
         """Give every path that a conversation holds its new place, in one transaction."""
         scopes = [(json.dumps([*map(moved, e.under)]), e.id) for e in self.conversations()]
         turns = self._read("SELECT id, answer FROM turns WHERE answer NOT NULL")
         answers = [(json.dumps(_relocated(turn["answer"], moved)), turn["id"]) for turn in turns]
-        if scopes:
+        cells = [(moved(each["path"]), each["path"]) for each in self.corrections()]
+        if scopes or cells:
             with self._database() as database:
+                database.executemany(
+                    "UPDATE OR REPLACE corrections SET path = ? WHERE path = ?", cells
+                )
                 database.executemany("UPDATE conversations SET under = ? WHERE id = ?", scopes)
                 database.executemany("UPDATE turns SET answer = ? WHERE id = ?", answers)
 
@@ -155,7 +173,7 @@ class Saved:
                 (format,) = database.execute("PRAGMA user_version").fetchone()
                 if format > _FORMAT:
                     raise InputError(f"{self._file} is from a newer holdgaze. Upgrade holdgaze.")
-                if not format:
+                if format < _FORMAT:  # each format has only added tables
                     database.executescript(_SCHEMA)
                 with database:
                     yield database

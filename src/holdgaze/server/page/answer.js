@@ -26,8 +26,8 @@ export function answerParts(answer) {
     ...[...formulas].map((formula) => element("pre.query", formula)),
     !answer.abstained && answer.claims.length > 0 && answer.basis in BASES && notice(BASES[answer.basis]),
     disputed.size > 0 && notice("Your files disagree."),
-    ...answer.disagreement.map(({ answer, citation, date }) =>
-      sourceCard(citation, `${answer.replace(/\.$/, "")} · file last changed on ${date}`),
+    ...answer.disagreement.map(({ answer, citation, date, is_latest }) =>
+      sourceCard(citation, `${answer.replace(/\.$/, "")} · ${date ?? "no date"}${is_latest ? ", the later" : ""}`),
     ),
     ...Object.values(byPassage).map((quotes) => sourceCard(quotes[0], null, quotes)),
     answer.basis !== "picture" && answer.matched && match(answer.matched),
@@ -73,15 +73,16 @@ function withSlots(answer) {
   return parts.join("") + rest;
 }
 
-function marks({ claims, citations }, at) {
-  if (!claims[at].citations.length && claims[at].status !== "seen") return element("span.badge.warn", "unsupported");
-  const { status } = claims[at];
+function marks({ claims, citations, method }, at) {
+  const { status = claims[at].citations.length ? "stated" : "unsupported" } = claims[at]; // an earlier release's has none
+  if (status === "unsupported") return element("span.badge.warn", "unsupported");
   const markers = [...new Set(claims[at].citations)].map((n) => {
     const same = citations.filter((citation) => citation.n === n);
     const earlier = claims.slice(0, at).flatMap((each) => each.citations.filter((other) => other === n));
     return marker(same[earlier.length] ?? same[0]);
   });
-  return status in BADGES ? [element("span.badge", BADGES[status]), ...markers] : markers;
+  const isListed = method === "library" && status === "computed" && markers.length > 0;
+  return status in BADGES && !isListed ? [element("span.badge", markers.length ? BADGES[status] : status), ...markers] : markers;
 }
 
 function match({ title, path, strength }) {

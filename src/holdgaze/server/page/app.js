@@ -2,17 +2,20 @@
 
 import { signInByLink, startSession } from "./api.js";
 import { refreshChats } from "./chats.js";
+import "./check.js";
 import { attach, isPhoto } from "./composer.js";
 import { openConversation, shownId } from "./conversation.js";
 import { byId } from "./dom.js";
 import { refreshFiles } from "./files.js";
+import "./grid.js";
 import "./library.js";
+import { showTab } from "./review.js";
 import { search } from "./search.js";
 import { closeSheet } from "./sheet.js";
 import { dropped, upload } from "./uploads.js";
 import { showSource } from "./viewer.js";
 
-const VIEWS = ["ask", "search", "library"];
+const VIEWS = ["ask", "search", "review", "library"];
 const isLibrary = () => location.hash === "#library";
 
 function route() {
@@ -27,6 +30,7 @@ function route() {
   if (name === "new" || !name) openConversation(null);
   if (name === "ask" && shownId()) history.replaceState(null, "", `#chat/${shownId()}`);
   if (view === "search") search(new URLSearchParams(argument).get("q") ?? "");
+  if (view === "review") showTab(argument);
   refreshFiles();
   refreshChats();
   // A citation's link, such as a chat client has.

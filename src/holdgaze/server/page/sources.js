@@ -65,7 +65,7 @@ export function sourceCard(hit, remark, quoted = [hit]) {
     "div.source.card",
     { onclick: open(hit) },
     element("span.number", `${hit.n}`),
-    link("a.name", hit, place(hit)),
+    link("a.name", hit, place(hit), hit.date && !place(hit).includes(hit.date) && element("span.soft", ` · ${hit.date}`)),
     hit.rows ? rows(hit) : hit.quote ? quoted.filter(isOwn).map(quotation) : excerpt(hit),
     remark && element("span.soft", remark),
   );

@@ -77,7 +77,7 @@ export class TurnView {
     const button = (name, action, more) => element("button.quiet", { onclick: attempt(action), ...more }, name);
     const retry = button("Retry", () => this.#retry());
     if (!answer) return [element("div.footer", retry)];
-    const canExplain = !["tracks", "table"].includes(answer.method);
+    const canExplain = !["tracks", "table", "library"].includes(answer.method);
     return [
       answer.question !== question && element("p.soft", `Searched for “${answer.question}”`),
       expected != null && correction(mark, expected),

@@ -1,0 +1,167 @@
+"""Plan, for a question about the files themselves or about their dates."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import date
+from typing import Literal, cast
+
+from pydantic import BaseModel
+
+from holdgaze.answer.plan_photos import in_english
+from holdgaze.core.dating import written_dates
+from holdgaze.core.errors import InvalidReplyError
+from holdgaze.core.filters import Condition
+from holdgaze.core.records import Hit
+from holdgaze.core.words import stems, terms
+from holdgaze.models.chat.protocol import ChatModel, chat
+from holdgaze.tools.evidence import Call, Scope
+from holdgaze.tools.library import JudgeDocuments, ListDocuments, PickByDate, at_the_end
+from holdgaze.tools.library.matching import (
+    ANY_DOCUMENT,
+    KINDS,
+    Description,
+    folder_of,
+    folder_words,
+    matching,
+    name_words,
+    words_of,
+)
+from holdgaze.tools.library.wording import Grouping
+from holdgaze.tools.search import Search, find
+
+_SORT = """You sort a question to a search tool for the user's files. Reply in JSON.
+"task" is "list" if the answer is which or how many files there are, or a file's date, and "read" \
+if the answer is a fact that is written inside a file.
+"files" is what the question calls the files, "mention" is a name or a subject that they must \
+mention, and "test" is a yes-or-no question that each must pass. Leave out dates. Each may be "".
+
+Question: Which of my leases mention parking?
+{"task": "list", "files": "leases", "mention": "parking", "test": ""}
+Question: How many lab reports are there from 2021?
+{"task": "list", "files": "lab reports", "mention": "", "test": ""}
+Question: How many minutes does the pump need to warm up?
+{"task": "read", "files": "", "mention": "pump", "test": ""}
+Question: Which policies let me cancel for free?
+{"task": "list", "files": "policies", "mention": "", "test": "Can it be cancelled for free?"}
+Question: Which documents must I bring to the interview?
+{"task": "read", "files": "", "mention": "interview", "test": ""}
+Question: When did we last talk about the roof repair?
+{"task": "list", "files": "", "mention": "roof repair", "test": ""}
+Question: What did we decide at the most recent board meeting?
+{"task": "read", "files": "board meeting", "mention": "", "test": ""}
+Question: Which is my oldest invoice?
+{"task": "list", "files": "invoice", "mention": "", "test": ""}
+Question: Which suppliers were late, according to the reports?
+{"task": "read", "files": "reports", "mention": "", "test": ""}
+Question: What is the latest news on the Birch merger?
+{"task": "read", "files": "", "mention": "Birch merger", "test": ""}"""
+_OVERVIEW = re.compile(
+    r"(?i)^\W*what(?:['’]?s| is| do \w+ have) in "
+    r"(?:here|(?P<name>.*)\b(?:folder|directory|library|index|files|documents))\W*$"
+)
+_ASKS_WHICH = re.compile(r"(?i)\b(?:which|what|how many|list|any|count)\b((?:\W+\w+){1,6})")
+# Not "my last day", "first aid" or "last year".
+_ORDER = re.compile(
+    r"(?i)\b(?:(?P<newest>latest|newest|most recent(?:ly)?"
+    r"|(?<!my )last(?! (?:year|month|week|day)))|earliest|oldest|(?<!my )first)\b"
+)
+_GROUPING = re.compile(r"(?i)\b(?:per|by|each|every) (?:file )?(folder|kind|type|year|month)\b")
+_YEAR = re.compile(r"(?<![\w$€£/.,-])(?:19|20)\d\d\b(?![-/.,]\d)")
+_RECENT_YEAR = re.compile(r"(?i)\b(this|last) year\b")
+_BOUND = re.compile(r"(?i)\b(since|after|before|until)\W+$")
+_OPERATORS = {"since": ">=", "after": ">", "before": "<", "until": "<="}
+_EXAMPLES = ("Which files mention it?", "How many documents do I have?", "What is the latest?")
+MIN_EXAMPLE_COSINE = 0.7  # from which a question in another language is translated for the cues
+TOP_HITS = 10
+
+
+class Sorted(BaseModel):
+    task: Literal["list", "read"] = "read"
+    files: str = ""
+    mention: str = ""
+    test: str = ""
+
+
+def library_calls(scope: Scope, question: str, language: str, llm: ChatModel) -> list[Call]:
+    """Give the call that answers it from the library, or none if a search should."""
+    store, embedder = scope.store, scope.models.embedder
+    english = question
+    if language != "en":
+        own, *examples = embedder.passages([question, *_EXAMPLES])
+        if max(own @ example for example in examples) >= MIN_EXAMPLE_COSINE:
+            english = in_english(question, language, llm)
+    if whole := _OVERVIEW.match(english):
+        found = matching(store, Description(whole["name"] or ""))
+        return [] if found.mention or not found.records else [ListDocuments(found, "overview")]
+    hits = find(scope, question)
+    cue = _ORDER.search(english) if _are_dated(hits) else None
+    if not (cue or _asks_for_files(scope, f"{english} {question}", hits)):
+        return []
+    asked = Sorted()
+    with suppress(InvalidReplyError):
+        asked = llm.extract(chat(_SORT, f"Question: {question}"), Sorted)
+    name, mention = (_without_dates(each) for each in (asked.files, asked.mention))
+    if not stems(f"{name} {mention}") <= stems(f"{question} {english}"):
+        return []  # it made them up
+    period = () if period_of(asked.test) else period_of(question) or period_of(english)
+    description = Description(_ORDER.sub("", name), period, "" if asked.test else mention)
+    found = matching(store, description, is_loose=bool(asked.test) or asked.task == "read")
+    dated = sum(bool(record.date) for record in found.records)
+    if cue and dated and 2 * dated >= len(found.records):
+        order: Literal["newest", "oldest"] = "newest" if cue["newest"] else "oldest"
+        if asked.task == "list":
+            return [PickByDate(found, order)]
+        paths = [record.path for record in at_the_end(found, order)]
+        return [Search(question, paths, shows_dates=True)] if found.named or mention else []
+    if cue or asked.task == "read":
+        return []
+    if asked.test:
+        return [JudgeDocuments(found, asked.test, llm)] if found.records else []
+    grouping = (by := _GROUPING.search(english)) and by[1].lower().replace("type", "kind")
+    return [ListDocuments(found, cast(Grouping | None, grouping))]
+
+
+def searches_by_date(scope: Scope, question: str) -> list[Search]:
+    """Search the documents of the period that it names by themselves, if others rival them."""
+    if (period := period_of(question)) and _are_dated(find(scope, question)):
+        return [Search(question, where=period, shows_dates=True)]
+    return []
+
+
+def period_of(question: str) -> tuple[Condition, ...]:
+    """Read the dates that it names as a filter on the documents' own."""
+    dates = {each.start: each.iso for each in written_dates(question)}
+    dates = dates or {each.start(): each[0] for each in _YEAR.finditer(question)}
+    if not dates and (recent := _RECENT_YEAR.search(question)):
+        dates = {recent.start(): str(date.today().year - (recent[1].lower() == "last"))}
+    if len(dates) == 2 and re.search(r"(?i)\bbetween\b|\bto\b", question[: max(dates)]):
+        first, last = sorted(dates.values())
+        return Condition("date", ">=", (first,)), Condition("date", "<=", (last,))
+    if len(dates) == 1 and (bound := _BOUND.search(question[: min(dates)])):
+        return (Condition("date", _OPERATORS[bound[1].lower()], (*dates.values(),)),)
+    return (Condition("date", "=", (*dates.values(),)),) if dates else ()
+
+
+def _are_dated(hits: Sequence[Hit]) -> bool:
+    return len({hit.date for hit in hits[:TOP_HITS]} - {None}) > 1
+
+
+def _asks_for_files(scope: Scope, question: str, hits: Sequence[Hit]) -> bool:
+    """Tell whether "which" or "how many" is followed by what several of the files are called."""
+    asked = terms(" ".join(_ASKS_WHICH.findall(question)))
+    plurals = {*words_of(" ".join(w for w in asked if w.endswith("s") or "mention" in question))}
+    if not plurals:
+        return False
+    records = [r for r in scope.store.files_at({hit.path for hit in hits}) if r.is_document]
+    holders = Counter(w for r in records for w in name_words(r) | folder_words(folder_of(r)))
+    kinds = words_of(" ".join(name for names in KINDS.values() for name in names))
+    called = {word for word, count in holders.items() if count > 1 and len(word) > 3}
+    return bool(records and plurals & {*called, *kinds, *ANY_DOCUMENT})
+
+
+def _without_dates(text: str) -> str:
+    for _, start, end in reversed([*written_dates(text)]):
+        text = text[:start] + text[end:]
+    return " ".join(_YEAR.sub("", text).split())

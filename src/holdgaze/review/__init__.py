@@ -1,0 +1,1 @@
+"""Work on many documents or sentences at once, with the stages of `answer`."""

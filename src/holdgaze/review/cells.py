@@ -1,0 +1,82 @@
+"""One cell: the LLM's short answer from a document's passages, and the quote that has it."""
+
+import re
+from collections.abc import Sequence
+
+from holdgaze.answer.claims import statements, without_marks
+from holdgaze.answer.records import Plan
+from holdgaze.answer.support import SUPPORTED
+from holdgaze.answer.verify import Checker
+from holdgaze.answer.write import IS_ANSWERABLE, SUFFICIENCY_ODDS, SYSTEM, documents_in_tags
+from holdgaze.core.language import language_of, opening_verdict
+from holdgaze.core.quotes import Quote, quotes_of
+from holdgaze.core.records import Citation, Hit
+from holdgaze.core.selection import with_odds_times
+from holdgaze.core.words import stems, terms
+from holdgaze.models.bundle import Models
+from holdgaze.models.chat.protocol import ChatModel, Message, Request, chat
+from holdgaze.review.records import Cell
+
+CELL_TOKENS = 120
+NOT_STATED = "not stated"
+_FILL = (
+    "This is for one cell of a table. Reply with the answer alone, in the document's own words, "
+    f'as briefly as gives all of it. If the document doesn\'t say, reply "{NOT_STATED}".'
+)
+EMPTY = Cell(None, [])
+
+
+def written_cell(question: str, passages: Sequence[Hit], llm: ChatModel, models: Models) -> Cell:
+    """Leave it empty unless the document says it, and a quote backs the reply."""
+
+    def messages(instruction: str) -> list[Message]:
+        text = f"{''.join(documents_in_tags(passages))}Question:\n{question}\n\n{instruction}"
+        return chat(SYSTEM, text.strip())
+
+    if not passages:
+        return EMPTY
+    if llm.profile.has_logprobs:
+        yes = llm.probability_of_yes(messages(IS_ANSWERABLE))
+        if with_odds_times(yes, SUFFICIENCY_ODDS) < SUPPORTED:
+            return EMPTY
+    asked = messages(f"{_FILL} {models.settings.instructions}")
+    value = re.sub(
+        r'^["“](.*)["”]\.?$',
+        r"\1",
+        without_marks(llm.complete(Request(asked, CELL_TOKENS))).strip(),
+    )
+    if not terms(value) or value.lower().lstrip('"*').startswith(NOT_STATED):
+        return EMPTY
+    citations = _copied_from(value, question, passages) or _backing(
+        value, question, passages, models
+    )
+    return Cell(value, citations) if citations else EMPTY
+
+
+def _copied_from(value: str, question: str, passages: Sequence[Hit]) -> list[Citation]:
+    """Find the sentence or the heading that has these very words, and most of the question's."""
+    headings = (
+        Quote(hit, 0, len(hit.title))
+        for hit in passages
+        if hit.title and hit.text.startswith(hit.title)
+    )
+    quotes = [*(quote for hit in passages for quote in quotes_of(hit)), *headings]
+    words = f" {' '.join(terms(value))} "
+    holders = [quote for quote in quotes if words in f" {' '.join(terms(quote.prose))} "]
+    if opening_verdict(value) is not None or not holders:
+        return []
+    best = max(holders, key=lambda q: len(stems(question) & stems(f"{q.hit.title} {q.prose}")))
+    return [best.citation(0, 1)]
+
+
+def _backing(value: str, question: str, passages: Sequence[Hit], models: Models) -> list[Citation]:
+    """Check it as `ask` would. Each of its sentences must pass."""
+    checker = Checker(Plan.as_asked(question), passages, models)
+    claims = [
+        checker.check(statement)
+        for statement in statements([value], language_of(value), is_one_phrase=False)
+        if statement.is_claim
+    ]
+    if not all(claim.citations for claim in claims):
+        return []
+    return [*{(c.id, c.quote): c for claim in claims for c in claim.citations}.values()]
