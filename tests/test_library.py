@@ -10,6 +10,7 @@ from serving import pdf
 from holdgaze import Assistant
 from holdgaze.answer.claims import without_marks
 from holdgaze.answer.plan_library import period_of
+from holdgaze.core.words import stems
 from holdgaze.tools.library.wording import MAX_LISTED
 
 FILES = {
@@ -85,6 +86,24 @@ def cited(answer):
             "mentioning “Leeds”",
             ["cedar.pdf"],
         ),
+        (
+            "Which contracts don't mention arbitration?",
+            {"files": "contracts", "mention": "arbitration"},
+            "not mentioning",
+            ["birch.md"],
+        ),
+        (
+            "Which files mention Leeds or the van?",
+            {"mention": "Leeds or the van"},
+            "2 documents",
+            ["cedar.pdf", "d.md"],
+        ),
+        (
+            "Which files mention the roof and the van?",
+            {"mention": "roof and the van"},
+            "1 document",
+            ["d.md"],
+        ),
         ("Which files mention zinc?", {"mention": "zinc"}, "You have no documents", []),
         ("How many spreadsheets do I have?", {"files": "spreadsheets"}, "no documents", []),
         (
@@ -102,8 +121,8 @@ def test_documents_are_listed_and_counted_with_no_writer(office, question, field
     assert (answer.method, answer.basis, answer.abstained) == ("library", "documents", False)
     assert (cited(answer), prompts) == (files, [])
     assert {claim.status for claim in answer.claims} == {"computed"}
-    word = fields.get("mention", "").partition(" ")[0]
-    assert all(word in citation.quote.lower() for citation in answer.citations)
+    if (words := stems(fields.get("mention", ""))) and "not " not in headline:
+        assert all(words & stems(citation.quote) for citation in answer.citations)
 
 
 def test_an_item_has_its_title_date_and_source_and_what_was_left_out_is_said(office):
@@ -169,12 +188,15 @@ def test_the_documents_of_a_period_come_first(office):
         ("How many days of leave do I get?", {}),  # nothing calls files so
         ("How many minutes is a break?", {"task": "read"}),
         ("Which files mention the van?", {"mention": "lorry"}),
+        ("How many meetings ended in a quarrel?", {"files": "meetings"}),
+        ("Who was the first to raise the budget?", {"task": "read", "mention": "budget"}),
         ("What must I do on my last day?", {}),
     ],
 )
 def test_any_other_question_is_searched_for(office, question, fields):
     answer, prompts = ask(office, question, **fields)
     assert (answer.method, len(prompts)) == ("auto", 1)
+    assert prompts[0].count("<document>") > 2
 
 
 def test_a_long_list_is_counted_whole_and_a_name_stays_on_its_line(quick, folder):

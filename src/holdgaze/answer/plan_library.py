@@ -13,15 +13,17 @@ from holdgaze.answer.plan_photos import in_english
 from holdgaze.core.dating import written_dates
 from holdgaze.core.errors import InvalidReplyError
 from holdgaze.core.filters import Condition
+from holdgaze.core.language import ENGLISH
 from holdgaze.core.records import Hit
 from holdgaze.core.words import stems, terms
 from holdgaze.models.chat.protocol import ChatModel, chat
 from holdgaze.tools.evidence import Call, Scope
-from holdgaze.tools.library import JudgeDocuments, ListDocuments, PickByDate, at_the_end
+from holdgaze.tools.library import JudgeDocuments, ListDocuments, Order, PickByDate, at_the_end
 from holdgaze.tools.library.matching import (
     ANY_DOCUMENT,
     KINDS,
     Description,
+    Matches,
     folder_of,
     folder_words,
     matching,
@@ -72,6 +74,18 @@ _YEAR = re.compile(r"(?<![\w$€£/.,-])(?:19|20)\d\d\b(?![-/.,]\d)")
 _RECENT_YEAR = re.compile(r"(?i)\b(this|last) year\b")
 _BOUND = re.compile(r"(?i)\b(since|after|before|until)\W+$")
 _OPERATORS = {"since": ">=", "after": ">", "before": "<", "until": "<="}
+_NEGATION = re.compile(r"(?i)\b(?:not|no|never|without)\b|n['’]t\b")
+# All that a question may have beside the files' name, the subject and the dates.
+_PHRASING = ANY_DOCUMENT.union(
+    words_of(
+        "which what's when how many list show tell give count number any all total please "
+        "do does did don't doesn't not never is are was were has have got can you i me my we our "
+        "there here it that this these the a an of in on at to for from by per each every with "
+        "and or about mention mentioned contain refer talk discuss discussed cover name come came "
+        "up appear agenda word term phrase first last latest earliest newest oldest most recent "
+        "recently date dated since after before until between year month kind type time"
+    )
+)
 _EXAMPLES = ("Which files mention it?", "How many documents do I have?", "What is the latest?")
 MIN_EXAMPLE_COSINE = 0.7  # from which a question in another language is translated for the cues
 TOP_HITS = 10
@@ -86,41 +100,65 @@ class Sorted(BaseModel):
 
 def library_calls(scope: Scope, question: str, language: str, llm: ChatModel) -> list[Call]:
     """Give the call that answers it from the library, or none if a search should."""
-    store, embedder = scope.store, scope.models.embedder
-    english = question
-    if language != "en":
-        own, *examples = embedder.passages([question, *_EXAMPLES])
-        if max(own @ example for example in examples) >= MIN_EXAMPLE_COSINE:
-            english = in_english(question, language, llm)
+    english = _for_the_cues(question, language, llm, scope)
     if whole := _OVERVIEW.match(english):
-        found = matching(store, Description(whole["name"] or ""))
+        found = matching(scope.store, Description(whole["name"] or ""))
         return [] if found.mention or not found.records else [ListDocuments(found, "overview")]
     hits = find(scope, question)
-    cue = _ORDER.search(english) if _are_dated(hits) else None
-    if not (cue or _asks_for_files(scope, f"{english} {question}", hits)):
+    order = _ORDER.search(english) if _are_dated(hits) else None
+    if not (order or _asks_for_files(scope, f"{english} {question}", hits)):
         return []
     asked = Sorted()
     with suppress(InvalidReplyError):
         asked = llm.extract(chat(_SORT, f"Question: {question}"), Sorted)
-    name, mention = (_without_dates(each) for each in (asked.files, asked.mention))
-    if not stems(f"{name} {mention}") <= stems(f"{question} {english}"):
-        return []  # it made them up
+    said, mention = stems(f"{question} {english}"), _without_dates(asked.mention)
+    if not stems(mention) <= said:
+        return []  # it made that up
+    words = _ORDER.sub("", _without_dates(asked.files)).split()
+    name = " ".join(word for word in words if stems(word) <= said)
     period = () if period_of(asked.test) else period_of(question) or period_of(english)
-    description = Description(_ORDER.sub("", name), period, "" if asked.test else mention)
-    found = matching(store, description, is_loose=bool(asked.test) or asked.task == "read")
-    dated = sum(bool(record.date) for record in found.records)
-    if cue and dated and 2 * dated >= len(found.records):
-        order: Literal["newest", "oldest"] = "newest" if cue["newest"] else "oldest"
-        if asked.task == "list":
-            return [PickByDate(found, order)]
-        paths = [record.path for record in at_the_end(found, order)]
-        return [Search(question, paths, shows_dates=True)] if found.named or mention else []
-    if cue or asked.task == "read":
+    if asked.test and not order:
+        found = matching(scope.store, Description(name, period), is_loose=True)
+        is_of_files = found.named or not set(words_of(name)) - ANY_DOCUMENT
+        return [JudgeDocuments(found, asked.test, llm)] if found.records and is_of_files else []
+    # A small LLM drops what it can't place, and the list would then answer another question.
+    unplaced = set(words_of(_without_dates(english))) - set(words_of(f"{name} {mention}"))
+    is_understood = unplaced <= _PHRASING or (english != question and asked.task == "list")
+    description = Description(name, period, mention, lacks=bool(_NEGATION.search(english)))
+    if order:
+        is_a_pick = is_understood and (asked.task == "list" or english.lower().startswith("when"))
+        found = matching(scope.store, description, is_loose=not is_a_pick)
+        return _by_date(question, found, order, is_a_pick=is_a_pick)
+    if asked.task == "read" or not is_understood or (description.lacks and not mention):
         return []
-    if asked.test:
-        return [JudgeDocuments(found, asked.test, llm)] if found.records else []
     grouping = (by := _GROUPING.search(english)) and by[1].lower().replace("type", "kind")
-    return [ListDocuments(found, cast(Grouping | None, grouping))]
+    return [ListDocuments(matching(scope.store, description), cast(Grouping | None, grouping))]
+
+
+def _by_date(question: str, found: Matches, cue: re.Match[str], *, is_a_pick: bool) -> list[Call]:
+    """Name the newest or the oldest of the documents, or else read that one alone."""
+    dated = sum(bool(record.date) for record in found.records)
+    if not dated or 2 * dated < len(found.records):
+        return []
+    order: Order = "newest" if cue["newest"] else "oldest"
+    if is_a_pick:
+        return [PickByDate(found, order)]
+    # "The first meeting" and "the latest on the roof" mean a document. "The first mayor" doesn't.
+    following = words_of(cue.string[cue.end() :])[:4]
+    is_of_documents = set(following) & set(words_of(" ".join(found.named))) or (
+        found.mention and cue[0].lower() == "latest"
+    )
+    paths = [record.path for record in at_the_end(found, order)]
+    return [Search(question, paths, shows_dates=True)] if is_of_documents else []
+
+
+def _for_the_cues(question: str, language: str, llm: ChatModel, scope: Scope) -> str:
+    """Put it in English, if it is in another language and may be about the library."""
+    if language == ENGLISH:
+        return question
+    own, *examples = scope.models.embedder.passages([question, *_EXAMPLES])
+    is_near = max(own @ example for example in examples) >= MIN_EXAMPLE_COSINE
+    return in_english(question, language, llm) if is_near else question
 
 
 def searches_by_date(scope: Scope, question: str) -> list[Search]:

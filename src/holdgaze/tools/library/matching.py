@@ -1,5 +1,6 @@
 """Which documents a description means: by folder, kind, name, date and what they mention."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -31,6 +32,7 @@ class Description:
     name: str = ""  # such as "board minutes" or "PDFs"
     period: Sequence[Condition] = ()
     mention: str = ""
+    lacks: bool = False  # the mention, rather than has it
 
 
 @dataclass
@@ -41,6 +43,7 @@ class Matches:
     named: list[str]  # the words that were found in their folders, kinds, names or titles
     period: Sequence[Condition] = ()
     mention: str = ""
+    lacks: bool = False
     looked_at: int = 0  # for the mention
     undated: int = 0  # that fit but for their date, of which nothing is known
     unread: int = 0  # files that fit by name, and have no text
@@ -52,7 +55,7 @@ def matching(store: Store, description: Description, *, is_loose: bool = False) 
     files = {path: record for path, record in store.files().items() if record.is_document}
     paths, named, unknown = _named(store, files, description.name, is_loose=is_loose)
     records = [files[path] for path in sorted(paths) if files[path].passages]
-    found = Matches(records, named, description.period)
+    found = Matches(records, named, description.period, lacks=description.lacks)
     found.unread = sum(files[path].status in ("skipped", "failed") for path in paths)
     if period := description.period:
         found.undated = sum(not record.date for record in records)
@@ -61,8 +64,11 @@ def matching(store: Store, description: Description, *, is_loose: bool = False) 
     found.mention = description.mention or ("" if is_loose else " ".join(unknown))
     if found.mention:
         found.looked_at, found.passages = len(records), _mentions(store, found.mention)
-        also = _mentions(store, " ".join(unknown)) if description.mention and unknown else files
-        records = [each for each in records if each.path in found.passages and each.path in also]
+        is_both = description.mention and unknown and not is_loose
+        also = _mentions(store, " ".join(unknown)) if is_both else files
+        records = [
+            r for r in records if (r.path in found.passages) != found.lacks and r.path in also
+        ]
     found.records = records
     return found
 
@@ -129,7 +135,16 @@ def _holders(records: Iterable[FileRecord]) -> tuple[dict[str, set[str]], dict[s
     return dict(places), dict(names)
 
 
-def _mentions(store: Store, phrase: str) -> dict[str, str]:
+def _mentions(store: Store, subjects: str) -> dict[str, str]:
+    """Find the documents that mention "this or that", or "this and that"."""
+    first: dict[str, str] = {}
+    for choice in re.split(r"(?i),? or ", subjects):
+        one, *others = (_with_phrase(store, each) for each in re.split(r"(?i),? and ", choice))
+        first = {path: id for path, id in one.items() if all(path in o for o in others)} | first
+    return first
+
+
+def _with_phrase(store: Store, phrase: str) -> dict[str, str]:
     """Find each document's first passage that has all the words, in any form, on one line."""
     words = [word for word in terms(phrase) if word not in _FILLERS] or terms(phrase)
     wanted = {stem.rstrip("ey") for word in words if word.isalpha() for stem in stems(word)}

@@ -33,7 +33,7 @@ def criteria(found: Matches) -> str:
     parts = [
         found.named and f"filed as “{_one_line(' '.join(found.named))}”",
         period and f"dated {period}",
-        found.mention and f"mentioning “{_one_line(found.mention)}”",
+        found.mention and f"{'not ' if found.lacks else ''}mentioning “{_one_line(found.mention)}”",
     ]
     return "".join(f" {part}," for part in parts if part).rstrip(",")
 
