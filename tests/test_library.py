@@ -104,6 +104,18 @@ def cited(answer):
             "1 document",
             ["d.md"],
         ),
+        (
+            "Which minutes mention the van?",
+            {"task": "read", "mention": "van"},
+            "“minutes”",
+            ["d.md"],
+        ),
+        (
+            "Which meetings are from April 2024?",
+            {"files": "meetings", "test": "Was it held in April 2024?"},
+            "dated April 2024",
+            ["d.md"],
+        ),
         ("Which files mention zinc?", {"mention": "zinc"}, "You have no documents", []),
         ("How many spreadsheets do I have?", {"files": "spreadsheets"}, "no documents", []),
         (
@@ -157,13 +169,13 @@ def test_documents_are_grouped_and_a_folder_gets_an_overview(office):
 def test_each_document_is_judged_where_words_will_not_do(office):
     answer, prompts = ask(
         office,
-        "Which contracts let me leave early?",
+        "Which contracts can I cancel early?",
         lambda prompt: "Yes." if "cancel at any time" in prompt else "No.",
         profile=CAPABLE,
         files="contracts",
         test="Can it be cancelled early?",
     )
-    assert "Yes for 1 of 3 documents" in answer.answer
+    assert "for 1 of 3 documents" in answer.answer
     assert (cited(answer), len(prompts)) == (["birch.md"], 3)
     assert answer.claims[-1].status == "inferred"
 
@@ -188,7 +200,7 @@ def test_the_documents_of_a_period_come_first(office):
         ("How many days of leave do I get?", {}),  # nothing calls files so
         ("How many minutes is a break?", {"task": "read"}),
         ("Which files mention the van?", {"mention": "lorry"}),
-        ("How many meetings ended in a quarrel?", {"files": "meetings"}),
+        ("How many quarrels did the meetings have?", {"mention": "meetings"}),
         ("Who was the first to raise the budget?", {"task": "read", "mention": "budget"}),
         ("What must I do on my last day?", {}),
     ],

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
+from dataclasses import replace
 from datetime import date
 from typing import Literal, cast
 
@@ -74,6 +74,8 @@ _YEAR = re.compile(r"(?<![\w$€£/.,-])(?:19|20)\d\d\b(?![-/.,]\d)")
 _RECENT_YEAR = re.compile(r"(?i)\b(this|last) year\b")
 _BOUND = re.compile(r"(?i)\b(since|after|before|until)\W+$")
 _OPERATORS = {"since": ">=", "after": ">", "before": "<", "until": "<="}
+_ASKS_WHERE_IT_IS_SAID = re.compile(r"(?i)^when\b|\b(?:mention|come up|refer to|contain)")
+_IS_ONE = "Is this document one of those that are asked for here: {}"
 _NEGATION = re.compile(r"(?i)\b(?:not|no|never|without)\b|n['’]t\b")
 # All that a question may have beside the files' name, the subject and the dates.
 _PHRASING = ANY_DOCUMENT.union(
@@ -83,7 +85,7 @@ _PHRASING = ANY_DOCUMENT.union(
         "there here it that this these the a an of in on at to for from by per each every with "
         "and or about mention mentioned contain refer talk discuss discussed cover name come came "
         "up appear agenda word term phrase first last latest earliest newest oldest most recent "
-        "recently date dated since after before until between year month kind type time"
+        "recently effective updated date dated since after before until between year month kind type time"
     )
 )
 _EXAMPLES = ("Which files mention it?", "How many documents do I have?", "What is the latest?")
@@ -100,39 +102,61 @@ class Sorted(BaseModel):
 
 def library_calls(scope: Scope, question: str, language: str, llm: ChatModel) -> list[Call]:
     """Give the call that answers it from the library, or none if a search should."""
-    english = _for_the_cues(question, language, llm, scope)
+    store, english = scope.store, _for_the_cues(question, language, llm, scope)
     if whole := _OVERVIEW.match(english):
-        found = matching(scope.store, Description(whole["name"] or ""))
+        found = matching(store, Description(whole["name"] or ""))
         return [] if found.mention or not found.records else [ListDocuments(found, "overview")]
     hits = find(scope, question)
     order = _ORDER.search(english) if _are_dated(hits) else None
-    if not (order or _asks_for_files(scope, f"{english} {question}", hits)):
+    may_list = order or _asks_for_files(scope, f"{english} {question}", hits)
+    if not (may_list and (asked := _sorted(question, english, llm))):
         return []
-    asked = Sorted()
-    with suppress(InvalidReplyError):
-        asked = llm.extract(chat(_SORT, f"Question: {question}"), Sorted)
-    said, mention = stems(f"{question} {english}"), _without_dates(asked.mention)
-    if not stems(mention) <= said:
-        return []  # it made that up
-    words = _ORDER.sub("", _without_dates(asked.files)).split()
-    name = " ".join(word for word in words if stems(word) <= said)
     period = () if period_of(asked.test) else period_of(question) or period_of(english)
-    if asked.test and not order:
-        found = matching(scope.store, Description(name, period), is_loose=True)
-        is_of_files = found.named or not set(words_of(name)) - ANY_DOCUMENT
-        return [JudgeDocuments(found, asked.test, llm)] if found.records and is_of_files else []
-    # A small LLM drops what it can't place, and the list would then answer another question.
-    unplaced = set(words_of(_without_dates(english))) - set(words_of(f"{name} {mention}"))
-    is_understood = unplaced <= _PHRASING or (english != question and asked.task == "list")
-    description = Description(name, period, mention, lacks=bool(_NEGATION.search(english)))
+    lacks = bool(_NEGATION.search(english))
+    meant = Description(asked.files, period, asked.mention, lacks)
+    # A small LLM drops what it can't place, and a list would then answer another question.
+    unplaced = _subject_words(english) - {*words_of(f"{asked.files} {asked.mention}")}
+    unplaced = unplaced if english == question else set()
+    more = [word for word in re.findall(r"\w+", question) if unplaced & {*words_of(word)}]
+    found = matching(store, replace(meant, name=" ".join([asked.files, *more])))
+    is_understood = unplaced <= {*words_of(" ".join(found.named))} and not (
+        lacks and not asked.mention
+    )
+    is_list = asked.task == "list" or _ASKS_WHERE_IT_IS_SAID.search(english)
     if order:
-        is_a_pick = is_understood and (asked.task == "list" or english.lower().startswith("when"))
-        found = matching(scope.store, description, is_loose=not is_a_pick)
+        is_a_pick = bool(is_understood and is_list)
+        found = found if is_a_pick else matching(store, meant, is_loose=True)
         return _by_date(question, found, order, is_a_pick=is_a_pick)
-    if asked.task == "read" or not is_understood or (description.lacks and not mention):
+    if is_understood and is_list and not asked.test:
+        grouping = (by := _GROUPING.search(english)) and by[1].lower().replace("type", "kind")
+        return [ListDocuments(found, cast(Grouping | None, grouping))]
+    found = matching(store, Description(asked.files, period), is_loose=True)
+    is_of_files = {*words_of(asked.files)[-1:]} & {*words_of(" ".join(found.named)), *ANY_DOCUMENT}
+    if not (found.records and is_of_files and (asked.test or asked.task == "list")):
         return []
-    grouping = (by := _GROUPING.search(english)) and by[1].lower().replace("type", "kind")
-    return [ListDocuments(matching(scope.store, description), cast(Grouping | None, grouping))]
+    return [
+        JudgeDocuments(found, asked.test or question, llm, asked.test or _IS_ONE.format(question))
+    ]
+
+
+def _sorted(question: str, english: str, llm: ChatModel) -> Sorted | None:
+    """Have the LLM take the question apart, and keep only what is the question's own."""
+    try:
+        asked = llm.extract(chat(_SORT, f"Question: {question}"), Sorted)
+    except InvalidReplyError:
+        return None
+    said, mention = stems(f"{question} {english}"), _without_dates(asked.mention)
+    words = _ORDER.sub("", _without_dates(asked.files)).split()
+    files = " ".join(word for word in words if stems(word) <= said)
+    is_a_test = stems(" ".join(_subject_words(asked.test))) & said - stems(files)
+    kept = Sorted(
+        task=asked.task, files=files, mention=mention, test=asked.test if is_a_test else ""
+    )
+    return kept if stems(mention) <= said else None
+
+
+def _subject_words(text: str) -> set[str]:
+    return {*words_of(_without_dates(text))} - _PHRASING
 
 
 def _by_date(question: str, found: Matches, cue: re.Match[str], *, is_a_pick: bool) -> list[Call]:

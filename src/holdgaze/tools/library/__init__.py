@@ -62,23 +62,24 @@ class JudgeDocuments:
     """Have the LLM answer yes or no for each document, from its best passages."""
 
     found: Matches
-    question: str
+    subject: str  # to search each for
     llm: ChatModel
+    question: str  # to ask of each
 
     def run(self, scope: Scope) -> Evidence:
         room = self.llm.profile.evidence_tokens(scope.models.settings.context_tokens)
         records = self._likeliest(scope, max(room // _BUDGET_A_DOCUMENT, 1))
         lines = []
         for record in records:
-            hits = Search(self.question, [record.path]).run(scope).hits[:_PASSAGES_JUDGED]
+            hits = Search(self.subject, [record.path]).run(scope).hits[:_PASSAGES_JUDGED]
             text = "\n".join([record.shown_title, *(hit.text for hit in hits)])
             asked = f"{in_tags(text)}{self.question} {_YES_OR_NO}"
             if hits and self.llm.says_yes(chat(_SYSTEM, asked)):
-                lines.append(Line(wording.item(record), _citation(hits[0], self.question)))
-        total, asked = len(self.found.records), " ".join(self.question.split())
+                lines.append(Line(wording.item(record), _citation(hits[0], self.subject)))
+        total = len(self.found.records)
         among = f"the {len(records)} likeliest of " if len(records) < total else ""
         headline = (
-            f"“{asked}” Yes for {len(lines) or 'none'} of "
+            f"It seems to hold for {len(lines) or 'none'} of "
             f"{among}{counted(total)}{wording.criteria(self.found)}."
         )
         return _evidence(
@@ -90,7 +91,7 @@ class JudgeDocuments:
         if len(records) <= most:
             return [*records.values()]
         among = replace(scope, store=narrowed(scope.store, [*records]))
-        paths = dict.fromkeys(hit.path for hit in find(among, self.question, depth=10 * most))
+        paths = dict.fromkeys(hit.path for hit in find(among, self.subject, depth=10 * most))
         return [records[path] for path in [*paths][:most] if path in records]
 
 
