@@ -251,6 +251,14 @@ def test_where_the_wording_fails_the_quote_is_shown_as_a_quote(office):
     assert answer.answer == f"“The rent is $900 a month.” [{answer.citations[0].n}]"
 
 
+@pytest.mark.parametrize("profile", [DEFAULT, CAPABLE])
+def test_a_quote_that_surely_answers_overrules_only_a_small_models_refusal(office, profile):
+    reply = "The documents do not say how long it is."
+    answer = ask(office, "How long is Acme's warranty on its pumps?", reply, profile=profile)
+    assert answer.abstained == (profile is CAPABLE)
+    assert answer.answer.startswith(f"“{FILES['acme.md']}” [") == (profile is DEFAULT)
+
+
 def test_no_quote_stands_in_for_a_calculation_that_failed(office):
     question = "What was the change in the number of customers from 2022 to 2023?"
     assert ask(office, question, "Customers numbered 42,999 in 2023.").abstained

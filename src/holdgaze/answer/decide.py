@@ -123,7 +123,7 @@ class Response:
             self._threshold
             and self._plan.intent == "search"
             and not draft.is_phrase
-            and (quoted := self._labeller.quoted(held))
+            and (quoted := self._labeller.quoted(held, draft))
         ):
             held = quoted
         self._claims = [claim for _, claim in held if claim]

@@ -67,12 +67,16 @@ class Labeller:
                     done[at] = self._settled(done[at], draft, [*done[:at], *done[at + 1 :]])
             yield done[at]
 
-    def quoted(self, held: Sequence[Labelled]) -> list[Labelled]:
-        """Give the quote that the reply failed to reword, if the reranker says that it answers."""
+    def quoted(self, held: Sequence[Labelled], draft: Draft) -> list[Labelled]:
+        """Give the quote that the reply failed to reword, or else those that surely answer."""
+        has_declined = self.has_declined or self.gaps
+        if formula_for(self._plan.question) or (has_declined and not draft.declines_too_soon):
+            return []
         failed = [statement for statement, claim in held if claim and not statement.is_code]
-        is_quotable = not (self.has_declined or self.gaps or formula_for(self._plan.question))
-        claim = failed and is_quotable and self._checker.as_quoted(failed[0])
-        return [Labelled(Statement(claim.text), claim)] if claim else []
+        reworded = failed and not has_declined and self._checker.as_quoted(failed[0])
+        if claims := [reworded] if reworded else self._checker.best_quotes():
+            self.has_declined, self.gaps = False, []
+        return [Labelled(Statement(f" {claim.text}"), claim) for claim in claims]
 
     def _result(self, text: str, computed: Computed) -> Iterator[Labelled]:
         """Give a query's result as it is. In a list, each item cites its own source."""

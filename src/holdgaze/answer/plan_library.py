@@ -85,7 +85,8 @@ _PHRASING = ANY_DOCUMENT.union(
         "there here it that this these the a an of in on at to for from by per each every with "
         "and or about mention mentioned contain refer talk discuss discussed cover name come came "
         "up appear agenda word term phrase first last latest earliest newest oldest most recent "
-        "recently effective updated date dated since after before until between year month kind type time"
+        "recently effective updated date dated since after before until between year month kind "
+        "type time"
     )
 )
 _EXAMPLES = ("Which files mention it?", "How many documents do I have?", "What is the latest?")

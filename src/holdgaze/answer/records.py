@@ -82,6 +82,7 @@ class Draft(ABC):
     computed: Computed | None = None
     calculations: Sequence[Calculation] = ()  # that were worked out before the reply
     is_phrase = False  # it says something only together with the question
+    declines_too_soon = False  # so its word that the documents don't say is not the last
     relevance: list[int] | None = None  # these two are a trained reader's
     reasoning: str | None = None
 

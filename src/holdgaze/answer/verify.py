@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
+from heapq import nlargest
 
 from holdgaze.answer.claims import Statement
 from holdgaze.answer.figures import Figures
@@ -19,7 +20,7 @@ from holdgaze.answer.support import (
 )
 from holdgaze.core.language import VERDICT, opening_verdict
 from holdgaze.core.quantities import with_digits
-from holdgaze.core.quotes import Quote, merged
+from holdgaze.core.quotes import Quote, merged, quotes_of
 from holdgaze.core.records import Claim, Hit, Status, values_of
 from holdgaze.core.words import asks_yes_or_no, fold, say_the_same, terms
 from holdgaze.models.bundle import Models
@@ -28,6 +29,7 @@ from holdgaze.tools.evidence import Computed, Seen
 from holdgaze.tools.search import MIN_ANSWERING_LOGIT
 
 _GAP, MIN_GAP_ENTAILMENT = "Something is not mentioned.", 0.8
+MIN_SURE_LOGIT = 3.0  # the reranker's, from which a quote is shown whatever the reply was
 _CONCLUDES = re.compile(r"(?i)^\W*(?:so|therefore|thus|since|because|conclusion)\b|\byour?\b")
 _NEGATION = re.compile(r"(?i)\b(?:no|not|cannot)\b|n't")
 # A question, from the sentence's start or its last comma.
@@ -187,9 +189,24 @@ class Checker:
             if "match" in quote.hit.signals or (
                 reranker and reranker.log_odds(self._question, [premise])[0] >= MIN_ANSWERING_LOGIT
             ):
-                quoted = Statement(f"“{Statement(quote.prose).text}”")
-                return self.cited(quoted, [quote], SUPPORTED, "stated")
+                return self._shown_as_it_is(quote)
         return None
+
+    def best_quotes(self) -> list[Claim]:
+        """Give the sentences of the best passages that the reranker is sure answer the question."""
+        reranker = self._models.reranker
+        sure = [hit for hit in self.passages if hit.signals.get("reranker", 0) >= MIN_SURE_LOGIT]
+        quotes = [quote for hit in nlargest(2, sure, lambda h: h.score) for quote in quotes_of(hit)]
+        if not (reranker and quotes):
+            return []
+        logits = reranker.log_odds(self._question, [premise_of([quote]) for quote in quotes])
+        best = nlargest(2, zip(logits, quotes, strict=True), lambda pair: pair[0])
+        return [self._shown_as_it_is(quote) for logit, quote in best if logit >= MIN_SURE_LOGIT]
+
+    def _shown_as_it_is(self, quote: Quote) -> Claim:
+        return self.cited(
+            Statement(f"“{Statement(quote.prose).text}”"), [quote], SUPPORTED, "stated"
+        )
 
     def is_seen(self, claim: str, seen: Seen) -> bool:
         """Tell whether it says what was seen, which an LLM may have reworded or translated."""

@@ -72,6 +72,7 @@ class ChatDraft(Draft):
     ) -> None:
         self._llm, self._settings, self._plan, self._selection = llm, settings, plan, selection
         self.model, self.passages, self.computed = llm.name, selection.passages, selection.computed
+        self.declines_too_soon = llm.profile.is_small
         self._instruction = instruction(plan, selection, is_small=llm.profile.is_small)
         while not llm.fits(
             self._messages(f"{self._instruction} {settings.instructions}"), settings.max_new_tokens
