@@ -91,9 +91,15 @@ def test_headings_greetings_and_questions_are_no_claims(office):
         ("The rent is $900 a month.", "stated"),
         ("The deposit is $2,500.", "contradicted"),
     ]
-    assert [each.text for each in claims_in("Rent: $900\nPets are allowed\nNext steps")] == [
+    assert [
+        each.text
+        for each in claims_in(
+            "Rent: $900\nPets are allowed\n1. Scope\nAcme raised prices\nNext steps"
+        )
+    ] == [
         "Rent: $900",
         "Pets are allowed",
+        "Acme raised prices",
     ]
 
 
@@ -104,6 +110,17 @@ def test_a_pronoun_is_resolved_but_the_llm_cannot_change_what_is_claimed(office)
     assert "12 months" in claim.citations[0].quote
     draft = "Birch makes pumps. It gives a warranty of 30 months."
     assert check(office, draft, FILES["birch.md"]).claims[-1].status != "stated"
+
+
+def test_a_figure_that_a_later_document_replaced_is_contradicted(folder):
+    for day, budget in (("2024-01-09", "4,000"), ("2024-06-11", "5,000")):
+        (folder / f"minutes {day}.txt").write_text(f"The marketing budget is £{budget}.")
+    (index := text_index("kb", verifier=DEFAULT_VERIFIER)).sync(folder)
+    old, new = check(
+        index, "The marketing budget is £4,000. The marketing budget is £5,000."
+    ).claims
+    assert (old.status, new.status) == ("contradicted", "stated")
+    assert [each.date for each in old.citations] == ["2024-06-11", "2024-01-09"]
 
 
 def test_only_the_scope_is_evidence(office):

@@ -9,8 +9,8 @@ from serving import pdf
 
 from holdgaze import Assistant
 from holdgaze.answer.claims import without_marks
-from holdgaze.answer.plan_library import period_of
 from holdgaze.core.words import stems
+from holdgaze.tools.library.periods import read_period
 from holdgaze.tools.library.wording import MAX_LISTED
 
 FILES = {
@@ -116,6 +116,18 @@ def cited(answer):
             "dated April 2024",
             ["d.md"],
         ),
+        (
+            "Which minutes from 2024 onwards mention the roof?",
+            {"files": "minutes", "mention": "roof", "test": "2024 onwards"},
+            "dated from 2024, mentioning “roof”",
+            ["d.md"],
+        ),
+        (
+            "When did we last discuss the van?",
+            {"files": "discussions", "mention": "van"},
+            "of 1",
+            ["d.md"],
+        ),
         ("Which files mention zinc?", {"mention": "zinc"}, "You have no documents", []),
         ("How many spreadsheets do I have?", {"files": "spreadsheets"}, "no documents", []),
         (
@@ -141,7 +153,7 @@ def test_an_item_has_its_title_date_and_source_and_what_was_left_out_is_said(off
     answer, _ = ask(office, "Which contracts are from 2022?", files="contracts")
     assert answer.answer.endswith("\n\n- Acme supply agreement (acme.md), 1 June 2022 [1]")
     assert answer.notes == [
-        "Left out, as they have no date: 1 document.",
+        "Left out, as they have no date that is exact enough: 1 document.",
         "Left out, as they could not be read: 1 document.",
     ]
 
@@ -175,9 +187,17 @@ def test_each_document_is_judged_where_words_will_not_do(office):
         files="contracts",
         test="Can it be cancelled early?",
     )
-    assert "for 1 of 3 documents" in answer.answer
+    assert "in 1 of 3 documents" in answer.answer
     assert (cited(answer), len(prompts)) == (["birch.md"], 3)
     assert answer.claims[-1].status == "inferred"
+
+
+def test_a_models_no_for_every_document_is_a_refusal(office):
+    answer, _ = ask(
+        office, "Which contracts expire in 2031?", "No.", profile=CAPABLE, files="contracts"
+    )
+    assert answer.abstained
+    assert answer.answer.endswith("in none of 3 documents filed as “contracts”.")
 
 
 def test_the_most_recent_document_is_read_alone_with_its_date(office):
@@ -227,8 +247,15 @@ def test_a_long_list_is_counted_whole_and_a_name_stays_on_its_line(quick, folder
         ("What was agreed in mid-October 2023?", ["=2023-10"]),
         ("Which reports are from before 2020?", ["<2020"]),
         ("Minutes between May 2023 and 2 June 2024", [">=2023-05", "<=2024-06-02"]),
-        ("Does it cost $2000, or 2,024.50?", []),
+        ("Does it cost $2000, or 2,024.50, or over 2000 euros under ISO 27001:2013?", []),
+        ("Those from 2023 onwards", [">=2023"]),
+        ("Those prior to 2024", ["<2024"]),
+        ("After 2021 and before March 2024", [">2021", "<2024-03"]),
+        ("Those between January and March 2024", [">=2024-01", "<=2024-03"]),
+        ("Those of March and May 2024", ["=2024-03 2024-05"]),
+        ("Those of Q2 2024", [">=2024-04", "<=2024-06"]),
+        ("Those of 2022-2024", [">=2022", "<=2024"]),
     ],
 )
 def test_a_period_is_read_from_the_question(question, expected):
-    assert [each.operator + each.values[0] for each in period_of(question)] == expected
+    assert [each.operator + " ".join(each.values) for each in read_period(question)[0]] == expected

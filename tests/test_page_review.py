@@ -32,7 +32,7 @@ def kb(folder):
     return index
 
 
-def test_the_grid_fills_stops_resumes_sorts_and_keeps_a_correction(kb, size, monkeypatch):
+def test_the_grid_fills_stops_resumes_sorts_and_keeps_a_correction(kb, folder, size, monkeypatch):
     gate = threading.Event()
 
     def reply(prompt):
@@ -77,9 +77,13 @@ def test_the_grid_fills_stops_resumes_sorts_and_keeps_a_correction(kb, size, mon
             press(page, "Download CSV")
         lines = csv.reader(io.StringIO(Path(download.value.path()).read_text("utf-8-sig")))
         assert [line[1] for line in lines] == ["Notice", "120 days", "30 days", "'=never"]
+        (folder / "cedar.md").write_text("It ends with 120 days of notice.")
+        kb.sync()
+        press(page, "Fill the table")
+        expect(page.locator("#rows .badge")).to_have_text("changed since corrected")
         press(page, "Edit Notice of cedar.md")
         press(page, "Use the model's")
-        expect(values.last).to_have_text("not found")
+        expect(values.last).to_have_text("120 days")
 
 
 def test_a_draft_is_checked_and_a_contradiction_shows_its_quote(kb, size):

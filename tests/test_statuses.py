@@ -62,6 +62,12 @@ def statuses(answer):
             "A sabbatical requires 5 years of service. So no, you can't yet.",
             "stated inferred",
         ),
+        (
+            SABBATICAL,
+            "**Yes**, a sabbatical requires 5 years of service. A sabbatical requires 5 years of "
+            "service. So you are **not eligible**.",
+            "unsupported stated inferred",
+        ),
         ("What was the total revenue in 2023?", "The total revenue was $492 million.", "stated"),
         ("What do I get for a referral?", "You get $5,000 if your friend is hired.", "inferred"),
         (

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Literal
 
 from holdgaze.answer.claims import INFERRED, UNSUPPORTED, Statement
-from holdgaze.answer.disagreement import contradictions, versions
+from holdgaze.answer.disagreement import as_relevant, contradictions, versions
 from holdgaze.answer.labelling import Labelled, Labeller
 from holdgaze.answer.records import Draft, Plan
 from holdgaze.answer.support import SUPPORTED
@@ -263,7 +263,7 @@ class Response:
         if not stated or self._plan.intent != "search":
             return []
         cited = [citation for claim in (*stated, *claims) for citation in claim.citations]
-        found, verifier = self._evidence.found, self._models.verifier
+        found, verifier = as_relevant(cited[0], self._evidence.found), self._models.verifier
         others = [
             (quote.prose, quote.citation(self.checker.register_passage(quote.hit), 1))
             for quote in contradictions(self._plan.question, cited, found, verifier)

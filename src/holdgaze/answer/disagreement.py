@@ -20,14 +20,17 @@ def contradictions(
     own = quotes_in(first)
     seen = {each.path for each in cited}  # an answer that cites both has compared them itself
     for hit in found:
-        is_close = _own_score(hit) >= _own_score(first) - MAX_SCORE_GAP
-        if hit.path in seen or not is_close or not _is_on_the_same_thing(question, first, hit):
+        if hit.path in seen or not _is_on_the_same_thing(question, first, hit):
             continue
         pairs = ((ours, theirs) for ours in own for theirs in quotes_of(hit))
         pair = max(pairs, key=lambda pair: _likeness(*pair), default=None)
         if pair and _likeness(*pair) >= MIN_SHARED_WORDS and _differ(*pair, verifier):
             yield pair[1]
             seen.add(hit.path)
+
+
+def as_relevant(cited: Citation, found: Sequence[Hit]) -> list[Hit]:
+    return [hit for hit in found if _own_score(hit) >= _own_score(cited) - MAX_SCORE_GAP]
 
 
 def versions(answers: Sequence[tuple[str, Citation]]) -> list[Version]:

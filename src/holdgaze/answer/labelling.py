@@ -12,6 +12,7 @@ from holdgaze.answer.verify import Checker
 from holdgaze.answer.write import ResultDraft
 from holdgaze.core.language import opening_verdict
 from holdgaze.core.records import Claim
+from holdgaze.core.sentences import sentences
 from holdgaze.core.tracing import stage
 from holdgaze.core.words import terms
 from holdgaze.tools.calculate import Calculator
@@ -23,6 +24,10 @@ _GAP = re.compile(
     r"do(?:es)?(?: not|n't) (?:\w+ly )?"
     r"(?:provide|specify|state|mention|say|give|contain|include|name|list)"
     r"|not (?:\w+ly )?(?:provided|specified|stated|mentioned|given) in the)\b"
+)
+_CONCLUDES_NO = re.compile(
+    r"(?i)\W*(?:so|therefore|thus|since|as|because)\b.*\byou(?: are| do| would)?\W+"
+    r"(?:can(?:not|'t)|(?:not|don't|aren't)(?: yet| be)?\W+(?:eligible|entitled|allowed|qualify))"
 )
 
 
@@ -126,6 +131,8 @@ class Labeller:
     def _settled(self, labelled: Labelled, draft: Draft, others: Sequence[Labelled]) -> Labelled:
         """Check it again beside the whole reply, then as seen, as a gap, and as an inference."""
         statement, claim = self._labelled(labelled.statement, draft, others)
+        if claim and _is_taken_back(statement, self.written):
+            return Labelled(statement, Claim(claim.text, 0.0, []))
         if claim and statement.is_code and not claim.citations:
             self.unquoted_code.append(claim.text)
         if not claim or claim.citations or statement.is_code:
@@ -145,6 +152,15 @@ class Labeller:
         self.has_declined |= is_first and not has_parts(self._plan.question)
         self.gaps.append(statement.text)
         return Labelled(statement, None)
+
+
+def _is_taken_back(statement: Statement, reply: str) -> bool:
+    """Tell whether it has a verdict, and the reply goes on to conclude the opposite."""
+    verdict, later = opening_verdict(statement.text), sentences(reply.partition(statement.text)[2])
+    is_denied = verdict and any(map(_CONCLUDES_NO.match, later))
+    return verdict is not None and (
+        bool(is_denied) or (not verdict) in map(opening_verdict, later[-1:])
+    )
 
 
 def _is_open(labelled: Labelled) -> bool:

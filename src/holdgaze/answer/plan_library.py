@@ -2,21 +2,18 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import replace
-from datetime import date
-from typing import Literal, cast
+from collections.abc import Sequence, Set
+from typing import Literal, NamedTuple, cast
 
 from pydantic import BaseModel
 
 from holdgaze.answer.plan_photos import in_english
-from holdgaze.core.dating import written_dates
 from holdgaze.core.errors import InvalidReplyError
-from holdgaze.core.filters import Condition
 from holdgaze.core.language import ENGLISH
 from holdgaze.core.records import Hit
 from holdgaze.core.words import stems, terms
 from holdgaze.models.chat.protocol import ChatModel, chat
+from holdgaze.store import Store
 from holdgaze.tools.evidence import Call, Scope
 from holdgaze.tools.library import JudgeDocuments, ListDocuments, Order, PickByDate, at_the_end
 from holdgaze.tools.library.matching import (
@@ -30,6 +27,7 @@ from holdgaze.tools.library.matching import (
     name_words,
     words_of,
 )
+from holdgaze.tools.library.periods import read_period
 from holdgaze.tools.library.wording import Grouping
 from holdgaze.tools.search import Search, find
 
@@ -70,23 +68,18 @@ _ORDER = re.compile(
     r"|(?<!my )last(?! (?:year|month|week|day)))|earliest|oldest|(?<!my )first)\b"
 )
 _GROUPING = re.compile(r"(?i)\b(?:per|by|each|every) (?:file )?(folder|kind|type|year|month)\b")
-_YEAR = re.compile(r"(?<![\w$€£/.,-])(?:19|20)\d\d\b(?![-/.,]\d)")
-_RECENT_YEAR = re.compile(r"(?i)\b(this|last) year\b")
-_BOUND = re.compile(r"(?i)\b(since|after|before|until)\W+$")
-_OPERATORS = {"since": ">=", "after": ">", "before": "<", "until": "<="}
 _ASKS_WHERE_IT_IS_SAID = re.compile(r"(?i)^when\b|\b(?:mention|come up|refer to|contain)")
-_IS_ONE = "Is this document one of those that are asked for here: {}"
+_LACKS = re.compile(r"(?i)(?:\bnot|\bnever|n['’]t) (?:mention|contain|refer|discuss|cover|name)")
 _NEGATION = re.compile(r"(?i)\b(?:not|no|never|without)\b|n['’]t\b")
 # All that a question may have beside the files' name, the subject and the dates.
 _PHRASING = ANY_DOCUMENT.union(
     words_of(
-        "which what's when how many list show tell give count number any all total please "
-        "do does did don't doesn't not never is are was were has have got can you i me my we our "
-        "there here it that this these the a an of in on at to for from by per each every with "
-        "and or about mention mentioned contain refer talk discuss discussed cover name come came "
-        "up appear agenda word term phrase first last latest earliest newest oldest most recent "
-        "recently effective updated date dated since after before until between year month kind "
-        "type time"
+        "which what's when how many list show tell give count number any all total please do does "
+        "did don't doesn't not never is are was were has have got can you i me my we our there "
+        "here it that this these the a an of in on at to for from by per each every with and or "
+        "about mention mentioned contain refer talk discuss discussed discussion cover name come "
+        "came up appear agenda word term phrase first last latest earliest newest oldest most "
+        "recent recently effective updated date dated year month kind type time"
     )
 )
 _EXAMPLES = ("Which files mention it?", "How many documents do I have?", "What is the latest?")
@@ -101,6 +94,13 @@ class Sorted(BaseModel):
     test: str = ""
 
 
+class Understood(NamedTuple):
+    description: Description
+    asks_for_files: bool  # rather than for a fact in one
+    test: str  # what each must be judged by, beyond the description
+    is_whole: bool  # each word of the question has its place in the description
+
+
 def library_calls(scope: Scope, question: str, language: str, llm: ChatModel) -> list[Call]:
     """Give the call that answers it from the library, or none if a search should."""
     store, english = scope.store, _for_the_cues(question, language, llm, scope)
@@ -110,54 +110,67 @@ def library_calls(scope: Scope, question: str, language: str, llm: ChatModel) ->
     hits = find(scope, question)
     order = _ORDER.search(english) if _are_dated(hits) else None
     may_list = order or _asks_for_files(scope, f"{english} {question}", hits)
-    if not (may_list and (asked := _sorted(question, english, llm))):
+    if not (may_list and (asked := _understood(store, question, english, llm))):
         return []
-    period = () if period_of(asked.test) else period_of(question) or period_of(english)
-    lacks = bool(_NEGATION.search(english))
-    meant = Description(asked.files, period, asked.mention, lacks)
-    # A small LLM drops what it can't place, and a list would then answer another question.
-    unplaced = _subject_words(english) - {*words_of(f"{asked.files} {asked.mention}")}
-    unplaced = unplaced if english == question else set()
-    more = [word for word in re.findall(r"\w+", question) if unplaced & {*words_of(word)}]
-    found = matching(store, replace(meant, name=" ".join([asked.files, *more])))
-    is_understood = unplaced <= {*words_of(" ".join(found.named))} and not (
-        lacks and not asked.mention
-    )
-    is_list = asked.task == "list" or _ASKS_WHERE_IT_IS_SAID.search(english)
+    is_a_list = asked.is_whole and asked.asks_for_files
     if order:
-        is_a_pick = bool(is_understood and is_list)
-        found = found if is_a_pick else matching(store, meant, is_loose=True)
-        return _by_date(question, found, order, is_a_pick=is_a_pick)
-    if is_understood and is_list and not asked.test:
+        found = matching(store, asked.description, is_loose=not is_a_list)
+        return _by_date(question, found, order, is_a_pick=is_a_list)
+    if is_a_list and not asked.test:
         grouping = (by := _GROUPING.search(english)) and by[1].lower().replace("type", "kind")
-        return [ListDocuments(found, cast(Grouping | None, grouping))]
-    found = matching(store, Description(asked.files, period), is_loose=True)
-    is_of_files = {*words_of(asked.files)[-1:]} & {*words_of(" ".join(found.named)), *ANY_DOCUMENT}
-    if not (found.records and is_of_files and (asked.test or asked.task == "list")):
-        return []
-    return [
-        JudgeDocuments(found, asked.test or question, llm, asked.test or _IS_ONE.format(question))
-    ]
+        return [ListDocuments(matching(store, asked.description), cast(Grouping | None, grouping))]
+    return _judging(store, question, asked, llm) if asked.test or asked.asks_for_files else []
 
 
-def _sorted(question: str, english: str, llm: ChatModel) -> Sorted | None:
-    """Have the LLM take the question apart, and keep only what is the question's own."""
+def _understood(store: Store, question: str, english: str, llm: ChatModel) -> Understood | None:
+    """Have the LLM take the question apart, keep what is the question's own, and place the rest."""
     try:
         asked = llm.extract(chat(_SORT, f"Question: {question}"), Sorted)
     except InvalidReplyError:
         return None
-    said, mention = stems(f"{question} {english}"), _without_dates(asked.mention)
-    words = _ORDER.sub("", _without_dates(asked.files)).split()
-    files = " ".join(word for word in words if stems(word) <= said)
-    is_a_test = stems(" ".join(_subject_words(asked.test))) & said - stems(files)
-    kept = Sorted(
-        task=asked.task, files=files, mention=mention, test=asked.test if is_a_test else ""
+    said, mention = stems(f"{question} {english}"), read_period(asked.mention).rest
+    if not stems(mention) <= said:
+        return None
+    files = [word for word in _own_words(asked.files, keeps=ANY_DOCUMENT) if stems(word) <= said]
+    is_a_test = stems(" ".join(_own_words(asked.test))) & said - stems(" ".join(files))
+    # A small LLM drops what it can't place, and a list would then answer another question.
+    placed = {*words_of(" ".join([*files, mention]))}
+    left = [w for w in _own_words(english) if english == question and {*words_of(w)} - placed]
+    is_whole = set(left) <= set(matching(store, Description(" ".join([*files, *left]))).named)
+    lacks = bool(mention and _LACKS.search(english))
+    description = Description(
+        " ".join([*files, *left] if is_whole else files),
+        read_period(english).conditions,
+        mention,
+        lacks,
     )
-    return kept if stems(mention) <= said else None
+    return Understood(
+        description,
+        asks_for_files=asked.task == "list" or bool(_ASKS_WHERE_IT_IS_SAID.search(english)),
+        test=asked.test if is_a_test else "",
+        is_whole=is_whole and (lacks or not _NEGATION.search(english)),
+    )
 
 
-def _subject_words(text: str) -> set[str]:
-    return {*words_of(_without_dates(text))} - _PHRASING
+def _own_words(text: str, keeps: Set[str] = frozenset()) -> list[str]:
+    """List its words but for dates and the phrasing that any such question has."""
+    words = re.findall(r"[\w'’-]+", read_period(text).rest)
+    return [word for word in words if {*words_of(word)} - (_PHRASING - keeps)]
+
+
+def _judging(store: Store, question: str, asked: Understood, llm: ChatModel) -> list[Call]:
+    # "From 2023" dates the documents. In "expire in 2023" the date is for the LLM to judge.
+    name, is_dated = (
+        asked.description.name,
+        re.search(r"(?i)\b(?:from|dated) (?:\w+ )?\d{4}", question),
+    )
+    found = matching(
+        store, Description(name, asked.description.period if is_dated else ()), is_loose=True
+    )
+    is_of_files = {*words_of(name)[-1:]} & {*words_of(" ".join(found.named)), *ANY_DOCUMENT}
+    return (
+        [JudgeDocuments(found, question, asked.test, llm)] if found.records and is_of_files else []
+    )
 
 
 def _by_date(question: str, found: Matches, cue: re.Match[str], *, is_a_pick: bool) -> list[Call]:
@@ -188,23 +201,9 @@ def _for_the_cues(question: str, language: str, llm: ChatModel, scope: Scope) ->
 
 def searches_by_date(scope: Scope, question: str) -> list[Search]:
     """Search the documents of the period that it names by themselves, if others rival them."""
-    if (period := period_of(question)) and _are_dated(find(scope, question)):
+    if (period := read_period(question).conditions) and _are_dated(find(scope, question)):
         return [Search(question, where=period, shows_dates=True)]
     return []
-
-
-def period_of(question: str) -> tuple[Condition, ...]:
-    """Read the dates that it names as a filter on the documents' own."""
-    dates = {each.start: each.iso for each in written_dates(question)}
-    dates = dates or {each.start(): each[0] for each in _YEAR.finditer(question)}
-    if not dates and (recent := _RECENT_YEAR.search(question)):
-        dates = {recent.start(): str(date.today().year - (recent[1].lower() == "last"))}
-    if len(dates) == 2 and re.search(r"(?i)\bbetween\b|\bto\b", question[: max(dates)]):
-        first, last = sorted(dates.values())
-        return Condition("date", ">=", (first,)), Condition("date", "<=", (last,))
-    if len(dates) == 1 and (bound := _BOUND.search(question[: min(dates)])):
-        return (Condition("date", _OPERATORS[bound[1].lower()], (*dates.values(),)),)
-    return (Condition("date", "=", (*dates.values(),)),) if dates else ()
 
 
 def _are_dated(hits: Sequence[Hit]) -> bool:
@@ -222,9 +221,3 @@ def _asks_for_files(scope: Scope, question: str, hits: Sequence[Hit]) -> bool:
     kinds = words_of(" ".join(name for names in KINDS.values() for name in names))
     called = {word for word, count in holders.items() if count > 1 and len(word) > 3}
     return bool(records and plurals & {*called, *kinds, *ANY_DOCUMENT})
-
-
-def _without_dates(text: str) -> str:
-    for _, start, end in reversed([*written_dates(text)]):
-        text = text[:start] + text[end:]
-    return " ".join(_YEAR.sub("", text).split())

@@ -150,11 +150,12 @@ class Assistant:
         The index keeps each cell until its document changes, so a second call does only the rest.
         """
         questions, scope, rows = checked_columns(columns), self._scope(under, where), []
-        for row in extracted_rows(self.index._store, scope, questions, progress):
+        notes = notes_on(scope.store)
+        for row in extracted_rows(self.index._store, scope, questions, progress, notes):
             rows.append(row)
             if on_row:
                 on_row(row)
-        return Extraction(rows, notes_on(scope.store))
+        return Extraction(rows, [*dict.fromkeys(notes)])
 
     acheck = awaitable(check, ANSWERING)
     aextract = awaitable(extract, ANSWERING)

@@ -5,6 +5,7 @@ A date is in ISO 8601, and only as exact as it is known: `2024-03-05`, `2024-03`
 
 from collections.abc import Iterator, Sequence
 from datetime import date
+from itertools import pairwise
 from typing import NamedTuple
 
 import regex
@@ -26,16 +27,26 @@ _FIELD = (
     r"(?:dated?(?: of (?:issue|meeting))?|(?:rechnungs|ausstellungs)?datum|fecha|data|stand"
     r"|日期|日付|updated|revised|published|issued|effective|adopted|posted|lastmod)"
 )
-# What stands before a document's own date. Not "due date", or "ended effective".
-_LABEL = regex.compile(
-    rf"(?i)(?:(?:^|[|.;\d] +)\W*{_FIELD}|\blast[ _](?:updated?|modified|revised|reviewed)"
-    r"|\b(?:this|minutes of) .*\b(?:made|entered into|dated|effective|held))"
-    r"(?: (?:on|as of|from|am|le))?(?: the| this)?\W*(?:\p{L}+day\W+)?\Z"
-)
+_BEFORE_THE_DATE = r"(?: (?:on|as of|from|am|le))?(?: the| this)?\W*(?:\p{L}+day\W+)?\Z"
+# What stands before a document's own date, the surer first. Not "due date", or "ended effective".
+_LABELS = [
+    regex.compile(f"(?i)(?:{label}){_BEFORE_THE_DATE}")
+    for label in (
+        rf"(?:^|[|.;\d] +)\W*{_FIELD}|\blast[ _](?:updated?|modified|revised|reviewed)",
+        r"\bthis (?:[\w-]+ ){1,4}(?:\(.*\),? )?(?:is|was) "
+        r"(?:made|entered|dated|effective)(?: \w+){0,3}"
+        r"|^\W*(?:this [\w-]+,? dated|minutes of .* held)",
+    )
+]
 _PLACE = regex.compile(r"\W*(?:\p{Lu}[\p{L} -]{1,25}, (?:den |le |a )?)?")  # "Leeds, 3 May 2024"
+_ANOTHER_DATE = regex.compile(
+    r"(?i)\b(?:due|deadline|birth|expir\w+|until|by|to|before)\b.{0,8}\W*\Z"
+)
+# A row whose columns are headed by dates, or "… held on 5 March were approved".
+_GOES_ON = regex.compile(r" \| \d+[-/.]| (?:was|were) ")
 _DAY_IN_A_NAME = regex.compile(r"(?<!\d)((?:19|20)\d\d)([-_. ]?)(\d\d)\2(\d\d)(?!\d)")
 _YEAR_IN_A_NAME = regex.compile(
-    r"(?i)(?<!(?:invoice|order|\bno|\bnr|#|img|dsc|scan)\W*)\b(?:19[5-9]|20[0-3])\d\b(?![-.]\d)"
+    r"(?i)(?<!(?:invoice|order|\bno|\bnr|\bpo|room|#|img|dsc|scan|\d{4})\W*)\b(?:19[5-9]|20[0-3])\d\b(?![-.]\d)"
 )
 # Their first heading is a sheet's or a key's, and their dates are those of their records.
 _DATA = ("delimited", "json_data", "xml_data", "code", "calendar", "recording")
@@ -64,30 +75,36 @@ def title_and_date(passages: Sequence[Passage], reader: str | None) -> tuple[str
         return "", None
     title = "" if reader == "spreadsheet" else texts[0].title.partition(TITLE_SEPARATOR)[0]
     read = [*texts[:OPENING_PASSAGES], *texts[OPENING_PASSAGES:][-CLOSING_PASSAGES:]]
+    lines = [line for passage in read for line in _dated_lines(passage.text)]
     labelled = (
         iso
-        for passage in read
-        for before, iso, after in _dated_lines(passage.text)
-        if _LABEL.search(before[-_LABEL_CHARACTERS:]) and not _starts_with_a_date(after)
+        for label in _LABELS
+        for before, iso, after in lines
+        if label.search(before[-_LABEL_CHARACTERS:].rpartition("\n")[2])
+        and not _GOES_ON.match(after)
     )
     alone = [
         iso
         for before, iso, after in _dated_lines(texts[0].text)
-        if _PLACE.fullmatch(before) and not regex.search(r"\w", after)
+        if _PLACE.fullmatch(before.rpartition("\n")[2])
+        and not (regex.search(r"\w", after) or _ANOTHER_DATE.search(before))
     ]
-    in_title = next(written_dates(title), None)
-    found = in_title and in_title.iso, next(labelled, None), alone[0] if len(alone) == 1 else None
+    in_title = (iso for before, iso, _ in _dated_lines(title) if not _ANOTHER_DATE.search(before))
+    found = next(in_title, None), next(labelled, None), alone[0] if len(alone) == 1 else None
     return title[:TITLE_CHARACTERS], best_date(*found)
 
 
 def date_in_name(stem: str) -> str | None:
     if not regex.search(r"\d{4}", stem):
         return None
-    spaced = regex.sub(r"_|(?<=\p{L})-|-(?=\p{L})", " ", _DAY_IN_A_NAME.sub(r" \1-\3-\4 ", stem))
-    if found := next(written_dates(spaced.title()), None):
+    dashed = regex.sub(r"(?<=\d)_(?=\d)", "-", _DAY_IN_A_NAME.sub(r" \1-\3-\4 ", stem))
+    spaced = regex.sub(r"_|(?<=\p{L})-|-(?=\p{L})", " ", dashed)
+    if found := next(
+        written_dates(regex.sub(r"(?<=\p{L}{3})(?=\d{4})", " ", spaced).title()), None
+    ):
         return found.iso
     years = _YEAR_IN_A_NAME.findall(spaced)
-    return years[0] if len(years) == 1 else None
+    return years[0] if len(years) == 1 and int(years[0]) <= date.today().year else None
 
 
 def best_date(*dates: str | None) -> str | None:
@@ -116,12 +133,7 @@ def _as_iso(written: str, *, is_month: bool) -> str | None:
 
 
 def _dated_lines(text: str) -> Iterator[tuple[str, str, str]]:
-    """Yield each date, between what stands before and after it on its line."""
-    for line in text.split("\n"):
+    """Yield each date, between what stands before it since the last line, and after it."""
+    for above, line in pairwise(["", *text.split("\n")]):
         for iso, start, end in written_dates(line):
-            yield line[:start], iso, line[end:]
-
-
-def _starts_with_a_date(text: str) -> bool:
-    """Tell whether a row goes on with another, as where dates head its columns."""
-    return bool(_DATE.match(text.lstrip(" |")))
+            yield f"{above[-_LABEL_CHARACTERS:]}\n{line[:start]}", iso, line[end:]

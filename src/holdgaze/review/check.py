@@ -13,7 +13,7 @@ from holdgaze.core.progress import Progress
 from holdgaze.core.records import Claim, Hit
 from holdgaze.core.stopping import stop_if_asked
 from holdgaze.models import hardware
-from holdgaze.review.contradiction import as_contradicted
+from holdgaze.review.contradiction import as_contradicted, as_outdated
 from holdgaze.review.drafts import Draft, claims_in, has_pronoun, is_courtesy, resolved
 from holdgaze.tools.calculate import Calculator
 from holdgaze.tools.compare import COMPARATIVE, follows_from
@@ -38,8 +38,9 @@ def checked_claims(scope: Scope, draft: Draft, progress: Progress) -> Iterator[C
             if done and has_pronoun(statement.text) and (llm := scope.models.chat):
                 earlier = [claim.text for claim in done]
                 meant = replace(statement, written=resolved(statement.text, earlier, llm))
-            checker.set_evidence(_evidence(scope, meant.hypothesis, draft))
+            checker.set_evidence(hits := _evidence(scope, meant.hypothesis, draft))
             claim = _checked(meant, done[-_GROUNDS:], checker, scope)
+            claim = as_outdated(claim, hits, checker, scope.models.verifier) or claim
             if claim.status == "unsupported" and is_courtesy(claim.text, scope.models.embedder):
                 continue
         done.append(claim)

@@ -29,9 +29,14 @@ _COURTESIES = (
     "Let me know if you have any questions.", "I look forward to hearing from you.",
     "Please find the details below.", "Here is a short summary.", "Have a good day!",
 )  # fmt: skip
-_HEADER = re.compile(r"(?i)(?:to|from|cc|subject|re|date|sent):")
+_HEADER = re.compile(
+    r"(?i)(?:to|from|cc|subject|re|date|sent|tel|phone|e-?mail):|[+(\d][\d ()-]{7,}$"
+)
 _SENTENCE_END = re.compile(r"[.!。！][\"”’)*_]*$")
-_HAS_A_VERB = re.compile(r"(?i)\b(?:is|are|was|were|has|have|had|will|must|can|may|not)\b")
+_HAS_A_VERB = re.compile(
+    r"(?i)\b(?:is|are|was|were|has|have|had|will|must|can|may|not|its|their|we)\b"
+    r"|^\S+ (?-i:[a-z]+(?:ed|s)) (?!of|and|for|to)\w"
+)
 _PRONOUN = regex.compile(
     r"(?i)\b(?:it|its|he|his|him|she|her|they|their|them|the (?:former|latter))\b"
     r"|^\W*(?:this|that|these|those|er|sie|es|dies\w*|ils?|elles?|él|ella|ellos)\b"
@@ -107,7 +112,13 @@ def claims_in(draft: str) -> Iterator[Statement]:
         is_short = (
             len(text.split()) <= MAX_HEADING_WORDS and len(terms(text)) <= 4 * MAX_HEADING_WORDS
         )
-        is_item = statement.header or text != statement.written.strip()
+        is_numbered_heading = (
+            re.fullmatch(r"[\d.]+ \w+(?: \w+)?", statement.written.strip())
+            and not statement.lead_in
+        )
+        is_item = statement.header or (
+            text != statement.written.strip() and not is_numbered_heading
+        )
         has_figure = re.search(r"\d", re.sub(r"^[\d.]+ |\b(?:19|20)\d\d\b|\bQ\d\b", "", text))
         says_something = (
             is_item or has_figure or _SENTENCE_END.search(text) or _HAS_A_VERB.search(text)

@@ -7,7 +7,7 @@ from typing import Any
 
 from holdgaze.answer.records import Budget
 from holdgaze.answer.select import select
-from holdgaze.core.errors import InputError
+from holdgaze.core.errors import HoldgazeError, InputError
 from holdgaze.core.progress import Progress
 from holdgaze.core.quotes import Quote
 from holdgaze.core.records import Citation, Hit, values_of
@@ -42,7 +42,7 @@ def checked_columns(columns: Mapping[str, str]) -> dict[str, str]:
 
 
 def extracted_rows(
-    whole: Store, scope: Scope, columns: Mapping[str, str], progress: Progress
+    whole: Store, scope: Scope, columns: Mapping[str, str], progress: Progress, notes: list[str]
 ) -> Iterator[Row]:
     """Yield each document's row. Cells are kept in `whole`, until their document changes."""
     if not (llm := scope.models.chat):
@@ -58,7 +58,12 @@ def extracted_rows(
         for start in range(0, len(lacking), COLUMNS_A_PREFILL):
             with hardware.device_lock():
                 new = _cells(whole, scope, record, lacking[start : start + COLUMNS_A_PREFILL], llm)
-            cells.keep(whole, record, {keys[asked]: _stored(cell) for asked, cell in new.items()})
+            try:
+                cells.keep(
+                    whole, record, {keys[asked]: _stored(cell) for asked, cell in new.items()}
+                )
+            except HoldgazeError as error:
+                notes.append(f"Some cells were not kept, so a later run finds them again. {error}")
             found |= new
         yield Row(record.path, {name: _marked(whole, found[q]) for name, q in columns.items()})
 
@@ -93,7 +98,8 @@ def _cells(
 
 def _key(question: str, llm: ChatModel, scope: Scope) -> str:
     settings = scope.models.settings
-    recipe = _VERSION, question, llm.name, settings.context_tokens, settings.instructions
+    chosen = settings.model_dump(include={"context_tokens", "instructions", "reranker", "verifier"})
+    recipe = _VERSION, question, llm.name, sorted(chosen.items())
     return hashlib.sha256(ascii(recipe).encode()).hexdigest()[:20]
 
 

@@ -21,6 +21,7 @@ class _Correction(BaseModel):
     path: shapes.Place
     question: shapes.Text
     value: shapes.Text | None  # None takes the correction back
+    found: shapes.Text | None
 
 
 class _Grid(BaseModel):
@@ -84,7 +85,7 @@ def corrections(service: Served) -> Any:
 
 @router.post("/corrections", include_in_schema=False)
 def correct(body: _Correction, service: Served) -> Any:
-    service.saved.correct(body.path, body.question, body.value)
+    service.saved.correct(body.path, body.question, body.value, body.found)
     return {}
 
 

@@ -2,12 +2,10 @@
 
 import json
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
 
-from holdgaze.core.errors import HoldgazeError
 from holdgaze.store.lance import one_of
 from holdgaze.store.layout import FileRecord, file_id
 from holdgaze.store.table import Store
@@ -25,13 +23,13 @@ def read(store: Store, path: str) -> dict[str, Any]:
 
 
 def keep(store: Store, record: FileRecord, cells: Mapping[str, Any]) -> None:
-    """Keep them if the file is as it was. An index that is busy or read-only does without."""
+    """Keep them if the file is unchanged. It raises at once if the index is being written to."""
     owner = file_id(record.path)
     rows = [
         {"id": f"{owner}-cell-{key}", "file_id": owner, "cell": json.dumps(cell)}
         for key, cell in cells.items()
     ]
-    with suppress(HoldgazeError), store.writing(wait=False) as store, store.location.explained():
+    with store.writing(wait=False) as store, store.location.explained():
         if store.file(record.path) == record:
             merge = store._table.merge_insert("id").when_not_matched_insert_all()
             merge.execute(pa.Table.from_pylist(rows, store._table.schema), on_bad_vectors="null")

@@ -1,7 +1,7 @@
 """Bringing an older index's rows up to the present format. Nothing is read or embedded again."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby, islice
 from typing import Any
@@ -42,21 +42,18 @@ def _add_tables(table: Any) -> list[dict[str, Any]]:
     return rows
 
 
-def _add_titles_and_dates(table: Any, changed: dict[str, dict[str, Any]]) -> None:
-    """Give each file's row what its stored text says. Its properties wait for the next sync."""
-    names = [name for name in ("id", "file", "recording", "source") if name in table.schema.names]
-    for batch in table.search().where("file IS NOT NULL").select(names).to_batches(_BATCH):
-        rows = [changed.get(row["id"], row) for row in batch.to_pylist()]
-        ends = {row["id"]: _ends(row["id"], layout.to_record(row).passages) for row in rows}
-        search = table.search().where(one_of("id", [id for ids in ends.values() for id in ids]))
-        stored = {row["id"]: Passage(**row) for row in search.select(_TEXT).to_list()}
-        for row in rows:
-            values = json.loads(row["file"])
-            passages = [stored[id] for id in ends[row["id"]] if id in stored]
-            title, day = title_and_date(passages, values.get("recipe", {}).get("reader"))
-            if title or day:
-                file = json.dumps(values | {"title": title, "stated_date": day})
-                changed[row["id"]] = row | {"file_id": row["id"], "file": file}
+def _with_titles_and_dates(table: Any, rows: Sequence[dict[str, Any]]) -> list[str | None]:
+    """Give each row's `file`, with what its stored text says. Properties wait for the next sync."""
+    records = {row["id"]: json.loads(row["file"]) for row in rows if row.get("file")}
+    ends = {owner: _ends(owner, record.get("passages", 0)) for owner, record in records.items()}
+    wanted = [id for ids in ends.values() for id in ids]
+    found = table.search().where(one_of("id", wanted)).select(_TEXT).to_list() if wanted else []
+    stored = {row["id"]: Passage(**row) for row in found}
+    for owner, record in records.items():
+        passages = [stored[id] for id in ends[owner] if id in stored]
+        reader = record.get("recipe", {}).get("reader")
+        record["title"], record["stated_date"] = title_and_date(passages, reader)
+    return [json.dumps(records[row["id"]]) if row.get("file") else None for row in rows]
 
 
 def _ends(owner: str, count: int) -> list[str]:
@@ -69,9 +66,8 @@ def upgraded(table: Any) -> pa.RecordBatchReader:
     """The table's rows, to be written in one commit, so that a kill leaves the old or the new."""
     manifest = layout.manifest_of(table.schema)
     schema = layout.schema(replace(manifest, format=layout.FORMAT))
-    new = {row["id"]: row for row in (_add_tables(table) if manifest.format < 3 else [])}
-    _add_titles_and_dates(table, new)
-    replaced = pa.array([*new], pa.string())
+    new = _add_tables(table) if manifest.format < 3 else []
+    replaced = pa.array([row["id"] for row in new], pa.string())
     old = table.search().to_batches(_BATCH)
 
     def batches() -> Iterator[pa.RecordBatch]:
@@ -79,8 +75,11 @@ def upgraded(table: Any) -> pa.RecordBatchReader:
             batch = batch.filter(compute.invert(compute.is_in(batch["id"], replaced)))
             columns = dict(zip(batch.schema.names, batch.columns, strict=True))
             columns |= _add_graph(batch) if manifest.format < 2 else {}
+            files = _with_titles_and_dates(table, batch.select(["id", "file"]).to_pylist())
+            columns["file"] = pa.array(files, pa.string())
             nulls = {each.name: pa.nulls(len(batch), each.type) for each in schema}
             yield pa.RecordBatch.from_pydict(nulls | columns, schema)
-        yield pa.RecordBatch.from_pylist([*new.values()], schema)
+        dated = zip(new, _with_titles_and_dates(table, new), strict=True)
+        yield pa.RecordBatch.from_pylist([row | {"file": file} for row, file in dated], schema)
 
     return pa.RecordBatchReader.from_batches(schema, batches())

@@ -28,7 +28,8 @@ CREATE TABLE IF NOT EXISTS turns (
 );
 CREATE INDEX IF NOT EXISTS by_conversation ON turns (conversation);
 CREATE TABLE IF NOT EXISTS corrections (
-    path TEXT NOT NULL, question TEXT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (path, question)
+    path TEXT NOT NULL, question TEXT NOT NULL, value TEXT NOT NULL, found TEXT,
+    PRIMARY KEY (path, question)
 );
 PRAGMA user_version = {_FORMAT};
 """
@@ -127,13 +128,13 @@ class Saved:
     def corrections(self) -> list[dict[str, str]]:
         return self._read("SELECT * FROM corrections")
 
-    def correct(self, path: str, question: str, value: str | None) -> None:
-        """Keep the user's value for a document's cell. None takes it back."""
-        values = _stored({"path": path, "question": question, "value": value})
+    def correct(self, path: str, question: str, value: str | None, found: str | None) -> None:
+        """Keep the user's value for a cell in which the model had `found`. None takes it back."""
+        values = _stored({"path": path, "question": question, "value": value, "found": found})
         with self._database() as database:
             database.execute("DELETE FROM corrections WHERE path = ? AND question = ?", values[:2])
             if value is not None:
-                database.execute("INSERT INTO corrections VALUES (?, ?, ?)", values)
+                database.execute("INSERT INTO corrections VALUES (?, ?, ?, ?)", values)
 
     def relocate(self, moved: Callable[[str], str]) -> None:
         """Give every path that a conversation holds its new place, in one transaction."""

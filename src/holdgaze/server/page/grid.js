@@ -46,7 +46,8 @@ byId("add-column").onclick = () => {
   byId("columns").lastChild.firstChild.focus();
 };
 
-const correctionOf = (row, { question }) => corrections.get(keyOf(row.path, question));
+const correctionOf = (row, { question }) => corrections.get(keyOf(row.path, question))?.value;
+const isOutdated = (row, { name, question }) => corrections.get(keyOf(row.path, question)).found !== row.cells[name].value;
 const valueOf = (row, column) => correctionOf(row, column) ?? row.cells[column.name].value ?? "";
 
 /** Dates go by time, and amounts by size, however they are written. */
@@ -96,7 +97,7 @@ function cellOf(row, column) {
   return element(
     "td",
     citation && !isCorrected ? placed(element("button.plain.value", source, value), row.path, column.name) : element(value ? "span.value" : "span.value.soft", { dir: "auto" }, value || "not found"),
-    isCorrected && element("span.badge", "corrected"),
+    isCorrected && (isOutdated(row, column) ? element("span.badge.warn", "changed since corrected") : element("span.badge", "corrected")),
     placed(element("button.plain.soft", edit, "Edit"), row.path, column.name, "correct"),
   );
 }
@@ -108,9 +109,10 @@ async function correct(row, column) {
   const choice = await choose(`Correct ${label(row.path)}`, [element("label", column.question, field), found], "Save", ...undo);
   if (!choice) return;
   const value = choice === "Save" ? field.value.trim() : null;
-  await call(url("corrections"), { json: { path: row.path, question: column.question, value } });
+  const json = { path: row.path, question: column.question, value, found: row.cells[column.name].value };
+  await call(url("corrections"), { json });
   if (value === null) corrections.delete(keyOf(row.path, column.question));
-  else corrections.set(keyOf(row.path, column.question), value);
+  else corrections.set(keyOf(row.path, column.question), json);
   showRows();
 }
 
@@ -124,7 +126,7 @@ byId("grid-form").onsubmit = async (event) => {
   if (fault) return Object.assign(status, { className: "notice bad", textContent: fault });
   const saved = await call(url("corrections")).catch(({ message }) => void Object.assign(status, { className: "notice bad", textContent: message }));
   if (!saved) return;
-  corrections = new Map(saved.corrections.map(({ path, question, value }) => [keyOf(path, question), value]));
+  corrections = new Map(saved.corrections.map((each) => [keyOf(each.path, each.question), each]));
   shown = { document: { name: "Document" }, columns, rows: [], sortedBy: null, direction: 1 };
   showRows();
   let notes = [];

@@ -42,12 +42,15 @@ class Matches:
     records: list[FileRecord]
     named: list[str]  # the words that were found in their folders, kinds, names or titles
     period: Sequence[Condition] = ()
-    mention: str = ""
-    lacks: bool = False
-    looked_at: int = 0  # for the mention
-    undated: int = 0  # that fit but for their date, of which nothing is known
+    mentions: dict[str, bool] = field(default_factory=dict)  # whether they have these words
+    looked_at: int = 0  # for those
+    undated: int = 0  # that fit but for their date, of which too little is known
     unread: int = 0  # files that fit by name, and have no text
     passages: dict[str, str] = field(default_factory=dict)  # by path: the id of a first mention
+
+    @property
+    def mention(self) -> str:
+        return next(iter(self.mentions), "")
 
 
 def matching(store: Store, description: Description, *, is_loose: bool = False) -> Matches:
@@ -55,20 +58,26 @@ def matching(store: Store, description: Description, *, is_loose: bool = False) 
     files = {path: record for path, record in store.files().items() if record.is_document}
     paths, named, unknown = _named(store, files, description.name, is_loose=is_loose)
     records = [files[path] for path in sorted(paths) if files[path].passages]
-    found = Matches(records, named, description.period, lacks=description.lacks)
+    found = Matches(records, named, description.period)
     found.unread = sum(files[path].status in ("skipped", "failed") for path in paths)
     if period := description.period:
-        found.undated = sum(not record.date for record in records)
-        records = [r for r in records if all(each.holds({"date": r.date}) for each in period)]
-    # "Acme invoices" are the invoices that mention Acme, if none is named so.
-    found.mention = description.mention or ("" if is_loose else " ".join(unknown))
-    if found.mention:
-        found.looked_at, found.passages = len(records), _mentions(store, found.mention)
-        is_both = description.mention and unknown and not is_loose
-        also = _mentions(store, " ".join(unknown)) if is_both else files
-        records = [
-            r for r in records if (r.path in found.passages) != found.lacks and r.path in also
+        exact = [value for condition in period for value in condition.values]
+        dated = [
+            r for r in records if r.date and not any(v.startswith(f"{r.date}-") for v in exact)
         ]
+        found.undated = len(records) - len(dated)
+        records = [r for r in dated if all(each.holds({"date": r.date}) for each in period)]
+    # "Acme invoices" are the invoices that mention Acme, if none is named so.
+    wanted = {
+        description.mention: not description.lacks,
+        "" if is_loose else " ".join(unknown): True,
+    }
+    found.mentions = {words: has for words, has in wanted.items() if words}
+    found.looked_at = len(records)
+    for words, has in found.mentions.items():
+        holders = _mentions(store, words)
+        records = [record for record in records if (record.path in holders) == has]
+        found.passages = holders | found.passages
     found.records = records
     return found
 

@@ -33,7 +33,10 @@ def criteria(found: Matches) -> str:
     parts = [
         found.named and f"filed as “{_one_line(' '.join(found.named))}”",
         period and f"dated {period}",
-        found.mention and f"{'not ' if found.lacks else ''}mentioning “{_one_line(found.mention)}”",
+        *(
+            f"{'' if has else 'not '}mentioning “{_one_line(words)}”"
+            for words, has in found.mentions.items()
+        ),
     ]
     return "".join(f" {part}," for part in parts if part).rstrip(",")
 
@@ -53,7 +56,7 @@ def notes(found: Matches) -> Iterator[str]:
     if found.mention:
         yield f"All the text of {counted(found.looked_at)} was searched for those words."
     if found.undated:
-        yield f"Left out, as they have no date: {counted(found.undated)}."
+        yield f"Left out, as they have no date that is exact enough: {counted(found.undated)}."
     if found.unread:
         yield f"Left out, as they could not be read: {counted(found.unread)}."
 

@@ -1,0 +1,80 @@
+"""The dates in an English question, as a filter on the documents' own."""
+
+import calendar
+import re
+from datetime import date, timedelta
+from typing import NamedTuple
+
+from holdgaze.core.dating import written_dates
+from holdgaze.core.filters import Condition
+
+_MONTHS = {name: number for number, name in enumerate(calendar.month_name) if name}
+_MONTH = "|".join(_MONTHS)
+# In "March and May 2024", the first has the second's year.
+_BARE_MONTH = re.compile(rf"\b({_MONTH})(?=(?:,| and| or| to| until) (?:{_MONTH}) (\d{{4}}))")
+_QUARTER = re.compile(r"(?i)\bq([1-4]) (\d{4})\b")
+_YEARS = re.compile(r"\b((?:19|20)\d\d) ?[-–] ?((?:19|20)\d\d)\b")
+_RECENT = re.compile(r"(?i)\b(this|last) (year|month)\b")
+_YEAR = re.compile(
+    r"(?<![\w$€£/.,:-])(?<!over )(?<!under )(?:19|20)\d\d\b"
+    r"(?![-/.,]\d| ?(?:euros?|dollars?|pounds?|[€$£%]))"
+)
+_BEFORE = {
+    ">=": r"since(?: the start of)?|between",
+    ">": r"after|newer than|later than",
+    "<": r"before|prior to|older than|earlier than",
+    "<=": r"until|up to|through",
+}
+_AFTER = {">=": r"onwards?|or later", "<=": r"or earlier"}
+
+
+class Period(NamedTuple):
+    conditions: tuple[Condition, ...]
+    rest: str  # the text without its dates, and without the words that make them bounds
+
+
+def read_period(text: str) -> Period:
+    text = _spelled_out(text)
+    dates = [*written_dates(text)]
+    spans = {(start, end): iso for iso, start, end in dates} | {
+        year.span(): year[0]
+        for year in _YEAR.finditer(text)
+        if not any(start <= year.start() < end for _, start, end in dates)
+    }
+    bounds: list[tuple[str, str]] = []
+    rest, at, is_range = "", 0, False
+    for (start, end), iso in sorted(spans.items()):
+        between, operator = text[at:start], "="
+        if bounds and re.fullmatch(" and " if is_range else " to ", between):
+            bounds[-1], between, operator = (">=", bounds[-1][1]), "", "<="
+        for sign, words in _BEFORE.items():
+            if cue := re.search(rf"(?i)\b(?:{words}) $", between):
+                between, operator, is_range = between[: cue.start()], sign, "between" in cue[0]
+        for sign, words in _AFTER.items():
+            if cue := re.match(rf"(?i) (?:{words})\b", text[end:]):
+                operator, end = sign, end + cue.end()
+        bounds.append((operator, iso))
+        rest, at = rest + between, end
+    exact = tuple(iso for operator, iso in bounds if operator == "=")
+    conditions = [
+        Condition("date", operator, (iso,)) for operator, iso in bounds if operator != "="
+    ]
+    conditions += [Condition("date", "=", exact)] if exact else []
+    return Period(tuple(conditions), " ".join(f"{rest}{text[at:]}".split()))
+
+
+def _spelled_out(text: str) -> str:
+    """Write quarters, ranges of years and "last month" as dates."""
+
+    def quarter(found: re.Match[str]) -> str:
+        first, last = (calendar.month_name[3 * int(found[1]) - back] for back in (2, 0))
+        return f"{first} {found[2]} to {last} {found[2]}"
+
+    def recent(found: re.Match[str]) -> str:
+        today, is_last = date.today(), found[1].lower() == "last"
+        if found[2].lower() == "year":
+            return str(today.year - 1 if is_last else today.year)
+        return f"{today - timedelta(today.day) if is_last else today:%B %Y}"
+
+    text = _YEARS.sub(r"\1 to \2", _BARE_MONTH.sub(r"\1 \2", text))
+    return _RECENT.sub(recent, _QUARTER.sub(quarter, text))
