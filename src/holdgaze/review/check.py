@@ -13,7 +13,7 @@ from holdgaze.core.progress import Progress
 from holdgaze.core.records import Claim, Hit
 from holdgaze.core.stopping import stop_if_asked
 from holdgaze.models import hardware
-from holdgaze.review.contradiction import as_contradicted, as_outdated
+from holdgaze.review.contradiction import as_contradicted, as_negated, as_outdated
 from holdgaze.review.drafts import Draft, claims_in, has_pronoun, is_courtesy, resolved
 from holdgaze.tools.calculate import Calculator
 from holdgaze.tools.compare import COMPARATIVE, follows_from
@@ -68,6 +68,8 @@ def _checked(
     if accepted and _numbers(corrected) - _numbers(text):  # code got another result
         right = checker.check(Statement(corrected))
         return Claim(statement.text, 0.0, right.citations, "contradicted", accepted[0].formula)
+    if negated := as_negated(statement, checker):
+        return negated
     claim = checker.check(statement, "\n".join(each.text for each in grounds))
     if claim.citations:
         return claim
