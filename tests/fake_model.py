@@ -48,6 +48,8 @@ class FakeModel(ChatModel):
         return sum(self.count_tokens(each["content"]) for each in messages)
 
     def _reply(self, request, system, prompt):
+        if request.schema and "value" in request.schema["properties"]:  # a cell of `extract`
+            return json.dumps({"value": self._answer(prompt)})
         if request.schema and callable(self.fields):
             return json.dumps(self.fields(prompt))
         if request.schema:
@@ -61,5 +63,8 @@ class FakeModel(ChatModel):
             return "total" if self.is_total else "fact"
         if '"formula"' in prompt:
             return json.dumps({"figures": {}, "formula": self.formula})
+        return self._answer(prompt)
+
+    def _answer(self, prompt):
         self.prompts.append(prompt)
         return self.reply(prompt) if callable(self.reply) else self.reply

@@ -1,29 +1,37 @@
 """One cell: the LLM's short answer from a document's passages, and the quote that has it."""
 
-import re
 from collections.abc import Sequence
+
+from pydantic import BaseModel
 
 from holdgaze.answer.claims import statements, without_marks
 from holdgaze.answer.records import Plan
 from holdgaze.answer.support import SUPPORTED
 from holdgaze.answer.verify import Checker
 from holdgaze.answer.write import IS_ANSWERABLE, SUFFICIENCY_ODDS, SYSTEM, documents_in_tags
+from holdgaze.core.errors import InvalidReplyError
 from holdgaze.core.language import language_of, opening_verdict
 from holdgaze.core.quotes import Quote, quotes_of
 from holdgaze.core.records import Citation, Hit
 from holdgaze.core.selection import with_odds_times
 from holdgaze.core.words import stems, terms
 from holdgaze.models.bundle import Models
-from holdgaze.models.chat.protocol import ChatModel, Message, Request, chat
+from holdgaze.models.chat.protocol import ChatModel, Message, chat
 from holdgaze.review.records import Cell
 
-CELL_TOKENS = 120
+CELL_TOKENS = 200
 NOT_STATED = "not stated"
+# Asked for plain text, a small model writes whole sentences.
 _FILL = (
-    "This is for one cell of a table. Reply with the answer alone, in the document's own words, "
-    f'as briefly as gives all of it. If the document doesn\'t say, reply "{NOT_STATED}".'
+    'Reply in JSON, for one cell of a table: {"value": "..."}. The value is the answer alone, in a '
+    "few of the document's own words, with each alternative if there are several. "
+    f'It is "{NOT_STATED}" if the document doesn\'t say.'
 )
 EMPTY = Cell(None, [])
+
+
+class Filled(BaseModel):
+    value: str
 
 
 def written_cell(question: str, passages: Sequence[Hit], llm: ChatModel, models: Models) -> Cell:
@@ -40,12 +48,11 @@ def written_cell(question: str, passages: Sequence[Hit], llm: ChatModel, models:
         if with_odds_times(yes, SUFFICIENCY_ODDS) < SUPPORTED:
             return EMPTY
     asked = messages(f"{_FILL} {models.settings.instructions}")
-    value = re.sub(
-        r'^["“](.*)["”]\.?$',
-        r"\1",
-        without_marks(llm.complete(Request(asked, CELL_TOKENS))).strip(),
-    )
-    if not terms(value) or value.lower().lstrip('"*').startswith(NOT_STATED):
+    try:
+        value = without_marks(llm.extract(asked, Filled, CELL_TOKENS).value).strip()
+    except InvalidReplyError:
+        return EMPTY
+    if not terms(value) or value.endswith("?") or value.lower().startswith(NOT_STATED):
         return EMPTY
     citations = _copied_from(value, question, passages) or _backing(
         value, question, passages, models
@@ -54,7 +61,7 @@ def written_cell(question: str, passages: Sequence[Hit], llm: ChatModel, models:
 
 
 def _copied_from(value: str, question: str, passages: Sequence[Hit]) -> list[Citation]:
-    """Find the sentence or the heading that has these very words, and most of the question's."""
+    """Find the sentence or the heading that has these very words, the most like the question."""
     headings = (
         Quote(hit, 0, len(hit.title))
         for hit in passages

@@ -25,7 +25,7 @@ from holdgaze.tools.search import Search
 MAX_COLUMNS, MAX_QUESTION_CHARACTERS = 50, 1000
 COLUMNS_A_PREFILL = 4  # more would leave each too small a share of the budget
 _NAMED = 5
-_VERSION = 1  # raise it when a cell is found another way, so that kept ones are found again
+_VERSION = 2  # raise it when a cell is found another way, so that kept ones are found again
 
 
 def checked_columns(columns: Mapping[str, str]) -> dict[str, str]:
