@@ -31,7 +31,7 @@ from holdgaze.tools.search import MIN_ANSWERING_LOGIT
 _GAP, MIN_GAP_ENTAILMENT = "Something is not mentioned.", 0.8
 MIN_SURE_LOGIT = 3.0  # the reranker's, from which a quote is shown whatever the reply was
 _CONCLUDES = re.compile(r"(?i)^\W*(?:so|therefore|thus|since|because|conclusion)\b|\byour?\b")
-_NEGATION = re.compile(r"(?i)\b(?:no|not|cannot)\b|n't")
+_NEGATION = re.compile(r"(?i)\b(?:no|not|none|cannot)\b|n't")
 # A question, from the sentence's start or its last comma.
 _ASKED = re.compile(r"(?:^|(?<=[.,;!?。，] ))(?:[^.,;!?。，]|[.,]\d)*(?:[?？]|\Z)")
 
@@ -172,7 +172,8 @@ class Checker:
             return fold(value) in fold(statement.text)
 
         is_faithful = all(any(f.is_rounded_from(k.value) for k in known) for f in said)
-        is_whole = is_faithful and all(map(is_said, computed.values))
+        is_denied = _NEGATION.search(statement.text) and not _NEGATION.search(self._question)
+        is_whole = is_faithful and not is_denied and all(map(is_said, computed.values))
         return self.result_claim(statement.text, computed) if is_whole else None
 
     def result_claim(self, text: str, computed: Computed) -> Claim:

@@ -1,6 +1,6 @@
 """What every tool is given, and what it gives back."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import Literal, NamedTuple, Protocol
@@ -63,7 +63,8 @@ class Evidence:
     steps: Sequence[Step] = ()
     notes: Sequence[str] = ()
     failures: Sequence[str] = ()  # why a query gave no result, which a refusal passes on
-    misleading: Sequence[str] = ()  # ids of hits: a few rows of a table that is asked about whole
+    # Whether a hit has a few rows of a table that is asked about whole.
+    misleads: Callable[[Hit], bool] = lambda _: False
     behind: Mapping[str, Sequence[Citation]] = field(default_factory=dict)  # an agent's result
 
 
@@ -77,9 +78,9 @@ def combined(results: Sequence[Evidence]) -> Evidence:
     """Join what several calls gave. Their hits take turns, so that each search gets its share."""
     if len(results) == 1:
         return results[0]
-    misleading = {id for result in results for id in result.misleading}
+    hits = in_turns(each.hits for each in results)
     return Evidence(
-        hits=[hit for hit in in_turns(each.hits for each in results) if hit.id not in misleading],
+        hits=[hit for hit in hits if not any(each.misleads(hit) for each in results)],
         found=in_turns(each.found for each in results),
         is_fixed=any(each.is_fixed for each in results),
         captions=[caption for each in results for caption in each.captions],

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from sqlglot import exp
@@ -45,16 +46,18 @@ class QueryTables:
     is_total: bool = False  # if so, a model would take a few rows' sum for the table's
 
     def run(self, scope: Scope) -> Evidence:
-        long = [each for each in self.tables if each.row_count > SMALL_TABLE_ROWS and self.is_total]
-        rows = [hit.id for hit in find(scope, self.question) if is_of(hit, long)] if long else []
+        long = [each for each in self.tables if each.row_count > SMALL_TABLE_ROWS]
         try:
             computed, notes = self._computed(scope)
         except (NoAnswerError, QueryLimitError) as error:
-            return Evidence(failures=[f"{title(self.tables[0])}: {error}"], misleading=rows)
+            misleads = partial(is_of, tables=long if self.is_total else ())
+            return Evidence(failures=[f"{title(self.tables[0])}: {error}"], misleads=misleads)
         if not computed:
             return Evidence()
+        is_of_many = self.is_total or any((c.row_count or 0) > 1 for c in computed.citations)
         step = Step("table", computed.formula or "", [*computed.citations])
-        return Evidence(computed=computed, steps=[step], notes=notes, misleading=rows)
+        misleads = partial(is_of, tables=long if is_of_many else ())
+        return Evidence(computed=computed, steps=[step], notes=notes, misleads=misleads)
 
     def _computed(self, scope: Scope) -> tuple[Computed | None, list[str]]:
         offered = relations(self.tables, scope.store.tables())
