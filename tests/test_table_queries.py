@@ -90,7 +90,10 @@ def test_a_ledger_is_queried_though_a_policy_on_the_subject_is_nearer(index):
     assert (answer.method, "716.25" in answer.answer) == ("table", True)
 
 
-@pytest.mark.parametrize("sentence", ["We spent 160 €.", "We spent {} and 160 € more.", "A lot."])
+@pytest.mark.parametrize(
+    "sentence",
+    ["We spent 160 €.", "We spent {} and 160 € more.", "A lot.", "None of the {} was travel."],
+)
 @pytest.mark.slow
 def test_the_figure_is_never_the_models_own(books, sentence):
     figure = f"€{sum(march_travel().values()):,.2f}"

@@ -22,6 +22,7 @@ from holdgaze.core.language import VERDICT, opening_verdict
 from holdgaze.core.quantities import with_digits
 from holdgaze.core.quotes import Quote, merged, quotes_of
 from holdgaze.core.records import Claim, Hit, Status, values_of
+from holdgaze.core.sentences import is_row
 from holdgaze.core.words import asks_yes_or_no, fold, say_the_same, terms
 from holdgaze.models.bundle import Models
 from holdgaze.tools.compare import COMPARATIVE, contradicts_figures
@@ -198,6 +199,7 @@ class Checker:
         reranker = self._models.reranker
         sure = [hit for hit in self.passages if hit.signals.get("reranker", 0) >= MIN_SURE_LOGIT]
         quotes = [quote for hit in nlargest(2, sure, lambda h: h.score) for quote in quotes_of(hit)]
+        quotes = [quote for quote in quotes if not is_row(quote.text)]  # it can't tell rows apart
         if not (reranker and quotes):
             return []
         logits = reranker.log_odds(self._question, [premise_of([quote]) for quote in quotes])
