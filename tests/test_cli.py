@@ -14,6 +14,8 @@ import holdgaze
 from holdgaze.cli.terminal import progress_bar
 
 HIT = {
+    "document_title",
+    "date",
     "id",
     "text",
     "score",

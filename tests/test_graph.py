@@ -90,7 +90,10 @@ def test_an_index_of_format_1_gains_its_graph_with_nothing_embedded_again(monkey
     assert [link.entity for link in hits[1].chain] == ["Harlow Fluidics"]
     assert index.status().format == FORMAT
     after = index._store._table.to_arrow().select(before.column_names)
-    assert after.sort_by("id").to_pylist() == before.sort_by("id").to_pylist()
+    for new, old in zip(*(each.sort_by("id").to_pylist() for each in (after, before)), strict=True):
+        gained, had = (json.loads(row.pop("file") or "{}") for row in (new, old))
+        assert new == old
+        assert {key: gained[key] for key in had} == had
 
 
 @pytest.mark.slow

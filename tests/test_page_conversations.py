@@ -257,7 +257,7 @@ def test_chosen_sources_a_summary_and_a_search(kb, llm, size):
         go(page, "Search")
         page.get_by_label("Search for").fill("how long is the guarantee")
         page.keyboard.press("Enter")
-        expect(page.locator("#hits .name").first).to_have_text("kettle.pdf · page 3")
+        expect(page.locator("#hits .name").first).to_have_text("kettle.pdf · page 3 · 2000-01-01")
         look(page, "search")
 
 

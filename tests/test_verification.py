@@ -1,8 +1,6 @@
 """Claims, citations and abstention, on the real default verifier and on Flan-T5."""
 
 import json
-import os
-from datetime import datetime
 from io import StringIO
 from pathlib import Path
 
@@ -192,14 +190,13 @@ def test_files_that_disagree_are_both_shown_with_their_dates(cli, shop, folder):
     for year, price in ((2024, 35), (2025, 39)):
         file = folder / f"prices-{year}.txt"
         file.write_text(f"Price list\n\nThe toaster costs {price} euros. The fan costs 20 euros.")
-        os.utime(file, (0, datetime(year, 3, 1, 12).timestamp()))
     shop.sync(folder)
     answer = Assistant(shop).ask("How much does the toaster cost?")
     assert [answer.passages[each.n - 1].path for each in answer.citations] == [
         each.citation.path for each in answer.disagreement
     ]
     out = cli("ask", "How much does the toaster cost?")[1]
-    assert all(text in out for text in ("Your files disagree", "2024-03-01", "2025-03-01"))
+    assert all(text in out for text in ("Your files disagree", "(2024)", "(2025, the later)"))
 
 
 @pytest.mark.slow
