@@ -102,7 +102,7 @@ class Understood(NamedTuple):
 
 
 def library_calls(scope: Scope, question: str, language: str, llm: ChatModel) -> list[Call]:
-    """Give the call that answers it from the library, or none if a search should."""
+    """Give the calls that answer it from the library, or none if a search should."""
     store, english = scope.store, _for_the_cues(question, language, llm, scope)
     if whole := _OVERVIEW.match(english):
         found = matching(store, Description(whole["name"] or ""))
@@ -168,9 +168,9 @@ def _judging(store: Store, question: str, asked: Understood, llm: ChatModel) -> 
         store, Description(name, asked.description.period if is_dated else ()), is_loose=True
     )
     is_of_files = {*words_of(name)[-1:]} & {*words_of(" ".join(found.named)), *ANY_DOCUMENT}
-    return (
-        [JudgeDocuments(found, question, asked.test, llm)] if found.records and is_of_files else []
-    )
+    if not (found.records and is_of_files):
+        return []
+    return [JudgeDocuments(found, question, asked.test, llm), Search(question)]  # if none passes
 
 
 def _by_date(question: str, found: Matches, cue: re.Match[str], *, is_a_pick: bool) -> list[Call]:
