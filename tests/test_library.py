@@ -192,6 +192,12 @@ def test_each_document_is_judged_where_words_will_not_do(office):
     assert answer.claims[-1].status == "inferred"
 
 
+@pytest.mark.parametrize(("yes", "listed"), [(0.02, 3), (1e-6, 0)])
+def test_a_small_model_passes_a_document_unless_it_is_sure_of_its_no(office, yes, listed):
+    model = FakeModel(fields={"files": "contracts", "test": "Is it free?"}, sufficiency=yes)
+    assert len(Assistant(office, model=model).ask("Which contracts are free?").citations) == listed
+
+
 def test_a_models_no_for_every_document_is_a_refusal(office):
     answer, _ = ask(
         office, "Which contracts expire in 2031?", "No.", profile=CAPABLE, files="contracts"

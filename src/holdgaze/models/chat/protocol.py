@@ -9,7 +9,6 @@ from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 from pydantic import BaseModel
 
 from holdgaze.core.errors import InvalidReplyError, first_line
-from holdgaze.core.language import opening_verdict
 from holdgaze.models.chat.tokens import estimated_prompt_tokens, estimated_tokens
 from holdgaze.models.profile import Profile
 
@@ -17,7 +16,7 @@ Message: TypeAlias = dict[str, Any]  # as in OpenAI's API
 Finish: TypeAlias = Literal["stop", "length", "content_filter"]
 _Schema = TypeVar("_Schema", bound=BaseModel)
 _Parsed = TypeVar("_Parsed")
-_STRUCTURED_TOKENS, _VERDICT_TOKENS = 512, 8
+_STRUCTURED_TOKENS = 512
 
 
 @dataclass(frozen=True)
@@ -67,11 +66,6 @@ class ChatModel(ABC):
         """Weigh yes against no. It is a half if neither is a likely reply."""
         yes, no = self.probabilities(messages, ["yes", "no"])
         return yes / (yes + no) if yes + no else 0.5
-
-    def says_yes(self, messages: Sequence[Message]) -> bool:
-        if self.profile.has_logprobs:
-            return self.probability_of_yes(messages) > 0.5
-        return bool(opening_verdict(self.complete(Request(messages, _VERDICT_TOKENS))))
 
     def complete(self, request: Request) -> str:
         return "".join(piece.text for piece in self.stream(request))

@@ -4,11 +4,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
+from holdgaze.core.language import opening_verdict
 from holdgaze.core.prompt import in_tags
 from holdgaze.core.quotes import Quote, best_quote
 from holdgaze.core.records import Citation, Hit, Status, values_of
 from holdgaze.core.words import stems
-from holdgaze.models.chat.protocol import ChatModel, chat
+from holdgaze.models.chat.protocol import ChatModel, Message, Request, chat
 from holdgaze.search.origins import with_origins
 from holdgaze.store import FileRecord, file_id, narrowed
 from holdgaze.tools.evidence import Computed, Evidence, Line, Scope
@@ -20,6 +21,7 @@ from holdgaze.tools.search import Search, find
 Order: TypeAlias = Literal["newest", "oldest"]
 _PASSAGES_JUDGED = 2  # of each document
 _BUDGET_A_DOCUMENT = 128  # so judging takes about three answers' time
+MIN_SMALL_YES = 0.001  # a small LLM leans to no, but is sure of it where that is right
 _IS_ONE = "Is this document one of those that are asked for here: {}"
 _YES_OR_NO = "Reply yes only if the text says so, or else no."
 _JUDGED = f"Each was judged by its {_PASSAGES_JUDGED} best passages, so read the quotes."
@@ -85,12 +87,17 @@ class JudgeDocuments:
         hits = Search(subject, [record.path]).run(scope).hits[:_PASSAGES_JUDGED]
         text = "\n".join([record.shown_title, *(hit.text for hit in hits)])
         asked = f"{in_tags(text)}{self.test or _IS_ONE.format(self.question)} {_YES_OR_NO}"
-        if not (hits and self.llm.says_yes(chat(_SYSTEM, asked))):
+        if not (hits and self._says_yes(chat(_SYSTEM, asked))):
             return None
         citations = (_citation(hit, subject) for hit in hits)
         return Line(
             wording.item(record), max(citations, key=lambda c: len(stems(c.quote) & stems(subject)))
         )
+
+    def _says_yes(self, messages: Sequence[Message]) -> bool:
+        if self.llm.profile.is_small and self.llm.profile.has_logprobs:
+            return self.llm.probabilities(messages, ["yes", "no"])[0] >= MIN_SMALL_YES
+        return bool(opening_verdict(self.llm.complete(Request(messages, 8))))
 
     def _likeliest(self, scope: Scope, most: int) -> list[FileRecord]:
         records = {record.path: record for record in self.found.records}
