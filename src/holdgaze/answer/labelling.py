@@ -156,11 +156,11 @@ class Labeller:
 
 def _is_taken_back(statement: Statement, reply: str) -> bool:
     """Tell whether it has a verdict, and the reply goes on to conclude the opposite."""
-    verdict, later = opening_verdict(statement.text), sentences(reply.partition(statement.text)[2])
+    if (verdict := opening_verdict(statement.text)) is None:
+        return False
+    later = sentences(reply.partition(statement.text)[2])
     is_denied = verdict and any(map(_CONCLUDES_NO.match, later))
-    return verdict is not None and (
-        bool(is_denied) or (not verdict) in map(opening_verdict, later[-1:])
-    )
+    return is_denied or (not verdict) in map(opening_verdict, later[-1:])
 
 
 def _is_open(labelled: Labelled) -> bool:

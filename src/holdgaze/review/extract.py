@@ -10,14 +10,14 @@ from holdgaze.answer.select import select
 from holdgaze.core.errors import HoldgazeError, InputError
 from holdgaze.core.progress import Progress
 from holdgaze.core.quotes import Quote
-from holdgaze.core.records import Citation, Hit, values_of
+from holdgaze.core.records import Citation
 from holdgaze.core.stopping import stop_if_asked
 from holdgaze.core.words import valid_unicode
 from holdgaze.models import hardware
 from holdgaze.models.chat.protocol import ChatModel
 from holdgaze.review.cells import written_cell
 from holdgaze.review.records import Cell, Row
-from holdgaze.search.origins import with_origins
+from holdgaze.search.origins import hits_at
 from holdgaze.store import FileRecord, Store, cells, file_id, sources
 from holdgaze.tools.evidence import Evidence, Scope, combined
 from holdgaze.tools.search import Search
@@ -89,7 +89,7 @@ def _cells(
     """Put the best passages for all the questions in one prompt, which the engine reads once."""
     own = Scope(whole, scope.models)
     results = [Search(question, [record.path]).run(own) for question in questions]
-    opening = Evidence(_hits(whole, [f"{file_id(record.path)}-0"]))  # with its parties and date
+    opening = Evidence(hits_at(whole, [f"{file_id(record.path)}-0"]))  # with its parties and date
     room = llm.profile.evidence_tokens(scope.models.settings.context_tokens)
     (selection,) = select(whole, combined([*results, opening]), Budget(room, llm.count_tokens))
     passages = [hit for hit in selection.passages if hit.text]
@@ -109,7 +109,7 @@ def _stored(cell: Cell) -> dict[str, Any]:
 
 
 def _restored(store: Store, stored: Mapping[str, Any]) -> Cell:
-    hits = {hit.id: hit for hit in _hits(store, [id for id, _, _ in stored["quotes"]])}
+    hits = {hit.id: hit for hit in hits_at(store, [id for id, _, _ in stored["quotes"]])}
     citations = [
         Quote(hit, start := hit.text.find(quote), start + len(quote)).citation(0, support)
         for id, quote, support in stored["quotes"]
@@ -125,8 +125,3 @@ def _marked(store: Store, cell: Cell) -> Cell:
         for n, each in enumerate(cell.citations, 1)
     ]
     return Cell(cell.value, sources.marked_stale(store, citations))
-
-
-def _hits(store: Store, ids: Sequence[str]) -> list[Hit]:
-    entries = store.entries(ids) if ids else []
-    return with_origins(store, [Hit(**values_of(entry.passage), score=1) for entry in entries])

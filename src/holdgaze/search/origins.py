@@ -8,7 +8,7 @@ from textwrap import shorten
 
 from holdgaze.core import entities
 from holdgaze.core.front_matter import FRONT_MATTER_AT
-from holdgaze.core.records import TITLE_SEPARATOR, Hit, Origin, Passage
+from holdgaze.core.records import TITLE_SEPARATOR, Hit, Origin, Passage, values_of
 from holdgaze.core.sentences import is_row, sentences
 from holdgaze.core.words import terms
 from holdgaze.search.names import name_terms
@@ -31,6 +31,12 @@ def with_origins(store: Store, hits: Sequence[Hit]) -> list[Hit]:
         else hit
         for hit in hits
     ]
+
+
+def hits_at(store: Store, ids: Sequence[str]) -> list[Hit]:
+    """Load the passages that have these ids, each with its origin."""
+    entries = store.entries(ids) if ids else []
+    return with_origins(store, [Hit(**values_of(entry.passage), score=1) for entry in entries])
 
 
 def _origin(record: FileRecord, opening: Passage | None) -> Origin:

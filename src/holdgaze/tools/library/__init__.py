@@ -7,10 +7,10 @@ from typing import Literal, TypeAlias
 from holdgaze.core.language import opening_verdict
 from holdgaze.core.prompt import in_tags
 from holdgaze.core.quotes import Quote, best_quote
-from holdgaze.core.records import Citation, Hit, Status, values_of
+from holdgaze.core.records import Citation, Hit, Status
 from holdgaze.core.words import stems
 from holdgaze.models.chat.protocol import ChatModel, Message, Request, chat
-from holdgaze.search.origins import with_origins
+from holdgaze.search.origins import hits_at
 from holdgaze.store import FileRecord, file_id, narrowed
 from holdgaze.tools.evidence import Computed, Evidence, Line, Scope
 from holdgaze.tools.library import wording
@@ -118,9 +118,7 @@ def at_the_end(found: Matches, order: Order) -> list[FileRecord]:
 def _cited(scope: Scope, found: Matches, records: Sequence[FileRecord]) -> list[Line]:
     """Cite each document's mention, or else its opening."""
     ids = [found.passages.get(each.path) or f"{file_id(each.path)}-0" for each in records]
-    passages = [entry.passage for entry in scope.store.entries(ids)] if ids else []
-    hits = with_origins(scope.store, [Hit(**values_of(each), score=1) for each in passages])
-    citations = {hit.path: _citation(hit, found.mention) for hit in hits}
+    citations = {hit.path: _citation(hit, found.mention) for hit in hits_at(scope.store, ids)}
     return [Line(wording.item(record), citations.get(record.path)) for record in records]
 
 

@@ -8,8 +8,7 @@ from typing import NamedTuple
 from holdgaze.core.dating import written_dates
 from holdgaze.core.filters import Condition
 
-_MONTHS = {name: number for number, name in enumerate(calendar.month_name) if name}
-_MONTH = "|".join(_MONTHS)
+_MONTH = "|".join(calendar.month_name[1:])
 # In "March and May 2024", the first has the second's year.
 _BARE_MONTH = re.compile(rf"\b({_MONTH})(?=(?:,| and| or| to| until) (?:{_MONTH}) (\d{{4}}))")
 _QUARTER = re.compile(r"(?i)\bq([1-4]) (\d{4})\b")
