@@ -53,7 +53,7 @@ class Gated:
 
     def generate(self, messages, max_tokens):
         prompt = messages[-1]["content"]
-        if "Last message:" in prompt:
+        if "New message:" in prompt:
             yield json.dumps({"intent": "summary" if "message: Summarise" in prompt else "search"})
         elif "fact or total?" in prompt:
             yield "fact"

@@ -77,7 +77,7 @@ class Scripted(BaseHTTPRequestHandler):
         if "messages" not in body:
             return self.reply_to_other_route()
         prompt = body["messages"][-1]["content"]
-        if "Last message:" in prompt and not self.server.plans:
+        if "New message:" in prompt and not self.server.plans:
             return self.reply('{"intent": "search"}')
         self.server.received.append((self.headers, prompt, body))
         step = self.server.script.pop(0) if len(self.server.script) > 1 else self.server.script[0]

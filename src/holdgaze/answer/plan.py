@@ -28,29 +28,57 @@ from holdgaze.tools.tracks import CountTracks, is_about_video
 
 MAX_SEARCHES = 3
 _TURNS, _TURN_CHARACTERS = 2, 300
-_PLAN = """You plan a search of the user's files for the last message of a chat. Reply in JSON.
+# Shown a plain transcript, a small LLM gives back the last question for a message on a new subject.
+_PLAN = """You plan a search of the user's files for the new message of a chat. Reply in JSON.
 "intent" is "search" if it asks for facts, steps, reasons, a list or a comparison, as most do; \
 "summary" if it asks to summarise a whole document or folder; "rework" if it only asks for the \
 last answer in another form, such as shorter or translated; "chat" if it is \
 only a greeting or thanks.
-"question" is the message as one complete question that is clear without the chat, in the \
-message's own language. Copy a message that is clear already.
+"question" is the new message rewritten for someone who has not seen the chat, in the message's \
+own language: name what "it", "they" and "this" stand for, and add the subject if it is left out. \
+A message on a new subject stays as it is.
 "searches" has one search for each separate thing that must be looked up: a few English keywords, \
 in the formal terms that a document on it would use.
 
-User: How long is the warranty on the X2 drill?
-Assistant: Two years.
-Last message: And the saw?
+<earlier>
+Asked: How long is the warranty on the X2 drill?
+Told: Two years.
+</earlier>
+New message: And the saw?
 {"intent": "search", "question": "How long is the warranty on the saw?", \
 "searches": ["saw warranty"]}
-Last message: Is shipping cheaper with Acme or with Birch?
+
+<earlier>
+Asked: What is the Lakeside pension plan?
+Told: A savings plan for staff.
+</earlier>
+New message: Sounds good. How do I join?
+{"intent": "search", "question": "How do I join the Lakeside pension plan?", \
+"searches": ["Lakeside pension plan enrolment"]}
+
+<earlier>
+Asked: When is the office closed?
+Told: On public holidays.
+</earlier>
+New message: parking permits
+{"intent": "search", "question": "parking permits", "searches": ["parking permits"]}
+
+<earlier>
+Asked: Wann kommt der Drucker?
+Told: Am Montag.
+</earlier>
+New message: Kriege ich dafür mein Geld zurück?
+{"intent": "search", "question": "Kriege ich für den Drucker mein Geld zurück?", \
+"searches": ["printer refund policy"]}
+
+New message: Is shipping cheaper with Acme or with Birch?
 {"intent": "search", "question": "Is shipping cheaper with Acme or with Birch?", \
 "searches": ["Acme shipping cost", "Birch shipping cost"]}
-Last message: Kriege ich mein Geld zurück?
-{"intent": "search", "question": "Kriege ich mein Geld zurück?", "searches": ["refund policy"]}
-Last message: Thanks!
+
+New message: Thanks!
 {"intent": "chat", "question": "", "searches": []}
-Last message: in bullet points
+
+New message: in bullet points
 {"intent": "rework", "question": "", "searches": []}"""
 # The embedder is asked first which of these a message is nearest to. That spares most questions
 # the LLM, and keeps a small one from taking a question for small talk or for "shorter".
@@ -100,13 +128,7 @@ def plan(scope: Scope, query: Query, writer: Writer, *, runs_queries: bool = Tru
         return Plan(query, question, "search", calls, notes=notes)
     if llm and planned.intent == "summary":
         return Plan(query, question, "summary", [ReadDocuments(question, llm)])
-    # A small LLM may drag the last subject into a new one, or leave a follow-up as it is.
-    as_typed = (
-        [f"{query.history[-1].question} {message}" if question == message else message]
-        if llm and query.history
-        else []
-    )
-    searches = [*dict.fromkeys([question, *planned.searches[:MAX_SEARCHES], *as_typed])]
+    searches = [*dict.fromkeys([question, *planned.searches[:MAX_SEARCHES], message])]
     calls = _searches(scope, query, searches, writer)
     if runs_queries and not (query.pictures or query.choices):
         calls += _queries(scope, query, question, writer)
@@ -137,7 +159,7 @@ def standalone(query: Query, llm: ChatModel | None, scope: Scope) -> Planned:
             nearest == "rework" and can_rework
         )
         planned = Planned(intent=nearest if is_clear else planned.intent)
-    if is_follow_up and planned.intent == "search" and planned.question in ("", message):
+    if is_follow_up and planned.intent == "search" and not planned.question:
         return joined
     return planned if history else planned.model_copy(update={"question": ""})
 
@@ -179,11 +201,12 @@ def _transcript(query: Query) -> str:
     lines = []
     for asked, answered in query.history[-_TURNS:]:
         said = without_marks(answered)[: 2 * _TURN_CHARACTERS] or "I don't know."
-        lines.append(f"User: {asked[:_TURN_CHARACTERS]}")
-        lines.append(f"Assistant: {shorten(said, _TURN_CHARACTERS, placeholder='…')}")
+        lines.append(f"Asked: {asked[:_TURN_CHARACTERS]}")
+        lines.append(f"Told: {shorten(said, _TURN_CHARACTERS, placeholder='…')}")
+    lines = ["<earlier>", *lines, "</earlier>"] if lines else []
     if query.pictures:
-        lines.append('(The last message comes with a photo. "It" and "this" are the photo.)')
-    return "\n".join([*lines, f"Last message: {query.question}"])
+        lines.append('(The new message comes with a photo. "It" and "this" are the photo.)')
+    return "\n".join([*lines, f"New message: {query.question}"])
 
 
 def _nearest_intent(message: str, embedder: Embedder) -> Intent:

@@ -142,8 +142,6 @@ class ChatDraft(Draft):
             told.append(f"Seen in {seen.place}: {seen.answer}")
         documents += [in_tags("\n".join(told))] if told else []
         asked = plan.question if plan.intent == "search" else plan.query.question
-        if plan.intent == "search" and plan.query.history and asked == plan.query.question:
-            asked = f"(After asking: {plan.query.history[-1].question})\n{asked}"
         text = f"{''.join(documents)}Question:\n{asked.strip()}\n\n{instruction.strip()}"
         parts = [*self._pictures, {"type": "text", "text": text}]
         return chat(SYSTEM if documents else "", parts if self._pictures else text)
