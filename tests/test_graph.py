@@ -108,7 +108,7 @@ def test_flan_t5_follows_a_link_and_its_answer_is_verified(plant, cli, monkeypat
     assert answer["answer"] == "Leeds"
     assert "headquarters at Leeds" in answer["citations"][0]["quote"]
     _, out, err = cli("ask", "When was Harlow Fluidics founded?", "--agent")
-    assert (out.split()[0], err.count("Searched the")) == ("1952", 1)
+    assert (out.split()[0], err.count("Searched the text")) == ("1952", 1)
 
 
 @pytest.mark.parametrize("family", ["llama", "bart"])

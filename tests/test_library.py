@@ -215,9 +215,15 @@ def test_the_most_recent_document_is_read_alone_with_its_date(office):
 
 
 def test_the_documents_of_a_period_come_first(office):
-    _, (prompt,) = ask(office, "What was the budget in March 2024?", task="read")
+    _, (prompt,) = ask(office, "What was the budget in 2024?", task="read")
     assert prompt.startswith("<document>\nFile: c.md\nDated 5 March 2024.")
     assert "$4,000" in prompt
+
+
+def test_a_named_month_keeps_out_the_other_meetings_and_nothing_else(office):
+    _, (prompt,) = ask(office, "What budget was set at the March 2024 meeting?", task="read")
+    assert ("$5,000" in prompt, "$4,000" in prompt) == (True, False)
+    assert "Acme supply agreement" in prompt
 
 
 @pytest.mark.parametrize(

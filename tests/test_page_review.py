@@ -121,3 +121,27 @@ def test_a_list_of_documents_links_each_and_a_verdict_has_its_badge(kb, size, mo
         ask(page, "Can I leave the Birch lease in a week?")
         expect(page.locator(".answer .badge")).to_have_text(["inferred from", "unsupported"])
         look(page, "badges")
+
+
+def test_look_harder_turns_a_refusal_into_an_answer_with_its_steps(kb, size, monkeypatch):
+    said = "It ends with 120 days of notice."
+    findings = [{"next_question": "What notice does Acme need?"}, {"facts": [said]}]
+    llm = FakeModel(
+        lambda _: "unanswerable" if findings else said,
+        fields=lambda prompt: findings.pop(0) if "next_question" in prompt else {},
+    )
+    monkeypatch.setattr(Models, "chat", llm)
+    settings = kb.settings.model_copy(update={"context_tokens": 20})
+    with browsing(size) as page, serving(settings) as client:
+        visit(page, client)
+        ask(page, "Does the Cedar lease run for ever?")
+        expect(page.locator(".answer")).to_contain_text("I can't answer")
+        look(page, "refusal")
+        press(page, "Look harder")
+        expect(page.locator(".footer")).to_be_visible()
+        expect(page.locator(".answer")).to_contain_text(said)
+        page.reload()
+        expect(page.locator(".step")).to_have_count(2)
+        expect(page.locator(".step").last).to_contain_text("What notice does Acme need?")
+        expect(page.get_by_role("button", name="Look harder")).to_have_count(0)
+        look(page, "researched")

@@ -324,6 +324,14 @@ def test_code_reaches_the_model_and_the_user_as_it_is_written(folder):
     assert "not in your files" in wrong.notes[0]
 
 
+def test_a_message_on_a_new_subject_is_asked_without_the_last_question(company):
+    history = [("What is the notice period with Brightpack?", "60 days.")]
+    plan = {"question": "mileage rate", "searches": ["mileage"]}
+    answer, (prompt,) = ask(company, "mileage rate", "", plan, history=history)
+    assert answer.question == "mileage rate"
+    assert "notice period with" not in prompt
+
+
 def test_a_follow_up_is_also_searched_as_it_was_typed(company):
     history = [("What is the notice period with Brightpack?", "60 days.")]
     plan = {"question": "What is the rate in the agreement with Brightpack?"}

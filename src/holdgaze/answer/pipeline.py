@@ -7,6 +7,7 @@ from functools import cached_property
 from holdgaze.answer.decide import Response
 from holdgaze.answer.plan import plan
 from holdgaze.answer.records import Draft, Plan, Query, Selection, Writer
+from holdgaze.answer.research import OnStep, Research
 from holdgaze.answer.select import select
 from holdgaze.answer.write import ChatWriter, ResultDraft
 from holdgaze.core.progress import Progress, no_progress
@@ -17,7 +18,7 @@ from holdgaze.models import hardware
 from holdgaze.models.lockstep import clock
 from holdgaze.store import sources
 from holdgaze.store.calibration import threshold
-from holdgaze.tools.evidence import Call, Evidence, Scope, combined
+from holdgaze.tools.evidence import Evidence, Scope, combined
 from holdgaze.tools.tracks import CountTracks
 
 
@@ -28,7 +29,7 @@ class Pipeline:
     scope: Scope
     query: Query
     load_writer: Callable[[], Writer]  # a count from a video's tracks needs none
-    agent: Callable[[Plan], Call] | None = None  # searches in place of the plan's calls
+    on_step: OnStep | None = None
     runs_queries: bool = True  # off to study how a generator reads passages
 
     @cached_property
@@ -61,9 +62,10 @@ class Pipeline:
         if scope.store.is_narrowed and not scope.store.count():
             return planned, Evidence(notes=["No document passes the filter."])
         with stage("gather") as gathering:
-            is_for_agent = self.agent and planned.searches
-            calls = [self.agent(planned)] if self.agent and is_for_agent else planned.calls
-            evidence = combined([call.run(scope) for call in calls])
+            evidence = combined([call.run(scope) for call in planned.calls])
+            if scope.models.settings.agent and planned.searches:
+                research = Research(scope, planned, self.writer, self.on_step, self.runs_queries)
+                evidence = research.run(evidence)
             gathering.note(passages=len(evidence.hits))
         return planned, evidence
 

@@ -123,16 +123,19 @@ def plan(scope: Scope, query: Query, writer: Writer, *, runs_queries: bool = Tru
             return with_photos
         query = query.without_photos
         notes.append("The photo was not used, as the question names its own subject.")
-    can_list = runs_queries and writer.budget and scope.store.count() and not query.choices
-    if llm and can_list and (calls := library_calls(scope, question, query.language, llm)):
+    if runs_queries and (calls := _library_calls(scope, query, question, writer)):
         return Plan(query, question, "search", calls, notes=notes)
     if llm and planned.intent == "summary":
         return Plan(query, question, "summary", [ReadDocuments(question, llm)])
     searches = [*dict.fromkeys([question, *planned.searches[:MAX_SEARCHES], message])]
-    calls = _searches(scope, query, searches, writer)
-    if runs_queries and not (query.pictures or query.choices):
-        calls += _queries(scope, query, question, writer)
+    calls = _search_calls(scope, query, searches, writer, runs_queries)
     return Plan(query, question, "search", calls, searches, notes)
+
+
+def calls_for(scope: Scope, query: Query, writer: Writer, *, runs_queries: bool) -> list[Call]:
+    """Choose the tools for a question that stands alone, and needs no searches written for it."""
+    listing = _library_calls(scope, query, query.question, writer) if runs_queries else []
+    return listing or _search_calls(scope, query, [query.question], writer, runs_queries)
 
 
 def standalone(query: Query, llm: ChatModel | None, scope: Scope) -> Planned:
@@ -159,7 +162,8 @@ def standalone(query: Query, llm: ChatModel | None, scope: Scope) -> Planned:
             nearest == "rework" and can_rework
         )
         planned = Planned(intent=nearest if is_clear else planned.intent)
-    if is_follow_up and planned.intent == "search" and not planned.question:
+    is_unplanned = not planned.question or (planned.question == message and not planned.searches)
+    if is_follow_up and planned.intent == "search" and is_unplanned:
         return joined
     return planned if history else planned.model_copy(update={"question": ""})
 
@@ -169,6 +173,21 @@ def _is_plain(scope: Scope, query: Query) -> bool:
     found = find(scope, query.question) if scope.store.count() else []
     is_found = not found or any(hit.signals.get("reranker", 0) >= 0 for hit in found[:1])
     return is_found and not HAS_SIDES.search(query.question)
+
+
+def _library_calls(scope: Scope, query: Query, question: str, writer: Writer) -> list[Call]:
+    if writer.llm and writer.budget and scope.store.count() and not query.choices:
+        return library_calls(scope, question, query.language, writer.llm)
+    return []
+
+
+def _search_calls(
+    scope: Scope, query: Query, searches: Sequence[str], writer: Writer, runs_queries: bool
+) -> list[Call]:
+    calls = _searches(scope, query, searches, writer)
+    if runs_queries and not (query.pictures or query.choices):
+        calls += _queries(scope, query, searches[0], writer)
+    return calls
 
 
 def _searches(scope: Scope, query: Query, searches: Sequence[str], writer: Writer) -> list[Call]:

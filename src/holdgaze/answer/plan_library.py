@@ -27,7 +27,7 @@ from holdgaze.tools.library.matching import (
     name_words,
     words_of,
 )
-from holdgaze.tools.library.periods import read_period
+from holdgaze.tools.library.periods import SearchPeriod, read_period
 from holdgaze.tools.library.wording import Grouping
 from holdgaze.tools.search import Search, find
 
@@ -199,10 +199,10 @@ def _for_the_cues(question: str, language: str, llm: ChatModel, scope: Scope) ->
     return in_english(question, language, llm) if is_near else question
 
 
-def searches_by_date(scope: Scope, question: str) -> list[Search]:
+def searches_by_date(scope: Scope, question: str) -> list[Call]:
     """Search the documents of the period that it names by themselves, if others rival them."""
     if (period := read_period(question).conditions) and _are_dated(find(scope, question)):
-        return [Search(question, where=period, shows_dates=True)]
+        return [SearchPeriod(question, period)]
     return []
 
 

@@ -75,7 +75,7 @@ class ChatDraft(Draft):
         self.declines_too_soon = llm.profile.is_small
         self._instruction = instruction(plan, selection, is_small=llm.profile.is_small)
         while not llm.fits(
-            self._messages(f"{self._instruction} {settings.instructions}"), settings.max_new_tokens
+            self.messages(f"{self._instruction} {settings.instructions}"), settings.max_new_tokens
         ):
             if not self.passages:
                 raise InputError(
@@ -90,7 +90,7 @@ class ChatDraft(Draft):
 
     def pieces(self) -> Iterator[str]:
         asked = self._worked_out() or self._instruction
-        messages, reply, finish = self._messages(f"{asked} {self._settings.instructions}"), "", None
+        messages, reply, finish = self.messages(f"{asked} {self._settings.instructions}"), "", None
         prompt_tokens = self._llm.prompt_tokens(messages)
         room = min(self._settings.max_new_tokens, self._llm.profile.window - prompt_tokens)
         try:
@@ -111,7 +111,7 @@ class ChatDraft(Draft):
         # It also says no where the documents give a part of the answer.
         can_tell = self._llm.profile.has_logprobs and is_all_text and not has_parts(plan.question)
         if plan.intent == "search" and can_tell:
-            yes = self._llm.probability_of_yes(self._messages(IS_ANSWERABLE))
+            yes = self._llm.probability_of_yes(self.messages(IS_ANSWERABLE))
             return with_odds_times(yes, SUFFICIENCY_ODDS)
         return 1.0
 
@@ -121,7 +121,7 @@ class ChatDraft(Draft):
         shape = plan.intent == "search" and not self.computed and formula_for(plan.question)
         if not (shape and llm.profile.is_small):
             return None
-        reply, request = "", Request(self._messages(FORMULA.format(shape)), FORMULA_TOKENS)
+        reply, request = "", Request(self.messages(FORMULA.format(shape)), FORMULA_TOKENS)
         with closing(llm.stream(request)) as pieces:
             for piece in pieces:
                 if formula := WRITTEN_FORMULA.search(reply := reply + piece.text):
@@ -134,7 +134,8 @@ class ChatDraft(Draft):
         fall = ", a decrease" if "new - old" in shape and worked.result[0].value < 0 else ""
         return WITH_FORMULA.format(worked.formula, fall=fall, language=language)
 
-    def _messages(self, instruction: str) -> list[Message]:
+    def messages(self, instruction: str) -> list[Message]:
+        """Make a prompt. The instruction comes last, so that all of them share one prefill."""
         plan, evidence = self._plan, self._selection.evidence
         documents = [*documents_in_tags(self.passages)]
         told = [*evidence.captions]

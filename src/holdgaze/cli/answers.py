@@ -77,9 +77,9 @@ def _show_relevance(scores: list[int], passages: list[Hit]) -> None:
 
 
 def show_step(step: Step) -> None:
-    read = "; ".join(
-        f"{place(hit)} ({hit.title})" if hit.title else place(hit) for hit in step.found
-    )
+    places = [f"{place(hit)} ({hit.title})" if hit.title else place(hit) for hit in step.found]
+    more = [f"{len(places) - _NEAREST} more"] if len(places) > _NEAREST else []
+    read = "; ".join([*places[:_NEAREST], *more])
     warn(f'Searched the {step.where} for "{step.query}": {read or "nothing new"}')
 
 

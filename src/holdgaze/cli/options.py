@@ -79,7 +79,7 @@ StyleOption = Annotated[
 ]
 AgentOption = Annotated[
     bool | None,
-    Option("--agent/--no-agent", help="Let the generator choose what to search for, in steps."),
+    Option("--agent/--no-agent", help="Look harder: search again for what is missing."),
 ]
 
 

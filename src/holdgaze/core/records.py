@@ -258,9 +258,9 @@ class Version:
 
 @dataclass(frozen=True)
 class Step:
-    """A search by the agent, a document opened for a summary or a query, and what it found."""
+    """A round of research, a document opened for a summary or a query, and what it found."""
 
-    where: Literal["text", "pictures", "graph", "video", "document", "table"]
+    where: Literal["text", "pictures", "graph", "video", "document", "table", "library"]
     query: str
     found: list[Hit]
 

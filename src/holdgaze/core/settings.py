@@ -143,8 +143,8 @@ class Settings(BaseSettings):
         None, ge=256, description="Its context length, in tokens. Unset: as it states, or 4,096."
     )
     method: str = Field("auto", description="How to answer: a [method](methods.md).")
-    agent: bool = Field(False, description="Let the generator choose what to search for.")
-    agent_steps: int = Field(3, ge=1, le=20, description="The most searches that it may make.")
+    agent: bool = Field(False, description="Look harder: search again for what is missing.")
+    agent_steps: int = Field(3, ge=1, le=20, description="The most rounds of search.")
     style: Literal["auto", "phrase", "sentence"] = Field(
         "auto", description="The answer's form. `auto` is prose, if the generator can write that."
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 
 from holdgaze.answer.forms import REFUSAL
 from holdgaze.answer.pipeline import Pipeline
@@ -11,7 +11,6 @@ from holdgaze.answer.write import ChatWriter, ResultDraft
 from holdgaze.core.records import Excerpt, Hit, Step
 from holdgaze.core.selection import probability, with_odds_times
 from holdgaze.methods import Method
-from holdgaze.methods.agent import Agent
 from holdgaze.methods.auto import Auto, photo_odds
 from holdgaze.methods.closed import Closed
 from holdgaze.methods.generation import Generation, candidates
@@ -47,16 +46,14 @@ def pipeline_for(
         )
         return ChatWriter(llm, models.settings) if llm else MethodWriter(models, methods, query)
 
-    agent = partial(Agent, method=methods[0], on_step=on_step) if models.settings.agent else None
-    return Pipeline(scope, query, load_writer, agent, runs_queries)
+    return Pipeline(scope, query, load_writer, on_step, runs_queries)
 
 
 def default_llm(models: Models, methods: Sequence[Method], *, has_photos: bool) -> ChatModel | None:
     """Give the LLM that writes, unless a setting asks for a method or a generator of its own."""
     settings = models.settings
     is_chosen = settings.adapter or settings.style == "phrase" or [*methods] != [Auto()]
-    wants_vision = has_photos and (settings.k or settings.agent)
-    if is_chosen or wants_vision or settings.attach in ("figures", "pages"):
+    if is_chosen or (has_photos and settings.k) or settings.attach in ("figures", "pages"):
         return None
     return models.chat
 

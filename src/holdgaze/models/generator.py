@@ -101,10 +101,6 @@ class Reading(ABC):
         """The greedy reply and its probability. A server gives none, and is believed."""
         return self.whole_reply(prompt, max_new_tokens), 1.0
 
-    @abstractmethod
-    def choose(self, prompt: Prompt, options: Sequence[str]) -> int:
-        """Which of these the model replies, when it can reply nothing else."""
-
     def forget_replies(self) -> None:  # noqa: B027
         """Free what only a repeat of the same prompts would use."""
 

@@ -160,23 +160,6 @@ class LocalReading(Reading):
             )
         return ["".join(self.text(reply)) for reply in replies]
 
-    def choose(self, prompt: Prompt, options: Sequence[str]) -> int:
-        """Greedy, over only those tokens that go on with an option."""
-        end, encode = min(self.generator.stop_tokens), self.generator.tokenizer.encode
-        left = {
-            at: [*encode(each, add_special_tokens=False), end] for at, each in enumerate(options)
-        }
-        branches = self.branches([prompt])
-        while True:
-            logits = branches[0].logits
-            token = max(
-                (tokens[0] for tokens in left.values()), key=lambda each: float(logits[each])
-            )
-            left = {at: tokens[1:] for at, tokens in left.items() if tokens[0] == token}
-            if len(left) == 1 or not all(left.values()):
-                return min(left)
-            branches = self.step(branches, [token])
-
     def reply(self, prompt: Prompt, max_new_tokens: int) -> Iterator[str]:
         return self.text(self.greedy_tokens(prompt, max_new_tokens))
 

@@ -65,7 +65,8 @@ class Evidence:
     failures: Sequence[str] = ()  # why a query gave no result, which a refusal passes on
     # Whether a hit has a few rows of a table that is asked about whole.
     misleads: Callable[[Hit], bool] = lambda _: False
-    behind: Mapping[str, Sequence[Citation]] = field(default_factory=dict)  # an agent's result
+    # The rows or tracks behind a query's result that is read as a passage, by that one's id.
+    behind: Mapping[str, Sequence[Citation]] = field(default_factory=dict)
 
 
 class Call(Protocol):
@@ -89,13 +90,17 @@ def combined(results: Sequence[Evidence]) -> Evidence:
         steps=[step for each in results for step in each.steps],
         notes=[note for each in results for note in each.notes],
         failures=[failure for each in results for failure in each.failures],
-        behind={id: cited for each in results for id, cited in each.behind.items()},
     )
 
 
 def in_turns(rankings: Iterable[Sequence[Hit]]) -> list[Hit]:
     """Take the best of each ranking, then the second of each, and no passage twice."""
-    hits: dict[str, Hit] = {}
-    for hit in (hit for rank in zip_longest(*rankings) for hit in rank if hit):
-        hits.setdefault(hit.id, hit)
-    return [*hits.values()]
+    return distinct(hit for rank in zip_longest(*rankings) for hit in rank if hit)
+
+
+def distinct(hits: Iterable[Hit]) -> list[Hit]:
+    """Keep the first hit of each passage."""
+    first: dict[str, Hit] = {}
+    for hit in hits:
+        first.setdefault(hit.id, hit)
+    return [*first.values()]

@@ -1,22 +1,16 @@
 """A chat model as a `Generator`, which takes prompts made of segments."""
 
-import json
-import re
 from collections.abc import Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from functools import cached_property
 from itertools import groupby
 from typing import Any
 
-from rapidfuzz import fuzz
-
 from holdgaze.core.pictures import data_url
 from holdgaze.core.prompt import Kind, Prompt
-from holdgaze.models.chat.protocol import ChatModel, Message, Request, chat, object_schema
+from holdgaze.models.chat.protocol import ChatModel, Message, Request, chat
 from holdgaze.models.generator import Access, Generator, Reading, Skill
 from holdgaze.models.profile import Profile
-
-_CHOICE_TOKENS = 64
 
 
 class ChatGenerator(Generator):
@@ -55,19 +49,6 @@ class ChatReading(Reading):
 
     def probabilities(self, prompt: Prompt, words: Sequence[str]) -> list[float]:
         return self._model.probabilities(self._messages(prompt), words)
-
-    def choose(self, prompt: Prompt, options: Sequence[str]) -> int:
-        """Hold the model to the options by a schema. Where that fails, take the nearest one."""
-        choice = {"type": "string", "enum": list(options)}
-        schema = object_schema({"choice": choice})
-        reply = self._model.complete(Request(self._messages(prompt), _CHOICE_TOKENS, schema))
-        with suppress(ValueError, LookupError, TypeError):
-            reply = str(json.loads(reply)["choice"])
-        named = (re.search(rf"(?i)(?<!\w){re.escape(each)}(?!\w)", reply) for each in options)
-        if places := [(each.start(), -each.end(), at) for at, each in enumerate(named) if each]:
-            return min(places)[-1]
-        likeness = [fuzz.WRatio(reply.lower(), option.lower()) for option in options]
-        return likeness.index(max(likeness))
 
     def _messages(self, prompt: Prompt) -> list[Message]:
         """Make the system message, if there is one, and the user's."""

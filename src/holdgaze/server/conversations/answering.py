@@ -39,12 +39,12 @@ class Answering:
         self._saved, self._assistant, self._lane = saved, assistant, lane
         self._under_way: dict[int, _UnderWay] = {}
 
-    def start(self, turn: Turn) -> None:
+    def start(self, turn: Turn, *, looks_harder: bool = False) -> None:
         """An answer that it has already stays until there is a new one."""
         if turn.id in self._under_way or not self._saved.claims.take(turn.id):
             return
         try:
-            own = _UnderWay(self._lane.start(lambda emit: self._answer(turn, emit)))
+            own = _UnderWay(self._lane.start(lambda emit: self._answer(turn, emit, looks_harder)))
         except HoldgazeError as error:
             try:
                 self._saved.change("turns", turn.id, fault=str(error))
@@ -96,7 +96,7 @@ class Answering:
             self._saved.claims.release(turn.id)
             own.tell({})
 
-    def _answer(self, turn: Turn, emit: Emit) -> dict[str, Any]:
+    def _answer(self, turn: Turn, emit: Emit, looks_harder: bool) -> dict[str, Any]:
         saved = self._saved
         saved.change("turns", turn.id, fault=None)
         store = self._assistant.index._store
@@ -114,6 +114,7 @@ class Answering:
                 (each["question"], "" if each["abstained"] else each["answer"])
                 for each in earlier[-_TURNS_READ:]
             ],
+            agent=looks_harder or None,
             on_step=lambda step: emit({"step": step.to_dict()}),
         )
         emit({"searched": stream.question})

@@ -113,8 +113,8 @@ async def ask(id: str, body: _Question, service: Served) -> Any:
 
 
 @router.post("/turns/{id}/retry")
-async def retry(id: _TurnId, service: Served) -> Any:
-    service.answering.start(await asyncio.to_thread(service.saved.turn, id))
+async def retry(id: _TurnId, service: Served, harder: bool = False) -> Any:
+    service.answering.start(await asyncio.to_thread(service.saved.turn, id), looks_harder=harder)
     return await asyncio.to_thread(_as_it_stands, id, service)
 
 

@@ -21,7 +21,9 @@ export function answerParts(answer) {
   const byPassage = Object.groupBy(undisputed, ({ n, frame_s, quote }) => (frame_s == null ? n : `${n} ${quote}`));
   const queries = answer.steps.filter((step) => step.where === "table").map(({ query }) => query);
   const formulas = new Set([...queries, ...answer.claims.map(({ formula }) => formula).filter(Boolean)]);
+  const researched = answer.steps[0]?.where === "text" ? answer.steps : [];
   return [
+    ...researched.map(stepLine),
     text(answer),
     ...[...formulas].map((formula) => element("pre.query", formula)),
     !answer.abstained && answer.claims.length > 0 && answer.basis in BASES && notice(BASES[answer.basis]),
@@ -36,6 +38,10 @@ export function answerParts(answer) {
     answer.relevance && element("p.soft", `Its relevance scores, of 9: ${answer.relevance.join(" ")}`),
     ...answer.notes.map((note) => element("p.soft", note)),
   ].filter(Boolean);
+}
+
+export function stepLine({ where, query, found }) {
+  return element("p.soft.step", `Searched the ${where} for “${query}”: ${found.length ? counted(found.length, "passage") : "nothing new"}`);
 }
 
 /** The marks after each claim become links or a badge, wherever Markdown puts them. */

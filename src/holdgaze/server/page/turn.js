@@ -1,6 +1,6 @@
 // A question and its answer: while it is written, and with what can be done to it afterwards.
 
-import { answerParts } from "./answer.js";
+import { answerParts, stepLine } from "./answer.js";
 import { call, events, url } from "./api.js";
 import { refreshChats } from "./chats.js";
 import { attempt, choose, copy, element, fileName, notice } from "./dom.js";
@@ -50,7 +50,7 @@ export class TurnView {
     let ended = { ...this.turn, is_running: false, fault: BROKEN_OFF };
     try {
       for await (const event of events(url(`turns/${this.turn.id}/events`), { signal: this.#leaving.signal })) {
-        if (event.step) text.before(element("p.soft", `Searched the ${event.step.where} for “${event.step.query}”`));
+        if (event.step) text.before(stepLine(event.step));
         if (event.searched) waiting.textContent = "Reading, and checking each sentence…";
         if (event.text) this.#keepingInView(() => text.replaceChildren(...markdown((written += event.text))));
         ended = event.turn ?? ended;
@@ -78,7 +78,10 @@ export class TurnView {
     const retry = button("Retry", () => this.#retry());
     if (!answer) return [element("div.footer", retry)];
     const canExplain = !["tracks", "table", "library"].includes(answer.method);
+    const isShort = answer.abstained || answer.missing || answer.claims.some(({ status }) => status === "unsupported");
+    const canLookHarder = isShort && !this.photos.length && answer.steps.length === 0;
     return [
+      canLookHarder && element("p", element("button", { onclick: attempt(() => this.#retry({ harder: true })) }, "Look harder")),
       answer.question !== question && element("p.soft", `Searched for “${answer.question}”`),
       expected != null && correction(mark, expected),
       element(
@@ -93,8 +96,8 @@ export class TurnView {
     ];
   }
 
-  async #retry() {
-    const turn = await call(url(`turns/${this.turn.id}/retry`), { method: "POST" });
+  async #retry(options) {
+    const turn = await call(url(`turns/${this.turn.id}/retry`, options), { method: "POST" });
     document.getElementById("question").focus();
     this.#show(turn);
   }

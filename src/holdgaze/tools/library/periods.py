@@ -1,12 +1,17 @@
-"""The dates in an English question, as a filter on the documents' own."""
+"""The dates in an English question, as a filter on the documents' own, and a search within it."""
 
 import calendar
 import re
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from holdgaze.core.dating import written_dates
 from holdgaze.core.filters import Condition
+from holdgaze.core.records import Hit
+from holdgaze.tools.evidence import Evidence, Scope
+from holdgaze.tools.search import Search
 
 _MONTH = "|".join(calendar.month_name[1:])
 # In "March and May 2024", the first has the second's year.
@@ -30,6 +35,33 @@ _AFTER = {">=": r"onwards?|or later", "<=": r"or earlier"}
 class Period(NamedTuple):
     conditions: tuple[Condition, ...]
     rest: str  # the text without its dates, and without the words that make them bounds
+
+
+@dataclass(frozen=True)
+class SearchPeriod:
+    query: str
+    conditions: tuple[Condition, ...]
+
+    def run(self, scope: Scope) -> Evidence:
+        evidence = Search(self.query, where=self.conditions, shows_dates=True).run(scope)
+        named = [iso for each in self.conditions if each.operator == "=" for iso in each.values]
+        # Not a year: the report on 2023 is dated 2024.
+        months = tuple(str(iso)[:7] for iso in named if "-" in str(iso))
+        series = {_series(hit) for hit in evidence.hits[:1]} if len(months) == len(named) else ()
+
+        def is_of_another_month(hit: Hit) -> bool:
+            """Tell October's minutes from November's, unless they speak of November."""
+            dates = [hit.date or "", *(each.iso for each in written_dates(hit.text))]
+            is_sibling = bool(months and hit.date) and _series(hit) in series
+            return is_sibling and not any(each.startswith(months) for each in dates)
+
+        return replace(evidence, misleads=is_of_another_month)
+
+
+def _series(hit: Hit) -> tuple[PurePosixPath, str]:
+    """Give what a document shares with its other issues: its folder and its undated title."""
+    path = PurePosixPath(hit.path)
+    return path.parent, re.sub(rf"(?i){_MONTH}|[\W\d_]", "", hit.origin.title or path.stem)
 
 
 def read_period(text: str) -> Period:

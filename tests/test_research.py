@@ -1,0 +1,98 @@
+"""Looking harder: the rounds of search, what they keep, and where they stop."""
+
+import json
+from pathlib import Path
+
+import pytest
+from conftest import text_index
+from fake_model import FakeModel
+from filming import blank, film
+
+from holdgaze import Assistant
+from holdgaze.answer.claims import without_marks
+
+QUESTION = "Who services the bilge pump, and at what rate?"
+SERVICED = "The bilge pump is serviced by the firm of the night engineer's aunt."
+RATE = "Weekend callouts cost 95 dollars hourly."
+NEXT = "What do weekend callouts cost?"
+
+
+@pytest.fixture
+def kb(folder):
+    (folder / "pump.md").write_text(SERVICED)
+    (folder / "callouts.md").write_text(RATE)
+    for n in range(40):
+        (folder / f"log-{n}.md").write_text(
+            f"Who services the bilge pump at what rate was asked at berth {n}."
+        )
+    (index := text_index("kb", context_tokens=180, graph=False)).sync(folder)
+    return index
+
+
+def model(reply, *findings, **more):
+    """It takes stock with each of the findings in turn, and then with the last for ever."""
+    left = [*findings]
+
+    def fields(prompt):
+        if "next_question" not in prompt:
+            return {}
+        return left.pop(0) if len(left) > 1 else left[0]
+
+    return FakeModel(reply, fields=fields, **more)
+
+
+def names(hits):
+    return [Path(hit.path).name for hit in hits]
+
+
+def test_a_second_search_finds_what_one_pass_lacks(kb):
+    plain = Assistant(kb, model=(llm := model(RATE))).ask(QUESTION)
+    assert (plain.abstained, RATE in llm.prompts[0], plain.steps) == (True, False, [])
+    first = names(plain.passages)[0]
+    fact = plain.passages[0].text
+
+    told = []
+    llm = model(RATE, {"facts": [fact], "next_question": NEXT}, {"facts": [fact, RATE]})
+    answer = Assistant(kb, model=llm).ask(QUESTION, agent=True, on_step=told.append)
+    assert [step.query for step in answer.steps] == [QUESTION, NEXT]
+    assert told == answer.steps
+    assert (without_marks(answer.answer), names(answer.citations)) == (RATE, ["callouts.md"])
+    assert names(answer.passages) == [first, "callouts.md"]  # the rest was of no use
+
+
+@pytest.mark.parametrize("limit", [1, 2, 4])
+def test_at_its_limit_it_answers_and_no_passage_is_found_twice(kb, limit):
+    index = text_index("kb", context_tokens=180, graph=False, agent_steps=limit)
+    llm = model(lambda prompt: prompt.splitlines()[2], {"facts": []})
+    answer = Assistant(index, model=llm).ask(QUESTION, agent=True)
+    found = [hit.id for step in answer.steps for hit in step.found]
+    assert (len(answer.steps), len(found)) == (limit, len(set(found)))
+    assert all(step.found for step in answer.steps)
+    assert answer.citations
+
+
+def test_a_model_that_cannot_take_stock_reads_on_and_still_answers(kb):
+    llm = model(SERVICED, {"facts": "not a list"})
+    answer = Assistant(kb, model=llm).ask(QUESTION, agent=True)
+    assert {step.query for step in answer.steps} == {QUESTION}
+    assert len(llm.prompts) == 1
+
+
+def test_no_question_of_the_models_leaves_the_scope_or_passes_k(kb, folder):
+    llm = model(RATE, {"next_question": NEXT})
+    answer = Assistant(kb, model=llm).ask(QUESTION, agent=True, under=folder / "pump.md")
+    assert (answer.abstained, names(answer.passages)) == (True, ["pump.md"])
+    assert len(answer.steps) == 2  # a round that finds nothing new is the last
+    assert len(Assistant(kb, model=llm).ask(QUESTION, agent=True, k=2).passages) == 2
+
+
+@pytest.mark.slow
+def test_a_count_from_a_video_is_read_as_a_passage_and_cited_with_its_tracks(kb, folder):
+    film(folder / "yard.mp4", blank(20, fps=1), fps=1)
+    (folder / "yard.mot.csv").write_text("3,7,20,10,40,50,1,truck\n6,7,100,10,40,50,1,truck")
+    kb.sync(folder)
+    llm = model("1 truck.", {"next_question": "How many trucks came in?"})
+    answer = Assistant(text_index("kb", agent_steps=2), model=llm).ask(QUESTION, agent=True)
+    assert [step.where for step in answer.steps] == ["text", "video"]
+    assert [(each.start_s, bool(each.picture)) for each in answer.citations[1:]] == [(2, True)]
+    json.dumps(answer.to_dict())
