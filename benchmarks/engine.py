@@ -62,6 +62,7 @@ class Checkout:
 
 
 def measure(before, after, batching, questions, timed, texts, file):
+    """With no `batching` checkout, only warm answers are timed."""
     done = {row["task"]: row for row in read_rows(file)}
 
     def record(task, **sides):
@@ -77,13 +78,15 @@ def measure(before, after, batching, questions, timed, texts, file):
             after=lambda: method(after, *arguments),
         )
 
-    for question in questions[:COLD_QUESTIONS]:
+    for question in questions[: COLD_QUESTIONS if batching else 0]:
         pair(f"cold {question.id}", Checkout.command, "ask", question.question)
-    for number, text in enumerate(texts):
+    for number, text in enumerate(texts if batching else []):
         pair(f"prefill {number}", Checkout.call, "prefill", text)
     for start in range(0, timed, AT_ONCE):
         for question in (group := questions[start : start + AT_ONCE]):
             pair(f"warm {question.id}", Checkout.call, "ask", question.question)
+        if not batching:
+            continue
         asked = [question.question for question in group]
         record(
             f"together {start}",
@@ -115,6 +118,9 @@ def report(rows, questions, metric):
     show("prefill, s", "prefill")
     show("the tokens of that prompt", "prefill", "tokens")
     show("a warm answer, with its search, s", "warm")
+    warm = [row for task, row in rows.items() if task.startswith("warm")]
+    medians = (np.median([row[side]["seconds"] for row in warm]) for side in ("before", "after"))
+    print("| its median, s | {} | {:.3g} | {:.3g} | |".format(len(warm), *medians))
     show("from the passages on, s", "warm", "seconds_from_passages")
     show("to the first sentence, s", "warm", "seconds_to_first_sentence")
     show(f"{AT_ONCE} questions, in turn and at once, both after, s", "together")
@@ -141,6 +147,7 @@ def main():
     parser.add_argument("--skip", type=int, default=60)
     parser.add_argument("--questions", type=int, default=40)
     parser.add_argument("--timed", type=int, default=20)
+    parser.add_argument("--warm-only", action="store_true")
     given = parser.parse_args()
     before = Checkout(given.before, given.run / "before")
     after, batching = (
@@ -154,6 +161,7 @@ def main():
     texts = (file.read_text("utf-8") for file in sorted(given.dataset.glob("files/**/*.md")))
     long = [text[:PREFILL_CHARACTERS] for text in texts if len(text) > PREFILL_CHARACTERS]
     timed, file = min(given.timed, len(questions)), given.run / "rows.jsonl"
+    batching = None if given.warm_only else batching
     rows = measure(before, after, batching, questions, timed, long[:PREFILLS], file)
     report(rows, questions, dataset.metric)
 

@@ -271,3 +271,11 @@ def test_a_long_list_is_counted_whole_and_a_name_stays_on_its_line(quick, folder
 )
 def test_a_period_is_read_from_the_question(question, expected):
     assert [each.operator + " ".join(each.values) for each in read_period(question)[0]] == expected
+
+
+def test_a_list_is_not_reworked_from_a_search_which_would_lose_files(office):
+    model = FakeModel("| a.md |", {"intent": "rework"}, {"task": "list", "files": "minutes"})
+    assistant = Assistant(office, model=model)
+    listed = assistant.ask("Which minutes do I have?")
+    again = assistant.ask("As a table.", history=[listed])
+    assert (again.answer, model.prompts) == (listed.answer, [])

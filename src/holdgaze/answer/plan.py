@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from textwrap import shorten
-from typing import Any
 
-from cachetools import cached
 from pydantic import BaseModel
 
 from holdgaze.answer.claims import without_marks
+from holdgaze.answer.examples import likeness
 from holdgaze.answer.forms import HAS_SIDES
 from holdgaze.answer.plan_library import library_calls, searches_by_date
 from holdgaze.answer.plan_photos import MIN_STANDALONE_WORDS, in_english, plan_with_photos
@@ -115,6 +114,8 @@ def plan(scope: Scope, query: Query, writer: Writer, *, runs_queries: bool = Tru
         return Plan(query, question)
     if planned.intent == "rework":
         last = query.history[-1]
+        if runs_queries and (listing := _library_calls(scope, query, last.question, writer)):
+            return Plan(query.without_photos, last.question, "rework", listing)
         calls: list[Call] = [Search(last.question), Search(without_marks(last.answer))]
         calls += _queries(scope, query, last.question, writer) if runs_queries else []
         return Plan(query.without_photos, last.question, "rework", calls)
@@ -230,10 +231,4 @@ def _transcript(query: Query) -> str:
 
 def _nearest_intent(message: str, embedder: Embedder) -> Intent:
     vector = embedder.passages([message])[0]
-    examples = _embedded_examples(embedder)
-    return max(examples, key=lambda intent: (examples[intent] @ vector).max())
-
-
-@cached({}, key=lambda embedder: embedder.name)
-def _embedded_examples(embedder: Embedder) -> dict[Intent, Any]:
-    return {intent: embedder.passages(texts) for intent, texts in _EXAMPLES.items()}
+    return max(_EXAMPLES, key=lambda intent: likeness(vector, _EXAMPLES[intent], embedder))

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple, cast
 
 from pydantic import BaseModel
 
+from holdgaze.answer.examples import likeness
 from holdgaze.answer.plan_photos import in_english
 from holdgaze.core.errors import InvalidReplyError
 from holdgaze.core.language import ENGLISH
@@ -194,8 +195,8 @@ def _for_the_cues(question: str, language: str, llm: ChatModel, scope: Scope) ->
     """Put it in English, if it is in another language and may be about the library."""
     if language == ENGLISH:
         return question
-    own, *examples = scope.models.embedder.passages([question, *_EXAMPLES])
-    is_near = max(own @ example for example in examples) >= MIN_EXAMPLE_COSINE
+    embedder = scope.models.embedder
+    is_near = likeness(embedder.passages([question])[0], _EXAMPLES, embedder) >= MIN_EXAMPLE_COSINE
     return in_english(question, language, llm) if is_near else question
 
 

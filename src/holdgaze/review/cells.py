@@ -5,19 +5,19 @@ from collections.abc import Sequence
 from pydantic import BaseModel
 
 from holdgaze.answer.claims import statements, without_marks
-from holdgaze.answer.records import Plan
+from holdgaze.answer.records import Plan, Selection
 from holdgaze.answer.support import SUPPORTED
 from holdgaze.answer.verify import Checker
-from holdgaze.answer.write import IS_ANSWERABLE, SUFFICIENCY_ODDS, SYSTEM, documents_in_tags
+from holdgaze.answer.write import ChatDraft
 from holdgaze.core.errors import InvalidReplyError
 from holdgaze.core.language import language_of, opening_verdict
 from holdgaze.core.quotes import Quote, quotes_of
 from holdgaze.core.records import Citation, Hit
-from holdgaze.core.selection import with_odds_times
 from holdgaze.core.words import stems, terms
 from holdgaze.models.bundle import Models
-from holdgaze.models.chat.protocol import ChatModel, Message, chat
+from holdgaze.models.chat.protocol import ChatModel
 from holdgaze.review.records import Cell
+from holdgaze.tools.evidence import Evidence
 
 CELL_TOKENS = 200
 NOT_STATED = "not stated"
@@ -36,18 +36,13 @@ class Filled(BaseModel):
 
 def written_cell(question: str, passages: Sequence[Hit], llm: ChatModel, models: Models) -> Cell:
     """Leave it empty unless the document says it, and a quote backs the reply."""
-
-    def messages(instruction: str) -> list[Message]:
-        text = f"{''.join(documents_in_tags(passages))}Question:\n{question}\n\n{instruction}"
-        return chat(SYSTEM, text.strip())
-
     if not passages:
         return EMPTY
-    if llm.profile.has_logprobs:
-        yes = llm.probability_of_yes(messages(IS_ANSWERABLE))
-        if with_odds_times(yes, SUFFICIENCY_ODDS) < SUPPORTED:
-            return EMPTY
-    asked = messages(f"{_FILL} {models.settings.instructions}")
+    selection = Selection(passages, Evidence())
+    draft = ChatDraft(llm, models.settings, Plan.as_asked(question), selection)
+    if draft.sufficiency() < SUPPORTED:
+        return EMPTY
+    asked = draft.messages(f"{_FILL} {models.settings.instructions}")
     try:
         value = without_marks(llm.extract(asked, Filled, CELL_TOKENS).value).strip()
     except InvalidReplyError:

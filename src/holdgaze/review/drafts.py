@@ -12,6 +12,7 @@ from pydantic import BaseModel
 
 from holdgaze import readers
 from holdgaze.answer.claims import Statement, statements
+from holdgaze.answer.examples import likeness
 from holdgaze.core.errors import InputError, InvalidReplyError
 from holdgaze.core.language import language_of
 from holdgaze.core.records import Block, BlockKind, Unread
@@ -130,9 +131,8 @@ def claims_in(draft: str) -> Iterator[Statement]:
 
 
 def is_courtesy(sentence: str, embedder: Embedder) -> bool:
-    own, *examples = embedder.passages([sentence, *_COURTESIES])
-    is_like_one = max(own @ example for example in examples) >= MIN_COURTESY_COSINE
-    return bool(is_like_one) and not re.search(r"\d", sentence)
+    cosine = likeness(embedder.passages([sentence])[0], _COURTESIES, embedder)
+    return cosine >= MIN_COURTESY_COSINE and not re.search(r"\d", sentence)
 
 
 def has_pronoun(sentence: str) -> bool:
