@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from holdgaze.answer.claims import statements
-from holdgaze.core.language import REFUSALS, language_of
+from holdgaze.core.language import REFUSALS, asks_yes_or_no, language_of
 from holdgaze.core.quantities import quantities
 from holdgaze.core.sentences import sentence_spans, sentences
 
@@ -111,3 +111,20 @@ def test_code_is_checked_and_kept_as_it_is_and_prose_loses_its_line_breaks():
     claims = [each for each in statements([reply], "en", is_one_phrase=False) if each.is_claim]
     shown = [each.marked(" [1]").strip() for each in claims]
     assert shown == ["It is paid monthly. [1]", "<response>", "</response>", "rm notes"]
+
+
+@pytest.mark.parametrize(
+    ("question", "expected"),
+    [
+        ("Was it paid?", True),
+        ("Is Müller GmbH insured?", True),
+        ("When I leave, can I keep the laptop?", True),
+        ("Who runs it? Can I ask them?", True),
+        ("Was ist die Kündigungsfrist?", False),
+        ("Am Montag gilt welcher Preis?", False),
+        ("How many people, at most, have signed?", False),
+        ("Which of them, if any, is late?", False),
+    ],
+)
+def test_only_a_question_for_a_verdict_is_asked_for_one(question, expected):
+    assert asks_yes_or_no(question) == expected

@@ -6,7 +6,7 @@ of the time.
 
 import re
 
-from holdgaze.core.words import asks_yes_or_no
+from holdgaze.core.language import asks_yes_or_no
 from holdgaze.tools.compare import COMPARATIVE
 
 REFUSAL = "unanswerable"

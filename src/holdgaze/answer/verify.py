@@ -18,12 +18,12 @@ from holdgaze.answer.support import (
     support,
     unquoted_share,
 )
-from holdgaze.core.language import VERDICT, opening_verdict
+from holdgaze.core.language import VERDICT, asks_yes_or_no, opening_verdict
 from holdgaze.core.quantities import with_digits
 from holdgaze.core.quotes import Quote, merged, quotes_of
 from holdgaze.core.records import Claim, Hit, Status, values_of
 from holdgaze.core.sentences import is_row
-from holdgaze.core.words import asks_yes_or_no, fold, say_the_same, terms
+from holdgaze.core.words import fold, say_the_same, terms
 from holdgaze.models.bundle import Models
 from holdgaze.tools.compare import COMPARATIVE, contradicts_figures
 from holdgaze.tools.evidence import Computed, Seen

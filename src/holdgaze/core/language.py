@@ -48,6 +48,11 @@ VERDICT = regex.compile(
     rf"(?i)^\W*(?:(?:so|therefore|thus|verdict|conclusion|(?:the )?answer(?: is)?)\W+)*"
     rf"(?:(?P<yes>{_YES})|{_NO})[*_\"”]*(?: ?[,;:.!，。、،–—]+(?! ?\d)[*_\s]*|\s*$| - )"
 )
+_YES_OR_NO = regex.compile(
+    r"(?is)\W*(?:am|is|are|was|were|do|does|did|can|could|may|must|should|w(?:ill|ould)|has|have) "
+    r"(?!you\b|.*\b(?:or|wh(?:at|o|ich|en|ere)|how)\b)"
+)
+_OPEN_QUESTION = regex.compile(r"(?i)\W*(?:how m(?:any|uch)|wh(?:o|ich|at(?! if| about)))\b")
 # A few words fit many languages. These factors on the odds decide; a whole sentence outweighs them.
 _EXPECTED, _RARE = 5.0, 0.03
 _ENOUGH = 1000  # characters
@@ -83,6 +88,14 @@ def refusal(language: str, searches: Sequence[str] = ()) -> str:
 def opening_verdict(sentence: str) -> bool | None:
     """Tell whether it opens with a yes or with a no. None if with neither."""
     return bool(found["yes"]) if (found := VERDICT.match(sentence)) else None
+
+
+def asks_yes_or_no(question: str) -> bool:
+    """Tell whether its last clause does, in English. German's "Was ist…?" doesn't."""
+    if _OPEN_QUESTION.match(regex.split(r"[.!?] +", question)[-1]):  # "How many, at most, have…"
+        return False
+    opens_so = any(map(_YES_OR_NO.match, (question, regex.split(r"[.!?,] +", question)[-1])))
+    return opens_so and language_of(question) == ENGLISH
 
 
 @cache

@@ -29,16 +29,6 @@ _NUMBERS = "zero one two three four five six seven eight nine ten"
 DIGITS = {word: str(value) for value, word in enumerate(_NUMBERS.split())}
 # What JSON escapes, faulty fonts and undecodable arguments leave. No tokenizer or store takes one.
 LONE_SURROGATE = regex.compile("[\ud800-\udfff]")
-_YES_OR_NO = regex.compile(
-    r"(?is)\W*(?:am|is|are|was|were|do|does|did|can|could|may|must|should|w(?:ill|ould)|has|have) "
-    r"(?!you\b|.*\b(?:or|wh(?:at|o|ich|en|ere)|how)\b)"
-)
-
-
-def asks_yes_or_no(question: str) -> bool:
-    """Tell whether its last clause does, in English."""
-    clauses = regex.split(r"[.!?,] +", question)
-    return any(map(_YES_OR_NO.match, (question, clauses[-1])))
 
 
 def fold(text: str) -> str:

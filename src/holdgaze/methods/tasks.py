@@ -5,10 +5,9 @@ from dataclasses import replace
 from holdgaze.answer.forms import REFUSAL
 from holdgaze.answer.records import Plan, Selection
 from holdgaze.answer.write import SYSTEM, instruction
-from holdgaze.core.language import ENGLISH, language_name
+from holdgaze.core.language import ENGLISH, asks_yes_or_no, language_name
 from holdgaze.core.prompt import LETTER_ANSWER, SHORT_ANSWER, Task
 from holdgaze.core.settings import Settings
-from holdgaze.core.words import asks_yes_or_no
 from holdgaze.models.generator import Generator, Skill
 from holdgaze.tools.evidence import Evidence
 
