@@ -71,6 +71,7 @@ def test_quantities_are_compared_with_their_units(one, other, language, are_same
 def test_each_refusal_is_in_its_language_and_a_few_words_follow_the_conversation():
     assert [language_of(text) for text in REFUSALS.values()] == list(REFUSALS)
     assert (language_of("Minibar?"), language_of("Minibar?", "de")) == ("en", "de")
+    assert [*map(language_of, ["GDPR", "MKSYSB", "Kündigungsfrist?"])] == ["en", "en", "de"]
 
 
 REPLY = (

@@ -55,6 +55,7 @@ _YES_OR_NO = regex.compile(
 _OPEN_QUESTION = regex.compile(r"(?i)\W*(?:how m(?:any|uch)|wh(?:o|ich|at(?! if| about)))\b")
 # A few words fit many languages. These factors on the odds decide; a whole sentence outweighs them.
 _EXPECTED, _RARE = 5.0, 0.03
+MIN_PROBABILITY = 0.2  # under which the best is a guess, as Danish is for "GDPR"
 _ENOUGH = 1000  # characters
 
 
@@ -67,7 +68,8 @@ def language_of(text: str, expected: str = ENGLISH) -> str:
         prior = _EXPECTED if code == expected else 1 if code in REFUSALS else _RARE
         return probability * prior * bool(language_name(code))
 
-    return str(max(_identifier().rank(text[:_ENOUGH]), key=weight)[0])
+    ranked = _identifier().rank(text[:_ENOUGH])
+    return str(max(ranked, key=weight)[0]) if ranked[0][1] >= MIN_PROBABILITY else expected
 
 
 @cache
