@@ -224,6 +224,8 @@ def test_a_named_month_keeps_out_the_other_meetings_and_nothing_else(office):
     _, (prompt,) = ask(office, "What budget was set at the March 2024 meeting?", task="read")
     assert ("$5,000" in prompt, "$4,000" in prompt) == (True, False)
     assert "Acme supply agreement" in prompt
+    _, (prompt,) = ask(office, "Was the budget of May 2023 raised later?", task="read")
+    assert "$5,000" in prompt
 
 
 @pytest.mark.parametrize(
@@ -279,3 +281,4 @@ def test_a_list_is_not_reworked_from_a_search_which_would_lose_files(office):
     listed = assistant.ask("Which minutes do I have?")
     again = assistant.ask("As a table.", history=[listed])
     assert (again.answer, model.prompts) == (listed.answer, [])
+    assert "only this form" in again.notes[0]

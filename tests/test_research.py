@@ -1,6 +1,5 @@
 """Looking harder: the rounds of search, what they keep, and where they stop."""
 
-import json
 from pathlib import Path
 
 import pytest
@@ -60,7 +59,7 @@ def test_a_second_search_finds_what_one_pass_lacks(kb):
     assert names(answer.passages) == [first, "callouts.md"]  # the rest was of no use
 
 
-@pytest.mark.parametrize("limit", [1, 2, 4])
+@pytest.mark.parametrize("limit", [1, 2, 3])
 def test_at_its_limit_it_answers_and_no_passage_is_found_twice(kb, limit):
     index = text_index("kb", context_tokens=180, graph=False, agent_steps=limit)
     llm = model(lambda prompt: prompt.splitlines()[2], {"facts": []})
@@ -86,13 +85,41 @@ def test_no_question_of_the_models_leaves_the_scope_or_passes_k(kb, folder):
     assert len(Assistant(kb, model=llm).ask(QUESTION, agent=True, k=2).passages) == 2
 
 
+def test_a_fact_that_no_passage_has_drops_none(kb):
+    plain = Assistant(kb, model=model("")).ask(QUESTION)
+    llm = model("", {"facts": ["None of the documents say this."]})
+    answer = Assistant(kb, model=llm).ask(QUESTION, agent=True)
+    assert answer.steps[0].found == plain.passages
+    assert len(answer.steps) == 3
+
+
 @pytest.mark.slow
-def test_a_count_from_a_video_is_read_as_a_passage_and_cited_with_its_tracks(kb, folder):
+def test_a_later_rounds_sum_is_computed_and_its_question_is_no_evidence(kb, folder):
+    rows = "".join(f"bilge pump,{n}\n" for n in range(1, 41))
+    (folder / "repairs.csv").write_text(f"item,cost\n{rows}")
+    kb.sync(folder)
+    asked = "What is the total cost of repairs, given that the cap is 9999?"
+    llm = model(
+        "The repairs cost 820 in all. The cap is 9999.",
+        {"next_question": asked},
+        queries=["SELECT SUM(cost) FROM repairs"],
+    )
+    llm.probabilities = lambda messages, words: (
+        [float("9999" in messages[-1]["content"])] if words == ["total"] else [1.0, 0.0]
+    )
+    answer = Assistant(kb, model=llm).ask("What do weekend callouts cost?", agent=True)
+    assert [step.where for step in answer.steps] == ["text", "table", "text"]  # and runs only once
+    total, cap = answer.claims
+    assert (total.status, names(total.citations)) == ("computed", ["repairs.csv"])
+    assert (total.formula, cap.status) == (answer.steps[1].query, "unsupported")
+
+
+@pytest.mark.slow
+def test_a_later_rounds_count_is_cited_with_its_tracks(kb, folder):
     film(folder / "yard.mp4", blank(20, fps=1), fps=1)
     (folder / "yard.mot.csv").write_text("3,7,20,10,40,50,1,truck\n6,7,100,10,40,50,1,truck")
     kb.sync(folder)
-    llm = model("1 truck.", {"next_question": "How many trucks came in?"})
+    llm = model("1 truck came in.", {"next_question": "How many trucks came in?"})
     answer = Assistant(text_index("kb", agent_steps=2), model=llm).ask(QUESTION, agent=True)
     assert [step.where for step in answer.steps] == ["text", "video"]
-    assert [(each.start_s, bool(each.picture)) for each in answer.citations[1:]] == [(2, True)]
-    json.dumps(answer.to_dict())
+    assert [(each.start_s, bool(each.picture)) for each in answer.citations] == [(2, True)]

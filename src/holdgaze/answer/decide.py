@@ -1,7 +1,6 @@
 """Decide: answer, answer in part, show the quotes, or abstain; and keep the record of it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Literal
 
 from holdgaze.answer.claims import INFERRED, UNSUPPORTED, Statement
@@ -86,7 +85,9 @@ class Response:
         plan, evidence, first = self._plan, self._evidence, self.drafts[0]
         is_matched = any(hit.signals.get("file_match", 1) >= self._threshold for hit in self.read)
         sees = plan.query.pictures and not evidence.captions
-        has_evidence = is_matched or first.computed or evidence.seen or sees
+        has_evidence = (
+            is_matched or first.computed or evidence.partial_results or evidence.seen or sees
+        )
         if not (has_evidence or plan.intent == "chat") and (
             self._threshold or plan.intent != "search"
         ):
@@ -199,7 +200,6 @@ class Response:
         citations = [citation for claim in claims for citation in claim.citations]
         disagreement = self._versions(claims)
         citations += [version.citation for version in disagreement]
-        citations += [replace(t, n=c.n) for c in citations for t in evidence.behind.get(c.id, ())]
         usages = [draft.usage for draft in self.drafts]
         usage = Usage(
             sum(each.prompt_tokens for each in usages),
@@ -226,7 +226,7 @@ class Response:
             steps=[
                 step
                 for step in evidence.steps
-                if step.where != "table" or self._tool or evidence.behind
+                if step.where != "table" or self._tool or evidence.partial_results
             ],
             relevance=first.relevance,
             reasoning=first.reasoning,

@@ -119,6 +119,9 @@ class Labeller:
         if draft.computed and (result := self._checker.as_result(statement, draft.computed)):
             self.has_used_result = True
             return Labelled(statement, result)
+        for computed in self._evidence.partial_results.values():
+            if result := self._checker.as_result(statement, computed):
+                return Labelled(statement, result)
         if not statement.is_code:
             written, calculations = self._calculator.work_out(statement.written)
             statement = replace(statement, written=written)

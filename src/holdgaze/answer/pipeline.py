@@ -63,7 +63,7 @@ class Pipeline:
             return planned, Evidence(notes=["No document passes the filter."])
         with stage("gather") as gathering:
             evidence = combined([call.run(scope) for call in planned.calls])
-            if scope.models.settings.agent and planned.searches:
+            if scope.models.settings.agent and planned.intent == "search" and planned.calls:
                 research = Research(scope, planned, self.writer, self.on_step, self.runs_queries)
                 evidence = research.run(evidence)
             gathering.note(passages=len(evidence.hits))

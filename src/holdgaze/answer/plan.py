@@ -115,7 +115,8 @@ def plan(scope: Scope, query: Query, writer: Writer, *, runs_queries: bool = Tru
     if planned.intent == "rework":
         last = query.history[-1]
         if runs_queries and (listing := _library_calls(scope, query, last.question, writer)):
-            return Plan(query.without_photos, last.question, "rework", listing)
+            notes = ["A list of files has only this form."]
+            return Plan(query.without_photos, last.question, "rework", listing, notes=notes)
         calls: list[Call] = [Search(last.question), Search(without_marks(last.answer))]
         calls += _queries(scope, query, last.question, writer) if runs_queries else []
         return Plan(query.without_photos, last.question, "rework", calls)
@@ -185,20 +186,15 @@ def _library_calls(scope: Scope, query: Query, question: str, writer: Writer) ->
 def _search_calls(
     scope: Scope, query: Query, searches: Sequence[str], writer: Writer, runs_queries: bool
 ) -> list[Call]:
-    calls = _searches(scope, query, searches, writer)
+    question, calls = searches[0], list[Call]()
+    if scope.store.count() and (scope.models.settings.k or not writer.budget):
+        calls = [SearchFew(question, query.pictures)]
+    elif scope.store.count():
+        named = searches_by_name(question, find(scope, question))
+        calls = [*searches_by_date(scope, question), *named, *map(Search, searches)]
     if runs_queries and not (query.pictures or query.choices):
-        calls += _queries(scope, query, searches[0], writer)
+        calls += _queries(scope, query, question, writer)
     return calls
-
-
-def _searches(scope: Scope, query: Query, searches: Sequence[str], writer: Writer) -> list[Call]:
-    question = searches[0]
-    if not scope.store.count():
-        return []
-    if scope.models.settings.k or not writer.budget:
-        return [SearchFew(question, query.pictures)]
-    named = searches_by_name(question, find(scope, question))
-    return [*searches_by_date(scope, question), *named, *map(Search, searches)]
 
 
 def _queries(scope: Scope, query: Query, question: str, writer: Writer) -> list[Call]:

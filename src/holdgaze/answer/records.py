@@ -48,7 +48,7 @@ class Plan:
     question: str  # as it is searched for: a follow-up is made to stand alone
     intent: Intent = "search"
     calls: Sequence[Call] = ()
-    searches: Sequence[str] = ()  # beside the question, such as each side of a comparison
+    searches: Sequence[str] = ()  # the question, and others such as each side of a comparison
     notes: Sequence[str] = ()
 
     @classmethod

@@ -13,12 +13,14 @@ from holdgaze.answer.plan import calls_for
 from holdgaze.answer.quotes import QuoteFinder
 from holdgaze.answer.records import Plan, Query, Selection, Writer
 from holdgaze.answer.select import select
+from holdgaze.answer.support import MAX_UNQUOTED, premise_of, unquoted_share
 from holdgaze.answer.write import ChatDraft
 from holdgaze.core.errors import InvalidReplyError
 from holdgaze.core.records import Hit, Step
 from holdgaze.models.chat.protocol import ChatModel
-from holdgaze.tools.evidence import Computed, Evidence, Scope, combined, distinct, in_turns
+from holdgaze.tools.evidence import Evidence, Scope, combined, distinct, in_turns
 from holdgaze.tools.search import appraised
+from holdgaze.tools.tracks import for_rewording
 
 OnStep: TypeAlias = Callable[[Step], None]
 
@@ -46,7 +48,7 @@ class Research:
         self._scope, self._plan, self._writer, self._on_step = scope, plan, writer, on_step
         self._settings, self._runs_queries = scope.models.settings, runs_queries
         self._steps: list[Step] = []
-        self._read_ids: set[str] = set()
+        self._asked, self._read_ids = {plan.question}, set[str]()
 
     def run(self, evidence: Evidence) -> Evidence:
         llm = self._writer.llm if self._writer.budget else None
@@ -56,12 +58,13 @@ class Research:
         if selection.computed:  # it came from all the rows or files, so there is no more to find
             return evidence
         self._record(Step("text", self._plan.question, [*selection.passages]))
-        while len(self._steps) < self._settings.agent_steps:
+        # With no searches, the plan chose its documents, such as the latest. No other may answer.
+        while self._plan.searches and len(self._steps) < self._settings.agent_steps:
             count = len(self._steps)
             evidence = self._search_on(evidence, llm) if llm else self._follow_link(evidence)
             if not any(step.found for step in self._steps[count:]):
                 break
-        return replace(evidence, steps=self._steps)
+        return replace(evidence, computed=None, steps=self._steps)
 
     def _search_on(self, evidence: Evidence, llm: ChatModel) -> Evidence:
         """Put unread passages in the place of those that the LLM has no use for."""
@@ -72,25 +75,36 @@ class Research:
         if not question and kept:
             return replace(evidence, hits=kept)
         # With nothing to go on, or asked the same again, it reads further down the results.
-        question = question or self._plan.question
-        query = Query(question)
-        calls = calls_for(self._scope, query, self._writer, runs_queries=self._runs_queries)
-        more = combined([call.run(self._scope) for call in calls])
-        unread = [hit for hit in more.hits if hit.id not in self._read_ids]
-        behind = dict(evidence.behind)
-        if more.computed:
-            unread = [result := self._as_passage(question, more.computed), *unread]
-            behind[result.id] = more.computed.citations
+        more = self._gather(question := question or self._plan.question)
+        result = more.computed if more.computed and more.computed.values else None
+        # A list of files is no answer to the user's question, but its passages may hold one.
+        listed = [line.citation for line in more.computed.lines] if more.computed else []
+        unread = [
+            hit
+            for hit in [*filter(None, listed), *more.hits]
+            if hit.id not in self._read_ids and not evidence.misleads(hit)
+        ]
         evidence = replace(
             evidence,
             hits=distinct([*kept, *unread, *selection.passages])[: self._settings.k],
             found=in_turns([evidence.found, more.found]),
             computed=None,
-            behind=behind,
+            partial_results={**evidence.partial_results, **({question: result} if result else {})},
+            notes=[*evidence.notes, *(more.notes if result else ())],
         )
-        new = [hit for hit in self._select(evidence).passages if hit.id not in self._read_ids]
-        self._record(_step(question, more.computed, new))
+        if result:
+            query, rows = result.formula or question, [*result.citations]
+            self._record(Step("video" if result.tool == "tracks" else "table", query, rows))
+        else:
+            new = [hit for hit in self._select(evidence).passages if hit.id not in self._read_ids]
+            self._record(Step("text", question, new))
         return evidence
+
+    def _gather(self, question: str) -> Evidence:
+        runs_queries = self._runs_queries and question not in self._asked
+        self._asked.add(question)
+        calls = calls_for(self._scope, Query(question), self._writer, runs_queries=runs_queries)
+        return for_rewording(combined([call.run(self._scope) for call in calls]))
 
     def _follow_link(self, evidence: Evidence) -> Evidence:
         """Read what the graph joins to the last step's passages, for want of an LLM."""
@@ -116,17 +130,16 @@ class Research:
 
     def _sources_of(self, facts: Sequence[str], passages: Sequence[Hit]) -> list[Hit]:
         finder = QuoteFinder(passages, self._scope.models.embedder)
-        quotes = (quote for fact in facts for quote in finder.cover(fact, [], self._plan.question))
-        return distinct(quote.hit for quote in quotes)
-
-    def _as_passage(self, question: str, computed: Computed) -> Hit:
-        """Make a query's result something that the writer can read and cite."""
-        lines = [f"{question} {computed.text}", *(f"- {line.text}" for line in computed.lines)]
-        path = next((each.path for each in computed.citations), computed.tool)
-        return Hit(id=f"step {len(self._steps)}", path=path, text="\n".join(lines), score=1)
+        covers = ((fact, finder.cover(fact, [], self._plan.question)) for fact in facts)
+        return distinct(
+            quote.hit
+            for fact, quotes in covers
+            if unquoted_share(fact, premise_of(quotes)) <= MAX_UNQUOTED
+            for quote in quotes
+        )
 
     def _select(self, evidence: Evidence) -> Selection:
-        budget = None if evidence.is_fixed else self._writer.budget
+        budget = None if evidence.is_fixed and not self._settings.trim else self._writer.budget
         return select(self._scope.store, evidence, budget)[0]
 
     def _record(self, step: Step) -> None:
@@ -134,11 +147,3 @@ class Research:
         self._read_ids.update(hit.id for hit in step.found)
         if self._on_step:
             self._on_step(step)
-
-
-def _step(question: str, computed: Computed | None, found: list[Hit]) -> Step:
-    if not computed:
-        return Step("text", question, found)
-    return Step(
-        "video" if computed.tool == "tracks" else computed.tool, computed.formula or question, found
-    )

@@ -139,6 +139,7 @@ class ChatDraft(Draft):
         plan, evidence = self._plan, self._selection.evidence
         documents = [*documents_in_tags(self.passages)]
         told = [*evidence.captions]
+        told += [f"{asked} {each.text}" for asked, each in evidence.partial_results.items()]
         if seen := evidence.seen:
             told.append(f"Seen in {seen.place}: {seen.answer}")
         documents += [in_tags("\n".join(told))] if told else []

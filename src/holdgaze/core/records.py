@@ -260,7 +260,7 @@ class Version:
 class Step:
     """A round of research, a document opened for a summary or a query, and what it found."""
 
-    where: Literal["text", "pictures", "graph", "video", "document", "table", "library"]
+    where: Literal["text", "graph", "video", "document", "table"]
     query: str
     found: list[Hit]
 

@@ -63,10 +63,10 @@ class Evidence:
     steps: Sequence[Step] = ()
     notes: Sequence[str] = ()
     failures: Sequence[str] = ()  # why a query gave no result, which a refusal passes on
-    # Whether a hit has a few rows of a table that is asked about whole.
+    # Whether a hit is to be kept out, as a few rows are of a table that is asked about whole.
     misleads: Callable[[Hit], bool] = lambda _: False
-    # The rows or tracks behind a query's result that is read as a passage, by that one's id.
-    behind: Mapping[str, Sequence[Citation]] = field(default_factory=dict)
+    # What the research loop's own questions worked out. Those are the LLM's words, and no premise.
+    partial_results: Mapping[str, Computed] = field(default_factory=dict)
 
 
 class Call(Protocol):
@@ -79,9 +79,12 @@ def combined(results: Sequence[Evidence]) -> Evidence:
     """Join what several calls gave. Their hits take turns, so that each search gets its share."""
     if len(results) == 1:
         return results[0]
-    hits = in_turns(each.hits for each in results)
+
+    def misleads(hit: Hit) -> bool:
+        return any(each.misleads(hit) for each in results)
+
     return Evidence(
-        hits=[hit for hit in hits if not any(each.misleads(hit) for each in results)],
+        hits=[hit for hit in in_turns(each.hits for each in results) if not misleads(hit)],
         found=in_turns(each.found for each in results),
         is_fixed=any(each.is_fixed for each in results),
         captions=[caption for each in results for caption in each.captions],
@@ -90,6 +93,7 @@ def combined(results: Sequence[Evidence]) -> Evidence:
         steps=[step for each in results for step in each.steps],
         notes=[note for each in results for note in each.notes],
         failures=[failure for each in results for failure in each.failures],
+        misleads=misleads,
     )
 
 

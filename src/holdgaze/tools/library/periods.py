@@ -30,6 +30,9 @@ _BEFORE = {
     "<=": r"until|up to|through",
 }
 _AFTER = {">=": r"onwards?|or later", "<=": r"or earlier"}
+_LOOKS_BEYOND = re.compile(
+    r"(?i)\b(?:later|earlier|next|previous|following|then|since|after\w*|before|still|ever|now)\b"
+)
 
 
 class Period(NamedTuple):
@@ -47,12 +50,14 @@ class SearchPeriod:
         named = [iso for each in self.conditions if each.operator == "=" for iso in each.values]
         # Not a year: the report on 2023 is dated 2024.
         months = tuple(str(iso)[:7] for iso in named if "-" in str(iso))
-        series = {_series(hit) for hit in evidence.hits[:1]} if len(months) == len(named) else ()
+        if not months or len(months) < len(named) or _LOOKS_BEYOND.search(self.query):
+            return evidence
+        series = {_series(hit) for hit in evidence.hits[:1]}
 
         def is_of_another_month(hit: Hit) -> bool:
             """Tell October's minutes from November's, unless they speak of November."""
             dates = [hit.date or "", *(each.iso for each in written_dates(hit.text))]
-            is_sibling = bool(months and hit.date) and _series(hit) in series
+            is_sibling = bool(hit.date) and _series(hit) in series
             return is_sibling and not any(each.startswith(months) for each in dates)
 
         return replace(evidence, misleads=is_of_another_month)

@@ -60,11 +60,16 @@ class CountTracks:
         if len(counted.rows) > len(citations):
             notes.append(f"Only the first {len(citations)} of {len(counted.rows)} are cited.")
         model = ", ".join(sorted({video.recording.tracked_by for video in counted.videos}))
-        computed = Computed("tracks", text, citations, model)
-        if self.language != ENGLISH:  # the LLM words it, and the note says exactly what was counted
-            computed = replace(computed, values=re.findall(r"^\d+\b(?!:)", text))
-            notes.insert(0, f"Counted: {text}")
-        return Evidence(computed=computed, notes=notes)
+        evidence = Evidence(computed=Computed("tracks", text, citations, model), notes=notes)
+        return evidence if self.language == ENGLISH else for_rewording(evidence)
+
+
+def for_rewording(evidence: Evidence) -> Evidence:
+    """Let an LLM put a count of tracks in its own words. A note says exactly what was counted."""
+    if not (counted := evidence.computed) or counted.tool != "tracks" or counted.values:
+        return evidence
+    counted = replace(counted, values=re.findall(r"^\d+\b(?!:)", counted.text))
+    return replace(evidence, computed=counted, notes=[f"Counted: {counted.text}", *evidence.notes])
 
 
 def is_about_video(scope: Scope, question: str, found: Sequence[Hit]) -> bool:
