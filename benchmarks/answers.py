@@ -1,8 +1,9 @@
 """Answers through `ask`, with the defaults, beside plain top-5 RAG on the same model and engine.
 
-    uv run python benchmarks/answers.py DATASET RUN N [--skip 20] [--plain] [--leave-out KIND ...]
+    uv run python benchmarks/answers.py DATASET RUN N [--skip 20] [--plain] [--agent]
 
 The questions before `--skip` were tuned on. `--without-gold` hides each question's gold passages.
+`--agent` asks again with the research loop. `--answerable` and `--leave-out KIND` drop questions.
 RUN keeps the index and the answers, so that it can resume, and so that they can be read.
 """
 
@@ -69,7 +70,7 @@ def report(name, questions, rows, metric):
     figures = {
         metric: scores,
         "the prompt holds the evidence": [
-            r["has_evidence"] for _, r in answerable if name == "ask"
+            r["has_evidence"] for _, r in answerable if name != "plain"
         ],
         "abstained, answerable": [row["abstained"] for _, row in answerable],
         "abstained, unanswerable": [row["abstained"] for q, row in pairs if not q.answers],
@@ -89,6 +90,8 @@ def main():
     parser.add_argument("--leave-out", nargs="*", default=[])
     parser.add_argument("--plain", action="store_true")
     parser.add_argument("--without-gold", action="store_true")
+    parser.add_argument("--agent", action="store_true")
+    parser.add_argument("--answerable", action="store_true")
     given = parser.parse_args()
     dataset, settings = load_dataset(given.dataset), Settings()
     metric = (
@@ -99,10 +102,11 @@ def main():
     contexts = Contexts(dataset, "retrieved", settings)
     store = contexts.prepare(given.run / "index", no_progress)
     questions = [q for q in contexts.questions[given.skip :] if kinds[q.id] not in given.leave_out]
-    questions = questions[: given.count]
+    questions = [q for q in questions if q.answers or not given.answerable][: given.count]
 
-    def ask(way, question):
-        pipeline = contexts.as_asked(question, settings)
+    def ask(name, way, question):
+        own = settings.model_copy(update={"agent": name == "agent"})
+        pipeline = contexts.as_asked(question, own)
         if given.without_gold:
             others = narrowed(store, [id for id in store.files() if id not in question.gold])
             pipeline = replace(pipeline, scope=replace(pipeline.scope, store=others))
@@ -110,12 +114,16 @@ def main():
 
     def scores(name, way):
         file = given.run / f"{name}{'-without-gold' if given.without_gold else ''}.jsonl"
-        rows = resumed(file, questions, partial(ask, way), partial(ask, plain, questions[0]))
+        rows = resumed(
+            file, questions, partial(ask, name, way), partial(ask, "plain", plain, questions[0])
+        )
         return report(name, questions, rows, metric)
 
     own = scores("ask", ours)
     if given.plain:
         print(f"ask less plain: {interval(own - scores('plain', plain))}")
+    if given.agent:
+        print(f"agent less ask: {interval(scores('agent', ours) - own)}")
 
 
 if __name__ == "__main__":

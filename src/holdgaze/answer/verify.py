@@ -188,6 +188,8 @@ class Checker:
             premise = premise_of([quote])
             if unquoted_share(claim, premise) > 0.5 or self._misnames(self._question, [quote]):
                 return None
+            if is_row(quote.text):  # the reranker can't tell rows apart
+                return None
             if "match" in quote.hit.signals or (
                 reranker and reranker.log_odds(self._question, [premise])[0] >= MIN_ANSWERING_LOGIT
             ):
@@ -199,7 +201,7 @@ class Checker:
         reranker = self._models.reranker
         sure = [hit for hit in self.passages if hit.signals.get("reranker", 0) >= MIN_SURE_LOGIT]
         quotes = [quote for hit in nlargest(2, sure, lambda h: h.score) for quote in quotes_of(hit)]
-        quotes = [quote for quote in quotes if not is_row(quote.text)]  # it can't tell rows apart
+        quotes = [quote for quote in quotes if not is_row(quote.text)]
         if not (reranker and quotes):
             return []
         logits = reranker.log_odds(self._question, [premise_of([quote]) for quote in quotes])
