@@ -64,7 +64,9 @@ def _likeness(one: Quote, other: Quote) -> float:
     first, second = ({word for word in each.stems if word.isalpha()} for each in (one, other))
     if one.header and one.text.partition("|")[0] != other.text.partition("|")[0]:
         return 0.0  # another item's row
-    return len(first & second) / (len(first | second) or 1)
+    if len(first | second) < 2:
+        return 0.0  # a date or a figure alone says nothing of what it is for
+    return len(first & second) / len(first | second)
 
 
 def _differ(one: Quote, other: Quote, verifier: Verifier | None) -> bool:

@@ -93,7 +93,7 @@ class Research:
             notes=[*evidence.notes, *(more.notes if result else ())],
         )
         if result:
-            query, rows = result.formula or question, [*result.citations]
+            query, rows = result.formula or question, list[Hit](result.citations)
             self._record(Step("video" if result.tool == "tracks" else "table", query, rows))
         else:
             new = [hit for hit in self._select(evidence).passages if hit.id not in self._read_ids]
