@@ -35,7 +35,8 @@ sheet.onclose = () => {
   if (sheet.open) return; // it was opened again before this event came
   loading?.abort();
   body.replaceChildren(); // which also stops a video
-  opener?.focus();
+  // This event comes late, and the focus may have moved on.
+  if (document.activeElement === document.body || sheet.contains(document.activeElement)) opener?.focus();
   if (history.state?.isSheet) history.back();
 };
 sheet.addEventListener("click", (event) => event.target === sheet && closeSheet()); // on the backdrop
