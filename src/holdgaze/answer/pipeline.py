@@ -8,7 +8,7 @@ from holdgaze.answer.decide import Response
 from holdgaze.answer.plan import plan
 from holdgaze.answer.records import Draft, Plan, Query, Selection, Writer
 from holdgaze.answer.research import OnStep, Research
-from holdgaze.answer.select import select
+from holdgaze.answer.select import selections
 from holdgaze.answer.write import ChatWriter, ResultDraft
 from holdgaze.core.progress import Progress, no_progress
 from holdgaze.core.records import OUT_OF_DATE, Answer
@@ -70,8 +70,7 @@ class Pipeline:
         return planned, evidence
 
     def selections(self, evidence: Evidence) -> list[Selection]:
-        is_whole = not evidence.hits or (evidence.is_fixed and not self.scope.models.settings.trim)
-        return select(self.scope.store, evidence, None if is_whole else self.writer.budget)
+        return selections(self.scope, evidence, lambda: self.writer.budget)
 
     @stage("pack")
     def response(

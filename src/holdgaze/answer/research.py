@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from holdgaze.answer.plan import calls_for
 from holdgaze.answer.quotes import QuoteFinder
 from holdgaze.answer.records import Plan, Query, Selection, Writer
-from holdgaze.answer.select import select
+from holdgaze.answer.select import selections
 from holdgaze.answer.support import MAX_UNQUOTED, premise_of, unquoted_share
 from holdgaze.answer.write import ChatDraft
 from holdgaze.core.errors import InvalidReplyError
@@ -139,8 +139,7 @@ class Research:
         )
 
     def _select(self, evidence: Evidence) -> Selection:
-        budget = None if evidence.is_fixed and not self._settings.trim else self._writer.budget
-        return select(self._scope.store, evidence, budget)[0]
+        return selections(self._scope, evidence, lambda: self._writer.budget)[0]
 
     def _record(self, step: Step) -> None:
         self._steps.append(step)

@@ -1,16 +1,24 @@
 """Select: fill the writer's budget with the best passages, whole and with what they lead to."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from holdgaze.answer.records import Budget, Selection
 from holdgaze.core.records import Hit, values_of
 from holdgaze.store import Store, file_id, neighbour_id
-from holdgaze.tools.evidence import Computed, Evidence
+from holdgaze.tools.evidence import Computed, Evidence, Scope
 
 # The best hit brings the rest of its section, or of a short document.
 MAX_SECTION_PASSAGES = 2  # on each side
 SHORT_DOCUMENT_PASSAGES = 4
+
+
+def selections(
+    scope: Scope, evidence: Evidence, budget: Callable[[], Budget | None]
+) -> list[Selection]:
+    """Select within the budget, unless the passages are given. Asking for it may load a model."""
+    is_whole = not evidence.hits or (evidence.is_fixed and not scope.models.settings.trim)
+    return select(scope.store, evidence, None if is_whole else budget())
 
 
 def select(store: Store, evidence: Evidence, budget: Budget | None) -> list[Selection]:
