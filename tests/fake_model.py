@@ -10,7 +10,7 @@ from holdgaze.models.profile import Profile
 DEFAULT = Profile(
     window=8192, parameters=defaults.DEFAULT_LLM_PARAMETERS, prefills_slowly=True, has_logprobs=True
 )
-CAPABLE = Profile(window=32_768, calls_tools=True)
+CAPABLE = Profile(window=32_768)
 
 
 @dataclass

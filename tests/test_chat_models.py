@@ -26,8 +26,6 @@ SCHEMA = {"type": "object"}
 
 
 class Search(BaseModel):
-    """Search the files."""
-
     query: str
 
 
@@ -72,17 +70,11 @@ def bodies(server):
 
 
 def test_an_invalid_reply_is_asked_for_once_more_with_its_error():
-    llm = Says('{"words": 1}', 'Here:\n```json\n{"query": "pump"}\n```')
+    llm = Says('{"words": 1}', '<think>{Hm.}</think>Here:\n```json\n{"query": "pump"}\n```')
     assert UsersLLM(llm).extract(HELLO, Search) == Search(query="pump")
     assert "query" in llm.asked[1][-1]["content"]
     with pytest.raises(HoldgazeError, match="twice gave no valid reply"):
         UsersLLM(Says("No.", "No.")).extract(HELLO, Search)
-
-
-def test_an_object_with_only_generate_can_call_tools():
-    llm = Says('<think>Hm.</think>{"calls": [{"name": "Search", "arguments": {"query": "pump"}}]}')
-    assert UsersLLM(llm).call(HELLO, [Search]) == [Search(query="pump")]
-    assert "Search the files." in llm.asked[0][-1]["content"]
 
 
 OLLAMA = {
@@ -95,13 +87,9 @@ OLLAMA = {
 }
 
 
-def test_ollama_states_its_models_profile_and_its_tool_calls_are_joined():
-    parts = [{"name": "Search", "arguments": '{"que'}, {"arguments": 'ry": "pump"}'}]
-    chunks = [{"delta": {"tool_calls": [{"index": 0, "function": part}]}} for part in parts]
-    with remote([*chunks, {"finish_reason": "tool_calls"}], routes=OLLAMA) as (model, server):
-        assert model.profile == Profile(window=16384, parameters=30e9, calls_tools=True)
-        assert model.call(HELLO, [Search]) == [Search(query="pump")]
-    assert bodies(server)[0]["tools"][0]["function"]["name"] == "Search"
+def test_ollama_states_its_models_profile():
+    with remote(routes=OLLAMA) as (model, _):
+        assert model.profile == Profile(window=16384, parameters=30e9)
 
 
 @pytest.mark.parametrize(("chosen", "window"), [(None, 8000), (2000, 2000), (99_000, 8000)])

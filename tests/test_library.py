@@ -282,3 +282,13 @@ def test_a_list_is_not_reworked_from_a_search_which_would_lose_files(office):
     again = assistant.ask("As a table.", history=[listed])
     assert (again.answer, model.prompts) == (listed.answer, [])
     assert "only this form" in again.notes[0]
+
+
+def test_an_answer_from_the_latest_document_is_reworked_from_that_one(office):
+    reply = "The roof is red."
+    model = FakeModel(reply, {"intent": "rework"}, {"task": "read", "files": "board meeting"})
+    assistant = Assistant(office, model=model)
+    first = assistant.ask("What was said at the latest board meeting?")
+    again = assistant.ask("Shorter.", history=[first])
+    assert (without_marks(again.answer), again.notes) == (reply, [])
+    assert {Path(hit.path).name for hit in again.passages} == {"d.md"}

@@ -20,7 +20,7 @@ from holdgaze.models import catalogue, defaults, engines
 from holdgaze.models.chat import saved_prompts
 from holdgaze.models.chat.generator import ChatGenerator
 from holdgaze.models.chat.llama_cpp import LlamaCpp
-from holdgaze.models.chat.protocol import Request, chat, object_schema
+from holdgaze.models.chat.protocol import Request, chat
 from holdgaze.models.convert import can_convert, convert
 from holdgaze.models.downloads import download
 from holdgaze.models.gguf_files import gguf_file
@@ -115,7 +115,12 @@ def test_a_system_prompt_is_read_once_for_all_processes(small, folder, monkeypat
 
 
 def test_a_schema_holds_a_reply_to_its_options(small):
-    schema = object_schema({"n": {"enum": ["a", "b"]}})
+    schema = {
+        "type": "object",
+        "properties": {"n": {"enum": ["a", "b"]}},
+        "required": ["n"],
+        "additionalProperties": False,
+    }
     reply = small.model.complete(Request(chat("", "Write a poem."), 32, schema))
     assert json.loads(reply)["n"] in ("a", "b")
 

@@ -118,14 +118,11 @@ def test_only_the_models_own_control_tokens_are_broken_up(small):
     assert "<first_name>" in small.decode(small.prompt_ids(said("Dear <first_name>,")))
 
 
-def test_a_reply_is_held_to_its_schema_and_tools_are_called_through_one(small):
+def test_a_reply_is_held_to_its_schema(small):
     class Light(BaseModel):
-        """Switch the light."""
-
         colour: Literal["red", "green"]
 
     assert small.extract(said("Write a poem."), Light).colour in ("red", "green")
-    assert all(isinstance(each, Light) for each in small.call(said("Make it red, once."), [Light]))
 
 
 def test_a_cached_prefix_and_drafts_from_the_prompt_save_steps(small, steps):

@@ -113,19 +113,13 @@ def plan(scope: Scope, query: Query, writer: Writer, *, runs_queries: bool = Tru
     if not writer.reads_passages:
         return Plan(query, question)
     if planned.intent == "rework":
-        last = query.history[-1]
-        if runs_queries and (listing := _library_calls(scope, query, last.question, writer)):
-            notes = ["A list of files has only this form."]
-            return Plan(query.without_photos, last.question, "rework", listing, notes=notes)
-        calls: list[Call] = [Search(last.question), Search(without_marks(last.answer))]
-        calls += _queries(scope, query, last.question, writer) if runs_queries else []
-        return Plan(query.without_photos, last.question, "rework", calls)
+        return _reworking(scope, query.without_photos, writer, runs_queries)
     if llm and writer.budget and query.pictures:
         if with_photos := plan_with_photos(scope, query, llm):
             return with_photos
         query = query.without_photos
         notes.append("The photo was not used, as the question names its own subject.")
-    if runs_queries and (calls := _library_calls(scope, query, question, writer)):
+    if calls := _library_calls(scope, query, question, writer, runs_queries):
         return Plan(query, question, "search", calls, notes=notes)
     if llm and planned.intent == "summary":
         return Plan(query, question, "summary", [ReadDocuments(question, llm)])
@@ -136,7 +130,7 @@ def plan(scope: Scope, query: Query, writer: Writer, *, runs_queries: bool = Tru
 
 def calls_for(scope: Scope, query: Query, writer: Writer, *, runs_queries: bool) -> list[Call]:
     """Choose the tools for a question that stands alone, and needs no searches written for it."""
-    listing = _library_calls(scope, query, query.question, writer) if runs_queries else []
+    listing = _library_calls(scope, query, query.question, writer, runs_queries)
     return listing or _search_calls(scope, query, [query.question], writer, runs_queries)
 
 
@@ -177,8 +171,21 @@ def _is_plain(scope: Scope, query: Query) -> bool:
     return is_found and not HAS_SIDES.search(query.question)
 
 
-def _library_calls(scope: Scope, query: Query, question: str, writer: Writer) -> list[Call]:
-    if writer.llm and writer.budget and scope.store.count() and not query.choices:
+def _reworking(scope: Scope, query: Query, writer: Writer, runs_queries: bool) -> Plan:
+    """Find the last answer's evidence again."""
+    question, answer = query.history[-1]
+    if calls := _library_calls(scope, query, question, writer, runs_queries):
+        notes = [] if isinstance(calls[0], Search) else ["A list of files has only this form."]
+        return Plan(query, question, "rework", calls, notes=notes)
+    calls = [Search(question), Search(without_marks(answer))]
+    calls += _queries(scope, query, question, writer) if runs_queries else []
+    return Plan(query, question, "rework", calls)
+
+
+def _library_calls(
+    scope: Scope, query: Query, question: str, writer: Writer, runs_queries: bool
+) -> list[Call]:
+    if runs_queries and writer.llm and writer.budget and scope.store.count() and not query.choices:
         return library_calls(scope, question, query.language, writer.llm)
     return []
 

@@ -13,7 +13,6 @@ class Profile:
     parameters: float | None = None  # None if its server doesn't say
     prefills_slowly: bool = False  # as an engine on a CPU does
     sees_images: bool = False
-    calls_tools: bool = False
     has_logprobs: bool = False  # and is large enough for them to mean much
 
     @property

@@ -1,7 +1,5 @@
 """A model behind an OpenAI-compatible server: Ollama, vLLM, llama.cpp or a hosted service."""
 
-import json
-from collections import defaultdict
 from contextlib import closing
 from functools import cached_property
 from typing import Any
@@ -75,7 +73,7 @@ class Remote(ChatModel):
 
     def _answer(self, request: Request) -> Pieces:
         had_budget = self._reasons
-        if self._template_opens_reasoning is False and not (request.schema or request.tools):
+        if self._template_opens_reasoning is False and not request.schema:
             yield from without_reasoning(self._pieces(request))
             return
         # Only a reply's end shows whether it began with reasoning, so it is not streamed.
@@ -88,7 +86,6 @@ class Remote(ChatModel):
 
     def _pieces(self, request: Request) -> Pieces:
         received, finish = "", None
-        calls: defaultdict[int, dict[str, str]] = defaultdict(lambda: {"name": "", "arguments": ""})
         with self._server.asking(), self._open(request) as chunks:
             for chunk in chunks:
                 self._reasons |= _counts_hidden_tokens(chunk.usage)
@@ -98,19 +95,11 @@ class Remote(ChatModel):
                         continue
                     extra = delta.model_extra or {}
                     self._reasons |= bool(extra.get("reasoning") or extra.get("reasoning_content"))
-                    for call in delta.tool_calls or ():
-                        # Gemini sends each call whole, with no index.
-                        own = calls[len(calls) if call.index is None else call.index]
-                        own["name"] += call.function.name or ""
-                        own["arguments"] += call.function.arguments or ""
                     received += delta.content or ""
-                    if not request.tools:
-                        yield Piece(delta.content or "")
+                    yield Piece(delta.content or "")
             if not finish:
                 raise ConnectionError("it ended with no finish reason")
         self._learn_from(received, request, was_cut=finish == "length")
-        if request.tools:
-            yield Piece(_as_json(calls))
         yield Piece("", _FINISHES.get(finish, "stop"))
 
     def _learn_from(self, reply: str, request: Request, *, was_cut: bool) -> None:
@@ -118,7 +107,7 @@ class Remote(ChatModel):
         # OpenAI's and Gemini's models hide their reasoning: a reply is cut far short of its limit.
         is_cut_short = was_cut and self.count_tokens(reply) < request.max_tokens / 2
         self._reasons |= opens or closes or is_cut_short
-        if not (request.schema or request.tools) and (closes or not was_cut):
+        if not request.schema and (closes or not was_cut):
             self._template_opens_reasoning = self._template_opens_reasoning or (
                 closes and not opens
             )
@@ -171,8 +160,6 @@ class Remote(ChatModel):
         if request.schema:
             schema = {"name": "reply", "strict": True, "schema": request.schema}
             fields["response_format"] = {"type": "json_schema", "json_schema": schema}
-        if request.tools:
-            fields["tools"] = [{"type": "function", "function": tool} for tool in request.tools]
         kept = {name: value for name, value in fields.items() if name not in avoided}
         return {"model": self.name, "messages": messages, "stream": True, **kept}
 
@@ -184,15 +171,6 @@ def _counts_hidden_tokens(usage: Any) -> bool:
     shown = (usage.prompt_tokens or 0) + (usage.completion_tokens or 0)
     details = usage.completion_tokens_details
     return (usage.total_tokens or 0) > shown or bool(details and details.reasoning_tokens)
-
-
-def _as_json(calls: dict[int, dict[str, str]]) -> str:
-    """Leave the arguments as the model wrote them, for the caller to check."""
-    written = (
-        f'{{"name": {json.dumps(call["name"])}, "arguments": {call["arguments"] or "{}"}}}'
-        for call in calls.values()
-    )
-    return f'{{"calls": [{", ".join(written)}]}}'
 
 
 def _joined(system: dict[str, Any], user: dict[str, Any]) -> dict[str, Any]:

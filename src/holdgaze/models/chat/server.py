@@ -72,7 +72,6 @@ class Server:
             window=min(filter(None, [window, stated]), default=_USUAL_WINDOW),
             parameters=about.get("parameters"),
             sees_images=about.get("sees_images", True),  # or else the server will say
-            calls_tools=about.get("calls_tools", self._is_openai),
         )
 
     def _listed(self, *, is_needed: bool) -> dict[str, dict[str, Any]]:
@@ -98,7 +97,7 @@ class Server:
             "parameters": shown.get("model_info", {}).get("general.parameter_count"),
         }
         if able := shown.get("capabilities"):
-            about |= {"sees_images": "vision" in able, "calls_tools": "tools" in able}
+            about["sees_images"] = "vision" in able
         return about
 
     def _own_route(self, route: str, **body: Any) -> dict[str, Any]:

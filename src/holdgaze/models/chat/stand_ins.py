@@ -43,7 +43,7 @@ class Replayed(ChatModel):
     name, engine = "replayed", "elsewhere"
 
     def __init__(self, window: int | None) -> None:
-        self.profile = Profile(window=window or _LARGE_WINDOW, calls_tools=True)
+        self.profile = Profile(window=window or _LARGE_WINDOW)
         self._prompts: dict[str, dict[str, Any]] = {}
 
     def stream(self, request: Request) -> Pieces:
