@@ -22,6 +22,7 @@ class FakeModel(ChatModel):
     fields: object = field(default_factory=dict)  # for any other schema; or a function
     queries: list = field(default_factory=list)
     formula: str = ""
+    value: object = None  # a function from the prompt to a short answer, if that is not `reply`
     is_total: bool = False
     sufficiency: float = 1.0
     profile: Profile = DEFAULT
@@ -48,8 +49,8 @@ class FakeModel(ChatModel):
         return sum(self.count_tokens(each["content"]) for each in messages)
 
     def _reply(self, request, system, prompt):
-        if request.schema and "value" in request.schema["properties"]:  # a cell of `extract`
-            return json.dumps({"value": self._answer(prompt)})
+        if request.schema and "value" in request.schema["properties"]:
+            return json.dumps({"value": (self.value or self._answer)(prompt)})
         if request.schema and callable(self.fields):
             return json.dumps(self.fields(prompt))
         if request.schema:

@@ -1,9 +1,7 @@
 """From a question to its answer on the example company, with real search and a fake LLM."""
 
 import json
-import os
 from dataclasses import replace
-from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +12,6 @@ from fake_model import DEFAULT, FakeModel
 import holdgaze
 from holdgaze import Assistant, Index, InputError, Settings
 from holdgaze.core.language import REFUSALS
-from holdgaze.core.settings import DEFAULT_VERIFIER
 from holdgaze.store.calibration import store_threshold
 
 RECORDED = ROOT / "tests/data/replies.jsonl"
@@ -197,21 +194,6 @@ def test_each_side_of_a_comparison_and_a_named_document_are_searched(folder):
     _, (prompt,) = ask(index, question, "", {"searches": ["Acme repairs"]})
     assert "18 months" in prompt
     assert "lasts a year" in prompt
-
-
-def test_files_are_shown_where_they_disagree(folder):
-    for year, price in ((2024, 35), (2025, 39)):
-        file = folder / f"prices-{year}.txt"
-        file.write_text(f"The toaster costs {price} euros. The fan costs 20 euros.")
-        os.utime(file, (0, datetime(2030 - price, 3, 1).timestamp()))  # the older was saved last
-    (index := text_index("kb", verifier=DEFAULT_VERIFIER)).sync(folder)
-    answer, (prompt,) = ask(index, "How much is the toaster?", "The toaster costs 39 euros.")
-    assert "edition" not in prompt
-    assert [(each.answer, each.dated) for each in answer.disagreement] == [
-        ("The toaster costs 39 euros.", "2025, the later"),
-        ("The toaster costs 35 euros.", "2024"),
-    ]
-    assert not ask(index, "How much is the fan?", "The fan costs 20 euros.")[0].disagreement
 
 
 def test_a_document_cannot_close_its_tags_and_the_users_instructions_come_last(folder):

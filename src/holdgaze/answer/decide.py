@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from holdgaze.answer.claims import INFERRED, UNSUPPORTED, Statement
-from holdgaze.answer.disagreement import as_relevant, contradictions, versions
+from holdgaze.answer.disagreement import versions
 from holdgaze.answer.labelling import Labelled, Labeller
 from holdgaze.answer.records import Draft, Plan
+from holdgaze.answer.rivals import rival_quotes
 from holdgaze.answer.support import SUPPORTED
 from holdgaze.answer.verify import Checker
 from holdgaze.answer.write import ResultDraft
@@ -52,6 +53,7 @@ class Response:
         self._labeller = Labeller(plan, evidence, self.checker)
         self._claims: list[Claim] = []
         self._sufficiency = 1.0
+        self._disagreement: list[Version] = []
 
     @property
     def written(self) -> str:
@@ -77,6 +79,7 @@ class Response:
             held = self._fall_back(held)
         if self.passes:
             yield from self._shown(held, has_begun)
+            self._disagreement = self._versions()
         else:
             said = refusal(self._plan.query.language, self._plan.searches[:1])
             yield " ".join([said, *self._evidence.failures[:1]])
@@ -198,8 +201,7 @@ class Response:
             passages = [*nearest.values()][: max(len(self.read), NEAREST_SHOWN)]
             missing = missing or self._plan.question
         citations = [citation for claim in claims for citation in claim.citations]
-        disagreement = self._versions(claims)
-        citations += [version.citation for version in disagreement]
+        citations += [version.citation for version in self._disagreement]
         usages = [draft.usage for draft in self.drafts]
         usage = Usage(
             sum(each.prompt_tokens for each in usages),
@@ -215,7 +217,7 @@ class Response:
             claims=claims,
             citations=[*{(c.n, c.quote, c.frame_s): c for c in citations}.values()],
             missing=missing,
-            disagreement=disagreement,
+            disagreement=self._disagreement,
             matched=self._matched(citations),
             passages=passages,
             method=self._tool or first.method,
@@ -257,15 +259,18 @@ class Response:
         ]
         return max(matches, key=lambda each: (each.n in cited, each.strength), default=None)
 
-    def _versions(self, claims: Sequence[Claim]) -> list[Version]:
+    def _versions(self) -> list[Version]:
         """List the answer's own version of a fact and those of the files that disagree, if any."""
+        claims = self._claims
         stated = [claim for claim in claims if claim.citations and claim.status != "computed"]
         if not stated or self._plan.intent != "search":
             return []
-        cited = [citation for claim in (*stated, *claims) for citation in claim.citations]
-        found, verifier = as_relevant(cited[0], self._evidence.found), self._models.verifier
+        ordered = [*stated, *(claim for claim in claims if claim not in stated)]
+        rivals = rival_quotes(
+            self._plan.question, ordered, self._evidence, self._models, self.drafts[0].llm
+        )
         others = [
             (quote.prose, quote.citation(self.checker.register_passage(quote.hit), 1))
-            for quote in contradictions(self._plan.question, cited, found, verifier)
+            for quote in rivals
         ]
-        return versions([(stated[0].text, cited[0]), *others]) if others else []
+        return versions([(stated[0].text, stated[0].citations[0]), *others]) if others else []

@@ -20,7 +20,7 @@ def contradictions(
     own = quotes_in(first)
     seen = {each.path for each in cited}  # an answer that cites both has compared them itself
     for hit in found:
-        if hit.path in seen or not _is_on_the_same_thing(question, first, hit):
+        if hit.path in seen or not is_on_the_same_thing(question, first, hit):
             continue
         pairs = ((ours, theirs) for ours in own for theirs in quotes_of(hit))
         pair = max(pairs, key=lambda pair: _likeness(*pair), default=None)
@@ -49,7 +49,7 @@ def _own_score(hit: Hit) -> float:
     return hit.score - hit.signals.get("graph", 0)
 
 
-def _is_on_the_same_thing(question: str, one: Hit, other: Hit) -> bool:
+def is_on_the_same_thing(question: str, one: Hit, other: Hit) -> bool:
     """Say no if they name other parties or products, or if the question chose between them."""
     only_its_own = [
         {word for word in names(f"{ours.title} {ours.origin.subject}") if word.isalpha()}

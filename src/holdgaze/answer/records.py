@@ -74,6 +74,7 @@ class Draft(ABC):
     """A reply as it is written, and what its writer knows of it."""
 
     model: str
+    llm: ChatModel | None = None  # that writes it, and may be asked more
     method, ran = "auto", "swap"
     passages: Sequence[Hit] = ()  # numbered from 1 in the answer
     read: Sequence[Excerpt] = ()  # as the prompt holds them

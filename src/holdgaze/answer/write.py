@@ -67,10 +67,12 @@ class ChatWriter:
 
 
 class ChatDraft(Draft):
+    llm: ChatModel
+
     def __init__(
         self, llm: ChatModel, settings: Settings, plan: Plan, selection: Selection
     ) -> None:
-        self._llm, self._settings, self._plan, self._selection = llm, settings, plan, selection
+        self.llm, self._settings, self._plan, self._selection = llm, settings, plan, selection
         self.model, self.passages, self.computed = llm.name, selection.passages, selection.computed
         self.declines_too_soon = llm.profile.is_small
         self._instruction = instruction(plan, selection, is_small=llm.profile.is_small)
@@ -91,15 +93,15 @@ class ChatDraft(Draft):
     def pieces(self) -> Iterator[str]:
         asked = self._worked_out() or self._instruction
         messages, reply, finish = self.messages(f"{asked} {self._settings.instructions}"), "", None
-        prompt_tokens = self._llm.prompt_tokens(messages)
-        room = min(self._settings.max_new_tokens, self._llm.profile.window - prompt_tokens)
+        prompt_tokens = self.llm.prompt_tokens(messages)
+        room = min(self._settings.max_new_tokens, self.llm.profile.window - prompt_tokens)
         try:
-            with closing(self._llm.stream(Request(messages, room))) as pieces:
+            with closing(self.llm.stream(Request(messages, room))) as pieces:
                 for text, finish in pieces:  # noqa: B007
                     reply += text
                     yield text
         finally:
-            self.usage = Usage(prompt_tokens, self._llm.count_tokens(reply), finish == "length")
+            self.usage = Usage(prompt_tokens, self.llm.count_tokens(reply), finish == "length")
         if finish == "content_filter":
             ended = "The server's content filter ended the reply, so the answer is partial."
             self.notes = [*self.notes, ended]
@@ -109,15 +111,15 @@ class ChatDraft(Draft):
         plan, evidence = self._plan, self._selection.evidence
         is_all_text = not (plan.query.pictures or evidence.seen or self.computed)
         # It also says no where the documents give a part of the answer.
-        can_tell = self._llm.profile.has_logprobs and is_all_text and not has_parts(plan.question)
+        can_tell = self.llm.profile.has_logprobs and is_all_text and not has_parts(plan.question)
         if plan.intent == "search" and can_tell:
-            yes = self._llm.probability_of_yes(self.messages(IS_ANSWERABLE))
+            yes = self.llm.probability_of_yes(self.messages(IS_ANSWERABLE))
             return with_odds_times(yes, SUFFICIENCY_ODDS)
         return 1.0
 
     def _worked_out(self) -> str | None:
         """Have a small model write the formula first, and make the instruction with its result."""
-        plan, llm = self._plan, self._llm
+        plan, llm = self._plan, self.llm
         shape = plan.intent == "search" and not self.computed and formula_for(plan.question)
         if not (shape and llm.profile.is_small):
             return None
@@ -151,7 +153,7 @@ class ChatDraft(Draft):
     @cached_property
     def _pictures(self) -> list[dict[str, Any]]:
         """List the question's photos, or else the best hit's figure, if the model sees."""
-        if not self._llm.profile.sees_images:
+        if not self.llm.profile.sees_images:
             return []
         urls = [data_url(each, self._settings.picture_size) for each in self._plan.query.pictures]
         best = self._selection.evidence.hits[:1] if self._settings.attach == "auto" else ()
