@@ -18,12 +18,13 @@ from shared import interval, resumed
 
 from holdgaze import Settings
 from holdgaze.answer.claims import without_marks
+from holdgaze.answer.short import Filled
 from holdgaze.core.progress import no_progress
 from holdgaze.evaluate import metrics
 from holdgaze.evaluate.contexts import Contexts
 from holdgaze.evaluate.datasets import load_dataset
 from holdgaze.evaluate.needs import needs_of
-from holdgaze.models.chat.protocol import Request
+from holdgaze.models.chat.protocol import Request, chat
 from holdgaze.store import narrowed
 from holdgaze.tools.search import find
 
@@ -31,6 +32,15 @@ PLAIN = (
     'Answer the question from the context. If the context doesn\'t say, reply "unanswerable".'
     "\n\nContext:\n{}\n\nQuestion: {}"
 )
+SHORTEN = (
+    "Question: {}\nAnswer: {}\n\nGive just the name, figure, date, or yes or no that this answer "
+    'gives to the question. Reply in JSON: {{"value": "..."}}.'
+)
+
+
+def shortened(llm, question, answer):
+    """Cut an answer down to a phrase, for a metric that counts every other word against it."""
+    return llm.extract(chat("", SHORTEN.format(question, answer)), Filled).value
 
 
 def ours(pipeline, question):
@@ -110,7 +120,10 @@ def main():
         if given.without_gold:
             others = narrowed(store, [id for id in store.files() if id not in question.gold])
             pipeline = replace(pipeline, scope=replace(pipeline.scope, store=others))
-        return way(pipeline, question)
+        row = way(pipeline, question)
+        if metric == "hotpotqa" and not row["abstained"]:
+            row["answer"] = shortened(pipeline.writer.llm, question.question, row["answer"])
+        return row
 
     def scores(name, way):
         file = given.run / f"{name}{'-without-gold' if given.without_gold else ''}.jsonl"

@@ -14,10 +14,10 @@ from holdgaze.answer.quotes import QuoteFinder
 from holdgaze.answer.records import Plan, Query, Selection, Writer
 from holdgaze.answer.select import selections
 from holdgaze.answer.support import MAX_UNQUOTED, premise_of, unquoted_share
-from holdgaze.answer.write import ChatDraft
+from holdgaze.answer.write import IS_ANSWERABLE, ChatDraft
 from holdgaze.core.errors import InvalidReplyError
 from holdgaze.core.records import Hit, Step
-from holdgaze.models.chat.protocol import ChatModel
+from holdgaze.models.chat.protocol import ChatModel, Message
 from holdgaze.tools.evidence import Evidence, Scope, combined, distinct, in_turns
 from holdgaze.tools.search import appraised
 from holdgaze.tools.tracks import for_rewording
@@ -25,6 +25,7 @@ from holdgaze.tools.tracks import for_rewording
 OnStep: TypeAlias = Callable[[Step], None]
 
 FINDINGS_TOKENS = 400
+BEST_KEPT = 3  # of the first search's hits: a small LLM leaves out facts that it needs
 _TAKE_STOCK = (
     "Don't answer yet. Reply in JSON: "
     '{"facts": ["..."], "next_question": "..."}. "facts" copies the sentences above that are '
@@ -49,6 +50,8 @@ class Research:
         self._settings, self._runs_queries = scope.models.settings, runs_queries
         self._steps: list[Step] = []
         self._asked, self._read_ids = {plan.question}, set[str]()
+        self._best: Sequence[Hit] = ()
+        self._useful: Sequence[Hit] = ()  # that the LLM has copied from
 
     def run(self, evidence: Evidence) -> Evidence:
         llm = self._writer.llm if self._writer.budget else None
@@ -58,22 +61,24 @@ class Research:
         if selection.computed:  # it came from all the rows or files, so there is no more to find
             return evidence
         self._record(Step("text", self._plan.question, [*selection.passages]))
+        self._best = evidence.hits[:BEST_KEPT]
         # With no searches, the plan chose its documents, such as the latest. No other may answer.
         while self._plan.searches and len(self._steps) < self._settings.agent_steps:
             count = len(self._steps)
-            evidence = self._search_on(evidence, llm) if llm else self._follow_link(evidence)
+            selection = self._search_on(selection, llm) if llm else self._follow_link(selection)
             if not any(step.found for step in self._steps[count:]):
                 break
-        return replace(evidence, computed=None, steps=self._steps)
+        return replace(selection.evidence, computed=None, steps=self._steps)
 
-    def _search_on(self, evidence: Evidence, llm: ChatModel) -> Evidence:
-        """Put unread passages in the place of those that the LLM has no use for."""
-        selection = self._select(evidence)
-        findings = self._take_stock(selection, llm)
-        kept = self._sources_of(findings.facts, selection.passages)
+    def _search_on(self, selection: Selection, llm: ChatModel) -> Selection:
+        """Narrow it to the passages of use if they are enough, or else put unread ones beside them."""
+        findings, evidence = self._take_stock(selection, llm), selection.evidence
+        useful = self._sources_of(findings.facts, selection.passages)
+        self._useful = distinct([*useful, *self._useful])
+        narrowed = self._reading(evidence, [*self._useful, *self._best])
         question = " ".join(findings.next_question.split())
-        if not question and kept:
-            return replace(evidence, hits=kept)
+        if useful and (not question or self._is_enough(narrowed, llm)):
+            return narrowed
         # With nothing to go on, or asked the same again, it reads further down the results.
         more = self._gather(question := question or self._plan.question)
         result = more.computed if more.computed and more.computed.values else None
@@ -86,19 +91,24 @@ class Research:
         ]
         evidence = replace(
             evidence,
-            hits=distinct([*kept, *unread, *selection.passages])[: self._settings.k],
             found=in_turns([evidence.found, more.found]),
-            computed=None,
             partial_results={**evidence.partial_results, **({question: result} if result else {})},
             notes=[*evidence.notes, *(more.notes if result else ())],
         )
+        hits = [*self._useful, *in_turns([unread, self._best]), *selection.passages]
+        selection = self._reading(evidence, hits)
         if result:
             query, rows = result.formula or question, list[Hit](result.citations)
             self._record(Step("video" if result.tool == "tracks" else "table", query, rows))
         else:
-            new = [hit for hit in self._select(evidence).passages if hit.id not in self._read_ids]
+            new = [hit for hit in selection.passages if hit.id not in self._read_ids]
             self._record(Step("text", question, new))
-        return evidence
+        return selection
+
+    def _is_enough(self, selection: Selection, llm: ChatModel) -> bool:
+        """Ask outright, as a small LLM always has a next question. The writer reuses the prefill."""
+        asked = self._messages(selection, llm, IS_ANSWERABLE)
+        return llm.profile.has_logprobs and llm.probability_of_yes(asked) > 0.5
 
     def _gather(self, question: str) -> Evidence:
         runs_queries = self._runs_queries and question not in self._asked
@@ -106,27 +116,30 @@ class Research:
         calls = calls_for(self._scope, Query(question), self._writer, runs_queries=runs_queries)
         return for_rewording(combined([call.run(self._scope) for call in calls]))
 
-    def _follow_link(self, evidence: Evidence) -> Evidence:
+    def _follow_link(self, selection: Selection) -> Selection:
         """Read what the graph joins to the last step's passages, for want of an LLM."""
-        last = {hit.id for hit in self._steps[-1].found}
+        evidence, last = selection.evidence, {hit.id for hit in self._steps[-1].found}
         linked = [
             hit
             for hit in evidence.found
             if hit.chain and hit.chain[-1].id in last and hit.id not in self._read_ids
         ]
         if not linked or len(evidence.hits) == self._settings.k:
-            return evidence
+            return selection
         new = appraised(self._scope, linked[:1], self._plan.question, self._plan.query.pictures)
         self._record(Step("graph", linked[0].chain[-1].entity, new))
-        return replace(evidence, hits=[*evidence.hits, *new], is_fixed=True)
+        return self._reading(replace(evidence, is_fixed=True), [*evidence.hits, *new])
 
     def _take_stock(self, selection: Selection, llm: ChatModel) -> Findings:
-        messages = ChatDraft(llm, self._settings, self._plan, selection).messages(_TAKE_STOCK)
+        messages = self._messages(selection, llm, _TAKE_STOCK)
         try:
             fits = llm.fits(messages, FINDINGS_TOKENS)
             return llm.extract(messages, Findings, FINDINGS_TOKENS) if fits else Findings()
         except InvalidReplyError:
             return Findings()
+
+    def _messages(self, selection: Selection, llm: ChatModel, instruction: str) -> list[Message]:
+        return ChatDraft(llm, self._settings, self._plan, selection).messages(instruction)
 
     def _sources_of(self, facts: Sequence[str], passages: Sequence[Hit]) -> list[Hit]:
         finder = QuoteFinder(passages, self._scope.models.embedder)
@@ -137,6 +150,10 @@ class Research:
             if unquoted_share(fact, premise_of(quotes)) <= MAX_UNQUOTED
             for quote in quotes
         )
+
+    def _reading(self, evidence: Evidence, hits: Sequence[Hit]) -> Selection:
+        hits = distinct(hits)[: self._settings.k]
+        return self._select(replace(evidence, hits=hits, computed=None))
 
     def _select(self, evidence: Evidence) -> Selection:
         return selections(self._scope, evidence, lambda: self._writer.budget)[0]
