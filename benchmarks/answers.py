@@ -4,6 +4,7 @@
 
 The questions before `--skip` were tuned on. `--without-gold` hides each question's gold passages.
 `--agent` asks again with the research loop. `--answerable` and `--leave-out KIND` drop questions.
+`--f1` has the LLM cut each answer down to a phrase, and scores that as HotpotQA does.
 RUN keeps the index and the answers, so that it can resume, and so that they can be read.
 """
 
@@ -32,15 +33,22 @@ PLAIN = (
     'Answer the question from the context. If the context doesn\'t say, reply "unanswerable".'
     "\n\nContext:\n{}\n\nQuestion: {}"
 )
-SHORTEN = (
-    "Question: {}\nAnswer: {}\n\nGive just the name, figure, date, or yes or no that this answer "
-    'gives to the question. Reply in JSON: {{"value": "..."}}.'
-)
+SHORTEN = """Copy from the answer just the few words that the question asks for. Reply in JSON.
+
+Question: The mill that Ada Lund ran stood on which river?
+Answer: Ada Lund ran Birch Mill, which stood on the river Aire in Leeds.
+{"value": "Aire"}
+Question: Which is older, the Oak Inn or the Elm Hotel?
+Answer: The Elm Hotel opened in 1890, and the Oak Inn in 1920. So the Elm Hotel is older.
+{"value": "the Elm Hotel"}
+Question: Are Ada Lund and Tom Reed both painters?
+Answer: Ada Lund is a painter, while Tom Reed is a poet.
+{"value": "no"}"""
 
 
 def shortened(llm, question, answer):
     """Cut an answer down to a phrase, for a metric that counts every other word against it."""
-    return llm.extract(chat("", SHORTEN.format(question, answer)), Filled).value
+    return llm.extract(chat(SHORTEN, f"Question: {question}\nAnswer: {answer}"), Filled).value
 
 
 def ours(pipeline, question):
@@ -50,6 +58,7 @@ def ours(pipeline, question):
         "answer": without_marks(answer.answer),
         "shown": answer.answer,
         "abstained": answer.abstained,
+        "versions": [version.answer for version in answer.disagreement],
         "has_evidence": all(need.is_met(answer.trace.read) for need in needs),
     }
 
@@ -102,11 +111,13 @@ def main():
     parser.add_argument("--without-gold", action="store_true")
     parser.add_argument("--agent", action="store_true")
     parser.add_argument("--answerable", action="store_true")
+    parser.add_argument("--f1", action="store_true")
     given = parser.parse_args()
     dataset, settings = load_dataset(given.dataset), Settings()
     metric = (
         dataset.metric if dataset.names_its_metric and dataset.metric != "contains" else "value"
     )
+    metric = "hotpotqa" if given.f1 else metric
     lines = (given.dataset / "questions.jsonl").read_text().splitlines()
     kinds = {str(row["id"]): row.get("kind") for row in map(json.loads, lines)}
     contexts = Contexts(dataset, "retrieved", settings)
@@ -121,7 +132,9 @@ def main():
             others = narrowed(store, [id for id in store.files() if id not in question.gold])
             pipeline = replace(pipeline, scope=replace(pipeline.scope, store=others))
         row = way(pipeline, question)
-        if metric == "hotpotqa" and not row["abstained"]:
+        if metric == "facts":  # such as both sides, where files disagree
+            row["answer"] = " ".join([row["answer"], *row.get("versions", ())])
+        if given.f1 and not row["abstained"]:
             row["answer"] = shortened(pipeline.writer.llm, question.question, row["answer"])
         return row
 

@@ -4,11 +4,12 @@ from pathlib import Path
 
 import pytest
 from conftest import text_index
-from fake_model import FakeModel
+from fake_model import CAPABLE, FakeModel
 from filming import blank, film
 
 from holdgaze import Assistant
 from holdgaze.answer.claims import without_marks
+from holdgaze.answer.research import BEST_KEPT
 
 QUESTION = "Who services the bilge pump, and at what rate?"
 SERVICED = "The bilge pump is serviced by the firm of the night engineer's aunt."
@@ -47,16 +48,26 @@ def names(hits):
 def test_a_second_search_finds_what_one_pass_lacks(kb):
     plain = Assistant(kb, model=(llm := model(RATE))).ask(QUESTION)
     assert (plain.abstained, RATE in llm.prompts[0], plain.steps) == (True, False, [])
-    first = names(plain.passages)[0]
     fact = plain.passages[0].text
 
     told = []
-    llm = model(RATE, {"facts": [fact], "next_question": NEXT}, {"facts": [fact, RATE]})
+    findings = {"facts": [fact], "next_question": NEXT}, {"facts": [fact, RATE]}
+    llm = model(RATE, *findings, profile=CAPABLE)
     answer = Assistant(kb, model=llm).ask(QUESTION, agent=True, on_step=told.append)
     assert [step.query for step in answer.steps] == [QUESTION, NEXT]
     assert told == answer.steps
     assert (without_marks(answer.answer), names(answer.citations)) == (RATE, ["callouts.md"])
-    assert names(answer.passages) == [first, "callouts.md"]  # the rest was of no use
+    assert {*names(answer.passages)} == {*names(plain.passages)[:BEST_KEPT], "callouts.md"}
+
+
+@pytest.mark.parametrize(("needed", "rounds"), [("berth", 1), (RATE, 2)])
+def test_a_model_that_always_asks_on_is_stopped_once_its_passages_are_enough(kb, needed, rounds):
+    plain = Assistant(kb, model=model("")).ask(QUESTION)
+    llm = model(RATE, {"facts": [plain.passages[0].text, RATE], "next_question": NEXT})
+    llm.probabilities = lambda messages, _: [1, 0] if needed in messages[-1]["content"] else [0, 1]
+    answer = Assistant(kb, model=llm).ask(QUESTION, agent=True)
+    assert len(answer.steps) == rounds
+    assert len(answer.passages) < len(plain.passages)
 
 
 @pytest.mark.parametrize("limit", [1, 2, 3])

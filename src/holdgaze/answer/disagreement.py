@@ -20,7 +20,7 @@ def contradictions(
     own = quotes_in(first)
     seen = {each.path for each in cited}  # an answer that cites both has compared them itself
     for hit in found:
-        if hit.path in seen or not is_on_the_same_thing(question, first, hit):
+        if hit.path in seen or is_ruled_out(question, first, hit) or name_other_parties(first, hit):
             continue
         pairs = ((ours, theirs) for ours in own for theirs in quotes_of(hit))
         pair = max(pairs, key=lambda pair: _likeness(*pair), default=None)
@@ -49,15 +49,19 @@ def _own_score(hit: Hit) -> float:
     return hit.score - hit.signals.get("graph", 0)
 
 
-def is_on_the_same_thing(question: str, one: Hit, other: Hit) -> bool:
-    """Say no if they name other parties or products, or if the question chose between them."""
-    only_its_own = [
+def name_other_parties(one: Hit, other: Hit) -> bool:
+    """Tell whether each has a name in its headings or its opening that the other lacks."""
+    return all(
         {word for word in names(f"{ours.title} {ours.origin.subject}") if word.isalpha()}
         - set(terms(theirs.with_origin))
         for ours, theirs in ((one, other), (other, one))
-    ]
-    chosen = one.origin.terms.intersection(terms(question)).difference(terms(other.with_origin))
-    return not (all(only_its_own) or chosen) and other.signals.get("unrivalled", 1) > 0.5
+    )
+
+
+def is_ruled_out(question: str, cited: Hit, other: Hit) -> bool:
+    """Tell whether the question, or its photo, chose the cited document over the other."""
+    chosen = cited.origin.terms.intersection(terms(question)).difference(terms(other.with_origin))
+    return bool(chosen) or other.signals.get("unrivalled", 1) <= 0.5
 
 
 def _likeness(one: Quote, other: Quote) -> float:

@@ -50,7 +50,7 @@ class Research:
         self._settings, self._runs_queries = scope.models.settings, runs_queries
         self._steps: list[Step] = []
         self._asked, self._read_ids = {plan.question}, set[str]()
-        self._best: Sequence[Hit] = ()
+        self._best: Sequence[Hit] = ()  # of each round
         self._useful: Sequence[Hit] = ()  # that the LLM has copied from
 
     def run(self, evidence: Evidence) -> Evidence:
@@ -71,7 +71,7 @@ class Research:
         return replace(selection.evidence, computed=None, steps=self._steps)
 
     def _search_on(self, selection: Selection, llm: ChatModel) -> Selection:
-        """Narrow it to the passages of use if they are enough, or else put unread ones beside them."""
+        """Keep the passages of use, and add unread ones unless those are enough."""
         findings, evidence = self._take_stock(selection, llm), selection.evidence
         useful = self._sources_of(findings.facts, selection.passages)
         self._useful = distinct([*useful, *self._useful])
@@ -96,7 +96,7 @@ class Research:
             notes=[*evidence.notes, *(more.notes if result else ())],
         )
         hits = [*self._useful, *in_turns([unread, self._best]), *selection.passages]
-        selection = self._reading(evidence, hits)
+        selection, self._best = self._reading(evidence, hits), [*unread[:1], *self._best]
         if result:
             query, rows = result.formula or question, list[Hit](result.citations)
             self._record(Step("video" if result.tool == "tracks" else "table", query, rows))
@@ -106,7 +106,7 @@ class Research:
         return selection
 
     def _is_enough(self, selection: Selection, llm: ChatModel) -> bool:
-        """Ask outright, as a small LLM always has a next question. The writer reuses the prefill."""
+        """Ask outright, on what will be the writer's KV cache: a small LLM always asks on."""
         asked = self._messages(selection, llm, IS_ANSWERABLE)
         return llm.profile.has_logprobs and llm.probability_of_yes(asked) > 0.5
 

@@ -8,7 +8,12 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from holdgaze.answer.disagreement import as_relevant, contradictions, is_on_the_same_thing
+from holdgaze.answer.disagreement import (
+    as_relevant,
+    contradictions,
+    is_ruled_out,
+    name_other_parties,
+)
 from holdgaze.answer.forms import form_of, formula_for, has_parts
 from holdgaze.answer.short import copied_from, short_answer
 from holdgaze.core.language import language_of, opening_verdict
@@ -85,11 +90,15 @@ def _may_be_of(years: set[str], hit: Hit) -> bool:
 
 
 def _is_suspect(hit: Hit, question: str, claim: Claim, models: Models) -> bool:
-    named = names(question.partition(" ")[2])
+    cited, named = claim.citations[0], names(question.partition(" ")[2])
+    if named:
+        is_on_it = 2 * len(named.intersection(terms(hit.with_origin))) > len(named)
+    else:
+        is_on_it = not name_other_parties(cited, hit)
     return bool(
-        (not named or 2 * len(named.intersection(terms(hit.with_origin))) > len(named))
+        is_on_it
+        and not is_ruled_out(question, cited, hit)
         and hit.signals.get("reranker", -float("inf")) >= MIN_ANSWERING_LOGIT
-        and is_on_the_same_thing(question, claim.citations[0], hit)
         and models.verifier
         and models.verifier.infer(hit.text, claim.text)[1] >= MIN_CONTRADICTION
     )
