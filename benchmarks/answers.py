@@ -134,8 +134,8 @@ def main():
         row = way(pipeline, question)
         if metric == "facts":  # such as both sides, where files disagree
             row["answer"] = " ".join([row["answer"], *row.get("versions", ())])
-        if given.f1 and not row["abstained"]:
-            row["answer"] = shortened(pipeline.writer.llm, question.question, row["answer"])
+        if given.f1 and not row["abstained"] and (llm := pipeline.writer.llm):
+            row["answer"] = shortened(llm, question.question, row["answer"])
         return row
 
     def scores(name, way):
