@@ -166,3 +166,9 @@ def test_rest_gives_the_librarys_result_and_never_reads_a_path(office):
         assert client.post("/api/check", json={"text": "", "stream": True}).status_code == 400
     assert result == json.loads(json.dumps(check(office, draft).to_dict()))
     assert not any("warranty" in claim["text"] for claim in path["claims"])
+
+
+def test_no_break_spaces_as_a_word_processor_leaves_them_change_nothing(office):
+    pasted = check(office, LETTER.replace(" ", "\xa0"))
+    assert pasted.claims == check(office, LETTER).claims
+    assert statuses(pasted) == "stated contradicted"

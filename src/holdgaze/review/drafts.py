@@ -33,6 +33,7 @@ _COURTESIES = (
 _HEADER = re.compile(
     r"(?i)(?:to|from|cc|subject|re|date|sent|tel|phone|e-?mail):|[+(\d][\d ()-]{7,}$"
 )
+_SPACE_BETWEEN_WORDS = regex.compile(r"(?<!\d)\p{Zs}|\p{Zs}(?!\d)")  # no-break ones group digits
 _SENTENCE_END = re.compile(r"[.!。！][\"”’)*_]*$")
 _HAS_A_VERB = re.compile(
     r"(?i)\b(?:is|are|was|were|has|have|had|will|must|can|may|not|its|their|we)\b"
@@ -73,7 +74,8 @@ def read_draft(source: str | os.PathLike[str], settings: Settings) -> Draft:
         raise InputError(
             f"The draft is over {MAX_DRAFT_CHARACTERS:,} characters. Check it in parts."
         )
-    return draft._replace(text="\n".join(valid_unicode(draft.text).lstrip("\ufeff").splitlines()))
+    text = _SPACE_BETWEEN_WORDS.sub(" ", valid_unicode(draft.text).lstrip("\ufeff"))
+    return draft._replace(text="\n".join(text.splitlines()))
 
 
 def _of_file(file: Path, settings: Settings) -> Draft:
