@@ -141,7 +141,10 @@ def main():
     def scores(name, way):
         file = given.run / f"{name}{'-without-gold' if given.without_gold else ''}.jsonl"
         rows = resumed(
-            file, questions, partial(ask, name, way), partial(ask, "plain", plain, questions[0])
+            file,
+            questions,
+            partial(ask, name, way),
+            partial(ask, name, way, contexts.questions[-1]),
         )
         return report(name, questions, rows, metric)
 

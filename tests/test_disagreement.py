@@ -9,17 +9,18 @@ import pytest
 from conftest import text_index
 from fake_model import FakeModel
 
-from holdgaze import Assistant
+from holdgaze import Assistant, HoldgazeError
 from holdgaze.core.settings import DEFAULT_RERANKER, DEFAULT_VERIFIER
 
 pytestmark = pytest.mark.slow
 WHO = "Who leads the Harbour project?"
 ANNA = "The Harbour project is led by Anna Berg."
+OMAR = "Since the reshuffle, Omar Haddad has been in charge as Harbour project leader."
 
 
 def indexed(folder, **files):
     for name, text in files.items():
-        (folder / f"{name}.txt").write_text(text)
+        (folder / f"{name}.md").write_text(text)
     (index := text_index("kb", verifier=DEFAULT_VERIFIER, reranker=DEFAULT_RERANKER)).sync(folder)
     return index
 
@@ -49,37 +50,105 @@ def test_two_prices_are_shown_with_their_dates(folder):
     assert not Assistant(index, model=llm).ask("How much is the fan?").disagreement
 
 
-def test_another_name_in_other_words_is_shown_if_the_model_is_sure_of_it(folder):
-    other = "Since the reshuffle, Omar Haddad has been in charge as Harbour project leader."
-    index, llm = indexed(folder, plan=ANNA, memo=other), reader(ANNA, "Anna Berg|Omar Haddad")
-    answer = Assistant(index, model=llm).ask(WHO)
-    assert [version.answer for version in answer.disagreement] == [ANNA, other]
-    assert [Path(each.path).stem for each in answer.citations] == ["plan", "memo"]
-    llm.sufficiency = 0.5
-    unsure = Assistant(index, model=llm).ask(WHO)
-    assert (unsure.abstained, unsure.disagreement) == (False, [])
+HANDBOOK = "# Staff Handbook\n\nDate: 15 January 2024\n\nWelcome to Norden GmbH. {}"
+MEMO = "# Office Changes Memo\n\nDate: 3 March 2025\n\nThis was written by Lena Voss. {}"
+CONTRACT = (
+    "# {}\n\nThis agreement is made between Norden GmbH and {}. The notice period is {} days."
+)
 
 
 @pytest.mark.parametrize(
-    ("question", "own", "other", "pattern"),
+    ("question", "old", "new", "pattern"),
     [
-        (WHO, ANNA, "The Quarry project is led by Omar Haddad.", "Anna Berg|Omar Haddad"),
-        (WHO, ANNA, "Omar Haddad does not lead the Harbour project. Berg does.", "Berg"),
+        (WHO, ANNA, OMAR, "Anna Berg|Omar Haddad"),
         (
-            "What was the team's budget in 2023?",
-            "In 2023 the team's budget was 4,000 euros.",
-            "In 2024 the team's budget was 5,000 euros.",
-            r"\d,000 euros",
+            "Who is the fire warden?",
+            "The fire warden is Christine Lee.",
+            "The fire warden is Christopher Lee.",
+            r"Christ\w+ Lee",
         ),
         (
-            "What was the attendance at the spring fair?",
-            "The attendance at the spring fair was 400.",
-            "The attendance at the autumn fair was 900.",
-            "400",
+            "What is the meal allowance?",
+            "The daily meal allowance is 40 euros.",
+            "The daily meal allowance is now 55 euros.",
+            r"\d+ euros",
+        ),
+        (
+            "Are dogs allowed in the office?",
+            "Dogs are allowed in the office.",
+            "Dogs are not allowed in the office.",
+            "(not )?allowed",
         ),
     ],
-    ids=["another subject", "the same answer", "another year", "no answer, says the model"],
+    ids=["other words", "a like name", "a figure", "a denial"],
 )
-def test_a_file_that_only_looks_like_a_rival_is_not_shown(folder, question, own, other, pattern):
-    answer = Assistant(indexed(folder, a=own, b=other), model=reader(own, pattern)).ask(question)
+def test_a_later_memo_disagrees_with_the_handbook(folder, question, old, new, pattern):
+    index = indexed(folder, handbook=HANDBOOK.format(old), memo=MEMO.format(new))
+    answer = Assistant(index, model=reader(old, pattern)).ask(question)
+    versions = [(each.answer, each.is_latest) for each in answer.disagreement]
+    assert versions == [(old, False), (new, True)]
+    assert [Path(each.path).stem for each in answer.citations] == ["handbook", "memo"]
+
+
+def test_a_draft_is_held_to_the_later_memo(folder):
+    old, new = "The meal allowance is 40 euros.", "The meal allowance is now 55 euros."
+    index = indexed(folder, handbook=HANDBOOK.format(old), memo=MEMO.format(new))
+    claims = Assistant(index, model=FakeModel()).check(f"{old} {new}").claims
+    assert [claim.status for claim in claims] == ["contradicted", "stated"]
+
+
+def test_the_answer_stands_alone_unless_the_model_surely_reads_another(folder):
+    def fail(prompt):
+        raise HoldgazeError("The server answered 429.")
+
+    index = indexed(folder, plan=ANNA, memo=OMAR)
+
+    def ask(value, **more):
+        answer = Assistant(index, model=FakeModel(ANNA, value=value, **more)).ask(WHO)
+        assert answer.answer.startswith(ANNA)
+        return answer
+
+    assert ask(lambda _: "Omar Haddad").disagreement
+    assert not ask(lambda _: "Omar Haddad", sufficiency=0.5).disagreement
+    assert not ask(lambda _: "not stated").disagreement
+    assert not ask(lambda _: "the Harbour project").disagreement  # the answer has that
+    assert "429" in ask(fail).notes[0]
+
+
+@pytest.mark.parametrize(
+    ("question", "reply", "files", "pattern"),
+    [
+        (
+            WHO,
+            ANNA,
+            [ANNA, "The Quarry scheme is led by Omar Haddad."],
+            "Anna Berg|Omar Haddad",
+        ),
+        (
+            "Who led the Harbour Bridge project in 2023?",
+            "The Harbour Bridge project was led by Anna Berg in 2023.",
+            [
+                f"This is the yearly report. The Harbour Bridge project was led by {whom}."
+                for whom in ("Anna Berg in 2023", "Omar Haddad in 2024")
+            ],
+            "Anna Berg|Omar Haddad",
+        ),
+        *(
+            (
+                "What is Norden's notice period?",
+                "The notice period is 30 days.",
+                [
+                    CONTRACT.format(title.format(party), party, days)
+                    for party, days in (("Birch Ltd", 30), ("Alder Services", 90))
+                ],
+                r"\d+ days",
+            )
+            for title in ("Agreement with {}", "Supply Agreement")
+        ),
+    ],
+    ids=["another subject", "another year", "a party in the title", "a party in the opening"],
+)
+def test_a_file_on_another_matter_is_no_rival(folder, question, reply, files, pattern):
+    index = indexed(folder, a=files[0], b=files[1])
+    answer = Assistant(index, model=reader(reply, pattern)).ask(question)
     assert (answer.abstained, answer.disagreement) == (False, [])

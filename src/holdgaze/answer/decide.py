@@ -7,10 +7,11 @@ from holdgaze.answer.claims import INFERRED, UNSUPPORTED, Statement
 from holdgaze.answer.disagreement import versions
 from holdgaze.answer.labelling import Labelled, Labeller
 from holdgaze.answer.records import Draft, Plan
-from holdgaze.answer.rivals import rival_quotes
+from holdgaze.answer.rivals import Rivals
 from holdgaze.answer.support import SUPPORTED
 from holdgaze.answer.verify import Checker
 from holdgaze.answer.write import ResultDraft
+from holdgaze.core.errors import HoldgazeError
 from holdgaze.core.language import refusal
 from holdgaze.core.progress import Progress, no_progress
 from holdgaze.core.records import (
@@ -54,6 +55,7 @@ class Response:
         self._claims: list[Claim] = []
         self._sufficiency = 1.0
         self._disagreement: list[Version] = []
+        self._failures: list[str] = []
 
     @property
     def written(self) -> str:
@@ -237,7 +239,7 @@ class Response:
         )
 
     def _notes(self, usage: Usage) -> Iterator[str]:
-        yield from (*self._plan.notes, *self._evidence.notes)
+        yield from (*self._plan.notes, *self._evidence.notes, *self._failures)
         yield from (note for draft in self.drafts for note in draft.notes)
         if self.passes and self._basis == "picture" and (seen := self._evidence.seen):
             yield f"{seen.model} saw this in {seen.place}."
@@ -266,11 +268,11 @@ class Response:
         if not stated or self._plan.intent != "search":
             return []
         ordered = [*stated, *(claim for claim in claims if claim not in stated)]
-        rivals = rival_quotes(
-            self._plan.question, ordered, self._evidence, self._models, self.drafts[0].llm
-        )
-        others = [
-            (quote.prose, quote.citation(self.checker.register_passage(quote.hit), 1))
-            for quote in rivals
-        ]
+        rivals, others = Rivals(self._plan.question, ordered, self._models), []
+        try:
+            for quote in rivals.find(self._evidence, self.drafts[0].llm):
+                cited = quote.citation(self.checker.register_passage(quote.hit), 1)
+                others.append((quote.prose, cited))
+        except HoldgazeError as error:  # the answer stands
+            self._failures.append(f"Not all the other files were compared with this. {error}")
         return versions([(stated[0].text, stated[0].citations[0]), *others]) if others else []

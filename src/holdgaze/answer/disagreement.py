@@ -1,10 +1,11 @@
 """Whether another file on the same thing says otherwise."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 
-from holdgaze.core.quotes import Quote, names, quotes_in, quotes_of
+from holdgaze.core import entities
+from holdgaze.core.quotes import Quote, quotes_in, quotes_of
 from holdgaze.core.records import Citation, Hit, Version
-from holdgaze.core.words import terms
+from holdgaze.core.words import stems, terms
 from holdgaze.models.protocols import Verifier
 
 MAX_SCORE_GAP = 0.25  # further down in search, a passage is about something else
@@ -20,7 +21,7 @@ def contradictions(
     own = quotes_in(first)
     seen = {each.path for each in cited}  # an answer that cites both has compared them itself
     for hit in found:
-        if hit.path in seen or is_ruled_out(question, first, hit) or name_other_parties(first, hit):
+        if hit.path in seen or not is_on_the_same_matter(question, first, hit):
             continue
         pairs = ((ours, theirs) for ours in own for theirs in quotes_of(hit))
         pair = max(pairs, key=lambda pair: _likeness(*pair), default=None)
@@ -49,19 +50,39 @@ def _own_score(hit: Hit) -> float:
     return hit.score - hit.signals.get("graph", 0)
 
 
-def name_other_parties(one: Hit, other: Hit) -> bool:
-    """Tell whether each has a name in its headings or its opening that the other lacks."""
+def is_on_the_same_matter(question: str, cited: Citation, other: Hit) -> bool:
+    """Say no if they have other parties, or if the question or its photo chose between them."""
+    chosen = cited.origin.terms.intersection(terms(question)).difference(terms(other.with_origin))
+    is_outmatched = other.signals.get("unrivalled", 1) <= 0.5
+    return not (chosen or is_outmatched or _have_other_parties(cited, other))
+
+
+def _have_other_parties(cited: Citation, other: Hit) -> bool:
+    """Tell whether each is about a party or a product that the other doesn't name.
+
+    That is a name in its title, or in an opening of the same form, as in two contracts. A memo's
+    opening names its author, and the cited sentence may name the answer.
+    """
+    openings = [stems(hit.origin.subject) for hit in (cited, other)]
+    are_alike = _shared(*openings) >= MIN_SHARED_WORDS and cited.origin.subject not in cited.quote
     return all(
-        {word for word in names(f"{ours.title} {ours.origin.subject}") if word.isalpha()}
-        - set(terms(theirs.with_origin))
-        for ours, theirs in ((one, other), (other, one))
+        _parties(ours, in_opening=are_alike) - set(terms(theirs.with_origin))
+        for ours, theirs in ((cited, other), (other, cited))
     )
 
 
-def is_ruled_out(question: str, cited: Hit, other: Hit) -> bool:
-    """Tell whether the question, or its photo, chose the cited document over the other."""
-    chosen = cited.origin.terms.intersection(terms(question)).difference(terms(other.with_origin))
-    return bool(chosen) or other.signals.get("unrivalled", 1) <= 0.5
+def _parties(hit: Hit, *, in_opening: bool) -> set[str]:
+    """Find its names in running text, since any word of a title may have a capital."""
+    subject, body = hit.origin.subject, hit.text.removeprefix(hit.title)
+    labels = terms(
+        f"{hit.origin.name} {hit.origin.title} {hit.title} {subject if in_opening else ''}"
+    )
+    named = terms(" ".join([*entities.names(subject), *entities.names(body)]))
+    return {word for word in named if word.isalpha() and word in labels}
+
+
+def _shared(first: Set[str], second: Set[str]) -> float:
+    return len(first & second) / (len(first | second) or 1)
 
 
 def _likeness(one: Quote, other: Quote) -> float:
@@ -70,7 +91,7 @@ def _likeness(one: Quote, other: Quote) -> float:
         return 0.0  # another item's row
     if len(first | second) < 2:
         return 0.0  # a date or a figure alone says nothing of what it is for
-    return len(first & second) / len(first | second)
+    return _shared(first, second)
 
 
 def _differ(one: Quote, other: Quote, verifier: Verifier | None) -> bool:

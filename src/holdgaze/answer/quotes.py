@@ -35,7 +35,7 @@ class QuoteFinder:
     def cover(self, claim: str, figures: Sequence[Quantity], question: str) -> list[Quote]:
         """Find the quote most like the claim, then those that have the rest of it."""
         weights = {word: (1 + self._holders[word]) ** -0.5 for word in stems(claim)}
-        asked, rivals = stems(question), self._rivals(claim)
+        asked, said, rivals = stems(question), set(terms(claim)), self._rivals(claim)
 
         def share(words: set[str]) -> float:
             return sum(weights.get(word, 0) for word in words) / (sum(weights.values()) or 1)
@@ -49,7 +49,8 @@ class QuoteFinder:
             quote: share(quote.stems)
             + share(stems(f"{quote.hit.title} {quote.hit.origin.name}") - quote.stems) / 2
             + len(held[quote]) / 3
-            + len(asked & quote.stems) / 1000  # settles ties
+            + len(asked & quote.stems) / 1000  # these two settle ties
+            - len(quote.terms - said) / 100_000  # as between "is" and "is not"
             for quote in held
         }
         if fit and max(share(quote.stems) for quote in fit) < MIN_SHARE_COPIED:

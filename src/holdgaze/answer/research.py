@@ -13,7 +13,7 @@ from holdgaze.answer.plan import calls_for
 from holdgaze.answer.quotes import QuoteFinder
 from holdgaze.answer.records import Plan, Query, Selection, Writer
 from holdgaze.answer.select import selections
-from holdgaze.answer.support import MAX_UNQUOTED, premise_of, unquoted_share
+from holdgaze.answer.support import MAX_UNQUOTED, SUPPORTED, premise_of, unquoted_share
 from holdgaze.answer.write import IS_ANSWERABLE, ChatDraft
 from holdgaze.core.errors import InvalidReplyError
 from holdgaze.core.records import Hit, Step
@@ -75,7 +75,7 @@ class Research:
         findings, evidence = self._take_stock(selection, llm), selection.evidence
         useful = self._sources_of(findings.facts, selection.passages)
         self._useful = distinct([*useful, *self._useful])
-        narrowed = self._reading(evidence, [*self._useful, *self._best])
+        narrowed = self._select_from(evidence, [*self._useful, *self._best])
         question = " ".join(findings.next_question.split())
         if useful and (not question or self._is_enough(narrowed, llm)):
             return narrowed
@@ -96,7 +96,8 @@ class Research:
             notes=[*evidence.notes, *(more.notes if result else ())],
         )
         hits = [*self._useful, *in_turns([unread, self._best]), *selection.passages]
-        selection, self._best = self._reading(evidence, hits), [*unread[:1], *self._best]
+        selection = self._select_from(evidence, hits)
+        self._best = [*unread[:1], *self._best]
         if result:
             query, rows = result.formula or question, list[Hit](result.citations)
             self._record(Step("video" if result.tool == "tracks" else "table", query, rows))
@@ -107,8 +108,9 @@ class Research:
 
     def _is_enough(self, selection: Selection, llm: ChatModel) -> bool:
         """Ask outright, on what will be the writer's KV cache: a small LLM always asks on."""
-        asked = self._messages(selection, llm, IS_ANSWERABLE)
-        return llm.profile.has_logprobs and llm.probability_of_yes(asked) > 0.5
+        if not llm.profile.has_logprobs:
+            return False
+        return llm.probability_of_yes(self._messages(selection, llm, IS_ANSWERABLE)) > SUPPORTED
 
     def _gather(self, question: str) -> Evidence:
         runs_queries = self._runs_queries and question not in self._asked
@@ -128,7 +130,7 @@ class Research:
             return selection
         new = appraised(self._scope, linked[:1], self._plan.question, self._plan.query.pictures)
         self._record(Step("graph", linked[0].chain[-1].entity, new))
-        return self._reading(replace(evidence, is_fixed=True), [*evidence.hits, *new])
+        return self._select_from(replace(evidence, is_fixed=True), [*evidence.hits, *new])
 
     def _take_stock(self, selection: Selection, llm: ChatModel) -> Findings:
         messages = self._messages(selection, llm, _TAKE_STOCK)
@@ -151,7 +153,7 @@ class Research:
             for quote in quotes
         )
 
-    def _reading(self, evidence: Evidence, hits: Sequence[Hit]) -> Selection:
+    def _select_from(self, evidence: Evidence, hits: Sequence[Hit]) -> Selection:
         hits = distinct(hits)[: self._settings.k]
         return self._select(replace(evidence, hits=hits, computed=None))
 

@@ -13,7 +13,7 @@ from holdgaze.core.language import opening_verdict
 from holdgaze.core.quotes import Quote, quotes_of
 from holdgaze.core.records import Hit
 from holdgaze.core.settings import Settings
-from holdgaze.core.words import stems, terms
+from holdgaze.core.words import has_phrase, stems, terms
 from holdgaze.models.chat.protocol import ChatModel
 from holdgaze.tools.evidence import Evidence
 
@@ -61,8 +61,7 @@ def copied_from(value: str, question: str, passages: Sequence[Hit]) -> Quote | N
         if hit.title and hit.text.startswith(hit.title)
     )
     quotes = [*(quote for hit in passages for quote in quotes_of(hit)), *headings]
-    words = f" {' '.join(terms(value))} "
-    holders = [quote for quote in quotes if words in f" {' '.join(terms(quote.prose))} "]
+    holders = [quote for quote in quotes if has_phrase(quote.prose, value)]
     if opening_verdict(value) is not None or not holders:
         return None
     return max(holders, key=lambda q: len(stems(question) & stems(f"{q.hit.title} {q.prose}")))

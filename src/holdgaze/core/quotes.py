@@ -31,6 +31,10 @@ class Quote:
         return with_column_names(self.text, self.header) if self.header else self.text
 
     @cached_property
+    def terms(self) -> set[str]:
+        return set(terms(self.prose))
+
+    @cached_property
     def stems(self) -> set[str]:
         return stems(self.prose)
 

@@ -62,6 +62,11 @@ def stems(text: str) -> set[str]:
     return {each.removesuffix("s")[:_STEM] if each.isalpha() else each for each in terms(text)}
 
 
+def has_phrase(text: str, phrase: str) -> bool:
+    """Tell whether the text has the phrase's words in a row, whatever their case or punctuation."""
+    return f" {' '.join(terms(phrase))} " in f" {' '.join(terms(text))} "
+
+
 def new_stems(answer: str, question: str) -> set[str]:
     """Give an answer's stems that don't repeat the question, or all if it picked a choice."""
     return stems(answer) - stems(question) or stems(answer)
