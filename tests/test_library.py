@@ -38,7 +38,7 @@ def office(tmp_path_factory):
     return index
 
 
-def ask(index, question, reply="", under=None, profile=DEFAULT, **fields):
+def ask(index, question, /, reply="", under=None, profile=DEFAULT, **fields):
     model = FakeModel(reply, fields={"task": "list"} | fields, profile=profile)
     return Assistant(index, model=model).ask(question, under=under), model.prompts
 
@@ -292,3 +292,53 @@ def test_an_answer_from_the_latest_document_is_reworked_from_that_one(office):
     again = assistant.ask("Shorter.", history=[first])
     assert (without_marks(again.answer), again.notes) == (reply, [])
     assert {Path(hit.path).name for hit in again.passages} == {"d.md"}
+
+
+@pytest.mark.parametrize(
+    ("translation", "is_used"),
+    [
+        ("Sie haben 2 Dokumente unter “contracts”, die “arbitration” erwähnen.", True),
+        ("Sie haben 3 Dokumente unter “contracts”, die “arbitration” erwähnen.", False),
+        ("Sie haben 2 Dokumente unter “contracts”, die “Schlichtung” erwähnen.", False),
+    ],
+)
+def test_a_list_opens_in_the_users_language_if_its_count_and_criteria_are_kept(
+    office, translation, is_used
+):
+    answer, _ = ask(
+        office,
+        "Welche meiner Dateien erwähnen das Wort arbitration?",
+        question="Which of my contracts mention arbitration?",
+        files="contracts",
+        mention="arbitration",
+        translation=translation,
+    )
+    assert answer.answer.startswith(translation if is_used else "You have 2 documents")
+    assert sorted(cited(answer)) == ["acme.md", "cedar.pdf"]
+
+
+@pytest.mark.parametrize(
+    ("word", "english", "count"), [("Dateien", "files", 2), ("Protokolle", "minutes", 0)]
+)
+def test_another_languages_word_for_the_files_is_none_that_they_must_mention(
+    office, word, english, count
+):
+    def fields(prompt):
+        return {
+            "question": f"Which {english} mention arbitration?",
+            "task": "list",
+            "files": word if word in prompt else english,
+            "mention": "arbitration",
+        }
+
+    asked = f"Welche meiner {word} erwähnen das Wort arbitration?"
+    answer = Assistant(office, model=FakeModel(fields=fields)).ask(asked)
+    assert (len(answer.citations), answer.method) == (count, "library")
+    assert word not in answer.answer
+
+
+def test_a_title_is_listed_without_its_character_references(folder):
+    (folder / "a.md").write_text("---\ntitle: C&oacute;digo abierto at AT&T\n---\nWe use Homebrew.")
+    (index := text_index("kb")).sync(folder)
+    answer, _ = ask(index, "Which files mention Homebrew?", files="files", mention="Homebrew")
+    assert "- Código abierto at AT&T (a.md)" in answer.answer

@@ -9,7 +9,8 @@ from holdgaze.answer.plan import plan
 from holdgaze.answer.records import Draft, Plan, Query, Selection, Writer
 from holdgaze.answer.research import OnStep, Research
 from holdgaze.answer.select import selections
-from holdgaze.answer.write import ChatWriter, ResultDraft
+from holdgaze.answer.write import ChatWriter, ResultDraft, translated
+from holdgaze.core.language import ENGLISH
 from holdgaze.core.progress import Progress, no_progress
 from holdgaze.core.records import OUT_OF_DATE, Answer
 from holdgaze.core.stream import AnswerStream
@@ -87,9 +88,12 @@ class Pipeline:
         return Response(planned, evidence, drafts, models, least, progress)
 
     def _draft(self, planned: Plan, selection: Selection) -> Draft:
-        settings = self.scope.models.settings
-        if selection.computed and (not selection.computed.values or settings.style == "phrase"):
-            return ResultDraft(selection.computed, as_phrase=settings.style == "phrase")
+        settings, computed = self.scope.models.settings, selection.computed
+        language = planned.query.language
+        if computed and computed.tool == "library" and language != ENGLISH and self.writer.llm:
+            computed = translated(computed, language, self.writer.llm)
+        if computed and (not computed.values or settings.style == "phrase"):
+            return ResultDraft(computed, as_phrase=settings.style == "phrase")
         if planned.intent != "search" and self.writer.llm:
             return ChatWriter(self.writer.llm, settings).write(planned, selection)
         return self.writer.write(planned, selection)

@@ -125,10 +125,13 @@ def library_calls(scope: Scope, question: str, language: str, llm: ChatModel) ->
 
 def _understood(store: Store, question: str, english: str, llm: ChatModel) -> Understood | None:
     """Have the LLM take the question apart, keep what is the question's own, and place the rest."""
-    try:
-        asked = llm.extract(chat(_SORT, f"Question: {question}"), Sorted)
-    except InvalidReplyError:
+    if not (asked := _sorted(question, llm)):
         return None
+    # "Dateien" is no word that the files must mention. The subject stays in the user's language.
+    if english != question and not _is_a_name(store, asked.files):
+        translated = _sorted(english, llm)
+        if translated and _is_a_name(store, translated.files):
+            asked.files = translated.files
     said, mention = stems(f"{question} {english}"), read_period(asked.mention).rest
     if not stems(mention) <= said:
         return None
@@ -151,6 +154,18 @@ def _understood(store: Store, question: str, english: str, llm: ChatModel) -> Un
         test=asked.test if is_a_test else "",
         is_whole=is_whole and (lacks or not _NEGATION.search(english)),
     )
+
+
+def _sorted(question: str, llm: ChatModel) -> Sorted | None:
+    try:
+        return llm.extract(chat(_SORT, f"Question: {question}"), Sorted)
+    except InvalidReplyError:
+        return None
+
+
+def _is_a_name(store: Store, files: str) -> bool:
+    """Tell whether each word is of a folder, a kind, a title, or any document."""
+    return not matching(store, Description(files)).mentions
 
 
 def _own_words(text: str, keeps: Set[str] = frozenset()) -> list[str]:

@@ -1,11 +1,15 @@
 """Write: put the selection to an LLM, for a direct answer in the user's language."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import cached_property
 from itertools import groupby, takewhile
 from operator import eq
 from typing import Any
+
+from pydantic import BaseModel
 
 from holdgaze.answer.claims import without_marks
 from holdgaze.answer.forms import (
@@ -20,7 +24,7 @@ from holdgaze.answer.forms import (
     has_parts,
 )
 from holdgaze.answer.records import Budget, Draft, Plan, Selection
-from holdgaze.core.errors import InputError
+from holdgaze.core.errors import InputError, InvalidReplyError
 from holdgaze.core.language import ENGLISH, language_name, language_of
 from holdgaze.core.pictures import data_url
 from holdgaze.core.prompt import in_tags
@@ -53,6 +57,14 @@ _SUMMARY = (
 )
 _REWORK = "Your last answer was:\n{answer}\n\nGive it again as I ask above, and add no facts."
 _CHAT = "This is small talk. Reply in one short, friendly sentence in its language. State no facts."
+_TRANSLATE = (
+    "Translate this into {language}, but leave the digits and the words in “ ” as they are:\n{text}"
+    '\n\nReply in JSON: {{"translation": "..."}}'
+)
+
+
+class Translation(BaseModel):
+    translation: str = ""
 
 
 class ChatWriter:
@@ -171,6 +183,18 @@ class ResultDraft(Draft):
 
     def pieces(self) -> Iterator[str]:
         yield self.text
+
+
+def translated(computed: Computed, language: str, llm: ChatModel) -> Computed:
+    """Put a list's first line in the user's language, unless that changes a figure or a quote."""
+    asked = _TRANSLATE.format(language=language_name(language), text=computed.text)
+    try:
+        text = llm.extract(chat("", asked), Translation).translation.strip()
+    except InvalidReplyError:
+        return computed
+    figures = [sorted(re.findall(r"\d+", each)) for each in (text, computed.text)]
+    has_quotes = all(words in text for words in re.findall(r"“(.*?)”", computed.text))
+    return replace(computed, text=text) if text and eq(*figures) and has_quotes else computed
 
 
 def instruction(plan: Plan, selection: Selection, *, is_small: bool) -> str:

@@ -4,6 +4,7 @@ Keeping them in one table lets a single commit replace a file and all that came 
 """
 
 import hashlib
+import html
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -84,7 +85,8 @@ class FileRecord:
 
     @property
     def shown_title(self) -> str:
-        return self._given("title") or self.title or PurePosixPath(self.path).stem
+        given = html.unescape(self._given("title"))  # as a web page's front matter may have it
+        return given or self.title or PurePosixPath(self.path).stem
 
     @property
     def is_document(self) -> bool:
