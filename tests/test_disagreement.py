@@ -133,6 +133,15 @@ def test_the_answer_stands_alone_unless_the_model_surely_reads_another(folder):
             ],
             "Anna Berg|Omar Haddad",
         ),
+        (
+            "Where is the 12th Field Unit based?",
+            "The unit is based at Leeds.",
+            [
+                f"# {number} Field Unit\n\nThe unit is based at {town}."
+                for number, town in (("12th", "Leeds"), ("7th", "York"))
+            ],
+            "Leeds|York",
+        ),
         *(
             (
                 "What is Norden's notice period?",
@@ -146,7 +155,13 @@ def test_the_answer_stands_alone_unless_the_model_surely_reads_another(folder):
             for title in ("Agreement with {}", "Supply Agreement")
         ),
     ],
-    ids=["another subject", "another year", "a party in the title", "a party in the opening"],
+    ids=[
+        "another subject",
+        "another year",
+        "a code",
+        "a party in the title",
+        "a party in the opening",
+    ],
 )
 def test_a_file_on_another_matter_is_no_rival(folder, question, reply, files, pattern):
     index = indexed(folder, a=files[0], b=files[1])

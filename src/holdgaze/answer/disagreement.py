@@ -52,7 +52,9 @@ def _own_score(hit: Hit) -> float:
 
 def is_on_the_same_matter(question: str, cited: Citation, other: Hit) -> bool:
     """Say no if they have other parties, or if the question or its photo chose between them."""
-    chosen = cited.origin.terms.intersection(terms(question)).difference(terms(other.with_origin))
+    codes = {word for word in terms(cited.title) if not word.isalpha()}  # as of a model or a unit
+    labels = cited.origin.terms | codes
+    chosen = labels.intersection(terms(question)).difference(terms(other.with_origin))
     is_outmatched = other.signals.get("unrivalled", 1) <= 0.5
     return not (chosen or is_outmatched or _have_other_parties(cited, other))
 
