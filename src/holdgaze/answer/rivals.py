@@ -11,7 +11,7 @@ from itertools import islice
 from holdgaze.answer.disagreement import as_relevant, contradictions, is_on_the_same_matter
 from holdgaze.answer.forms import form_of, formula_for, has_parts
 from holdgaze.answer.short import copied_from, short_answer
-from holdgaze.answer.support import SUPPORTED
+from holdgaze.answer.support import SUPPORTED, as_hypothesis, infer
 from holdgaze.core.quotes import Quote, names
 from holdgaze.core.records import Claim, Hit
 from holdgaze.core.words import has_phrase, stems, terms
@@ -66,7 +66,7 @@ class Rivals:
             and self._fits_the_year(hit)
             and is_on_the_same_matter(self._question, self._cited[0], hit)
             and hit.signals.get("reranker", -float("inf")) >= MIN_ANSWERING_LOGIT
-            and self._infer(hit.text, self._claim.text)[1] >= SUPPORTED
+            and infer(hit.text, self._claim.text, self._models.verifier)[1] >= SUPPORTED
         )
 
     def _other_answer(self, hit: Hit, llm: ChatModel) -> Quote | None:
@@ -81,17 +81,13 @@ class Rivals:
     def _is_given(self, value: str) -> bool:
         if any(has_phrase(answer, value) for answer in self._answers):
             return True
-        as_answer = f'The answer to "{self._question}" is {value}.'
-        return self._infer(self._claim.text, as_answer)[0] >= SUPPORTED
+        as_answer = as_hypothesis(self._question, value)
+        return infer(self._claim.text, as_answer, self._models.verifier)[0] >= SUPPORTED
 
     def _fits_the_year(self, hit: Hit) -> bool:
         """Say no if the question names a year, and the passage only others."""
         asked, own = set(_YEAR.findall(self._question)), _YEAR.findall(hit.with_origin)
         return not (asked and own) or not asked.isdisjoint(own)
-
-    def _infer(self, premise: str, hypothesis: str) -> tuple[float, float]:
-        verifier = self._models.verifier
-        return verifier.infer(premise, hypothesis) if verifier else (0.0, 0.0)
 
 
 def _has_one_answer(question: str) -> bool:

@@ -49,6 +49,15 @@ def signals(claim: str, premise: str, verifier: Verifier) -> Signals:
     return Signals(_logit(entailed), _logit(contradicted), unquoted)
 
 
+def infer(premise: str, hypothesis: str, verifier: Verifier | None) -> tuple[float, float]:
+    """Give the probabilities of entailment and of contradiction, or zeros with no NLI model."""
+    return verifier.infer(premise, hypothesis) if verifier else (0.0, 0.0)
+
+
+def as_hypothesis(question: str, phrase: str) -> str:
+    return f'The answer to "{question}" is {phrase}.'
+
+
 def premise_of(quotes: Sequence[Quote]) -> str:
     """Join each passage's quotes, after its document's label and its headings."""
     parts = []

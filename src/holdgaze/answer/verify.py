@@ -13,7 +13,9 @@ from holdgaze.answer.records import Plan
 from holdgaze.answer.support import (
     SUPPORTED,
     adds_little,
+    as_hypothesis,
     has_unknown_name,
+    infer,
     premise_of,
     support,
     unquoted_share,
@@ -131,7 +133,7 @@ class Checker:
             " ".join(filter(str.isalpha, terms(with_digits(t)))) for t in (claim, premise)
         )
         is_copied = f" {said} " in f" {quoted} " or (self.figures.of(claim) and " " not in said)
-        as_answer = f'The answer to "{self._question}" is {claim}.'
+        as_answer = as_hypothesis(self._question, claim)
         return 1 - self._infer(premise, as_answer)[1] if is_copied else 0.0
 
     def as_inferred(self, statement: Statement, others: Sequence[Claim]) -> Claim | None:
@@ -244,5 +246,4 @@ class Checker:
         return has_unknown_name(claim, f"{known} {asked} {self._given} {also_known}")
 
     def _infer(self, premise: str, hypothesis: str) -> tuple[float, float]:
-        verifier = self._models.verifier
-        return verifier.infer(premise, hypothesis) if verifier else (0.0, 0.0)
+        return infer(premise, hypothesis, self._models.verifier)
