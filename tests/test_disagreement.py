@@ -79,8 +79,14 @@ CONTRACT = (
             "Dogs are not allowed in the office.",
             "(not )?allowed",
         ),
+        (
+            "Are dogs allowed in the office?",
+            "Dogs are not allowed in the office.",
+            "Dogs are allowed in the office.",
+            "(not )?allowed",
+        ),
     ],
-    ids=["other words", "a like name", "a figure", "a denial"],
+    ids=["other words", "a like name", "a figure", "a denial", "a denial lifted"],
 )
 def test_a_later_memo_disagrees_with_the_handbook(folder, question, old, new, pattern):
     index = indexed(folder, handbook=HANDBOOK.format(old), memo=MEMO.format(new))
@@ -88,6 +94,14 @@ def test_a_later_memo_disagrees_with_the_handbook(folder, question, old, new, pa
     versions = [(each.answer, each.is_latest) for each in answer.disagreement]
     assert versions == [(old, False), (new, True)]
     assert [Path(each.path).stem for each in answer.citations] == ["handbook", "memo"]
+
+
+def test_a_like_sentence_that_gives_the_same_answer_is_no_rival(folder):
+    old, new = (f"Anna Berg has led the Harbour project for {n} years." for n in (3, 4))
+    index = indexed(folder, handbook=HANDBOOK.format(old), memo=MEMO.format(new))
+    assert not Assistant(index, model=reader(old, "Anna Berg")).ask(WHO).disagreement
+    how_long = "How long has Anna Berg led the Harbour project?"
+    assert Assistant(index, model=reader(old, r"\d years")).ask(how_long).disagreement
 
 
 def test_a_draft_is_held_to_the_later_memo(folder):

@@ -12,6 +12,7 @@ from holdgaze.answer.disagreement import as_relevant, contradictions, is_on_the_
 from holdgaze.answer.forms import form_of, formula_for, has_parts
 from holdgaze.answer.short import copied_from, short_answer
 from holdgaze.answer.support import SUPPORTED, as_hypothesis, infer
+from holdgaze.core.language import asks_yes_or_no
 from holdgaze.core.quotes import Quote, names
 from holdgaze.core.records import Claim, Hit
 from holdgaze.core.words import has_phrase, stems, terms
@@ -52,12 +53,18 @@ class Rivals:
                 yield source
 
     def _like_sentences(self, found: Sequence[Hit], llm: ChatModel | None) -> Iterator[Quote]:
-        """Find those with another figure or a denial, where the LLM finds an answer too."""
+        """Find those with another figure or a denial, where the LLM reads another answer."""
         question, models = self._question, self._models
         hits = [hit for hit in as_relevant(self._cited[0], found) if self._fits_the_year(hit)]
         for quote in islice(contradictions(question, self._cited, hits, models.verifier), MAX_READ):
-            if not llm or short_answer(question, [quote.hit], llm, models.settings):
+            if not llm or self._reads_otherwise(quote.hit, llm):
                 yield quote
+
+    def _reads_otherwise(self, hit: Hit, llm: ChatModel) -> bool:
+        if not (value := short_answer(self._question, [hit], llm, self._models.settings)):
+            return False
+        # "Allowed" is in "not allowed", so a verdict can't be compared by its words.
+        return asks_yes_or_no(self._question) or not self._is_given(value)
 
     def _is_suspect(self, hit: Hit) -> bool:
         named = names(self._question.partition(" ")[2])  # the first word has a capital anyway
