@@ -145,7 +145,7 @@ def test_the_answer_stands_alone_unless_the_model_surely_reads_another(folder):
                 f"This is the yearly report. The Harbour Bridge project was led by {whom}."
                 for whom in ("Anna Berg in 2023", "Omar Haddad in 2024")
             ],
-            "Anna Berg|Omar Haddad",
+            "Anna Berg(?= in 2023)",  # only the LLM can tell that the other doesn't answer
         ),
         (
             "Where is the 12th Field Unit based?",

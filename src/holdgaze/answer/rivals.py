@@ -4,7 +4,6 @@ An NLI model also finds a contradiction in a text on another year or event. So i
 suspects, which the LLM then reads, each by itself.
 """
 
-import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
@@ -24,7 +23,6 @@ from holdgaze.tools.search import MIN_ANSWERING_LOGIT
 MAX_COMPARED, MAX_READ = 10, 4  # passages, by the NLI model and by the LLM
 MIN_SUFFICIENCY = 0.95
 MAX_ANSWER_WORDS = 6  # longer ones, such as reasons or steps, add to each other
-_YEAR = re.compile(r"\b(?:19|20)\d\d\b")
 
 
 class Rivals:
@@ -55,7 +53,7 @@ class Rivals:
     def _like_sentences(self, found: Sequence[Hit], llm: ChatModel | None) -> Iterator[Quote]:
         """Find those with another figure or a denial, where the LLM reads another answer."""
         question, models = self._question, self._models
-        hits = [hit for hit in as_relevant(self._cited[0], found) if self._fits_the_year(hit)]
+        hits = as_relevant(self._cited[0], found)
         for quote in islice(contradictions(question, self._cited, hits, models.verifier), MAX_READ):
             if not llm or self._reads_otherwise(quote.hit, llm):
                 yield quote
@@ -70,7 +68,6 @@ class Rivals:
         named = names(self._question.partition(" ")[2])  # the first word has a capital anyway
         return (
             (not named or 2 * len(named.intersection(terms(hit.with_origin))) > len(named))
-            and self._fits_the_year(hit)
             and is_on_the_same_matter(self._question, self._cited[0], hit)
             and hit.signals.get("reranker", -float("inf")) >= MIN_ANSWERING_LOGIT
             and infer(hit.text, self._claim.text, self._models.verifier)[1] >= SUPPORTED
@@ -90,11 +87,6 @@ class Rivals:
             return True
         as_answer = as_hypothesis(self._question, value)
         return infer(self._claim.text, as_answer, self._models.verifier)[0] >= SUPPORTED
-
-    def _fits_the_year(self, hit: Hit) -> bool:
-        """Say no if the question names a year, and the passage only others."""
-        asked, own = set(_YEAR.findall(self._question)), _YEAR.findall(hit.with_origin)
-        return not (asked and own) or not asked.isdisjoint(own)
 
 
 def _has_one_answer(question: str) -> bool:
