@@ -131,14 +131,14 @@ def test_an_adapter_judges_on_an_engine_as_on_transformers(folder, request, monk
         pytest.skip("OpenVINO is installed only on x86")
     monkeypatch.setattr(engines, "prefers_openvino", lambda: engine == engines.OPENVINO)
     base = defaults.trainee(pictures=False)
-    tunable = Tunable(base, None, 512)  # which seeds torch
+    tunable = Tunable(base, None, 512, 0.5)  # which seeds torch
     for name, weights in tunable.model.named_parameters():
         if "lora_B" in name:
             weights.data.normal_(0, 0.02)
     tunable.save(Path("adapter"))
     del tunable, weights
     request.addfinalizer(catalogue.forget_adapters)
-    Card(base, "sft", ReplyFormat(2, reasons=False, reads=1)).write(Path("adapter"))
+    Card(base, "sft", ReplyFormat(2, reasons=False, reads=1, version=2)).write(Path("adapter"))
     task = Task("When did the bridge open?")
     source = Source("Köln has 1,234 bakeries, and most of them sell rye bread.")
     plain, tuned, served = (

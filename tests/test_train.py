@@ -4,45 +4,59 @@ import json
 import math
 import subprocess
 import sys
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import pytest
 import torch
 from conftest import noise, text_index
+from fake_model import FakeModel
 from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.torch import load_file
 
 from holdgaze import Assistant, InputError, Settings
+from holdgaze.answer.records import Plan as AnswerPlan
+from holdgaze.answer.records import Selection
+from holdgaze.answer.write import ChatDraft
 from holdgaze.cli.train import _show_summary
-from holdgaze.core.adapters import WEIGHTS, Card, Reply, ReplyFormat
+from holdgaze.core.adapters import WEIGHTS, Card, ReplyFormat
 from holdgaze.core.progress import no_progress
 from holdgaze.evaluate.contexts import Contexts
 from holdgaze.evaluate.datasets import CorpusItem, Dataset, Question, load_dataset
-from holdgaze.methods import judge
+from holdgaze.methods import quoting
+from holdgaze.models import catalogue, engines
+from holdgaze.models.chat.generator import ChatReading
+from holdgaze.models.chat.openvino import OpenVino
+from holdgaze.models.sampling import OnOpenVino, OnTransformers
 from holdgaze.models.tuning import Tunable
-from holdgaze.train import rewards
-from holdgaze.train.examples import Example, gather
-from holdgaze.train.failures import failure
-from holdgaze.train.pairs import misjudged, pairs
+from holdgaze.train import losses, rewards
+from holdgaze.train.examples import Example, Searched, excerpt
 from holdgaze.train.plan import Plan
-from holdgaze.train.rows import Rows
 from holdgaze.train.runner import train
 from holdgaze.train.split import split
 from holdgaze.train.summary import best_stage, cautions, stage_summaries
-from holdgaze.train.supervised import verdict_loss
-from holdgaze.train.trainers import Stage
+from holdgaze.train.validation import failure, validated
 
 pytestmark = pytest.mark.slow
+needs_openvino = pytest.mark.skipif(not engines.prefers_openvino(), reason="It is for x86 CPUs.")
 
-FORMAT, FORMAT_1 = ReplyFormat(3, reasons=False, reads=3), ReplyFormat(3, reasons=False)
 STAGES = "--stages", "sft,dpo,grpo"
+ASKED = "What does the red light mean?"
 PASSAGES = [
-    {"id": "a", "gold": False, "relevance": 0.3, "text": "The blue light means rinse. <image>"},
-    {"id": "b", "gold": True, "relevance": 0.9, "text": "The red light means salt, not soap."},
-    {"id": "c", "gold": False, "relevance": 0.0, "text": "The door is shut."},
+    {"id": "a", "gold": False, "text": "The blue light means rinse. <image>"},
+    {"id": "b", "gold": True, "text": "The red light means salt, not soap."},
+    {"id": "c", "gold": False, "text": "The door is shut."},
 ]
+RED, BLUE = "Quote: The red light means salt, not soap.", "Quote: The blue light means rinse."
+FILES = {
+    "red": "# Lights\nThe panel has two. The red light means salt. <image>",
+    "blue": "The blue light means rinse.",
+    "shop": "Buy salt for the red machine at the shop.",
+    "door": "The door is shut.",
+    "fan": "The fan is on.",
+}
 
 
 @pytest.fixture
@@ -74,15 +88,50 @@ def lights(tmp_path, tiny, monkeypatch):
 @pytest.fixture
 def lenient(monkeypatch):
     """A random model is never right, so half of its replies are called so."""
-    monkeypatch.setattr(rewards, "is_right", lambda reply, *_: len(reply.answer) % 2 == 0)
-    monkeypatch.setattr(rewards, "reward", lambda reply, *_: len(reply) % 2)
+    monkeypatch.setattr(rewards, "reward", lambda text, *_: rewards.Reward(len(text) % 2, 0))
 
 
-def example(image=""):
-    asked = "What does the red light mean?"
-    return Example(
-        Question(id="1", question=asked, answers=["salt"], gold=["b"], image=image), PASSAGES
-    )
+@pytest.fixture
+def searched(lights, folder, tiny):
+    """From a question's fields, to its search among five files, for an untrained adapter."""
+    for name, text in FILES.items():
+        (folder / f"{name}.md").write_text(text)
+    text_index("kb").sync(folder)
+
+    def search(family="llama", k=3, **fields):
+        Tunable(tiny(family), None, 64).save(adapter := Path(family).absolute())
+        Card(tiny(family), "base", ReplyFormat(k, reasons=True)).write(adapter)
+        row = {"id": "1", "question": ASKED, "answers": ["salt"], "gold": ["red.md"]} | fields
+        Path("q.jsonl").write_text(json.dumps(row))
+        settings = Settings(index="kb", k=k, adapter=adapter, picture_size=64)
+        contexts = Contexts(load_dataset(Path("q.jsonl")), "retrieved", settings)
+        return Searched(contexts, contexts.questions[0], settings)
+
+    yield search
+    catalogue.forget_adapters()
+
+
+def example(passages=PASSAGES):
+    question = Question(id="1", question=ASKED, answers=["salt"], gold=["b"])
+    return Example(question, [("INSTRUCTION", ASKED)], passages, f"{RED}\nAnswer: salt")
+
+
+def example_of(searched):
+    return Example(searched.question, **searched.example(with_quotes=True))
+
+
+def trained(name):
+    """A model whose adapter has an effect."""
+    tunable = Tunable(name, None, 64, 0.5)
+    for layer, weight in tunable.model.named_parameters():
+        if "lora_B" in layer:
+            weight.data.normal_(0, 0.3)
+    return tunable
+
+
+def gradient(tunable, loss):
+    weights = [each for each in tunable.model.parameters() if each.requires_grad]
+    return torch.cat([each.flatten() for each in torch.autograd.grad(loss, weights)])
 
 
 def weights(folder):
@@ -107,7 +156,7 @@ def test_every_stage_moves_the_weights_and_the_adapter_answers(
     sft, dpo, grpo = (weights(f"adapter/work/{stage}") for stage in ("sft", "dpo", "grpo"))
     assert not torch.equal(sft, dpo)
     assert not torch.equal(dpo, grpo)
-    assert log("adapter/work/dpo")[0]["loss"] == pytest.approx(math.log(2), abs=1e-4)
+    assert log("adapter/work/dpo")[0]["loss"] == pytest.approx(math.log(2), abs=1e-3)
     assert torch.equal(weights("adapter"), weights(f"adapter/work/{summary['kept']}"))
     assert summary["kept"] in Path("adapter/report.html").read_text()
 
@@ -119,54 +168,86 @@ def test_every_stage_moves_the_weights_and_the_adapter_answers(
         Assistant(text_index("kb", **each)).ask("Light 1?", image=image, method="mad")
         for each in ({"model": tiny(family), "k": 3}, {"adapter": "adapter"})
     )
-    assert (tuned.model, len(tuned.passages), len(tuned.relevance)) == (tiny(family), 3, 3)
+    assert (tuned.model, len(tuned.passages)) == (tiny(family), 3)
     assert tuned.claims != plain.claims
     with pytest.raises(InputError, match="Leave out --model"):
         Assistant(text_index("kb", adapter="adapter"), model=tiny("mistral")).ask("Light 1?")
 
 
+@needs_openvino
+def test_training_reads_the_tokens_that_ask_gives_the_engine(searched, tiny, monkeypatch):
+    own, sent, generate = example_of(searched(k=5)), [], OpenVino.generate
+    monkeypatch.setattr(OpenVino, "generate", lambda *a: sent.append(a[1]) or generate(*a))
+    answer = Assistant(text_index("kb", adapter="llama")).ask(ASKED)
+    assert Tunable(tiny("llama"), None, 64).inputs(own.prompt).input_ids.tolist() == sent
+    assert own.target == "Quote: The red light means salt.\nAnswer: salt"
+
+    # Only the instruction differs from the default LLM's prompt.
+    selection = Selection(answer.passages, replace(searched().evidence, hits=answer.passages))
+    default = ChatDraft(FakeModel(), Settings(), AnswerPlan.as_asked(ASKED), selection)
+    reading = catalogue.adapted(Path("llama").absolute(), window=8192).reading(64)
+    assert reading._messages(own.prompt) == default.messages(own.segments[-1][1])
+
+
 @pytest.mark.parametrize("family", ["llama", "idefics3"])
-def test_training_reads_the_tokens_that_ask_does_and_only_the_reply_has_loss(
-    tiny, family, tmp_path
-):
+def test_only_the_reply_has_loss_on_the_tokens_that_transformers_reads(searched, tiny, family):
     noise(0).save("photo.png")
-    own, settings = (
-        example("photo.png" if family == "idefics3" else ""),
-        Settings(model=tiny(family), picture_size=64),
+    own = example_of(searched(family, image="photo.png" if family == "idefics3" else ""))
+    tunable = trained(tiny(family))
+    pieces = catalogue.generator(tiny(family)).reading(64).pieces(own.prompt)
+    asked, reply = [id for piece in pieces for id in piece.ids], tunable.reply_tokens(own.target)
+    assert tunable.chat.tokenizer.decode(reply) == f"{own.target}</s>"
+    whole = tunable.inputs(own.prompt, reply)
+    assert whole.input_ids.tolist() == [asked + reply]
+    mean = tunable.model(**whole, labels=torch.tensor([[-100] * len(asked) + reply])).loss
+    torch.testing.assert_close(losses.sft_loss(tunable, own).value, mean * len(reply))
+
+
+def test_replies_on_a_shared_prompt_have_the_gradients_of_separate_passes(tiny):
+    tunable, prompt = trained(tiny("llama")), example().prompt
+    replies, factors = ["salt", f"{RED}\nAnswer: soap", ""], torch.tensor([1.0, -2.0, 0.5])
+    shared = tunable.log_likelihoods(prompt, replies)
+    shared_gradient = gradient(tunable, factors @ shared)
+    tunable.checkpoint_activations()  # as on a GPU, where each reply has its own pass
+    apart = tunable.log_likelihoods(prompt, replies)
+    torch.testing.assert_close(shared, apart)
+    torch.testing.assert_close(
+        shared_gradient, gradient(tunable, factors @ apart), atol=1e-4, rtol=1e-3
     )
-    generation = own.generation(settings, FORMAT)
-    task, (*verdicts, answer) = generation.task, Rows(settings, FORMAT).sft(own)
-    assert [row["completion"] for row in verdicts] == ["No", "Yes", "No"]
-    tunable = Tunable(tiny(family), None, 64)
-    for row, prompt in [
-        (verdicts[1], judge.verdict_prompt(task, task.sources[1])),
-        (answer, own.method.prompts(task)[0]),
-    ]:
-        asked = [token for piece in generation.reading.pieces(prompt) for token in piece.ids]
-        assert tunable.inputs(row["prompt"], task.pictures, [7]).input_ids.tolist() == [[*asked, 7]]
-
-    reply = tunable.reply_tokens("salt")
-    assert tunable.chat.tokenizer.decode(reply) == "salt</s>"
-    whole = tunable.inputs(answer["prompt"], task.pictures, reply)
-    labels = torch.tensor([[-100] * len(asked) + reply])
-    answering = tunable.model(**whole, labels=labels).loss  # as transformers works it out
-    options = [tunable.reply_tokens(each)[0] for each in ("Yes", "No")]
-    branches = (
-        generation.reading.branches([judge.verdict_prompt(task, each)])[0] for each in task.sources
-    )
-    judged = torch.stack([each.logits.log_softmax(-1)[options] for each in branches])
-    trainer = Stage("sft", tmp_path, tunable, 1, 64, no_progress).sft([*verdicts, answer])
-    loss = trainer.compute_loss(tunable.model, next(iter(trainer.get_train_dataloader())))
-    expected = answering + verdict_loss(judged, [False, True, False])
-    torch.testing.assert_close(loss, expected, atol=1e-3, rtol=0)
+    assert shared_gradient.abs().max() > 0.01
 
 
-@given(st.floats(-5, 5))
-def test_verdicts_are_judged_by_their_order_and_not_by_how_readily_it_says_yes(readiness):
-    odds = torch.tensor([1.0, 2.5, -1.0])
-    log_probs = torch.stack([odds + readiness, torch.zeros(3)], dim=1).log_softmax(1)
-    expected = torch.nn.functional.cross_entropy(odds, torch.tensor(1))
-    torch.testing.assert_close(verdict_loss(log_probs, [False, True, False]), expected)
+def test_grpo_follows_the_policy_gradient_and_dpo_its_formula(tiny):
+    tunable, own = trained(tiny("llama")), example()
+    replies, earned = ["salt", "soap", "salt", "rinse"], torch.tensor([1.5, 0.5, 1.5, 0.0])
+    each = torch.cat([tunable.log_likelihoods(own.prompt, [reply]) for reply in replies])
+    advantages = (earned - earned.mean()) / earned.std(correction=0)
+    loss = losses.grpo_loss(tunable, own, replies, earned.tolist()).value
+    torch.testing.assert_close(loss, -(advantages * each).mean(), atol=1e-4, rtol=0)
+    assert losses.grpo_loss(tunable, own, replies, [1.5] * 4).value is None
+    odds = math.exp(0.1 * ((each[0] - each[1]).item() - 3))
+    loss = losses.dpo_loss(tunable, own, "salt", "soap", 3).value
+    assert loss.item() == pytest.approx(-math.log(odds / (1 + odds)), abs=1e-4)
+
+
+@pytest.mark.parametrize("kind", [OnTransformers, pytest.param(OnOpenVino, marks=needs_openvino)])
+def test_samples_follow_the_adapted_models_own_probabilities(tiny, kind):
+    tunable, prompt = trained(tiny("llama")), example().prompt
+    optimiser = torch.optim.Adam(tunable.model.parameters(), 0.02)
+    for _ in range(40):  # until it prefers a few first tokens, as a random model doesn't
+        logits = tunable.model(**tunable.inputs(prompt)).logits[0, -1]
+        optimiser.zero_grad()
+        (-logits.log_softmax(-1)[tunable.reply_tokens("salt")[0]]).backward()
+        optimiser.step()
+    with torch.no_grad():
+        chances = tunable.model(**tunable.inputs(prompt)).logits[0, -1].softmax(-1)
+        with tunable.model.disable_adapter():
+            plain = tunable.model(**tunable.inputs(prompt)).logits[0, -1].softmax(-1)
+    likeliest, count = int(chances.argmax()), 400
+    drawn = kind(tunable).samples(prompt, count, 1, seed=0)
+    chance, share = chances[likeliest].item(), drawn.count(tunable.reply_text([likeliest])) / count
+    margin = 4 * math.sqrt(chance * (1 - chance) / count) + 0.01
+    assert abs(share - chance) < margin < chance - plain[likeliest]
 
 
 def test_a_killed_run_resumes_to_the_same_weights(lights, tiny):
@@ -188,60 +269,49 @@ def test_a_killed_run_resumes_to_the_same_weights(lights, tiny):
         train(dataset, Path("once"), settings, Plan(("sft",), steps=(5,)), no_progress)
 
 
-def test_the_control_goes_on_from_sft_with_as_much_compute_as_the_other_stages(lights, tiny):
+def test_the_control_goes_on_from_sft_for_as_long_as_the_other_stages_took(lights, tiny):
     run = partial(train, load_dataset(lights()), Path("run"), Settings(model=tiny("llama"), k=2))
-    run(Plan(("sft",), steps=(1,), samples=4), no_progress)
+    run(Plan(("sft",), steps=(1,), samples=2), no_progress)
     sft = load_file(Path("run/work/sft", WEIGHTS))
     assert all(each.any() for name, each in sft.items() if "lora_B" in name)  # from one step
+    run(Plan(("sft", "grpo"), steps=(1, 1), samples=2), no_progress)
+    for stage, seconds in (("sft", 10), ("grpo", 25)):
+        file = Path(f"run/work/{stage}/log.json")
+        file.write_text(json.dumps(json.loads(file.read_text()) | {"seconds": seconds}))
 
-    plan, doing = Plan(("sft", "grpo", "control"), steps=(1, 3), samples=4), set()
+    plan, doing = Plan(("sft", "grpo", "control"), steps=(1, 1), samples=2), set()
     run(plan, lambda what, *_: doing.add(what))
     assert {"Training: sft", "Training: control"} & doing == {"Training: control"}
-    # GRPO passes over 3 × 4 prompts three times. A step of SFT passes over 4 × 3 twice.
-    assert [len(log(f"run/work/{stage}")) for stage in plan.stages] == [1, 3, 2]
+    assert [len(log(f"run/work/{stage}")) for stage in plan.stages] == [1, 1, 3]
     assert not torch.equal(weights("run/work/control"), weights("run/work/sft"))
 
 
-def test_stages_with_nothing_to_learn_say_so(cli, lights, tiny, monkeypatch):
-    monkeypatch.setattr("holdgaze.train.pairs.misjudged", lambda *_: [])
-    _, out, _ = cli(
-        "train",
-        lights(answer="unguessable"),
-        *STAGES,
-        "--model",
-        tiny("llama"),
-        "-k",
-        2,
-        "--steps",
-        1,
-        "--samples",
-        2,
-    )
+def test_stages_with_nothing_to_learn_say_so(cli, lights, tiny):
+    options = "--model", tiny("llama"), "-k", 2, "--steps", 1, "--samples", 2
+    _, out, _ = cli("train", lights(answer="unguessable"), *STAGES, *options)
     assert "dpo: It had no pairs" in out
     assert "grpo: In 1 of 1 steps the rewards had no spread" in out
 
 
-def test_two_processes_finish_a_run(lights, tiny):
-    arguments = [
-        "train",
-        str(lights()),
-        "--model",
-        tiny("llama"),
-        "-k2",
-        "--steps=2",
-        "--samples=2",
-        *STAGES,
-    ]
+def test_two_processes_take_the_steps_of_one_with_twice_the_batch(
+    lights, lenient, tiny, monkeypatch
+):
+    data, model = lights(), tiny("llama")
+    arguments = ["train", str(data), "--model", model, "-k2", "--steps=2,1,1", "--samples=2"]
     Path("launch.py").write_text(
         "import sys, accelerate, holdgaze.cli, holdgaze.train.rewards as rewards\n"
-        "rewards.is_right = lambda reply, *_: len(reply.answer) % 2 == 0\n"
+        "rewards.reward = lambda text, *_: rewards.Reward(len(text) % 2, 0)\n"
         "accelerate.debug_launcher(lambda: sys.exit(holdgaze.cli.main(sys.argv[1:])))"
     )
-    subprocess.run([sys.executable, "launch.py", *arguments, "--debug"], check=True, timeout=300)
-    assert [len(log(f"adapter/work/{stage}")) for stage in ("sft", "grpo")] == [2, 2]
-    assert len(Path("adapter/work/grpo/data.jsonl").read_text().splitlines()) == 4
-    count = len(Path("adapter/work/dpo/data.jsonl").read_text().splitlines())
-    assert len(log("adapter/work/dpo")) == min(math.ceil(count / 8), 2) > 0
+    command = [sys.executable, "launch.py", *arguments, *STAGES, "--debug"]
+    subprocess.run(command, check=True, timeout=300)
+    assert [len(log(f"adapter/work/{stage}")) for stage in ("sft", "dpo", "grpo")] == [2, 1, 1]
+    for module in ("plan", "optimising"):
+        monkeypatch.setattr(f"holdgaze.train.{module}.BATCH", 8)
+    train(
+        load_dataset(data), Path("one"), Settings(model=model, k=2), Plan(steps=(2,)), no_progress
+    )
+    torch.testing.assert_close(weights("adapter/work/sft"), weights("one"), atol=1e-4, rtol=0)
 
 
 def test_a_tuned_query_encoder_searches_the_index_as_it_is(cli, lights, tiny, folder):
@@ -267,54 +337,80 @@ def test_a_tuned_query_encoder_searches_the_index_as_it_is(cli, lights, tiny, fo
 
 
 @pytest.mark.parametrize(
-    ("reply", "passage", "reward"),
-    [("Yes", 1, 1), (" no", 1, 0), ("No", 2, 1), ("No", 0, 0.85), ("Maybe", 2, 0),
-     ("salt", None, 1), ("Reasoning: It says so.\nAnswer: salt", None, 1), ("soap", None, 0)],
-)  # fmt: skip
-def test_a_verdict_earns_its_agreement_and_an_answer_its_score(reply, passage, reward):
-    assert rewards.reward(reply, example(), passage, "f1") == pytest.approx(reward)
+    ("reply", "with_gold", "without"),
+    [
+        (f"{RED}\nAnswer: salt", 1.5, 0),
+        ('**Quote:** "The red light means salt, not soap." **answer:** salt', 1.5, 0),
+        (f"{RED}\n{BLUE}\nAnswer: salt", 1 + 0.5 * 2 / 3, 0),
+        (f"{RED}\nAnswer: soap", 0.5, 0),
+        (f"{BLUE}\nAnswer: rinse", 0, 0),
+        ("Quote: Crimson lamps ask for brine.\nAnswer: salt", 1, 0),
+        ("salt", 1, 0),
+        ("Unanswerable.", 0, 1.5),
+    ],
+)
+def test_a_reply_earns_for_its_answer_and_its_selection(reply, with_gold, without):
+    examples = example(), example(PASSAGES[::2])
+    earned = [rewards.reward(reply, each, "f1").total for each in examples]
+    assert earned == pytest.approx([with_gold, without])
 
 
-@given(st.lists(st.floats(0, 1), min_size=1, max_size=12, unique=True))
-def test_scores_keep_the_verdicts_order_and_the_best_stands_alone(verdicts):
-    scores = [score for _, score in sorted(zip(verdicts, judge.scores(verdicts), strict=True))]
-    assert scores == sorted(scores)
-    assert scores.count(scores[-1]) == 1
-    assert set(scores) <= set(range(10))
+def test_pairs_are_made_of_the_models_own_mistakes():
+    right, wrong = f"{RED}\nAnswer: salt", f"{BLUE}\nAnswer: rinse"
+    assert rewards.preference(["salt", wrong, right], example(), "f1") == (right, wrong)
+    assert rewards.preference(["salt", right], example(), "f1") is None
+    adversarial = rewards.preference([right, "unanswerable"], example(PASSAGES[::2]), "f1")
+    assert adversarial == ("unanswerable", right)
 
 
-def test_a_reader_answers_from_the_passages_it_judges_best_in_whatever_order(tiny, monkeypatch):
-    said = {"rinse": 0.6, "salt": 0.9, "door": 0.1}
-    monkeypatch.setattr(
-        judge, "verdict", lambda _, __, source: next(said[w] for w in said if w in source.text)
-    )
-    for step in (1, -1):
-        own = Example(example().question, PASSAGES[::step])
-        generation = own.generation(Settings(model=tiny("llama")), ReplyFormat(3, False, reads=2))
-        assert [hit.path for hit in generation.fit(own.method).passages] == ["b", "a"]
-        assert generation.relevance(own.method) == [5, 8, 1][::step]
+def test_a_context_with_no_evidence_is_as_long_and_has_no_answer(searched, monkeypatch):
+    monkeypatch.setattr("holdgaze.train.examples.SHARE_WITHOUT_EVIDENCE", 1)
+    own = example_of(searched())
+    assert {Path(each["id"]).stem for each in own.passages} == {"blue", "door", "fan"}
+    assert (own.target, own.gold) == ("unanswerable", set())
 
 
-def test_a_distractor_that_holds_the_answer_is_not_taught_as_wrong():
-    twin = {"id": "d", "gold": False, "relevance": 0.8, "text": "Red is for salt."}
-    kept = Example(example().question, [*PASSAGES, twin]).hardest(2).passages
-    assert {each["id"] for each in kept} == {"a", "b"}
+def test_an_unanswerable_question_is_taught_as_it_was_searched(searched):
+    own = example_of(searched(answers=[], gold=[]))
+    assert (own.target, own.gold, len(own.passages)) == ("unanswerable", set(), 3)
 
 
-def test_an_adapter_of_format_1_still_scores_in_its_reply(tiny, folder):
-    Tunable(tiny("llama"), None, 512).save(Path("old"))
-    card = {"base_model": tiny("llama"), "stage": "sft", "passage_encoder": None, "format": 1}
-    card["reply_format"] = {"passages": 3, "reasons": False}
-    Path("old/holdgaze.json").write_text(json.dumps(card))
-    assert Card.read(Path("old")).reply_format == FORMAT_1
-    generation = example().generation(Settings(adapter="old"))
-    fitted = generation.fit(example().method)
-    prompt = "".join(each.text for each in example().method.prompts(fitted.task)[0])
-    assert "[3] The door is shut." in prompt
-    assert prompt.endswith("Score each passage from 0 to 9, then answer in a word or phrase.")
-    generation.reading.reply = lambda *_: iter(["Scores: 190\nAnswer: salt"])
-    assert [*generation.reply(fitted)] == ["salt"]
-    assert generation.relevance(example().method) == [1, 9, 0]
+def test_gold_that_search_missed_takes_a_distractors_place(searched):
+    own = searched(k=2, answers=["shut"], gold=["door.md", "red.md"])
+    hits = [hit for hit in own.evidence.found if Path(hit.path).stem in ("red", "blue")]
+    own.evidence = replace(own.evidence, hits=hits)
+    made = example_of(own)
+    assert (made.gold, made.target.count("Quote:")) == ({0, 1}, 2)
+    assert made.target.endswith("Quote: The door is shut.\nAnswer: shut")
+    assert "File: door.md" in "".join(text for _, text in made.segments)
+
+
+@needs_openvino
+def test_the_answer_is_cited_to_the_quoted_passage_or_withheld(searched, monkeypatch):
+    own = searched(k=5)
+
+    def replying(text):
+        monkeypatch.setattr(ChatReading, "reply", lambda *_: iter([text]))
+        return Assistant(text_index("kb", adapter="llama")).ask(ASKED), validated(own, "f1")
+
+    for name, quote in (("red", "The red light means salt."), ("shop", FILES["shop"])):
+        answer, row = replying(quoting.written([quote], "salt"))
+        assert (answer.answer, answer.reasoning) == ("salt", quote)
+        assert [Path(each.path).stem for each in answer.citations] == [name]
+        assert answer.relevance == [9 * (Path(hit.path).stem == name) for hit in answer.passages]
+        assert (row["score"], row["gold_first"]) == (1, name == "red")
+    for text in (quoting.written([FILES["door"]], "salt"), "unanswerable"):
+        answer, row = replying(text)
+        assert (answer.abstained, answer.notes, row["score"]) == (True, [], 0)
+
+
+@given(st.integers(0, 80), st.integers(0, 80))
+def test_a_long_sentence_is_quoted_around_its_answer(before, after):
+    sentence = " ".join([*map(str, range(before)), "Low Salt", *map(str, range(after))])
+    kept = excerpt(sentence, "low salt", 60)
+    assert "Low Salt" in kept
+    assert f" {kept} " in f" {sentence} "
+    assert min(len(sentence), 50) <= len(kept) <= 60
 
 
 @pytest.mark.parametrize(
@@ -323,58 +419,7 @@ def test_an_adapter_of_format_1_still_scores_in_its_reply(tiny, folder):
      ("Well, the door is shut.", "fragility"), ("hot water and soap", "neglect")],
 )  # fmt: skip
 def test_the_three_failures(answer, kind):
-    assert failure(example(), answer) == kind
-
-
-@pytest.mark.parametrize("gap", [" ", "\n", "\n\n"])
-def test_a_reply_is_read_however_its_lines_are_parted(gap):
-    assert Reply.parse(f"Scores: 590{gap}Answer: salt", 3) == Reply("salt", [5, 9, 0])
-
-
-def test_a_model_that_loses_count_is_stopped_at_the_last_passage(tiny):
-    generation = example().generation(Settings(model=tiny("llama")), FORMAT_1)
-    reading, tokenizer = generation.reading, generation.reading.generator.tokenizer
-    encode = partial(tokenizer.encode, add_special_tokens=False)
-
-    def written():
-        opening = iter(encode("Scores: "))
-
-        def zeros_for_ever(branches):
-            scores = torch.zeros_like(branches[0].logits)
-            scores[encode("\n")[-1]], scores[next(opening, encode("0")[-1])] = 1, 2
-            return scores
-
-        branches = reading.branches(example().method.prompts(generation.task))
-        return tokenizer.decode(list(reading.decode(branches, zeros_for_ever, 16)))
-
-    assert written().startswith("Scores: 0000")
-    generation.keep_to_format(generation.task)
-    assert written().startswith("Scores: 000\n")
-
-
-def test_grpo_draws_one_token_of_a_verdict_and_a_whole_answer(tiny):
-    rows, drawn = Rows(Settings(model=tiny("llama")), FORMAT), {}
-
-    def reward(completion_ids, passage, **_):
-        drawn[passage[0] is not None] = max(map(len, completion_ids))
-        return [0.0] * len(passage)
-
-    stage = Stage("grpo", Path(), Tunable(tiny("llama"), None, 512), 2, 512, no_progress)
-    stage.run(stage.grpo([rows.grpo(example(), judges=each) for each in (0, 1)], reward, 2, 6))
-    assert drawn == {True: 1, False: 6}
-
-
-def test_pairs_are_made_of_the_models_own_mistakes(tiny):
-    replies = [(1, "salt"), (4, "soap"), (2, "rinse")]
-    ((kind, _, *pair),) = pairs(example(), [{"type": n, "reply": text} for n, text in replies])
-    assert (kind, pair) == ("standard", ["salt", "soap"])
-    assert misjudged(example(), [0.7, 0.9, 0.1]) == []
-    sampled = {"verdicts": [0.7, 0.6, 0.1], "samples": []}
-    rows = Rows(Settings(model=tiny("llama")), FORMAT).dpo(example(), sampled)
-    assert [(row["chosen"], row["rejected"], "rinse" in row["prompt"]) for row in rows] == [
-        ("Yes", "No", False),
-        ("No", "Yes", True),
-    ]
+    assert failure(ASKED, PASSAGES, answer) == kind
 
 
 @pytest.mark.parametrize(
@@ -392,7 +437,8 @@ def test_each_stage_takes_one_line_of_a_usual_terminal(capsys, monkeypatch):
     base, tuned = (
         {
             "answers": [
-                {"score": n, "had_gold": True, "gold_first": n, "failure": None} for n in each * 50
+                {"score": n, "had_gold": True, "gold_first": n, "failure": None, "abstained": False}
+                for n in each * 50
             ]
         }
         for each in ([0, 0, 0, 1], [0, 1, 1, 1])
@@ -402,12 +448,6 @@ def test_each_stage_takes_one_line_of_a_usual_terminal(capsys, monkeypatch):
     _show_summary(summary | {"metric": "f1", "stages": stages, "cautions": []}, Path("run"))
     [row] = [line for line in capsys.readouterr().out.splitlines() if line.startswith(" control")]
     assert row.count("]") == 3
-
-
-def test_a_reply_with_reasoning_is_read_back():
-    target = example().target(ReplyFormat(3, reasons=True, reads=3))
-    assert target.reasoning == PASSAGES[1]["text"]
-    assert Reply.parse(str(target), 3) == target
 
 
 @given(st.lists(st.lists(st.integers(0, 30), min_size=1, max_size=2), min_size=2, max_size=20))
@@ -427,15 +467,8 @@ def test_no_gold_document_is_on_both_sides(golds):
     assert sum(map(len, sides)) == len(questions)
 
 
-def test_on_your_own_index_each_gold_file_gives_the_passage_that_matters(lights, folder):
-    (folder / "pump.md").write_text("# Pump\nIts supplier is Harlow.")
+def test_on_your_own_index_each_gold_file_gives_the_passage_that_matters(searched, folder):
     (folder / "harlow.md").write_text("# Harlow\nA supplier.\n# Office\nIt is in Leeds.")
     text_index("kb").sync(folder)
-    Path("q.csv").write_text(
-        "question,answer,gold\nWhere is the pump's supplier?,Leeds,pump.md|harlow.md"
-    )
-    settings = Settings(index="kb", k=2)
-    contexts = Contexts(load_dataset(Path("q.csv")), "retrieved", settings)
-    passages = gather(contexts, contexts.questions[0], settings, for_training=True)
-    gold = [each["text"].split()[-1] for each in passages if each["gold"]]
-    assert sorted(gold) == ["Harlow.", "Leeds."]
+    own = example_of(searched(question="Where is Harlow?", answers=["Leeds"], gold=["harlow.md"]))
+    assert own.target == "Quote: It is in Leeds.\nAnswer: Leeds"

@@ -40,7 +40,11 @@ def template(before, picture, after):
         + "</s>{% endfor %}"
     )
     asked = "{% set content = messages[0].content %}" + before + either + "{{ '" + after + "' }}"
-    return asked + said
+    system = (
+        "{% if messages[0].role == 'system' %}{{ 'System: ' + messages[0].content + '\\n' }}"
+        "{% set messages = messages[1:] %}{% endif %}"
+    )
+    return system + asked + said
 
 
 def tokenizer(style, controls=(), ends=None):

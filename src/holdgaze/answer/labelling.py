@@ -101,6 +101,8 @@ class Labeller:
             draft.pieces(), plan.query.language, is_one_phrase=draft.is_phrase
         ):
             self.written += statement.written
+            if draft.selected:
+                self._checker.set_evidence(draft.selected)
             if REFUSAL in terms(statement.text) and plan.intent == "search":
                 self.has_declined = not any(claim and claim.citations for _, claim in done)
                 return

@@ -84,7 +84,9 @@ class Draft(ABC):
     calculations: Sequence[Calculation] = ()  # that were worked out before the reply
     is_phrase = False  # it says something only together with the question
     declines_too_soon = False  # so its word that the documents don't say is not the last
-    relevance: list[int] | None = None  # these two are a trained reader's
+    # A trained reader's, once it has replied. Its answer is held to the passages that it selected.
+    selected: Sequence[Hit] = ()
+    relevance: list[int] | None = None
     reasoning: str | None = None
 
     @abstractmethod

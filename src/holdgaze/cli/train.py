@@ -30,7 +30,7 @@ def train(
             "-k",
             metavar="N",
             help="Passages for each question.",
-            show_default="10, or 5 for the retriever",
+            show_default="20, or 5 for the retriever",
         ),
     ] = None,
     context: Annotated[
@@ -55,13 +55,9 @@ def train(
         float, Option("--validation", metavar="S", help="The share of questions to hold out.")
     ] = 0.2,
     reasoning: Annotated[
-        bool | None,
-        Option(
-            "--reasoning/--no-reasoning",
-            help="Teach it to reason before it answers.",
-            show_default="if most questions have several gold passages",
-        ),
-    ] = None,
+        bool,
+        Option("--reasoning/--no-reasoning", help="Teach it to quote its evidence first."),
+    ] = True,
     index: IndexOption = None,
     as_json: JsonOption = False,
 ) -> int:
@@ -88,7 +84,10 @@ def _show_summary(summary: Mapping[str, Any], out: Path) -> None:
     show(f"{summary['model']} on {summary['dataset']}", "bold")
     show(f"Questions: {summary['training']} to train on, {summary['validation']} held out.")
     if summary["unused"]:
-        show(f"{counted(summary['unused'], 'question')} had no answer or no gold.", "yellow")
+        show(
+            f"{counted(summary['unused'], 'question')} had no gold, or no answer on record.",
+            "yellow",
+        )
     judging = ["gold first"] * ("gold_first" in stages["base"])
     scores = table("stage", summary["metric"], "minus base", *judging)
     for name, own in stages.items():
@@ -97,7 +96,11 @@ def _show_summary(summary: Mapping[str, Any], out: Path) -> None:
             firsts = [interval(own["gold_first"]) for _ in judging]
             scores.add_row(name, interval(own["score"]), gain, *firsts)
     show(scores)
-    if rates := stages[summary["kept"] or "base"].get("failures"):
+    best = stages[summary["kept"] or "base"]
+    if "abstains_rightly" in best and "abstains_wrongly" in best:
+        rightly, wrongly = (best[f"abstains_{how}"]["mean"] for how in ("rightly", "wrongly"))
+        show(f"It abstains on {rightly:.0f}% with no evidence, and {wrongly:.0f}% with the gold.")
+    if rates := best.get("failures"):
         shares = ", ".join(f"{kind} {own['mean']:.0f}%" for kind, own in rates.items())
         show(f"Still wrong with the gold at hand: {shares}.")
     for name, own in stages.items():

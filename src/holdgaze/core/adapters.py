@@ -14,7 +14,8 @@ from holdgaze.core.writing import write_whole
 CARD = "holdgaze.json"
 WEIGHTS = "adapter_model.safetensors"
 QUERY_ENCODER = "query_encoder"  # a folder beside the card
-FORMAT = 2
+FORMAT = 3
+TOP_SCORE = 9
 REASONING_CHARACTERS, _REASONING_TOKENS = 300, 128
 _REPLY = re.compile(
     r"\s*(?=Scores:|Reasoning:)(?:Scores:(?P<scores>.*?))?(?:Reasoning:(?P<reasoning>.*?))?"
@@ -33,7 +34,7 @@ class Reply:
 
     @classmethod
     def parse(cls, text: str, passages: int = 0) -> "Reply":
-        """A text in no format is all answer. Scores that aren't one for each passage are None."""
+        """Read a reply of format 1 or 2. Scores that aren't one for each passage are None."""
         if not (found := _REPLY.fullmatch(text)):
             return cls(text.strip())
         digits = (found["scores"] or "").strip()
@@ -52,14 +53,19 @@ class Reply:
 
 @dataclass(frozen=True)
 class ReplyFormat:
+    """How a reader selects. In version 3 it quotes, as `methods.quoting` has it.
+
+    In 2 it gives a verdict on each passage, and in 1 it opens its reply with a digit for each.
+    """
+
     passages: int  # how many it is offered
-    reasons: bool
-    # It gives a verdict on each, and answers from so many. With None, as in format 1, it reads
-    # them all at once, and opens its reply with a digit for each.
-    reads: int | None = None
+    reasons: bool  # before it answers. In version 3, that is its quotes
+    reads: int | None = None  # of those with the best verdicts, in version 2
+    version: int = FORMAT
 
     @property
     def instruction(self) -> str:
+        """That of version 1 or 2."""
         if self.reads:
             return (
                 "Give your reasoning, then answer in a word or phrase."
@@ -75,7 +81,7 @@ class ReplyFormat:
         return not re.match(rf"\s*Scores: *[0-9]{{{passages + 1}}}", opening)
 
     def tokens_before_answer(self, passages: int) -> int:
-        return (0 if self.reads else passages + 12) + _REASONING_TOKENS * self.reasons
+        return (passages + 12 if self.version == 1 else 0) + _REASONING_TOKENS * self.reasons
 
 
 @dataclass(frozen=True)
@@ -93,7 +99,8 @@ class Card:
             values = json.loads(file.read_text("utf-8"))
             if values["format"] > FORMAT:
                 raise InputError(f"The adapter {folder} has a newer format. Upgrade holdgaze.")
-            reply_format = values["reply_format"] and ReplyFormat(**values["reply_format"])
+            stored = values["reply_format"]
+            reply_format = stored and ReplyFormat(**{"version": values["format"], **stored})
             return cls(**values | {"reply_format": reply_format})
         except OSError as error:
             raise InputError(

@@ -82,7 +82,9 @@ class Task:
 
     def question_segments(self, mix: Mix | None = None) -> Prompt:
         question = [Segment(Kind.QUESTION, self.question.strip(), mix=mix), NEWLINE]
-        return [Segment(Kind.TEMPLATE, "Question:\n"), *question] if self.system else question
+        if self.system:
+            return [Segment(Kind.TEMPLATE, "Question:\n"), *question, NEWLINE]
+        return question
 
     def context_segments(self) -> Prompt:
         if not self.sources:

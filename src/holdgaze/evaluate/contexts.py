@@ -30,6 +30,7 @@ from holdgaze.methods.auto import Auto
 from holdgaze.methods.swap import Swap
 from holdgaze.methods.writer import pipeline_for
 from holdgaze.models.bundle import Models
+from holdgaze.search.origins import with_origins
 from holdgaze.search.signals import appraise
 from holdgaze.store import Store, narrowed
 from holdgaze.tools.evidence import Evidence, Scope
@@ -171,7 +172,7 @@ class Contexts:
                 hits.append(
                     Hit(**values_of(max(passages, key=lambda each: fits[each.id])), score=0)
                 )
-        return hits
+        return with_origins(self._store, hits)
 
     def _given_hits(
         self, question: Question, ids: Sequence[str], pictures: Sequence[Picture] = ()

@@ -9,11 +9,11 @@ from heapq import nlargest
 
 from holdgaze.answer.records import Plan
 from holdgaze.answer.write import label
-from holdgaze.core.adapters import Reply, ReplyFormat
+from holdgaze.core.adapters import Reply
 from holdgaze.core.errors import InputError
 from holdgaze.core.prompt import LETTER_ANSWER, SHORT_ANSWER, Source, Task
 from holdgaze.core.records import Hit
-from holdgaze.methods import Method, judge, require_support
+from holdgaze.methods import Method, judge, quoting, require_support
 from holdgaze.methods.attachments import attachments
 from holdgaze.methods.tasks import task_for
 from holdgaze.models.bundle import Models
@@ -60,12 +60,10 @@ class Generation:
         *,
         is_fixed: bool = False,
         may_drop: bool = False,
-        reply_format: ReplyFormat | None = None,
     ) -> None:
         """`is_fixed` hits are read whole and all, as far as the window allows.
 
         With `may_drop`, a method that weighs passages still chooses among them.
-        `reply_format` is for a model that has yet to learn it. An adapter brings its own.
         """
         self.plan, self.models, settings = plan, models, models.settings
         self.scored: Reply | None = None  # the last reply, if it was in such a format
@@ -80,7 +78,7 @@ class Generation:
         # The first that can spell the text and hold the passages; failing that, the last.
         for generator in candidates(models, methods, pictures=bool(pictures or self._attached)):
             self.generator, self.reading = generator, generator.reading(size)
-            self._format = reply_format or generator.reply_format
+            self._format = generator.reply_format
             self.task = self._task(self._sources(hits))
             self._lost = generator.unknown_characters(text)
             if not any(map(str.isalpha, self._lost)) and all(
@@ -150,7 +148,7 @@ class Generation:
 
     def keep_to_format(self, task: Task) -> None:
         """From now on, a list of scores ends with this task's last passage."""
-        if self._format and not self._format.reads:
+        if self._format and self._format.version == 1:
             self.reading.allows = partial(self._format.allows, len(task.sources))
 
     def reply(self, fitted: Fitted) -> Iterator[str]:
@@ -158,7 +156,7 @@ class Generation:
         pieces = fitted.method.reply(self.reading, fitted.task)
         if not self._format:
             return pieces
-        self.scored = Reply.parse("".join(pieces), len(fitted.task.sources))
+        self.scored = self._parsed("".join(pieces), fitted.task)
         return iter([self.scored.answer])
 
     def short_answer(self, method: Method) -> tuple[str, float]:
@@ -169,10 +167,15 @@ class Generation:
             text, likelihood = self.reading.weighed_reply(
                 method.prompts(task)[0], task.max_new_tokens
             )
-            return Reply.parse(text, len(task.sources)).answer, likelihood
+            return self._parsed(text, task).answer, likelihood
         if self.generator.skill is not Skill.PHRASES:
             task = replace(task, instruction=SHORT_ANSWER, closed_instruction=None)
         return self.reading.weighed_reply(method.prompts(task)[0], SHORT_ANSWER_TOKENS)
+
+    def _parsed(self, text: str, task: Task) -> Reply:
+        if self._format and self._format.version < 3:
+            return Reply.parse(text, len(task.sources))
+        return quoting.parse(text, [source.text for source in task.sources])
 
     def _task(self, sources: Sequence[Source]) -> Task:
         settings = self.models.settings
@@ -184,8 +187,10 @@ class Generation:
                 closed_instruction=LETTER_ANSWER if self.plan.query.choices else SHORT_ANSWER,
                 max_new_tokens=task.max_new_tokens
                 + self._format.tokens_before_answer(len(sources)),
-                numbered=not self._format.reads,
+                numbered=self._format.version == 1,
             )
+            if self._format.version >= 3:
+                task = quoting.as_trained(task, with_quotes=self._format.reasons)
         return replace(task, alpha=settings.alpha).keeping(sources)
 
     def _sources(self, hits: Sequence[Hit]) -> list[Source]:

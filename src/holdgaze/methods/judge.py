@@ -1,16 +1,15 @@
-"""A trained reader's verdict on each passage, which decides the few that it answers from.
+"""For an adapter of format 2: its verdict on each passage, which decides the few that it reads.
 
 Each verdict has a prompt of its own, so it can't depend on the passage's place or on the others.
 """
 
 from collections.abc import Sequence
 
+from holdgaze.core.adapters import TOP_SCORE
 from holdgaze.core.prompt import Kind, Prompt, Segment, Source, Task
 from holdgaze.models.generator import Reading
 
-YES, NO = "Yes", "No"
-ASKED = "\nDoes the passage answer the question?"
-_TOP_SCORE = 9
+_ASKED = "\nDoes the passage answer the question?"
 
 
 def verdict_prompt(task: Task, source: Source) -> Prompt:
@@ -20,7 +19,7 @@ def verdict_prompt(task: Task, source: Source) -> Prompt:
         Segment(Kind.PASSAGE, source.text.strip()),
         Segment(Kind.TEMPLATE, "\nQuestion: "),
         Segment(Kind.QUESTION, task.question.strip()),
-        Segment(Kind.INSTRUCTION, ASKED),
+        Segment(Kind.INSTRUCTION, _ASKED),
     ]
 
 
@@ -33,5 +32,5 @@ def verdict(reading: Reading, task: Task, source: Source) -> float:
 def scores(verdicts: Sequence[float]) -> list[int]:
     """From 0 to 9. Rounding never puts another passage level with the best."""
     best = max(verdicts, default=0)
-    top = max(round(_TOP_SCORE * best), 1)
-    return [top if each == best else min(round(_TOP_SCORE * each), top - 1) for each in verdicts]
+    top = max(round(TOP_SCORE * best), 1)
+    return [top if each == best else min(round(TOP_SCORE * each), top - 1) for each in verdicts]

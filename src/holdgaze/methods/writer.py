@@ -119,7 +119,11 @@ class MethodDraft(Draft):
             self.usage = generation.reading.usage(prompt, str(scored or reply))
             self.relevance = generation.relevance(self._method)
             self.reasoning = scored.reasoning if scored else None
-            if scored and not self.relevance and self.passages:
+            reply_format = generation.generator.reply_format
+            if reply_format and reply_format.version >= 3:
+                scores = zip(self.passages, self.relevance or (), strict=False)
+                self.selected = [passage for passage, score in scores if score]
+            elif scored and not self.relevance and self.passages:
                 unscored = "The adapter didn't score each passage. It may need more training."
                 self.notes = [*self.notes, unscored]
 

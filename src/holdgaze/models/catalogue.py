@@ -75,7 +75,7 @@ def adapted(folder: Path, *, window: int | None) -> Generator:
     """Load an adapter on a quick engine with this window. With None, it is on transformers."""
     card = Card.read(folder)
     # Format 1's list of digits needs a limit in decoding, which only `LocalReading` keeps.
-    is_served = window and card.reply_format and card.reply_format.reads
+    is_served = window and card.reply_format and card.reply_format.version > 1
     tuned: Generator
     if window and is_served and engines.can_adapt(card.base_model):
         tuned = ChatGenerator(engines.adapted_llm(card.base_model, folder, window))

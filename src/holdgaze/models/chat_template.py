@@ -3,8 +3,11 @@
 import re
 from bisect import bisect_right
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import accumulate, groupby
 from typing import Any
+
+from jinja2 import TemplateError
 
 from holdgaze.core.prompt import Kind, Prompt, Segment
 
@@ -43,14 +46,15 @@ class Chat:
 
     def render(self, prompt: Prompt) -> Prompt:
         """Add the template's segments. The texts of the result, joined, are the model's input."""
-        runs = [
-            [replace(segment, text=self.inert(segment.text)) for segment in run]
-            for is_text, run in groupby(prompt, lambda segment: segment.kind is not Kind.PICTURE)
-            if is_text
-        ]
+        prompt = [replace(segment, text=self.inert(segment.text)) for segment in prompt]
+        by_kind = groupby(prompt, lambda segment: segment.kind is not Kind.PICTURE)
+        runs, template = [[*run] for is_text, run in by_kind if is_text], self._template(prompt)
+        if prompt[0].kind is Kind.SYSTEM and self._with_system_turn:
+            system = replace(prompt[0], text=prompt[0].text.strip())
+            runs, template = [[system], prompt[1:]], self._with_system_turn
         pictures = (segment for segment in prompt if segment.kind is Kind.PICTURE)
         rendered: Prompt = []
-        for scaffold, run in zip(self._template(prompt).split(_SLOT), [*runs, []], strict=True):
+        for scaffold, run in zip(template.split(_SLOT), [*runs, []], strict=True):
             first, *rest = scaffold.split(self.placeholder) if self.sees_pictures else [scaffold]
             rendered.append(Segment(Kind.TEMPLATE, first))
             for text in rest:
@@ -103,14 +107,28 @@ class Chat:
                 if is_picture
                 else [{"type": "text", "text": _SLOT}]
             )
-        if not (template := self._processor.chat_template):
+        if not self._processor.chat_template:
             return "".join(part.get("text") or self.placeholder for part in parts)
-        message = {"role": "user", "content": parts if self.sees_pictures else _SLOT}
+        return self._apply([{"role": "user", "content": parts if self.sees_pictures else _SLOT}])
+
+    @cached_property
+    def _with_system_turn(self) -> str | None:
+        """The layout that the engines give a text model, unless its template has no such turn."""
+        if self.sees_pictures or not self._processor.chat_template:
+            return None
+        try:
+            layout = self._apply([{"role": role, "content": _SLOT} for role in ("system", "user")])
+        except TemplateError:
+            return None
+        return layout if layout.count(_SLOT) == 2 else None
+
+    def _apply(self, messages: list[dict[str, Any]]) -> str:
+        template = self._processor.chat_template
         # Models that can think aloud would spend the answer's tokens on it.
         options = {"enable_thinking": False} if "enable_thinking" in str(template) else {}
         return str(
             self._processor.apply_chat_template(
-                [message], tokenize=False, add_generation_prompt=True, **options
+                messages, tokenize=False, add_generation_prompt=True, **options
             )
         )
 

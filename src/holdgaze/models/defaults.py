@@ -31,6 +31,6 @@ def _has_room(_device: str) -> bool:
 
 
 def trainee(*, pictures: bool) -> str:
-    """TRL trains only decoders."""
+    """Choose a decoder that this machine can train."""
     default = generators(pictures=pictures)[0]
     return default if pictures or default == GPU_GENERATOR else _TEXT_TRAINEE

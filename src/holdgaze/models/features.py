@@ -15,7 +15,6 @@ from torch.utils._pytree import tree_leaves
 
 _KEPT_BYTES = 256 * 2**20
 _UNUSED = {"last_hidden_state", "hidden_states"}  # and large
-_TILED = 5  # dimensions of (pictures, tiles, colours, height, width)
 
 
 def _size(features: Any) -> int:
@@ -43,24 +42,11 @@ def remember_pictures(model: Any, name: str) -> None:
         whole = encode(*args, **kwargs)
         return type(whole)(**{part: whole[part] for part in whole.keys() - _UNUSED})
 
-    def of_one(*args: Any, **kwargs: Any) -> Any:
+    @wraps(encode)  # `generate` reads its signature
+    def copied(*args: Any, **kwargs: Any) -> Any:
         return copy.deepcopy(features(*args, **kwargs))
 
-    @wraps(encode)  # `generate` reads its signature
-    def of_each(*args: Any, **kwargs: Any) -> Any:
-        """One by one where they can be told apart: a GRPO group holds one picture many times."""
-        if not args or args[0].dim() != _TILED or len(args[0]) == 1:
-            return of_one(*args, **kwargs)
-        first, *others = (
-            of_one(*(each[at, None] if torch.is_tensor(each) else each for each in args), **kwargs)
-            for at in range(len(args[0]))
-        )
-        parts = [each.pooler_output for each in (first, *others)]
-        is_tensor = torch.is_tensor(parts[0])
-        first.pooler_output = torch.cat(parts) if is_tensor else [*tree_leaves(parts)]
-        return first
-
-    body.get_image_features = of_each
+    body.get_image_features = copied
 
 
 def digest(arguments: list[Any]) -> bytes:

@@ -89,7 +89,7 @@ class LocalReading(Reading):
         self.was_cut = False
         reply: list[int] = []
         for remaining in reversed(range(max_new_tokens)):
-            token = self._next_token(reply, rule(branches), lambda scores: scores.argmax())
+            token = self._next_token(reply, rule(branches))
             if token in self.generator.stop_tokens:
                 return
             reply.append(token)
@@ -98,14 +98,12 @@ class LocalReading(Reading):
                 branches = self.step(branches, [token] * len(branches))
         self.was_cut = True
 
-    def _next_token(
-        self, reply: list[int], scores: Tensor, pick: Callable[[Tensor], Tensor]
-    ) -> int:
-        token, decode = int(pick(scores)), self.generator.tokenizer.decode
+    def _next_token(self, reply: list[int], scores: Tensor) -> int:
+        token, decode = int(scores.argmax()), self.generator.tokenizer.decode
         while self.allows and not self.allows(decode([*reply, token])):
             scores = scores.clone()  # a branch's own logits are shared
             scores[token] = -math.inf
-            token = int(pick(scores))
+            token = int(scores.argmax())
         return token
 
     def greedy_tokens(self, prompt: Prompt, max_new_tokens: int) -> Iterator[int]:
@@ -134,31 +132,6 @@ class LocalReading(Reading):
             probability *= float(branches[0].logits.softmax(-1)[token])
             branches = self.step(branches, [token])
         return probability * float(branches[0].logits.softmax(-1)[last])
-
-    def samples(self, prompt: Prompt, count: int, max_new_tokens: int, seeded: Any) -> list[str]:
-        """Replies drawn at temperature 1, side by side on one reading of the prompt."""
-
-        def draw(logits: Tensor) -> Tensor:
-            return logits.softmax(-1).multinomial(1, generator=seeded)
-
-        replies: list[list[int]] = [[] for _ in range(count)]
-        going = dict.fromkeys(range(count), self.branches([prompt])[0])
-        for _ in range(max_new_tokens):
-            drawn = {
-                at: self._next_token(replies[at], branch.logits.cpu(), draw)
-                for at, branch in going.items()
-            }
-            drawn = {
-                at: token for at, token in drawn.items() if token not in self.generator.stop_tokens
-            }
-            if not drawn:
-                break
-            for at, token in drawn.items():
-                replies[at].append(token)
-            going = dict(
-                zip(drawn, self.step([going[at] for at in drawn], [*drawn.values()]), strict=True)
-            )
-        return ["".join(self.text(reply)) for reply in replies]
 
     def reply(self, prompt: Prompt, max_new_tokens: int) -> Iterator[str]:
         return self.text(self.greedy_tokens(prompt, max_new_tokens))

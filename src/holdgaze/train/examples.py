@@ -1,140 +1,137 @@
-"""Saturated contexts: a question with far more passages than it needs."""
+"""Saturated contexts: the prompt that `ask` builds for a question, and the reply that it wants."""
 
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from textwrap import shorten
 from typing import Any
 
-from holdgaze.answer.records import Plan
-from holdgaze.core.adapters import REASONING_CHARACTERS, Reply, ReplyFormat
-from holdgaze.core.pictures import load_pictures
+from holdgaze.answer.forms import REFUSAL
+from holdgaze.core.adapters import REASONING_CHARACTERS
+from holdgaze.core.pictures import load_picture
+from holdgaze.core.prompt import Kind, Prompt, Segment
 from holdgaze.core.quotes import best_quote
 from holdgaze.core.records import Hit
-from holdgaze.core.selection import probability
-from holdgaze.core.settings import OFF, Settings
+from holdgaze.core.settings import Settings
 from holdgaze.evaluate import metrics
 from holdgaze.evaluate.contexts import Contexts
 from holdgaze.evaluate.datasets import Question
-from holdgaze.methods import Method
-from holdgaze.methods.dual import Dual
-from holdgaze.methods.generation import Generation
-from holdgaze.methods.swap import Swap
-from holdgaze.models import catalogue
-from holdgaze.models.bundle import Models
+from holdgaze.methods import quoting
+from holdgaze.methods.auto import Auto
+from holdgaze.methods.writer import generation_of
+from holdgaze.tools.evidence import Evidence, distinct
 
-_SHUFFLED = 0.5  # of the contexts: the best verdict comes first, but must not be the only hint
-_SOFTENING = 3  # of the reranker's log odds, or nearly every score would be 0
+Row = dict[str, Any]
+SHARE_WITHOUT_EVIDENCE = 0.2
 
 
 @dataclass(frozen=True)
 class Example:
     question: Question
-    passages: Sequence[dict[str, Any]]  # id, text, gold, and the reference's `relevance`, 0 to 1
+    segments: Sequence[Sequence[str]]  # of its prompt: each one's kind and text
+    passages: Sequence[Row]  # in the prompt: id, text, and whether it is gold
+    target: str
 
     @cached_property
-    def hits(self) -> list[Hit]:
+    def prompt(self) -> Prompt:
+        photo = load_picture(self.question.image) if self.question.image else None
         return [
-            Hit(id=str(at), path=each["id"], text=each["text"], score=each["relevance"])
-            for at, each in enumerate(self.passages)
+            Segment(Kind[kind], text, photo if Kind[kind] is Kind.PICTURE else None)
+            for kind, text in self.segments
         ]
 
     @property
-    def has_gold(self) -> bool:
-        """Hit-RAG's "right knowledge"."""
-        return {each["id"] for each in self.passages if each["gold"]} >= set(self.question.gold)
+    def gold(self) -> set[int]:
+        """The places of its gold passages. With any, it has Hit-RAG's "right knowledge"."""
+        return {at for at, passage in enumerate(self.passages) if passage["gold"]}
 
-    @property
-    def method(self) -> Method:
-        """Whose prompt `auto` uses. With a photo that is MAD-RAG's, so mixing can be added."""
-        return Dual() if self.question.image else Swap()
 
-    def generation(self, settings: Settings, reply_format: ReplyFormat | None = None) -> Generation:
-        """The very code that `ask` builds its prompts with."""
-        pictures = load_pictures(self.question.image or None)
-        plan, models = Plan.as_asked(self.question.question, pictures), Models(settings)
-        return Generation(
-            plan, self.hits, [self.method], models, is_fixed=True, reply_format=reply_format
+class Searched:
+    """A question that `ask` has planned and searched for. `settings` name an adapter."""
+
+    def __init__(self, contexts: Contexts, question: Question, settings: Settings) -> None:
+        self.question = question
+        self.pipeline, self.plan, self.evidence = contexts.gathered(
+            question, [Auto()], settings, scored=bool(question.image), runs_queries=False
         )
+        self._gold = contexts.evidence(question) if question.answers else []
 
-    def hardest(self, count: int) -> "Example":
-        """So many passages: the gold, and the distractors that the reference rates highest.
+    @property
+    def can_lose_evidence(self) -> bool:
+        """Tell whether it is unanswerable without its passages. A photo may show the answer."""
+        return bool(self.question.answers and not self.question.image)
 
-        One that holds the answer too is left out, since a no to it would be wrong.
-        """
-        gold = [each for each in self.passages if each["gold"]]
+    def without_evidence(self) -> Evidence:
+        """Put search's next hits in the place of the gold, and of any other with the answer."""
+        answers, evidence = self.question.answers or [], self.evidence
         others = [
-            each
-            for each in sorted(self.passages, key=lambda each: -each["relevance"])
-            if not (each["gold"] or metrics.contains(each["text"], self.question.answers or []))
+            hit
+            for hit in distinct([*evidence.hits, *evidence.found])
+            if not (self._is_gold(hit) or metrics.contains(hit.text, answers))
         ]
-        kept = [*gold, *others][:count]
-        if (seeded := random.Random(self.question.id)).random() < _SHUFFLED:
-            seeded.shuffle(kept)
-        return replace(self, passages=kept)
+        return replace(evidence, hits=others[: len(evidence.hits)], found=others)
 
-    def fitted(self, settings: Settings, reply_format: ReplyFormat) -> "Example":
-        """What it trains on, with fewer distractors if it is too long. No text is ever cut."""
-        for count in range(reply_format.reads or len(self.passages), 0, -1):
-            example = self.hardest(count)
-            fitted = example.generation(settings, reply_format).fit(self.method)
-            if len(fitted.passages) == len(example.passages):
-                return example
-        return replace(self, passages=[])
+    def marked(self, hits: Sequence[Hit]) -> list[Row]:
+        return [{"id": hit.path, "gold": self._is_gold(hit), "text": hit.text} for hit in hits]
 
-    def without_gold(self) -> "Example":
-        return replace(self, passages=[each for each in self.passages if not each["gold"]])
+    def has_all_gold(self, hits: Sequence[Hit]) -> bool:
+        found = {hit.text for hit in hits if self._is_gold(hit)}
+        return bool(self._gold) and len(found) >= len(set(self.question.gold))
 
-    def target(self, reply_format: ReplyFormat) -> Reply:
-        """Its reasoning is the sentence of each gold passage that bears most on the answer."""
-        references = self.question.answers or []
-        gold = [hit for hit, each in zip(self.hits, self.passages, strict=True) if each["gold"]]
-        evidence = " ".join(hit.text for hit in gold)
+    def example(self, *, with_quotes: bool) -> Row:
+        """Make an `Example`'s fields. It has no target if its gold isn't indexed or doesn't fit."""
+        seeded, pipeline = random.Random(self.question.id), self.pipeline
+        loses_evidence = self.can_lose_evidence and seeded.random() < SHARE_WITHOUT_EVIDENCE
+        evidence = self.without_evidence() if loses_evidence else self._with_gold(seeded)
+        selection, models = pipeline.selections(evidence)[0], pipeline.scope.models
+        fitted = generation_of(self.plan, selection, [Auto()], models).fit(Auto())
+        target = None
+        if loses_evidence or not self.question.answers:
+            target = REFUSAL
+        elif self.has_all_gold(fitted.passages):
+            target = self._target(with_quotes)
+        prompt = fitted.method.prompts(fitted.task)[0]
+        return {
+            "segments": [(segment.kind.name, segment.text) for segment in prompt],
+            "passages": self.marked(fitted.passages),
+            "target": target if fitted.passages else None,
+        }
+
+    def _is_gold(self, hit: Hit) -> bool:
+        return any(hit.text == gold.text for gold in self._gold)
+
+    def _with_gold(self, seeded: random.Random) -> Evidence:
+        """Put any gold that search missed among its hits, in the place of the last distractors."""
+        hits = list(self.evidence.hits)
+        for gold in self._gold:
+            if all(hit.text != gold.text for hit in hits):
+                distractors = [hit for hit in hits if not self._is_gold(hit)]
+                if distractors and len(hits) >= (self.pipeline.scope.models.settings.k or 0):
+                    hits.remove(distractors[-1])
+                hits.insert(seeded.randint(0, len(hits)), gold)
+        return replace(self.evidence, hits=hits)
+
+    def _target(self, with_quotes: bool) -> str:
+        """Quote the sentence of each gold passage that bears most on the answer, which is last."""
+        references, asked = self.question.answers or [], self.question.question
+        evidence = " ".join(hit.text for hit in self._gold)
         answer = max(
             references,
             key=lambda each: (metrics.contains(evidence, [each]), references.count(each)),
         )
-        found = filter(None, (best_quote(answer, self.question.question, hit) for hit in gold))
-        quotes = sorted(found, key=lambda quote: metrics.contains(quote.text, [answer]))
-        # All of it must fit the room that a reply has before its answer.
-        room = REASONING_CHARACTERS // max(len(quotes), 1)
-        reasoning = " ".join(shorten(each.text, room, placeholder="…") for each in quotes)
-        return Reply(answer, reasoning=reasoning if reply_format.reasons else None)
+        found = filter(None, (best_quote(answer, asked, hit) for hit in self._gold))
+        sentences = sorted((q.text for q in found), key=lambda s: metrics.contains(s, [answer]))
+        room = REASONING_CHARACTERS // max(len(sentences), 1)
+        quotes = [excerpt(sentence, answer, room) for sentence in sentences]
+        return quoting.written(quotes if with_quotes else [], answer)
 
 
-def gather(
-    contexts: Contexts, question: Question, settings: Settings, *, for_training: bool
-) -> list[dict[str, Any]]:
-    """Validation gets what `ask` would. Training also gets the gold that search has missed."""
-    pictures = load_pictures(question.image or None)
-    needs_scores = for_training and (bool(pictures) or settings.reranker == OFF)
-    offer = contexts.offer(question, pictures, scored=needs_scores)
-    hits, gold = offer.hits, contexts.evidence(question)
-    texts = {hit.text for hit in gold}
-    if for_training:
-        hits = [*hits, *(each for each in gold if all(each.text != hit.text for hit in hits))]
-    relevance = _relevance(question, hits, settings) if for_training else [0.0] * len(hits)
-    return [
-        {
-            "id": hit.path,
-            "gold": hit.text in texts,
-            # The reward must not rank the gold low, where the reference has missed it.
-            "relevance": 1.0 if hit.text in texts else round(own, 3),
-            "text": hit.text,
-        }
-        for hit, own in zip(hits, relevance, strict=True)
-    ]
-
-
-def _relevance(question: Question, hits: Sequence[Hit], settings: Settings) -> list[float]:
-    """The reranker's. It can't see a photo, so there search's own score stands in."""
-    if question.image or settings.reranker == OFF:
-        best = max((hit.score for hit in hits), default=0) or 1
-        return [hit.score / best for hit in hits]
-    unscored = [hit.text for hit in hits if "reranker" not in hit.signals]
-    odds = iter(catalogue.reranker(settings.reranker).log_odds(question.question, unscored))
-    each_odds = (
-        hit.signals["reranker"] if "reranker" in hit.signals else next(odds) for hit in hits
-    )
-    return [probability(each / _SOFTENING) for each in each_odds]
+def excerpt(sentence: str, answer: str, characters: int) -> str:
+    """Cut a long sentence down to the whole words around the answer."""
+    sentence = " ".join(sentence.split())
+    middle = max(sentence.lower().find(answer.lower()), 0) + len(answer) // 2
+    start = max(min(middle - characters // 2, len(sentence) - characters), 0)
+    kept = sentence[start : start + characters]
+    if start:
+        kept = kept.split(" ", 1)[-1]
+    return kept.rsplit(" ", 1)[0] if start + characters < len(sentence) else kept

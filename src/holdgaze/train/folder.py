@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,7 +16,8 @@ from holdgaze.core.writing import write_whole
 from holdgaze.evaluate.run_folder import append_row, read_rows, require_same_setup, sole_writer
 from holdgaze.train.plan import rank
 
-FORMAT = 2
+FORMAT = 3
+LOG = "log.json"
 _Item = TypeVar("_Item")
 _ADAPTER = ("adapter_config.json", WEIGHTS)
 
@@ -71,10 +72,6 @@ class TrainingFolder:
                     rows[id] = {"id": id, **make(item)}
                     append_row(file, rows[id])
         return [rows[id] for id in items]
-
-    def write_rows(self, file: Path, rows: Iterable[Mapping[str, Any]]) -> None:
-        with self.turn():
-            write_whole(file, "\n".join(json.dumps(row, ensure_ascii=False) for row in rows))
 
     def keep(self, stage: str | None) -> None:
         """Make that stage's adapter the run's own. With None, the run has none."""

@@ -7,8 +7,10 @@ from typing import Any
 from holdgaze.core.errors import InputError
 
 HIT_RAG = ("sft", "dpo", "grpo")
-CONTROL = "control"  # SFT alone, with as much compute as all the others
+BASE = "base"
+CONTROL = "control"  # more SFT, for as long as DPO and GRPO took
 RETRIEVER = "retriever"
+BATCH = 4  # questions or pairs in a step of each process
 
 
 def rank() -> int:
@@ -24,6 +26,10 @@ def processes() -> int:
     return int(os.environ.get("WORLD_SIZE") or 1)
 
 
+def questions_a_step() -> int:
+    return processes() * BATCH
+
+
 @dataclass(frozen=True)
 class Plan:
     stages: tuple[str, ...] = ("sft",)
@@ -31,7 +37,7 @@ class Plan:
     samples: int = 8
     validation: float = 0.2
     context: str = "retrieved"
-    reasoning: bool | None = None  # None: if most questions have several gold passages
+    reasoning: bool = True  # whether it quotes its evidence before it answers
 
     def __post_init__(self) -> None:
         in_order = tuple(each for each in (*HIT_RAG, CONTROL) if each in self.stages)

@@ -5,7 +5,8 @@ them, so the tuned encoder searches it with no indexing again. No gold passage i
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
@@ -23,19 +24,17 @@ from holdgaze.evaluate import metrics
 from holdgaze.evaluate.datasets import Question
 from holdgaze.methods.rag_sequence import sequence_loss
 from holdgaze.methods.swap import Swap
-from holdgaze.models import catalogue, hardware
+from holdgaze.models import catalogue
 from holdgaze.models.bundle import Models
 from holdgaze.models.tuning import Tunable, TunableEncoder
 from holdgaze.search.ranking import search
 from holdgaze.store import Store
-from holdgaze.train.folder import TrainingFolder
-from holdgaze.train.plan import RETRIEVER
-from holdgaze.train.reader import LOG
-from holdgaze.train.trainers import BATCH
+from holdgaze.train.folder import LOG, TrainingFolder
+from holdgaze.train.optimising import CHECKPOINT, Loss, optimise
+from holdgaze.train.plan import BATCH, RETRIEVER
 
 _SCALE = 20  # from cosines to logits. At 50 only the worst cases have a gradient, and recall stays
 _ENCODER_RATE, _GENERATOR_RATE = 1e-5, 3e-4
-_STEPS_A_CHECKPOINT = 20
 _DEPTH = 30  # passages, so that they are likely to span five files
 
 
@@ -61,7 +60,7 @@ def train_retriever(
             counts = {"questions": min(count * BATCH, len(training))}
             write_whole(stage / LOG, json.dumps({"counts": counts, "log": log}))
             Card(str(settings.model), RETRIEVER, None, manifest.passage_encoder).write(stage)
-            (stage / "checkpoint.pt").unlink(missing_ok=True)
+            (stage / CHECKPOINT).unlink(missing_ok=True)
 
     def validate(name: str, searched: Store) -> list[dict[str, Any]]:
         def recall(question: Question) -> dict[str, Any]:
@@ -106,39 +105,13 @@ def _fit(
     stage: Path,
     progress: Progress,
 ) -> list[dict[str, float]]:
-    generator.model.to(hardware.device())
-    weights = [
-        [each for each in model.parameters() if each.requires_grad]
-        for model in (encoder.model, generator.model)
-    ]
-    rates = _ENCODER_RATE, _GENERATOR_RATE
-    groups = [{"params": own, "lr": rate} for own, rate in zip(weights, rates, strict=True)]
-    optimiser, checkpoint = torch.optim.AdamW(groups), stage / "checkpoint.pt"
-    flat = [each for own in weights for each in own]
-    log: list[dict[str, float]] = []
-    if checkpoint.exists():
-        saved, state, log = torch.load(checkpoint, hardware.device())
-        optimiser.load_state_dict(state)
-        for weight, value in zip(flat, saved, strict=True):
-            weight.data.copy_(value)
+    def losses(step: int) -> Iterator[Loss]:
+        for question in islice(cycle(questions), step * BATCH, (step + 1) * BATCH):
+            loss = _loss(encoder, generator, store, question, k)
+            yield Loss(loss, {"loss": loss.item()})
 
-    order = islice(cycle(questions), len(log) * BATCH, None)
-    for step in range(len(log), steps):
-        progress("Training: retriever", step, steps)
-        total = 0.0
-        for question in islice(order, BATCH):
-            loss = _loss(encoder, generator, store, question, k) / BATCH
-            loss.backward()
-            total += loss.item()
-        for own in weights:
-            torch.nn.utils.clip_grad_norm_(own, 1.0)
-        optimiser.step()
-        optimiser.zero_grad()
-        log.append({"step": step + 1, "loss": total})
-        if len(log) % _STEPS_A_CHECKPOINT == 0:
-            torch.save((flat, optimiser.state_dict(), log), draft := stage / "checkpoint.draft")
-            draft.replace(checkpoint)
-    return log
+    rates = {encoder.model: _ENCODER_RATE, generator.model: _GENERATOR_RATE}
+    return optimise(rates, losses, steps, stage, partial(progress, "Training: retriever"))
 
 
 def _loss(
@@ -149,5 +122,6 @@ def _loss(
     vectors = query.new_tensor(np.stack([entry.vectors["text"] for entry in entries]))
     tasks = (Task(question.question, (), [Source(entry.passage.text)]) for entry in entries)
     answer = (question.answers or [""])[0]
-    log_probs = [generator.log_probs(Swap().prompts(task)[0], answer) for task in tasks]
+    # (passages, 1): the loss sums over an answer's tokens anyway.
+    log_probs = [generator.log_likelihoods(Swap().prompts(task)[0], [answer]) for task in tasks]
     return sequence_loss((_SCALE * vectors @ query).log_softmax(-1), torch.stack(log_probs))

@@ -1,21 +1,41 @@
-"""GRPO's rewards: R_ans for an answer, and R_disc for a verdict."""
+"""How good a sampled reply is: Hit-RAG's R_ans for its answer, and R_disc for its selection."""
 
-from holdgaze.core.adapters import Reply
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from holdgaze.answer.forms import REFUSAL
+from holdgaze.core.words import terms
 from holdgaze.evaluate import metrics
 from holdgaze.evaluate.summary import RIGHT
-from holdgaze.methods.judge import NO, YES
+from holdgaze.methods import quoting
 from holdgaze.train.examples import Example
 
-
-def is_right(reply: Reply, example: Example, metric: str) -> bool:
-    return metrics.score(metric, example.question, reply.answer) >= RIGHT
+SELECTION_WEIGHT = 0.5
 
 
-def reward(reply: str, example: Example, passage: int | None, metric: str) -> float:
-    """An answer earns its score. A verdict on `passage` earns its agreement with the reference."""
-    if passage is None:
-        return metrics.score(metric, example.question, Reply.parse(reply).answer)
-    judged = example.passages[passage]
-    # A distractor that the reference rates highly may be relevant, so it counts as half at most.
-    relevance = 1.0 if judged["gold"] else judged["relevance"] / 2
-    return {YES: relevance, NO: 1 - relevance}.get(reply.strip().title(), 0.0)
+class Reward(NamedTuple):
+    answer: float
+    selection: float  # the F1 of the passages that it quotes, against the gold
+
+    @property
+    def total(self) -> float:
+        return self.answer + SELECTION_WEIGHT * self.selection
+
+
+def reward(text: str, example: Example, metric: str) -> Reward:
+    """Score a reply. With no evidence only a refusal earns anything: the rest can't be cited."""
+    reply = quoting.parse(text, [passage["text"] for passage in example.passages])
+    refuses, gold = REFUSAL in terms(reply.answer), example.gold
+    if refuses or not gold:
+        is_right = refuses and not gold
+        return Reward(float(is_right), float(is_right))
+    selected = {at for at, score in enumerate(reply.scores or ()) if score}
+    selection = 2 * len(selected & gold) / (len(selected) + len(gold))
+    return Reward(metrics.score(metric, example.question, reply.answer), selection)
+
+
+def preference(replies: Sequence[str], example: Example, metric: str) -> tuple[str, str] | None:
+    """Pair the best of the right replies with the worst of the wrong, if there are both."""
+    rewards = {reply: reward(reply, example, metric) for reply in replies}
+    best, worst = (pick(rewards, key=rewards.__getitem__) for pick in (max, min))
+    return (best, worst) if rewards[best].answer >= RIGHT > rewards[worst].answer else None

@@ -3,17 +3,16 @@
 import json
 from dataclasses import replace
 from pathlib import Path
-from statistics import median_low
 from typing import Any
 
-from holdgaze.core.adapters import ReplyFormat, require_extra
+from holdgaze.core.adapters import require_extra
 from holdgaze.core.errors import InputError
 from holdgaze.core.progress import Progress
 from holdgaze.core.settings import Settings, override
 from holdgaze.core.telemetry import silence_telemetry
 from holdgaze.core.writing import write_whole
 from holdgaze.evaluate.contexts import Contexts
-from holdgaze.evaluate.datasets import Dataset, Question
+from holdgaze.evaluate.datasets import Dataset
 from holdgaze.evaluate.pages import render
 from holdgaze.models import catalogue, defaults
 from holdgaze.models.hub import lasting_name
@@ -22,8 +21,7 @@ from holdgaze.train.plan import RETRIEVER, Plan, processes
 from holdgaze.train.split import split
 from holdgaze.train.summary import best_stage, cautions, stage_summaries
 
-_SATURATED, _MARGINALISED = 10, 5  # passages
-_DISTRACTORS = 2  # that an answer is read among
+_SATURATED, _MARGINALISED = 20, 5  # passages
 _ANSWER_TOKENS = 24
 _DECISIVE_SETTINGS = {
     "model",
@@ -40,7 +38,7 @@ def train(
     dataset: Dataset, out: Path, settings: Settings, plan: Plan, progress: Progress
 ) -> dict[str, Any]:
     """Do what `out` doesn't hold yet, keep the best adapter there, and return the summary."""
-    require_extra("trl", "peft")
+    require_extra("accelerate", "peft")
     tunes_retriever = plan.stages == (RETRIEVER,)
     has_photos = any(each.image for each in dataset.questions)
     catalogue.configure(settings)
@@ -69,7 +67,8 @@ def train(
         raise InputError(
             f"{dataset.name} has no passages, and nor has the index. Index your files."
         )
-    training, validation = split(replace(dataset, questions=contexts.questions), plan.validation)
+    questions = [each for each in contexts.questions if each.answers or not tunes_retriever]
+    training, validation = split(replace(dataset, questions=questions), plan.validation)
 
     silence_telemetry()
     from holdgaze.models.hardware import use_own_gpu
@@ -78,10 +77,7 @@ def train(
     from holdgaze.train.retriever import train_retriever
 
     use_own_gpu()
-    trainee = catalogue.generator(str(settings.model))
-    if has_photos and not trainee.profile.sees_images:
-        raise InputError(f"{trainee.name} reads only text. Choose a vision model.")
-    require_tunable(str(settings.model), trainee)
+    require_tunable(str(settings.model), pictures=has_photos)
     setup = {
         "dataset": dataset.digest,
         "questions": len(dataset.questions),
@@ -98,10 +94,7 @@ def train(
             sides, steps = (training, validation), plan.steps_of(RETRIEVER)
             results = train_retriever(folder, store, settings, sides, steps, progress)
         else:
-            reply_format = _reply_format(plan, training, settings.k or 0)
-            reader = ReaderTraining(
-                folder, contexts, settings, plan, reply_format, dataset.metric, progress
-            )
+            reader = ReaderTraining(folder, contexts, settings, plan, dataset.metric, progress)
             results = reader.run(training, validation)
 
     stages = stage_summaries(results)
@@ -122,9 +115,3 @@ def train(
         write_whole(folder.out / "summary.json", json.dumps(summary, indent=2))
         write_whole(folder.out / "report.html", render("training.html", summary=summary))
     return summary
-
-
-def _reply_format(plan: Plan, training: list[Question], passages: int) -> ReplyFormat:
-    gold = median_low(len(each.gold) for each in training)
-    reasons = gold > 1 if plan.reasoning is None else plan.reasoning
-    return ReplyFormat(passages, reasons, reads=min(gold + _DISTRACTORS, passages))

@@ -12,7 +12,8 @@ from holdgaze.evaluate.datasets import Dataset, Question
 
 def split(dataset: Dataset, share: float) -> tuple[list[Question], list[Question]]:
     """No gold document, which a file or title names, is on both sides. The order is seeded."""
-    usable = [each for each in dataset.questions if each.answers and each.gold]
+    answerable = [each for each in dataset.questions if each.answers and each.gold]
+    usable = [*answerable, *(each for each in dataset.questions if each.answers == [])]
     groups = DisjointSet()
     for question in usable:
         first, *others = documents = _documents(dataset, question)
@@ -23,7 +24,7 @@ def split(dataset: Dataset, share: float) -> tuple[list[Question], list[Question
     together: dict[str, list[Question]] = defaultdict(list)
     for question in usable:
         together[groups[_documents(dataset, question)[0]]].append(question)
-    if not usable:
+    if not answerable:
         raise InputError(
             f"{dataset.name} has no question with an answer and gold passages. "
             "`holdgaze questions` writes such a set."
@@ -45,10 +46,11 @@ def split(dataset: Dataset, share: float) -> tuple[list[Question], list[Question
 
 
 def _documents(dataset: Dataset, question: Question) -> Sequence[str]:
+    """Name its gold documents. An unanswerable question with none stands alone."""
     return [
         (item.path or item.title or id) if (item := dataset.corpus.get(id)) else id
         for id in question.gold
-    ]
+    ] or [f"question {question.id}"]
 
 
 def _shuffled(question: Question) -> bytes:

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 
 from holdgaze.evaluate.intervals import estimate
-from holdgaze.train.failures import FAILURES
-from holdgaze.train.plan import CONTROL, HIT_RAG
 
 _FEW = 30
-_CURVES = {"loss": "loss", "reward": "reward", "rewards/accuracies": "pairs ranked right"}
+_CURVES = ("loss", "reward", "pairs ranked right")
+_FAILURES = ("neglect", "fragility", "collapse")
 
 
 def stage_summaries(results: Mapping[str, Mapping[str, Any]]) -> dict[str, dict[str, Any]]:
@@ -22,13 +21,8 @@ def stage_summaries(results: Mapping[str, Mapping[str, Any]]) -> dict[str, dict[
         summary = summaries[name] = {
             "counts": result.get("counts", {}),
             "steps": len(log),
-            "note": _note(name, log, summaries),
-            "curves": {
-                title: [row[key] for row in log]
-                for key, title in _CURVES.items()
-                # GRPO's loss is 0 by construction.
-                if log and key in log[0] and (name, key) != ("grpo", "loss")
-            },
+            "note": _note(name, log),
+            "curves": {key: [row[key] for row in log] for key in _CURVES if log and key in log[0]},
         }
         if not (answers := result.get("answers")):
             continue
@@ -40,10 +34,15 @@ def stage_summaries(results: Mapping[str, Mapping[str, Any]]) -> dict[str, dict[
             summary["minus_last"] = estimate(scores - before)
         if "dense" in answers[0]:
             summary["dense"] = estimate([row["dense"] for row in answers])
+        if "has_reference" in answers[0]:
+            summary["has_reference"] = estimate([row["has_reference"] for row in answers])
+        if tried := [row for row in answers if row.get("abstains_rightly") is not None]:
+            summary["abstains_rightly"] = estimate([row["abstains_rightly"] for row in tried])
         if informed := [row for row in answers if row.get("had_gold")]:
             summary["gold_first"] = estimate([row["gold_first"] for row in informed])
+            summary["abstains_wrongly"] = estimate([row["abstained"] for row in informed])
             summary["failures"] = {
-                kind: estimate([row["failure"] == kind for row in informed]) for kind in FAILURES
+                kind: estimate([row["failure"] == kind for row in informed]) for kind in _FAILURES
             }
         before = scores
     return summaries
@@ -68,15 +67,11 @@ def cautions(kept: Mapping[str, Any], validation: int) -> list[str]:
     return [doubt for doubt, applies in doubts.items() if applies]
 
 
-def _note(name: str, log: list[dict[str, float]], earlier: Mapping[str, Any]) -> str | None:
-    if name == CONTROL and not any(
-        earlier[each]["steps"] for each in HIT_RAG[1:] if each in earlier
-    ):
-        return "DPO and GRPO took no step, so it had nothing to match. It was left out."
+def _note(name: str, log: list[dict[str, float]]) -> str | None:
     if name == "dpo" and not log:
-        return "It had no pairs of a right and a wrong sample or verdict. It was left out."
+        return "It had no pairs of a right and a wrong sample. It was left out."
     if name != "base" and not log:
         return "It had no examples whose gold is indexed and fits the window. It was left out."
-    if flat := sum(row.get("frac_reward_zero_std", 0) == 1 for row in log):
+    if flat := sum(row.get("has spread") == 0 for row in log):
         return f"In {flat} of {len(log)} steps the rewards had no spread, so those taught nothing."
     return None

@@ -42,7 +42,7 @@ class OpenVino(LocalChatModel):
             folder=str(folder),
             window=self.profile.window,
             threads=hardware.cores(),
-            lora=adapter and _lora(adapter),
+            lora=adapter and lora_of(adapter),
         )
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._template = _compiled(about["chat_template"])
@@ -89,7 +89,7 @@ class OpenVino(LocalChatModel):
         return probabilities_of_words([*firsts.items()], words)
 
 
-def _lora(adapter: Path) -> tuple[str, float]:
+def lora_of(adapter: Path) -> tuple[str, float]:
     """Give the file, and the factor on its update, which PEFT keeps beside it."""
     config = json.loads((adapter / "adapter_config.json").read_bytes())
     return str(adapter / WEIGHTS), config["lora_alpha"] / config["r"]

@@ -25,6 +25,10 @@ class Checkpoint:
     def __init__(self, folder: str | Path, name: str = "", file: str = "model.safetensors") -> None:
         self.folder, self.name, self._file = Path(folder), name, file
         self.config: dict[str, Any] = self.json("config.json")
+        # transformers 5 saves a plain RoPE's base under this key.
+        rope = self.config.get("rope_parameters") or {}
+        if rope.keys() == {"rope_theta", "rope_type"} and rope["rope_type"] == "default":
+            self.config["rope_theta"] = rope["rope_theta"]
 
     def json(self, name: str) -> Any:
         """Empty if there is no such file."""

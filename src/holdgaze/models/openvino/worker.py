@@ -29,7 +29,15 @@ _RELEASE_SECONDS = 0.05
 
 
 class Engine:
-    def __init__(self, folder: str, window: int, threads: int, lora: tuple[str, float] | None):
+    def __init__(
+        self,
+        folder: str,
+        window: int,
+        threads: int,
+        lora: tuple[str, float] | None,
+        drafts: bool = True,  # tokens from the prompt, which we rely on only in greedy decoding
+    ) -> None:
+        self._drafting = _DRAFTING if drafts else {}
         scheduler = genai.SchedulerConfig()
         scheduler.enable_prefix_caching = True
         # Half a window more, so that the default prompts of four questions fit together.
@@ -39,7 +47,7 @@ class Engine:
             "INFERENCE_NUM_THREADS": threads,
             "ENABLE_CPU_PINNING": False,  # or two programs would take the same cores
             **ROUNDING,
-            "prompt_lookup": True,
+            "prompt_lookup": drafts,
         }
         adapters = {}
         if lora:
@@ -49,7 +57,7 @@ class Engine:
                 folder, scheduler, "CPU", properties | adapters
             )
             # The first pass repacks the weights. Only `generate` switches an adapter on.
-            config = genai.GenerationConfig(max_new_tokens=1, **_DRAFTING, **adapters)
+            config = genai.GenerationConfig(max_new_tokens=1, **self._drafting, **adapters)
             self._pipeline.generate([_tensor([0])], [config])
         self._handles: dict[int, Any] = {}
 
@@ -57,7 +65,7 @@ class Engine:
         self, number: int, prompt: list[int], held_to: Mapping[str, str] | None, config: Any
     ) -> None:
         """Start a request. `held_to` has a `json_schema` or a `regex`."""
-        config = genai.GenerationConfig(**config, **_DRAFTING)
+        config = genai.GenerationConfig(**config, **self._drafting)
         if held_to:
             config.structured_output_config = genai.StructuredOutputConfig(**held_to)
         self._handles[number] = self._pipeline.add_request(number, _tensor(prompt), config)

@@ -1,0 +1,52 @@
+"""Hit-RAG's three objectives (Liu et al. 2026), each for one example."""
+
+from collections import Counter
+from collections.abc import Sequence
+from statistics import fmean, pstdev
+
+import torch
+from torch import Tensor
+
+from holdgaze.models.tuning import Tunable
+from holdgaze.train.examples import Example
+from holdgaze.train.optimising import Loss
+
+DPO_BETA = 0.1
+
+
+def sft_loss(tunable: Tunable, example: Example) -> Loss:
+    # A sum over tokens: with a mean, a refusal's few would outweigh a quote's many.
+    loss = -tunable.log_likelihoods(example.prompt, [example.target])[0]
+    return Loss(loss, {"loss": loss.item()})
+
+
+def margin(tunable: Tunable, example: Example, chosen: str, rejected: str) -> Tensor:
+    """Give the log odds of one reply against another."""
+    likelihoods = tunable.log_likelihoods(example.prompt, [chosen, rejected])
+    return likelihoods[0] - likelihoods[1]
+
+
+def dpo_loss(
+    tunable: Tunable, example: Example, chosen: str, rejected: str, reference_margin: float
+) -> Loss:
+    """Widen the margin beyond the reference model's (Rafailov et al. 2023)."""
+    gain = margin(tunable, example, chosen, rejected) - reference_margin
+    loss = -torch.nn.functional.logsigmoid(DPO_BETA * gain)
+    return Loss(loss, {"loss": loss.item(), "pairs ranked right": float(gain.item() > 0)})
+
+
+def grpo_loss(
+    tunable: Tunable, example: Example, replies: Sequence[str], rewards: Sequence[float]
+) -> Loss:
+    """Weigh each reply by its reward's standing in the group (Shao et al. 2024).
+
+    The replies are drawn from the present weights and used once, so the ratio that GRPO clips is 1.
+    """
+    mean, spread = fmean(rewards), pstdev(rewards)
+    figures = {"reward": mean, "has spread": float(spread > 0)}
+    if not spread:
+        return Loss(None, figures)
+    counts = Counter(zip(replies, rewards, strict=True))  # a repeated reply is read once
+    likelihoods = tunable.log_likelihoods(example.prompt, [reply for reply, _ in counts])
+    advantages = [count * (reward - mean) / spread for (_, reward), count in counts.items()]
+    return Loss(-(likelihoods.new_tensor(advantages) @ likelihoods) / len(replies), figures)
