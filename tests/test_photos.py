@@ -12,9 +12,8 @@ from PIL import Image, ImageDraw, ImageFont
 from reportlab.lib.utils import ImageReader
 from reportlab.pdfgen.canvas import Canvas
 
-from holdgaze import Assistant, Index, InputError
-from holdgaze.models import catalogue, defaults
-from holdgaze.models.chat.generator import ChatGenerator
+from holdgaze import Assistant, Index, InputError, Settings
+from holdgaze.models.decoder import DecoderReading
 from holdgaze.models.picture_scale import PictureScale
 from holdgaze.server.conversations.answering import _with_the_photos
 from holdgaze.server.conversations.saved import Turn
@@ -124,6 +123,29 @@ def test_what_can_be_seen_is_told_in_the_users_language_if_it_was_seen(manuals, 
     assert (answer.basis, answer.citations) == (basis, [])
 
 
+def test_a_photo_is_checked_against_its_passage_under_mad_rag(manuals, tiny, monkeypatch):
+    prompts, weighed = [], DecoderReading.weighed_reply
+    monkeypatch.setattr(
+        DecoderReading, "weighed_reply", lambda *given: prompts.append(given[1]) or weighed(*given)
+    )
+
+    def asked(kind, vision_model="idefics3"):
+        settings = Settings(vision_model=tiny(vision_model), picture_size=64)
+        assistant = Assistant(
+            Index(manuals.settings.index, settings=settings), model=model(WATER, "pointed", kind)
+        )
+        return assistant.ask("Is this lit as it is when water is lacking?", image=panel("drop"))
+
+    assert (asked("read").ran, prompts) == ("swap", [])
+    answer = asked("both")
+    assert (answer.ran, answer.answer) == ("mad", f"{WATER} [1]")
+    assert tiny("idefics3") in answer.notes[0]
+    assert WATER in "".join(segment.text for segment in prompts[0])
+    assert [segment.mix.alpha for segment in prompts[0] if segment.mix] == [0.5]
+    with pytest.raises(InputError, match=r"vision_model .* reads only text"):
+        asked("both", "llama")
+
+
 def test_a_method_that_is_named_still_needs_a_model_that_sees(manuals):
     with pytest.raises(InputError, match="reads only text"):
         ask(manuals, "What is this?", ["drop"], model(WATER), method="swap")
@@ -172,19 +194,21 @@ def test_a_chart_is_looked_at_as_its_file_has_it(folder, monkeypatch):
     assert in_full(figures["png"]).size == (1400, 900)
     assert in_full(figures["pdf"]).size == pytest.approx((1075, 691), abs=20)
 
-    llm, shown = model("East had the most support tickets."), []
+    shown, said = [], [("East.", 0.9), ("Yes.", 0.7), ("East.", 0.3)]
 
-    def look(models, task, size, place, odds):
-        shown.append((task.pictures[0].size, size))
-        return Seen(place, task.question, "East had the most.", 0.9, "vision")
+    def look(models, task, size, place, **_):
+        shown.append((task.pictures[0].size, size, "Support tickets" in task.sources[0].text))
+        return Seen(place, task.question, *said.pop(0), "vision", "mad")
 
     monkeypatch.setattr(looking, "look", look)
-    monkeypatch.setattr(defaults, "generators", lambda pictures: ["the LLM"])
-    monkeypatch.setattr(catalogue, "generator", lambda _: ChatGenerator(llm))
-    answer = Assistant(index).ask(question, under=folder / "tickets.png")
-    assert shown == [((1400, 900), 1536)]
-    assert "Seen in tickets.png: East had the most." in llm.prompts[0]
-    assert not answer.abstained
+    llm = model("unanswerable")
+    assistant = Assistant(Index("kb", settings=Settings(reranker="none")), model=llm)
+    answer, guess, doubt = (assistant.ask(question, under=folder / "tickets.png") for _ in range(3))
+    assert shown == [((1400, 900), 1536, True)] * 3
+    assert (answer.answer, answer.claims[0].status, answer.ran) == ("East. [1]", "seen", "mad")
+    assert [(each.quote, each.id) for each in answer.citations] == [("", figures["png"].id)]
+    assert (guess.abstained, doubt.abstained, len(llm.prompts)) == (True, True, 2)
+    assert "Seen in" not in "".join(llm.prompts)
 
     (folder / "tickets.png").touch()
     assert in_full(figures["png"]).size == (1400, 900)

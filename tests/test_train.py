@@ -222,9 +222,13 @@ def test_grpo_follows_the_policy_gradient_and_dpo_its_formula(tiny):
     replies, earned = ["salt", "soap", "salt", "rinse"], torch.tensor([1.5, 0.5, 1.5, 0.0])
     each = torch.cat([tunable.log_likelihoods(own.prompt, [reply]) for reply in replies])
     advantages = (earned - earned.mean()) / earned.std(correction=0)
-    loss = losses.grpo_loss(tunable, own, replies, earned.tolist()).value
-    torch.testing.assert_close(loss, -(advantages * each).mean(), atol=1e-4, rtol=0)
-    assert losses.grpo_loss(tunable, own, replies, [1.5] * 4).value is None
+    for tunable.is_plain, passes in ((True, 1), (False, 3)):
+        _, *parts = (
+            loss.value for loss in losses.grpo_losses(tunable, own, replies, earned.tolist())
+        )
+        assert len(parts) == passes
+        torch.testing.assert_close(sum(parts), -(advantages * each).mean(), atol=1e-4, rtol=0)
+    assert [loss.value for loss in losses.grpo_losses(tunable, own, replies, [1.5] * 4)] == [None]
     odds = math.exp(0.1 * ((each[0] - each[1]).item() - 3))
     loss = losses.dpo_loss(tunable, own, "salt", "soap", 3).value
     assert loss.item() == pytest.approx(-math.log(odds / (1 + odds)), abs=1e-4)
@@ -368,6 +372,36 @@ def test_a_context_with_no_evidence_is_as_long_and_has_no_answer(searched, monke
     own = example_of(searched())
     assert {Path(each["id"]).stem for each in own.passages} == {"blue", "door", "fan"}
     assert (own.target, own.gold) == ("unanswerable", set())
+    assert searched(k=4).without_evidence() is None  # its length would tell
+    assert searched(gold=["unindexed.md"]).example(with_quotes=True)["target"] is None
+
+
+def test_a_verdicts_evidence_is_quoted_and_its_whole_file_withheld(searched, folder):
+    (folder / "pets.md").write_text(
+        "# Cats\nNo pets climb.\n# Dogs\nWe are sorry. Pets stay at home."
+    )
+    text_index("kb").sync(folder)
+    fields = {"answers": ["no"], "gold": ["pets.md"], "evidence": ["Pets stay at home"]}
+    own = searched(question="May I bring pets?", **fields)
+    assert example_of(own).target == "Quote: Pets stay at home.\nAnswer: no"
+    assert not any(hit.path.endswith("pets.md") for hit in own.without_evidence().hits)
+
+
+def test_a_quote_may_hold_a_label_and_is_not_credited_to_a_bare_heading():
+    quote = "Answer: Descale the kettle monthly."
+    reply = quoting.parse(
+        quoting.written([quote], "monthly"), ["kettle", f"Question: When? {quote}"]
+    )
+    assert (reply.answer, reply.reasoning, reply.scores) == ("monthly", quote, [0, 9])
+
+
+def test_unanswerable_questions_are_shared_out_as_the_others_are():
+    questions = [
+        Question(id=str(n), question="?", answers=["a"], gold=["ab"[n % 2]]) for n in range(20)
+    ]
+    questions += [Question(id=f"u{n}", question="?", answers=[]) for n in range(6)]
+    for side in split(Dataset("set", {}, questions, "f1", "", False), 0.2):
+        assert sorted(bool(each.answers) for each in side) == [False] * 3 + [True] * 10
 
 
 def test_an_unanswerable_question_is_taught_as_it_was_searched(searched):

@@ -31,6 +31,7 @@ from holdgaze.models.lockstep import clock
 from holdgaze.tools.evidence import Evidence
 
 NEAREST_SHOWN = 3
+_QUOTED = ("stated", "inferred")
 
 
 class Response:
@@ -118,7 +119,7 @@ class Response:
             return held
         if self._claims and (seen := draft.look()) and seen.confidence >= self._confidence:
             held = [
-                Labelled(statement, Claim(claim.text, seen.confidence, [], "seen"))
+                Labelled(statement, checker.as_seen(claim.text, seen))
                 if claim and (not self.read or checker.is_seen(claim.text, seen))
                 else Labelled(statement, claim)
                 for statement, claim in held
@@ -204,7 +205,7 @@ class Response:
             missing = missing or self._plan.question
         citations = [citation for claim in claims for citation in claim.citations]
         citations += [version.citation for version in self._disagreement]
-        usages = [draft.usage for draft in self.drafts]
+        seen, usages = evidence.seen, [draft.usage for draft in self.drafts]
         usage = Usage(
             sum(each.prompt_tokens for each in usages),
             sum(each.reply_tokens for each in usages),
@@ -223,7 +224,7 @@ class Response:
             matched=self._matched(citations),
             passages=passages,
             method=self._tool or first.method,
-            ran=self._tool or first.ran,
+            ran=self._tool or (seen.method if seen and seen.method != "closed" else first.ran),
             model=first.computed.model if first.computed and self._tool else first.model,
             seconds=round(clock() - started, 2),
             notes=[*dict.fromkeys(self._notes(usage))],
@@ -241,8 +242,11 @@ class Response:
     def _notes(self, usage: Usage) -> Iterator[str]:
         yield from (*self._plan.notes, *self._evidence.notes, *self._failures)
         yield from (note for draft in self.drafts for note in draft.notes)
-        if self.passes and self._basis == "picture" and (seen := self._evidence.seen):
-            yield f"{seen.model} saw this in {seen.place}."
+        if self.passes and (seen := self._evidence.seen):
+            if seen.method != "closed":
+                yield f"{seen.model} read {seen.place} and the text together ({seen.method})."
+            elif any(claim.status == "seen" for claim in self._claims):
+                yield f"{seen.model} saw this in {seen.place}."
         if self._evidence.captions and self.read and not self.passes:
             files = ", ".join(dict.fromkeys(hit.origin.name for hit in self.read))
             yield f"Only {files} was searched, as the nearest to the photo."
@@ -264,7 +268,7 @@ class Response:
     def _versions(self) -> list[Version]:
         """List the answer's own version of a fact and those of the files that disagree, if any."""
         claims = self._claims
-        stated = [claim for claim in claims if claim.citations and claim.status != "computed"]
+        stated = [claim for claim in claims if claim.citations and claim.status in _QUOTED]
         if not stated or self._plan.intent != "search":
             return []
         ordered = [*stated, *(claim for claim in claims if claim not in stated)]

@@ -9,7 +9,7 @@ from holdgaze.answer.claims import Statement, statements
 from holdgaze.answer.forms import REFUSAL, formula_for, has_parts
 from holdgaze.answer.records import Draft, Plan
 from holdgaze.answer.verify import Checker
-from holdgaze.answer.write import ResultDraft
+from holdgaze.answer.write import ResultDraft, SeenDraft
 from holdgaze.core.language import opening_verdict
 from holdgaze.core.records import Claim
 from holdgaze.core.sentences import sentences
@@ -55,6 +55,10 @@ class Labeller:
         if isinstance(draft, ResultDraft) and draft.computed:
             self.written, self.has_used_result, self.has_declined = draft.text, True, False
             yield from self._result(draft.text, draft.computed)
+            return
+        if isinstance(draft, SeenDraft):
+            self.written = draft.seen.answer
+            yield Labelled(Statement(self.written), self._checker.as_seen(self.written, draft.seen))
             return
         if self._evidence.parts:
             self._checker.set_evidence(draft.passages)
@@ -143,7 +147,7 @@ class Labeller:
         if not claim or claim.citations or statement.is_code:
             return Labelled(statement, claim)
         if (seen := self._evidence.seen) and self._checker.is_seen(claim.text, seen):
-            return Labelled(statement, Claim(claim.text, seen.confidence, [], "seen"))
+            return Labelled(statement, self._checker.as_seen(claim.text, seen))
         if statement.is_phrase or self._plan.intent == "summary":
             return Labelled(statement, claim)
         if self._checker.is_gap(statement.text):

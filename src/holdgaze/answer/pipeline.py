@@ -9,7 +9,7 @@ from holdgaze.answer.plan import plan
 from holdgaze.answer.records import Draft, Plan, Query, Selection, Writer
 from holdgaze.answer.research import OnStep, Research
 from holdgaze.answer.select import selections
-from holdgaze.answer.write import ChatWriter, ResultDraft, translated
+from holdgaze.answer.write import ChatWriter, ResultDraft, SeenDraft, translated
 from holdgaze.core.language import ENGLISH
 from holdgaze.core.progress import Progress, no_progress
 from holdgaze.core.records import OUT_OF_DATE, Answer
@@ -94,6 +94,12 @@ class Pipeline:
             computed = translated(computed, language, self.writer.llm)
         if computed and (not computed.values or settings.style == "phrase"):
             return ResultDraft(computed, as_phrase=settings.style == "phrase")
+        # Given a chart's scattered words too, an LLM would pick another figure, or refuse.
+        seen, passages = selection.evidence.seen, selection.passages
+        is_in_text = computed or any(hit.signals.get("reranker", -1) >= 0 for hit in passages)
+        is_as_asked = planned.intent == "search" and language == ENGLISH
+        if seen and seen.figure and is_as_asked and not is_in_text:
+            return SeenDraft(seen)
         if planned.intent != "search" and self.writer.llm:
             return ChatWriter(self.writer.llm, settings).write(planned, selection)
         return self.writer.write(planned, selection)

@@ -16,16 +16,17 @@ from holdgaze.core.words import terms
 from holdgaze.models.chat.protocol import ChatModel, chat
 from holdgaze.search.matching import LIKELY
 from holdgaze.tools.evidence import Call, Scope
-from holdgaze.tools.look import LookAtPhotos
-from holdgaze.tools.photo import MatchPhotos, shown_in
+from holdgaze.tools.look import LookAtPhotos, ReadPhotosWithPassages
+from holdgaze.tools.photo import MatchPhotos, PassagesForPhotos, shown_in
 from holdgaze.tools.search import find
 
 MIN_STANDALONE_WORDS = 5  # a shorter message is taken to go on with the last subject
 _SORT = """You sort questions that come with a photo. Reply in JSON.
 "subject" is "named" if the question names what it is about, and "pointed" if it only points at \
 it, as "this", "it" and "the photo" do.
-"answer" is "seen" if anyone can see the answer in the photo, and "read" if it must be read in a \
-manual or other document.
+"answer" is "seen" if anyone can see the answer in the photo; "read" if the photo only tells which \
+thing is meant, and the answer must be read in a manual or other document; "both" if a reading, \
+damage or setting in the photo must be checked against a document.
 
 Question: How long does it take to charge the X2 drill?
 {"subject": "named", "answer": "read"}
@@ -35,8 +36,12 @@ Question: Can I eat it?
 {"subject": "pointed", "answer": "read"}
 Question: Tell me about the image.
 {"subject": "pointed", "answer": "seen"}
+Question: Is the temperature on this display within the limit?
+{"subject": "pointed", "answer": "both"}
 Question: What does that symbol mean?
 {"subject": "pointed", "answer": "read"}
+Question: Is the rope too worn to use, by our rules?
+{"subject": "named", "answer": "both"}
 Question: What does the label say?
 {"subject": "named", "answer": "seen"}"""
 _TRANSLATE = 'Translate this question into English: {}\n\nReply in JSON: {{"question": "..."}}'
@@ -55,7 +60,7 @@ class Sorted(BaseModel):
     """With no reply from the LLM, a question is taken to point at something that can be seen."""
 
     subject: Literal["named", "pointed"] = "pointed"
-    answer: Literal["seen", "read"] = "seen"
+    answer: Literal["seen", "read", "both"] = "seen"
 
 
 class Translated(BaseModel):
@@ -75,11 +80,18 @@ def plan_with_photos(scope: Scope, query: Query, llm: ChatModel) -> Plan | None:
     if kind.subject == "named":
         found = find(scope, query.question)
         is_in_files = any(hit.signals.get("reranker", -1) >= 0 for hit in found)
-        may_need_them = MAY_POINT.search(english) or kind.answer == "seen"
-        if (is_in_files or not may_need_them) and not _suit_the_words(scope, query, found):
+        may_need_them = MAY_POINT.search(english) or kind.answer != "read"
+        stands_alone = kind.answer != "both" and (is_in_files or not may_need_them)
+        if stands_alone and not _suit_the_words(scope, query, found):
             return None
     calls: list[Call] = [MatchPhotos(question, query.pictures)]
-    if kind.answer == "seen" and not llm.profile.sees_images:
+    sees = scope.models.shows_pictures_to(llm)
+    # Only a model on this machine can mix attention. A server's that sees reads both by itself.
+    if kind.answer == "both" and (scope.models.runs_llm_here or not sees):
+        calls = [ReadPhotosWithPassages(question, english, query.pictures)]
+    elif kind.answer == "both":
+        calls = [PassagesForPhotos(question, query.pictures)]
+    elif kind.answer == "seen" and not sees:
         shown = (shown_in(scope, question, picture)[0] for picture in query.pictures)
         match = max((hit.signals["file_match"] for hit in shown if hit), default=0)
         look = LookAtPhotos(english, query.pictures, has_rival=match > MIN_RIVAL_MATCH)

@@ -223,6 +223,15 @@ class Checker:
             say_the_same(self._question, seen.answer, claim) and not is_denied
         )
 
+    def as_seen(self, claim: str, seen: Seen) -> Claim:
+        """Cite the figure, with no quote. A question's own photo is not among the files."""
+        if not (figure := seen.figure):
+            return Claim(claim, seen.confidence, [], "seen")
+        boxes = tuple(region for region in figure.regions if region.start == region.end)
+        whole = Quote(replace(figure, regions=boxes), 0, 0)
+        cited = whole.citation(self.register_passage(figure), seen.confidence)
+        return Claim(claim, seen.confidence, [cited], "seen")
+
     def is_gap(self, text: str) -> bool:
         """Tell whether it only says what the documents lack."""
         says_more = VERDICT.match(text) or self.figures.unquoted(text, [])

@@ -33,7 +33,7 @@ from holdgaze.core.selection import with_odds_times
 from holdgaze.core.settings import Settings
 from holdgaze.models.chat.protocol import ChatModel, Message, Request, chat
 from holdgaze.tools.calculate import Calculator
-from holdgaze.tools.evidence import Computed
+from holdgaze.tools.evidence import Computed, Seen
 from holdgaze.tools.figures import in_full, is_worth_a_look, legible_size
 
 FORMULA_TOKENS = 120
@@ -165,7 +165,7 @@ class ChatDraft(Draft):
     @cached_property
     def _pictures(self) -> list[dict[str, Any]]:
         """List the question's photos, or else the best hit's figure, if the model sees."""
-        if not self.llm.profile.sees_images:
+        if not self.llm.profile.sees_images or self._settings.vision_model:
             return []
         urls = [data_url(each, self._settings.picture_size) for each in self._plan.query.pictures]
         best = self._selection.evidence.hits[:1] if self._settings.attach == "auto" else ()
@@ -183,6 +183,16 @@ class ResultDraft(Draft):
 
     def pieces(self) -> Iterator[str]:
         yield self.text
+
+
+class SeenDraft(Draft):
+    """A vision model's answer, as it is."""
+
+    def __init__(self, seen: Seen) -> None:
+        self.model, self.seen = seen.model, seen
+
+    def pieces(self) -> Iterator[str]:
+        yield self.seen.answer
 
 
 def translated(computed: Computed, language: str, llm: ChatModel) -> Computed:

@@ -107,7 +107,9 @@ def _show_citation(citation: Citation, *more: Citation, is_row: bool = False) ->
         return
     quotes = [" ".join(each.quote.split()) for each in (citation, *more)]
     for quote in quotes:
-        if not any(quote in other for other in set(quotes) - {quote}):
+        if not quote:
+            show_indented("Seen in its picture, and not quoted.")
+        elif not any(quote in other for other in set(quotes) - {quote}):
             show_indented(quote if is_row else f'"{quote}"')
 
 

@@ -88,7 +88,7 @@ def _show_summary(summary: Mapping[str, Any], out: Path) -> None:
             f"{counted(summary['unused'], 'question')} had no gold, or no answer on record.",
             "yellow",
         )
-    judging = ["gold first"] * ("gold_first" in stages["base"])
+    judging = ["selects gold"] if "gold_first" in stages["base"] else []
     scores = table("stage", summary["metric"], "minus base", *judging)
     for name, own in stages.items():
         if "score" in own:

@@ -81,7 +81,8 @@ class ReplyFormat:
         return not re.match(rf"\s*Scores: *[0-9]{{{passages + 1}}}", opening)
 
     def tokens_before_answer(self, passages: int) -> int:
-        return (passages + 12 if self.version == 1 else 0) + _REASONING_TOKENS * self.reasons
+        digits = passages + 12 if self.version == 1 else 0
+        return digits + (_REASONING_TOKENS if self.reasons else 0)
 
 
 @dataclass(frozen=True)

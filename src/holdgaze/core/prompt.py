@@ -117,6 +117,17 @@ class Task:
         return [Segment(Kind.INSTRUCTION, closed or self.instruction)]
 
 
+def dual_prompt(task: Task, mix: Mix | None = None) -> Prompt:
+    """Put the question on both sides of the passages. With `mix`, this is MAD-RAG."""
+    return [
+        *task.opening_segments(),
+        *task.question_segments(),
+        *task.context_segments(),
+        *task.question_segments(mix),
+        *task.instruction_segments(),
+    ]
+
+
 def in_tags(text: str) -> str:
     """Put a document between tags that its text can't close."""
     return f"<document>\n{_inside(text)}\n</document>\n"

@@ -133,6 +133,11 @@ class Settings(BaseSettings):
         description="The generator, which may also be a GGUF file. "
         "Unset: chosen from the hardware and the question.",
     )
+    vision_model: str | None = Field(
+        None,
+        description="The model on this machine that [looks at pictures](photos.md) for the "
+        "generator. Unset: the generator if it sees, and else one chosen from the hardware.",
+    )
     adapter: Path | None = Field(None, description="What `train` left. It brings its own `model`.")
     base_url: str | None = Field(
         None, description="An OpenAI-compatible server, on which `model` is then the generator."
@@ -234,7 +239,7 @@ class Settings(BaseSettings):
 
     @field_validator(
         "model", "embedder", "picture_embedder", "reranker", "verifier", "detector", "transcriber",
-        mode="before",
+        "vision_model", mode="before",
     )  # fmt: skip
     @classmethod
     def _folder_as_name(cls, model: Any) -> Any:

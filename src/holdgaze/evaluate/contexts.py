@@ -157,7 +157,7 @@ class Contexts:
         """A passage of each gold item or file: one that holds the answer, if any does."""
         if not self._store:
             return self._given.unscored(question.gold)
-        answers, hits = question.answers or [], []
+        answers, hits = question.evidence or question.answers or [], []
         for path in question.gold:
             scores = narrowed(self._store, [path]).match(
                 " ".join([question.question, *answers]), SEARCHED

@@ -33,7 +33,7 @@ def evidence(
     written = bool(store and not (gold and whole_items) and is_written(question, store))
     marks = [written and bool(contains(hit.text, answers)) for hit in hits]
     if not gold:
-        return written if _may_be_quoted(question) else None, marks
+        return written if may_be_quoted(question) else None, marks
     return all(id in known for id in gold), [
         hit.path in gold and (mark or not written) for hit, mark in zip(hits, marks, strict=True)
     ]
@@ -41,14 +41,14 @@ def evidence(
 
 def is_written(question: Question, store: Store) -> bool:
     """Tell whether a passage holds the answer's words: one of its gold, if it has any."""
-    if not _may_be_quoted(question):
+    if not may_be_quoted(question):
         return False
     store, answers = narrowed(store, question.gold), question.answers or []
     ids = {id for each in set(answers) for id in store.match(each, _SEARCHED)}
     return any(contains(entry.passage.text, answers) for entry in store.entries(ids))
 
 
-def _may_be_quoted(question: Question) -> bool:
+def may_be_quoted(question: Question) -> bool:
     is_yes_or_no = any(exact_match(each, ["yes", "no"]) for each in question.answers or ())
     return not (question.choices or question.bounds or is_yes_or_no)
 

@@ -30,7 +30,7 @@ from holdgaze.store.calibration import threshold
 _USUAL_METHODS = ("closed", "rag", "swap", "dual", "mad", "auto")
 _SHORT_ANSWER_TOKENS = 32
 _DECISIVE_SETTINGS = {
-    "embedder", "picture_embedder", "reranker", "model", "base_url",
+    "embedder", "picture_embedder", "reranker", "model", "vision_model", "base_url",
     "alpha", "k", "attach", "picture_size", "max_new_tokens", "verifier", "threshold",
     "graph", "agent", "agent_steps", "trim",
     "style", "instructions", "context_tokens",

@@ -11,9 +11,8 @@ from pydantic import Field
 
 from holdgaze.core.errors import InputError
 from holdgaze.core.pictures import PictureSources, load_pictures
-from holdgaze.core.prompt import SHORT_ANSWER, Kind, Mix, Prompt, Source, Task
+from holdgaze.core.prompt import SHORT_ANSWER, Kind, Mix, Prompt, Source, Task, dual_prompt
 from holdgaze.core.settings import DEFAULT_PICTURE_SIZE
-from holdgaze.methods.dual import dual_prompt
 from holdgaze.methods.method import Method
 from holdgaze.models.generator import Access
 

@@ -20,8 +20,9 @@ _QUOTE_FIRST = (
 )
 _ANSWER_ONLY = "Answer in a word or phrase."
 _OR_REFUSE = f'If the documents don\'t say, write only "{REFUSAL}".'
-# Loosely, since an untrained model adds bold type and changes the case.
-_QUOTE, _ANSWER = (re.compile(rf"(?i)\**\b{label}\**:\**") for label in ("quote", "answer"))
+# An untrained model adds bold type, changes the case, and may write all on one line.
+_ANY_LABEL = re.compile(r"(?i)\**\b(quote|answer)\**:\**")
+_OPENING_LABEL = re.compile(r"(?m)^(Quote|Answer):")  # a quote from a FAQ may hold another
 MIN_QUOTE_MATCH = 90  # percent
 
 
@@ -38,10 +39,12 @@ def written(quotes: Sequence[str], answer: str) -> str:
 
 def parse(text: str, passages: Sequence[str]) -> Reply:
     """Read a reply. A passage that it quotes gets the top score, and the others 0."""
-    head, *answers = _ANSWER.split(text)
-    opening, *quotes = map(_unwrapped, _QUOTE.split(head))
-    quotes = [quote for quote in quotes if quote]
-    answer = _unwrapped(answers[0]) if answers else opening or " ".join(quotes)
+    labels = _OPENING_LABEL if "\nAnswer:" in text else _ANY_LABEL
+    opening, *parts = map(_unwrapped, labels.split(text))
+    labelled = [(label.lower(), part) for label, part in zip(parts[::2], parts[1::2], strict=True)]
+    quotes = [part for label, part in labelled if label == "quote" and part]
+    answers = (part for label, part in labelled if label == "answer")
+    answer = next(answers, opening or " ".join(quotes))
     if not quotes:
         return Reply(answer)
     sources = {_source_of(quote, passages) for quote in quotes}
@@ -56,6 +59,8 @@ def _unwrapped(text: str) -> str:
 
 def _source_of(quote: str, passages: Sequence[str]) -> int | None:
     """Find the first of the passages that match it best, if any has it."""
-    matches = [fuzz.partial_ratio(quote, " ".join(text.split())) for text in passages]
+    # `partial_ratio` looks for the shorter text in the longer, so a bare heading is padded.
+    texts = (" ".join(text.split()).ljust(len(quote) + 1, "\0") for text in passages)
+    matches = [fuzz.partial_ratio(quote, text) for text in texts]
     best = max(matches, default=0)
     return matches.index(best) if best >= MIN_QUOTE_MATCH else None

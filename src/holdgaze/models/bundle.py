@@ -84,8 +84,18 @@ class Models:
 
     @property
     def vision_model(self) -> Generator:
-        """The vision model that looks for an LLM that can't."""
+        """The model that looks at pictures for the LLM. It runs here, so MAD-RAG can reach it."""
+        is_named = self.settings.model and self.runs_llm_here
+        if is_named and not self.settings.vision_model and self.llm.profile.sees_images:
+            return self.llm
         return next(self._defaults(True, Access.TEXT))
+
+    @property
+    def runs_llm_here(self) -> bool:
+        return not (self.settings.base_url or self.own_llm)
+
+    def shows_pictures_to(self, llm: ChatModel) -> bool:
+        return llm.profile.sees_images and not self.settings.vision_model
 
     @property
     def surely_sees_pictures(self) -> bool:
@@ -141,6 +151,11 @@ class Models:
             yield from self._defaults(pictures, needs)
 
     def _defaults(self, pictures: bool, needs: Access) -> Iterator[Generator]:
+        if pictures and (name := self.settings.vision_model):
+            if not (generator := catalogue.generator(name)).profile.sees_images:
+                raise InputError(f"The vision_model {name} reads only text. Choose another.")
+            yield generator
+            return
         *preferred, last = defaults.generators(pictures=pictures)
         for name in preferred:
             if name == defaults.DEFAULT_LLM:

@@ -85,7 +85,7 @@ def _generators(settings: Settings, for_any_method: bool) -> Iterator[Need]:
         name = settings.model or llm
         engine = engines.engine_for(name)
         yield Need("generator", name, partial(engines.prepare if engine else fetch, name), engine)
-    eyes = defaults.generators(pictures=True)[0]
+    eyes = settings.vision_model or defaults.generators(pictures=True)[0]
     is_derived_from = eyes == defaults.PICTURE_GENERATOR
     yield _loaded("vision model", eyes, catalogue.generator if is_derived_from else fetch)
     yield from (_loaded("for methods", each, fetch) for each in others if for_any_method)

@@ -11,6 +11,7 @@ import peft
 import torch
 import transformers as hf
 from peft.helpers import disable_input_dtype_casting
+from rapidfuzz.distance import Prefix
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
@@ -57,6 +58,11 @@ class Tunable:
         self.model.train()
 
     @property
+    def shares_prompts(self) -> bool:
+        """Whether replies can run on one KV cache. Activation checkpointing turns that off."""
+        return self.is_plain and not self.model.training
+
+    @property
     def stop_ids(self) -> set[int]:
         return {self.reply_tokens("")[-1], self.chat.tokenizer.eos_token_id}
 
@@ -68,7 +74,7 @@ class Tunable:
         adds = self.chat.adds_special_tokens(text)
         inputs = vision.process(self.processor, text, pictures, self._picture_size, adds)
         for name in inputs.keys() & set(vision.PER_TOKEN_INPUTS):
-            more = said if name == "input_ids" else [name == "attention_mask"] * len(said)
+            more = {"input_ids": said, "attention_mask": [1] * len(said)}.get(name, [0] * len(said))
             inputs[name] = torch.cat([inputs[name], inputs[name].new_tensor([more])], dim=1)
         return inputs.to(self.model.device)
 
@@ -82,10 +88,9 @@ class Tunable:
         asked, said = turn("user", "?"), turn("assistant", self.chat.inert(reply))
         render = partial(self.processor.apply_chat_template, tokenize=False, enable_thinking=False)
         opening, whole = render([asked], add_generation_prompt=True), str(render([asked, said]))
-        tokens = self.chat.tokenizer.encode(
-            whole[len(opening) :].rstrip(), add_special_tokens=False
-        )
-        return list(tokens)
+        # A template may open a reply with more, such as <think>, than it keeps in a past turn.
+        shared = Prefix.similarity(opening, whole)
+        return list(self.chat.tokenizer.encode(whole[shared:].rstrip(), add_special_tokens=False))
 
     def reply_text(self, tokens: Sequence[int]) -> str:
         return str(self.chat.tokenizer.decode(tokens, skip_special_tokens=True)).strip()
@@ -94,10 +99,10 @@ class Tunable:
         """Give each reply's, with its end, (replies,). The prompt's own logits are never made."""
         said = [*map(self.reply_tokens, replies)]
         with self.mixed_precision():
-            if len(said) > 1 and self.is_plain and not self.model.training:
-                logits = list(self._on_one_reading(prompt, said))
+            if len(said) > 1 and self.shares_prompts:
+                logits = list(self._logits_on_shared_prompt(prompt, said))
             else:
-                logits = [self._alone(prompt, tokens) for tokens in said]
+                logits = [self._logits(prompt, tokens) for tokens in said]
         return torch.stack(
             [
                 own[: len(tokens)].float().log_softmax(-1)[range(len(tokens)), tokens].sum()
@@ -105,12 +110,12 @@ class Tunable:
             ]
         )
 
-    def _alone(self, prompt: Prompt, said: Sequence[int]) -> Tensor:  # (tokens, vocabulary)
+    def _logits(self, prompt: Prompt, said: Sequence[int]) -> Tensor:  # (tokens, vocabulary)
         inputs = self.inputs(prompt, said[:-1])
         logits: Tensor = self.model(**inputs, logits_to_keep=len(said), use_cache=False).logits
         return logits[0]
 
-    def _on_one_reading(self, prompt: Prompt, said: Sequence[Sequence[int]]) -> Tensor:
+    def _logits_on_shared_prompt(self, prompt: Prompt, said: Sequence[Sequence[int]]) -> Tensor:
         """Run the replies on the prompt's KV cache, (replies, tokens, vocabulary)."""
         read = self.model(**self.inputs(prompt), logits_to_keep=1, use_cache=True)
         read.cache.batch_repeat_interleave(len(said))
@@ -180,7 +185,7 @@ def _lora(model: Any, share_of_layers: float) -> Any:
     """Adapt the linear maps of the language model's top layers. Any vision encoder stays."""
     count = model.config.get_text_config().num_hidden_layers
     lists = (each for each in model.get_decoder().modules() if type(each) is torch.nn.ModuleList)
-    layers = max(lists, key=lambda each: len(each) == count)
+    layers = next(each for each in lists if len(each) == count)
     adapted = set(layers[-math.ceil(share_of_layers * count) :].modules())
     names = [
         name

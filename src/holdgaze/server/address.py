@@ -20,7 +20,15 @@ from holdgaze.models import hardware
 from holdgaze.models.hub import lasting_name
 
 # A command uses the server only if it agrees on these. It sends its own values of the others.
-_MAY_BE_FOLDERS = {"embedder", "picture_embedder", "reranker", "verifier", "model", "adapter"}
+_MAY_BE_FOLDERS = {
+    "embedder",
+    "picture_embedder",
+    "reranker",
+    "verifier",
+    "model",
+    "adapter",
+    "vision_model",
+}
 MODELS = _MAY_BE_FOLDERS | {"device", "base_url", "remote_key", "remote_timeout", "remote_window"}
 SERVER_ONLY = {"index", "memory_gb", "api_key", "uploads", "conversations", "addable_folders"}
 _CLOCK_DRIFT = 2  # seconds

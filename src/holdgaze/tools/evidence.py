@@ -41,13 +41,15 @@ class Computed:
 
 @dataclass(frozen=True)
 class Seen:
-    """A vision model's answer from pictures alone. It may be given, but is never cited."""
+    """A vision model's answer. It may be given, but is never quoted."""
 
     place: str  # "the photo", or where the picture is in the user's files
     question: str  # as the model was asked it
     answer: str
     confidence: float
     model: str
+    method: str = "closed"  # or how it read passages too
+    figure: Hit | None = None  # that it looked at, if that is in the index
 
 
 @dataclass(frozen=True)

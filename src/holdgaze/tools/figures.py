@@ -23,9 +23,13 @@ def is_worth_a_look(hit: Hit) -> bool:
     """Whether its picture may hold what its text lacks, as a chart, a scan or a screenshot does."""
     if not hit.picture or found_by_its_picture(hit):
         return bool(hit.picture)
-    is_the_document = reader_for(Path(hit.path)) == "picture" or _box(hit) == (0, 0, 1, 1)
     is_large = max(Image.open(io.BytesIO(hit.picture)).size) > _ICON
-    return is_large and (is_the_document or is_described(hit))
+    return is_large and (is_the_document(hit) or is_described(hit))
+
+
+def is_the_document(hit: Hit) -> bool:
+    """Tell whether its picture is a whole file or a scanned page, and so holds all of its text."""
+    return reader_for(Path(hit.path)) == "picture" or _box(hit) == (0, 0, 1, 1)
 
 
 def legible_size(settings: Settings) -> int:

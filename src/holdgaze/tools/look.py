@@ -1,22 +1,30 @@
 """Looking as a tool: a vision model says what it sees, for an LLM that can't."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+from PIL import ImageOps
 
 from holdgaze.core.errors import InputError
+from holdgaze.core.language import opening_verdict
 from holdgaze.core.pictures import Picture
-from holdgaze.core.prompt import SHORT_ANSWER, Prompt, Task
+from holdgaze.core.prompt import Mix, Prompt, Source, Task, dual_prompt
 from holdgaze.core.records import Hit
 from holdgaze.core.selection import with_odds_times
 from holdgaze.core.words import say_the_same
 from holdgaze.models.bundle import Models
+from holdgaze.models.generator import Access
 from holdgaze.tools.evidence import Evidence, Scope, Seen
 from holdgaze.tools.figures import in_full, legible_size
+from holdgaze.tools.photo import PassagesForPhotos
 
 SHORT_ANSWER_TOKENS, SENTENCE_TOKENS = 12, 64
 # Where the files have nothing on a photo, the picture's own answer is given from a probability of
 # 0.2. Below that it is nearly always wrong. This factor on its odds puts 0.2 at a half.
 ODDS_WITH_NO_RIVAL = 4
+MIN_FIGURE_PROBABILITY = 0.5  # below it are mostly the model's own sums
+_BRIEFLY = "Give a very brief answer."
+_TILE = 512  # pixels
 
 
 @dataclass(frozen=True)
@@ -32,36 +40,74 @@ class LookAtPhotos:
 
 
 @dataclass(frozen=True)
+class ReadPhotosWithPassages:
+    """For an answer that is partly in each, such as whether a gauge is in its safe range."""
+
+    question: str
+    in_english: str
+    pictures: Sequence[Picture]
+
+    def run(self, scope: Scope) -> Evidence:
+        evidence = PassagesForPhotos(self.question, self.pictures).run(scope)
+        task = Task(self.in_english, self.pictures, [Source(hit.text) for hit in evidence.hits])
+        size = scope.models.settings.picture_size
+        return replace(evidence, seen=look(scope.models, task, size, "the photo"))
+
+
+@dataclass(frozen=True)
 class LookAtFigure:
-    """Look at a hit's chart, scan or screenshot."""
+    """Look at a hit's chart, scan or screenshot, beside the text that OCR read in it."""
 
     question: str
     hit: Hit
+    texts: Sequence[str]
 
     def run(self, scope: Scope) -> Evidence:
         place = self.hit.origin.name + (f", page {self.hit.page}" if self.hit.page else "")
         size = legible_size(scope.models.settings)
         try:
-            task = Task(self.question, [in_full(self.hit)])
-            return Evidence(seen=look(scope.models, task, size, place, ODDS_WITH_NO_RIVAL))
+            picture = in_full(self.hit)
+            if max(picture.size) <= _TILE:  # its type would be a few pixels high
+                picture = ImageOps.scale(picture, 2)
+            task = Task(self.question, [picture], [Source("\n".join(self.texts))], _BRIEFLY)
+            seen = look(scope.models, task, size, place, in_a_sentence=False)
         except InputError as error:  # with no vision model to be had, its text may still answer
             return Evidence(notes=[f"The picture in {place} was not looked at. {error}"])
+        if opening_verdict(seen.answer) is not None:  # a guess is right half of the time
+            seen = replace(seen, confidence=max(2 * seen.confidence - 1, 0))
+        is_likely = seen.confidence >= MIN_FIGURE_PROBABILITY
+        return Evidence(seen=replace(seen, figure=self.hit) if is_likely else None)
 
 
-def look(models: Models, task: Task, size: int, place: str, odds: float) -> Seen:
-    """Ask the vision model with no passages, which would draw its attention off the pictures.
+def look(
+    models: Models,
+    task: Task,
+    size: int,
+    place: str,
+    odds: float = 1,
+    *,
+    in_a_sentence: bool = True,
+) -> Seen:
+    """Ask the vision model. Passages draw its attention off the pictures, so they go by MAD-RAG.
 
     A sentence's probability is mostly wording, so it is believed as far as its short answer is
     likely. Where the two differ, the short one stands.
     """
+    model = models.vision_model
+    mix = Mix(models.settings.alpha) if model.access >= Access.ATTENTION_OUTPUTS else None
+    method = ("mad" if mix else "dual") if task.sources else "closed"
 
     def prompt(instruction: str) -> Prompt:
-        ending = Task(task.question, instruction=instruction).instruction_segments()
-        return [*task.opening_segments(), *task.question_segments(), *ending]
+        own = replace(task, instruction=instruction)
+        if own.sources:
+            return dual_prompt(own, mix)
+        return [*own.opening_segments(), *own.question_segments(), *own.instruction_segments()]
 
-    model = models.vision_model
     reading = model.reading(size)
-    short_answer, probability = reading.weighed_reply(prompt(SHORT_ANSWER), SHORT_ANSWER_TOKENS)
-    sentence = reading.whole_reply(prompt("Answer in a full sentence."), SENTENCE_TOKENS)
-    answer = sentence if say_the_same(task.question, short_answer, sentence) else short_answer
-    return Seen(place, task.question, answer, with_odds_times(probability, odds), model.name)
+    answer, probability = reading.weighed_reply(prompt(task.instruction), SHORT_ANSWER_TOKENS)
+    if in_a_sentence:
+        sentence = reading.whole_reply(prompt("Answer in a full sentence."), SENTENCE_TOKENS)
+        answer = sentence if say_the_same(task.question, answer, sentence) else answer
+    return Seen(
+        place, task.question, answer, with_odds_times(probability, odds), model.name, method
+    )

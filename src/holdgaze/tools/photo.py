@@ -38,6 +38,21 @@ class MatchPhotos:
         return Evidence(in_turns(rankings), in_turns(found), is_fixed=True, captions=captions)
 
 
+@dataclass(frozen=True)
+class PassagesForPhotos:
+    """Find what to check photos against: the passages that they show, or else the question's."""
+
+    question: str
+    pictures: Sequence[Picture]
+
+    def run(self, scope: Scope) -> Evidence:
+        matched = MatchPhotos(self.question, self.pictures).run(scope)
+        if any(hit.signals["file_match"] >= LIKELY for hit in matched.hits):
+            return matched
+        searched = Search(self.question).run(scope)
+        return replace(searched, hits=_answering(searched.hits), is_fixed=True)
+
+
 def shown_in(scope: Scope, question: str, picture: Picture) -> tuple[Hit | None, list[Hit]]:
     """Find the passage that the photo most likely shows, if any, and give all that was found."""
     found = find(scope, question, [picture])
@@ -52,9 +67,13 @@ def _rest_of_file(scope: Scope, question: str, best: Hit) -> list[Hit]:
     # The section on another warning light would be cited as readily as the one in the photo.
     return [
         replace(hit, signals={**hit.signals, "file_match": best.signals["file_match"]})
-        for hit in hits
-        if hit.signals.get("reranker", 0) >= MIN_ANSWERING_LOGIT
-    ][:MAX_SECTIONS]
+        for hit in _answering(hits)
+    ]
+
+
+def _answering(hits: Sequence[Hit]) -> list[Hit]:
+    answering = (hit for hit in hits if hit.signals.get("reranker", 0) >= MIN_ANSWERING_LOGIT)
+    return list(answering)[:MAX_SECTIONS]
 
 
 def _subject(hit: Hit, *, is_whole_file: bool) -> str:

@@ -3,7 +3,6 @@
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 from holdgaze.answer.forms import REFUSAL
@@ -16,10 +15,12 @@ from holdgaze.core.settings import Settings
 from holdgaze.evaluate import metrics
 from holdgaze.evaluate.contexts import Contexts
 from holdgaze.evaluate.datasets import Question
+from holdgaze.evaluate.evidence import may_be_quoted
 from holdgaze.methods import quoting
 from holdgaze.methods.auto import Auto
 from holdgaze.methods.writer import generation_of
 from holdgaze.tools.evidence import Evidence, distinct
+from holdgaze.tools.search import find
 
 Row = dict[str, Any]
 SHARE_WITHOUT_EVIDENCE = 0.2
@@ -32,7 +33,7 @@ class Example:
     passages: Sequence[Row]  # in the prompt: id, text, and whether it is gold
     target: str
 
-    @cached_property
+    @property
     def prompt(self) -> Prompt:
         photo = load_picture(self.question.image) if self.question.image else None
         return [
@@ -50,26 +51,36 @@ class Searched:
     """A question that `ask` has planned and searched for. `settings` name an adapter."""
 
     def __init__(self, contexts: Contexts, question: Question, settings: Settings) -> None:
-        self.question = question
+        self.question, self._are_given = question, contexts.are_given
         self.pipeline, self.plan, self.evidence = contexts.gathered(
             question, [Auto()], settings, scored=bool(question.image), runs_queries=False
         )
         self._gold = contexts.evidence(question) if question.answers else []
 
-    @property
-    def can_lose_evidence(self) -> bool:
-        """Tell whether it is unanswerable without its passages. A photo may show the answer."""
-        return bool(self.question.answers and not self.question.image)
+    def without_evidence(self) -> Evidence | None:
+        """Put search's next hits in the place of the gold, and of any other with the answer.
 
-    def without_evidence(self) -> Evidence:
-        """Put search's next hits in the place of the gold, and of any other with the answer."""
-        answers, evidence = self.question.answers or [], self.evidence
+        Give None if a photo may show the answer, or if a shorter prompt would give the label away.
+        """
+        question, evidence = self.question, self.evidence
+        if question.image or not self.has_all_gold(self._gold):
+            return None
+        answers, found, count = question.answers or [], evidence.found, len(evidence.hits)
+        if len(found) == count and not self._are_given:
+            found = find(self.pipeline.scope, self.plan.question, depth=2 * count)
+        # Unless the answer's words point out its passage, any part of a gold file may give it.
+        is_located = may_be_quoted(question) and any(
+            metrics.contains(hit.text, answers) for hit in self._gold
+        )
         others = [
             hit
-            for hit in distinct([*evidence.hits, *evidence.found])
+            for hit in distinct([*evidence.hits, *found])
             if not (self._is_gold(hit) or metrics.contains(hit.text, answers))
+            if is_located or hit.path not in question.gold
         ]
-        return replace(evidence, hits=others[: len(evidence.hits)], found=others)
+        return (
+            replace(evidence, hits=others[:count], found=others) if len(others) >= count else None
+        )
 
     def marked(self, hits: Sequence[Hit]) -> list[Row]:
         return [{"id": hit.path, "gold": self._is_gold(hit), "text": hit.text} for hit in hits]
@@ -81,12 +92,12 @@ class Searched:
     def example(self, *, with_quotes: bool) -> Row:
         """Make an `Example`'s fields. It has no target if its gold isn't indexed or doesn't fit."""
         seeded, pipeline = random.Random(self.question.id), self.pipeline
-        loses_evidence = self.can_lose_evidence and seeded.random() < SHARE_WITHOUT_EVIDENCE
-        evidence = self.without_evidence() if loses_evidence else self._with_gold(seeded)
+        emptied = self.without_evidence() if seeded.random() < SHARE_WITHOUT_EVIDENCE else None
+        evidence = emptied or self._with_gold(seeded)
         selection, models = pipeline.selections(evidence)[0], pipeline.scope.models
         fitted = generation_of(self.plan, selection, [Auto()], models).fit(Auto())
         target = None
-        if loses_evidence or not self.question.answers:
+        if emptied or not self.question.answers:
             target = REFUSAL
         elif self.has_all_gold(fitted.passages):
             target = self._target(with_quotes)
@@ -119,7 +130,8 @@ class Searched:
             references,
             key=lambda each: (metrics.contains(evidence, [each]), references.count(each)),
         )
-        found = filter(None, (best_quote(answer, asked, hit) for hit in self._gold))
+        telling = " ".join(self.question.evidence) or answer
+        found = filter(None, (best_quote(telling, asked, hit) for hit in self._gold))
         sentences = sorted((q.text for q in found), key=lambda s: metrics.contains(s, [answer]))
         room = REASONING_CHARACTERS // max(len(sentences), 1)
         quotes = [excerpt(sentence, answer, room) for sentence in sentences]

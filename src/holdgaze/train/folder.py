@@ -9,14 +9,13 @@ from typing import Any, TypeVar
 
 from filelock import FileLock
 
-from holdgaze.core.adapters import CARD, QUERY_ENCODER, WEIGHTS, Card
+from holdgaze.core.adapters import CARD, FORMAT, QUERY_ENCODER, WEIGHTS, Card
 from holdgaze.core.errors import InputError
 from holdgaze.core.progress import Progress
 from holdgaze.core.writing import write_whole
 from holdgaze.evaluate.run_folder import append_row, read_rows, require_same_setup, sole_writer
 from holdgaze.train.plan import rank
 
-FORMAT = 3
 LOG = "log.json"
 _Item = TypeVar("_Item")
 _ADAPTER = ("adapter_config.json", WEIGHTS)

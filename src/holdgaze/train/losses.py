@@ -1,7 +1,7 @@
 """Hit-RAG's three objectives (Liu et al. 2026), each for one example."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from statistics import fmean, pstdev
 
 import torch
@@ -35,18 +35,21 @@ def dpo_loss(
     return Loss(loss, {"loss": loss.item(), "pairs ranked right": float(gain.item() > 0)})
 
 
-def grpo_loss(
+def grpo_losses(
     tunable: Tunable, example: Example, replies: Sequence[str], rewards: Sequence[float]
-) -> Loss:
+) -> Iterator[Loss]:
     """Weigh each reply by its reward's standing in the group (Shao et al. 2024).
 
     The replies are drawn from the present weights and used once, so the ratio that GRPO clips is 1.
     """
     mean, spread = fmean(rewards), pstdev(rewards)
-    figures = {"reward": mean, "has spread": float(spread > 0)}
+    yield Loss(None, {"reward": mean, "has spread": float(spread > 0)})
     if not spread:
-        return Loss(None, figures)
-    counts = Counter(zip(replies, rewards, strict=True))  # a repeated reply is read once
-    likelihoods = tunable.log_likelihoods(example.prompt, [reply for reply, _ in counts])
-    advantages = [count * (reward - mean) / spread for (_, reward), count in counts.items()]
-    return Loss(-(likelihoods.new_tensor(advantages) @ likelihoods) / len(replies), figures)
+        return
+    advantages: dict[str, float] = defaultdict(float)  # a repeated reply is read once
+    for reply, reward in zip(replies, rewards, strict=True):
+        advantages[reply] += (reward - mean) / spread / len(replies)
+    # Where each reply has a pass of its own, only one's activations are held at a time.
+    for group in [[*advantages]] if tunable.shares_prompts else ([each] for each in advantages):
+        likelihoods = tunable.log_likelihoods(example.prompt, group)
+        yield Loss(-likelihoods.new_tensor([advantages[each] for each in group]) @ likelihoods, {})

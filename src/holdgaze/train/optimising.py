@@ -75,7 +75,7 @@ def optimise(
             scaler.step(optimiser)
             scaler.update()
         optimiser.zero_grad()
-        means = {name: fmean(each[name] for each in figures) for name in figures[0]}
+        means = {name: fmean(each[name] for each in figures if each) for name in figures[0]}
         log.append({"step": step + 1, "seconds": time.perf_counter() - started, **means})
         if rank() == 0 and len(log) % math.ceil(steps / _CHECKPOINTS) == 0:
             torch.save((weights, optimiser.state_dict(), log), draft := folder / "checkpoint.draft")

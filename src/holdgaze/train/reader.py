@@ -50,10 +50,14 @@ class ReaderTraining:
             stage = self.folder.stage(name)
             if name == CONTROL and self.folder.is_done("sft"):
                 last = "sft"
-            if not (stage / LOG).exists():
+            is_due = not (stage / LOG).exists()
+            processes.wait_for_everyone()  # so that all have looked before one writes it
+            if is_due:
                 steps = _equal_steps(results) if name == CONTROL else self.plan.steps_of(name)
-                examples = self._examples(self._share(name, training, steps))
+                examples = self._examples(questions := self._share(name, training, steps))
                 record, tunable = self._train(name, last, examples, steps)
+                if left_out := len(questions) - len(examples):
+                    record["counts"]["left out"] = left_out
                 if processes.is_main_process:
                     if tunable and record["log"]:
                         self._save(tunable, name)
@@ -93,6 +97,7 @@ class ReaderTraining:
         ]
 
     def _validate(self, name: str, questions: Sequence[Question]) -> list[Row]:
+        gc.collect()  # a trained vision model refers to itself, and would stay on the GPU
         file, doing = self.folder.stage(name) / "answers.jsonl", f"Validating: {name}"
         return self._rows(name, file, doing, questions, lambda each: validated(each, self.metric))
 
@@ -118,14 +123,17 @@ class ReaderTraining:
     def _train(
         self, name: str, start: str, examples: Sequence[Example], steps: int | None
     ) -> tuple[Row, Tunable | None]:
-        if not examples:
+        if not any(example.gold for example in examples):
             return {"counts": {}, "log": [], "seconds": 0}, None
         catalogue.forget_adapters()
         gc.collect()
         tunable = self._tunable(self.folder.stage(start))
         tokens = self._format.tokens_before_answer(0) + self.settings.max_new_tokens
-        how = self.plan.samples, tokens, self.metric, self.folder, self.progress
-        return Stage(name, tunable, examples, steps, *how).run(), tunable
+        samples, metric = self.plan.samples, self.metric
+        stage = Stage(
+            name, tunable, examples, steps, samples, tokens, metric, self.folder, self.progress
+        )
+        return stage.run(), tunable
 
     def _tunable(self, adapter: Path | None) -> Tunable:
         settings = self.settings

@@ -15,6 +15,8 @@ from holdgaze.evaluate.contexts import Contexts
 from holdgaze.evaluate.datasets import Dataset
 from holdgaze.evaluate.pages import render
 from holdgaze.models import catalogue, defaults
+from holdgaze.models.chat.tokens import estimated_tokens
+from holdgaze.models.hardware import use_own_gpu
 from holdgaze.models.hub import lasting_name
 from holdgaze.train.folder import TrainingFolder
 from holdgaze.train.plan import RETRIEVER, Plan, processes
@@ -22,7 +24,7 @@ from holdgaze.train.split import split
 from holdgaze.train.summary import best_stage, cautions, stage_summaries
 
 _SATURATED, _MARGINALISED = 20, 5  # passages
-_ANSWER_TOKENS = 24
+_MIN_ANSWER_TOKENS = 24
 _DECISIVE_SETTINGS = {
     "model",
     "k",
@@ -42,6 +44,7 @@ def train(
     tunes_retriever = plan.stages == (RETRIEVER,)
     has_photos = any(each.image for each in dataset.questions)
     catalogue.configure(settings)
+    use_own_gpu()  # before its free memory chooses the model
     if settings.base_url or settings.adapter:
         raise InputError("Training starts from a model's own weights. Unset base_url and adapter.")
     if tunes_retriever and (has_photos or plan.context != "retrieved"):
@@ -60,7 +63,7 @@ def train(
         attach="none",
         agent=False,
         trim=False,
-        max_new_tokens=min(settings.max_new_tokens, _ANSWER_TOKENS),
+        max_new_tokens=min(settings.max_new_tokens, _answer_tokens(dataset)),
     )
     contexts = Contexts(dataset, plan.context, settings)
     if not contexts.has_passages:
@@ -71,12 +74,10 @@ def train(
     training, validation = split(replace(dataset, questions=questions), plan.validation)
 
     silence_telemetry()
-    from holdgaze.models.hardware import use_own_gpu
     from holdgaze.models.tuning import require_tunable
     from holdgaze.train.reader import ReaderTraining
     from holdgaze.train.retriever import train_retriever
 
-    use_own_gpu()
     require_tunable(str(settings.model), pictures=has_photos)
     setup = {
         "dataset": dataset.digest,
@@ -115,3 +116,9 @@ def train(
         write_whole(folder.out / "summary.json", json.dumps(summary, indent=2))
         write_whole(folder.out / "report.html", render("training.html", summary=summary))
     return summary
+
+
+def _answer_tokens(dataset: Dataset) -> int:
+    """Leave room for the longest answer, and little more: an untrained model rambles."""
+    answers = (answer for each in dataset.questions for answer in each.answers or ())
+    return max([_MIN_ANSWER_TOKENS, *map(estimated_tokens, answers)])

@@ -12,8 +12,7 @@ from holdgaze.evaluate.datasets import Dataset, Question
 
 def split(dataset: Dataset, share: float) -> tuple[list[Question], list[Question]]:
     """No gold document, which a file or title names, is on both sides. The order is seeded."""
-    answerable = [each for each in dataset.questions if each.answers and each.gold]
-    usable = [*answerable, *(each for each in dataset.questions if each.answers == [])]
+    usable = [each for each in dataset.questions if each.answers and each.gold]
     groups = DisjointSet()
     for question in usable:
         first, *others = documents = _documents(dataset, question)
@@ -24,7 +23,7 @@ def split(dataset: Dataset, share: float) -> tuple[list[Question], list[Question
     together: dict[str, list[Question]] = defaultdict(list)
     for question in usable:
         together[groups[_documents(dataset, question)[0]]].append(question)
-    if not answerable:
+    if not usable:
         raise InputError(
             f"{dataset.name} has no question with an answer and gold passages. "
             "`holdgaze questions` writes such a set."
@@ -42,15 +41,17 @@ def split(dataset: Dataset, share: float) -> tuple[list[Question], list[Question
         is_nearer = len(validation) + len(own) / 2 <= wanted
         (validation if is_nearer or not validation else training).extend(own)
     training += largest
+    unanswerable = sorted((each for each in dataset.questions if each.answers == []), key=_shuffled)
+    held_out = round(len(unanswerable) * len(validation) / len(usable))
+    training, validation = training + unanswerable[held_out:], validation + unanswerable[:held_out]
     return sorted(training, key=_shuffled), validation
 
 
 def _documents(dataset: Dataset, question: Question) -> Sequence[str]:
-    """Name its gold documents. An unanswerable question with none stands alone."""
     return [
         (item.path or item.title or id) if (item := dataset.corpus.get(id)) else id
         for id in question.gold
-    ] or [f"question {question.id}"]
+    ]
 
 
 def _shuffled(question: Question) -> bytes:

@@ -91,7 +91,7 @@ class Stage:
             for example in batch(self.examples, step):
                 replies = self._draw(example, sampler, step)
                 earned = [rewards.reward(reply, example, self.metric).total for reply in replies]
-                yield losses.grpo_loss(self.tunable, example, replies, earned)
+                yield from losses.grpo_losses(self.tunable, example, replies, earned)
 
         return self._optimise(step_losses, self._steps, {"prompts": len(self.examples)})
 

@@ -12,7 +12,7 @@ from holdgaze.models.lockstep import clock
 from holdgaze.tools.evidence import Evidence
 from holdgaze.train.examples import Row, Searched
 
-ONE_ASKED_WITHOUT_EVIDENCE_IN = 4
+SHARE_ASKED_AGAIN = 0.25  # with no evidence
 
 
 def validated(searched: Searched, metric: str) -> Row:
@@ -55,10 +55,9 @@ def _abstains_rightly(searched: Searched, answer: Answer) -> bool | None:
     question = searched.question
     if not question.answers:
         return answer.abstained
-    is_drawn = zlib.crc32(question.id.encode()) % ONE_ASKED_WITHOUT_EVIDENCE_IN == 0
-    if not (is_drawn and searched.can_lose_evidence):
-        return None
-    return _asked(searched, searched.without_evidence())[0].abstained
+    is_drawn = zlib.crc32(question.id.encode()) % round(1 / SHARE_ASKED_AGAIN) == 0
+    emptied = searched.without_evidence() if is_drawn else None
+    return _asked(searched, emptied)[0].abstained if emptied else None
 
 
 def _asked(searched: Searched, evidence: Evidence) -> tuple[Answer, list[Hit]]:

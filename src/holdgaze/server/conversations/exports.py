@@ -32,7 +32,8 @@ def answer_as_markdown(answer: dict[str, Any]) -> str:
     queries = [step["query"] for step in answer["steps"] if step["where"] == "table"]
     paths = {each["path"] for each in answer["citations"]}
     sources = (
-        f"- \\[{each['n']}\\] {_literal(_place(each, paths))}: “{_literal(each['quote'])}”"
+        f"- \\[{each['n']}\\] {_literal(_place(each, paths))}: "
+        + (f"“{_literal(each['quote'])}”" if each["quote"] else "seen in its picture")
         for each in answer["citations"]
     )
     parts = [text, *("Query:\n\n    " + " ".join(each.split()) for each in queries)]

@@ -6,7 +6,7 @@ import { markdown } from "./markdown.js";
 import { marker, sourceCard } from "./sources.js";
 
 const SLOT = /\uFDD0(\d+)\uFDD1/; // in no text, since these are noncharacters
-const BADGES = { computed: "computed", inferred: "inferred from", seen: "seen" };
+const BADGES = { computed: "computed", inferred: "inferred from", seen: "seen in" };
 const BASES = {
   picture: "This comes from the photo alone, not from your files.",
   none: "No passage supports this answer, so check it before you rely on it.",

@@ -1,5 +1,6 @@
 // A citation or a hit: as a number in the text with a preview, and as a card.
 
+import { url } from "./api.js";
 import { byId, element, table } from "./dom.js";
 import { place } from "./files.js";
 import { showSource } from "./viewer.js";
@@ -39,7 +40,7 @@ export function marker(citation) {
 }
 
 function showPreview(anchor, citation) {
-  const quote = element("p.passage", { dir: "auto" }, shortened(citation.quote, 2 * EXCERPT));
+  const quote = element("p.passage", { dir: "auto" }, shortened(citation.quote, 2 * EXCERPT) || "Seen in its picture.");
   preview.replaceChildren(element("p.name", place(citation)), quote);
   preview.hidden = false;
   const { left, top, bottom } = anchor.getBoundingClientRect();
@@ -60,13 +61,15 @@ export function sourceCard(hit, remark, quoted = [hit]) {
     if (!event.target.closest("a") && getSelection().isCollapsed) showSource(source);
   };
   const isOwn = ({ quote }) => !quoted.some((other) => other.quote !== quote && other.quote.includes(quote));
+  const isSeen = quoted.some(({ quote }) => quote === "");
   const quotation = (each) => element("q", { dir: "auto", onclick: open(each) }, each.quote);
   return element(
     "div.source.card",
     { onclick: open(hit) },
     element("span.number", `${hit.n}`),
     link("a.name", hit, place(hit), hit.date && !place(hit).includes(hit.date) && element("span.soft", ` · ${hit.date}`)),
-    hit.rows ? rows(hit) : hit.quote ? quoted.filter(isOwn).map(quotation) : excerpt(hit),
+    hit.rows ? rows(hit) : quoted.some(({ quote }) => quote) ? quoted.filter(isOwn).map(quotation) : !isSeen && excerpt(hit),
+    isSeen && element("img.figure", { src: url(`passages/${hit.id}/picture`), alt: "The picture that this was seen in" }),
     remark && element("span.soft", remark),
   );
 }
