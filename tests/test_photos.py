@@ -1,6 +1,7 @@
 """Questions with photos, and about charts: real search and vision, and a fake LLM."""
 
 import runpy
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,13 +14,15 @@ from reportlab.lib.utils import ImageReader
 from reportlab.pdfgen.canvas import Canvas
 
 from holdgaze import Assistant, Index, InputError, Settings
+from holdgaze.core.records import OUT_OF_DATE
 from holdgaze.models.decoder import DecoderReading
 from holdgaze.models.picture_scale import PictureScale
+from holdgaze.server.chat import caution
 from holdgaze.server.conversations.answering import _with_the_photos
 from holdgaze.server.conversations.saved import Turn
 from holdgaze.tools import look as looking
 from holdgaze.tools.evidence import Seen
-from holdgaze.tools.figures import in_full, is_worth_a_look
+from holdgaze.tools.figures import in_full, is_worth_a_look, text_in_picture
 
 pytestmark = pytest.mark.slow
 
@@ -209,6 +212,11 @@ def test_a_chart_is_looked_at_as_its_file_has_it(folder, monkeypatch):
     assert [(each.quote, each.id) for each in answer.citations] == [("", figures["png"].id)]
     assert (guess.abstained, doubt.abstained, len(llm.prompts)) == (True, True, 2)
     assert "Seen in" not in "".join(llm.prompts)
+    warned = caution(replace(answer, notes=[f"tickets.png {OUT_OF_DATE}"]))
+    assert "no quote backs it" in warned
+    assert OUT_OF_DATE in warned
+    parts = [replace(figures["png"], id=f"a-{n}", text=str(n)) for n in (10, 0, 2)]
+    assert text_in_picture(parts[1], [*parts, figures["pdf"]]) == "0\n2\n10"
 
     (folder / "tickets.png").touch()
     assert in_full(figures["png"]).size == (1400, 900)

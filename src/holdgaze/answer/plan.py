@@ -19,7 +19,7 @@ from holdgaze.models.protocols import Embedder
 from holdgaze.store.calibration import threshold
 from holdgaze.tools.document import ReadDocuments
 from holdgaze.tools.evidence import Call, Scope
-from holdgaze.tools.figures import is_the_document, is_worth_a_look
+from holdgaze.tools.figures import is_worth_a_look, text_in_picture
 from holdgaze.tools.look import LookAtFigure
 from holdgaze.tools.search import Search, SearchFew, find, searches_by_name
 from holdgaze.tools.tables import table_query
@@ -216,12 +216,8 @@ def _queries(scope: Scope, query: Query, question: str, writer: Writer) -> list[
     calls += table_query(scope, question, llm, query.language, threshold(models, llm.name)[0])
     can_look = models.settings.attach == "auto" and writer.budget
     if can_look and not models.shows_pictures_to(llm) and is_worth_a_look(found[0]):
-        best = found[0]
-        own = sorted(
-            (h for h in found if (h.path, h.page) == (best.path, best.page)), key=lambda h: h.id
-        )
-        texts = [hit.text for hit in (own if is_the_document(best) else [best])]
-        calls.append(LookAtFigure(in_english(question, query.language, llm), best, texts))
+        english = in_english(question, query.language, llm)
+        calls.append(LookAtFigure(english, found[0], text_in_picture(found[0], found)))
     return calls
 
 

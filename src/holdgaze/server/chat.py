@@ -133,11 +133,12 @@ def caution(answer: Answer) -> str:
         return f"{_CAUTION}your files disagree: {'; '.join(versions)}."
     if answer.basis == "picture":
         return f"{_CAUTION}this comes from the picture alone, not from your files."
-    if any(claim.status == "seen" for claim in answer.claims):
-        return f"{_CAUTION}a model read this from a picture, so no quote backs it."
     if answer.basis == "none" and answer.claims and not answer.abstained:
         return f"{_CAUTION}no passage supports this answer."
-    return "".join(_CAUTION + note for note in answer.notes if OUT_OF_DATE in note)
+    notes = [note for note in answer.notes if OUT_OF_DATE in note]
+    if any(claim.status == "seen" for claim in answer.claims):
+        notes.insert(0, "a model read this from a picture, so no quote backs it.")
+    return "".join(_CAUTION + note for note in notes)
 
 
 def annotations(answer: Answer, page_url: str) -> list[dict[str, Any]]:

@@ -1,6 +1,7 @@
 """The pictures in the index, at a size at which a vision model can read them."""
 
 import io
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -24,10 +25,18 @@ def is_worth_a_look(hit: Hit) -> bool:
     if not hit.picture or found_by_its_picture(hit):
         return bool(hit.picture)
     is_large = max(Image.open(io.BytesIO(hit.picture)).size) > _ICON
-    return is_large and (is_the_document(hit) or is_described(hit))
+    return is_large and (_is_the_document(hit) or is_described(hit))
 
 
-def is_the_document(hit: Hit) -> bool:
+def text_in_picture(hit: Hit, found: Sequence[Hit]) -> str:
+    """Join what OCR read in it, which for a whole page may have been cut into several passages."""
+    if not _is_the_document(hit):
+        return hit.text
+    own = (other for other in found if (other.path, other.page) == (hit.path, hit.page))
+    return "\n".join(other.text for other in sorted(own, key=lambda h: (len(h.id), h.id)))
+
+
+def _is_the_document(hit: Hit) -> bool:
     """Tell whether its picture is a whole file or a scanned page, and so holds all of its text."""
     return reader_for(Path(hit.path)) == "picture" or _box(hit) == (0, 0, 1, 1)
 

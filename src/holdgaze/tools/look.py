@@ -60,7 +60,7 @@ class LookAtFigure:
 
     question: str
     hit: Hit
-    texts: Sequence[str]
+    text: str
 
     def run(self, scope: Scope) -> Evidence:
         place = self.hit.origin.name + (f", page {self.hit.page}" if self.hit.page else "")
@@ -69,7 +69,7 @@ class LookAtFigure:
             picture = in_full(self.hit)
             if max(picture.size) <= _TILE:  # its type would be a few pixels high
                 picture = ImageOps.scale(picture, 2)
-            task = Task(self.question, [picture], [Source("\n".join(self.texts))], _BRIEFLY)
+            task = Task(self.question, [picture], [Source(self.text)], _BRIEFLY)
             seen = look(scope.models, task, size, place, in_a_sentence=False)
         except InputError as error:  # with no vision model to be had, its text may still answer
             return Evidence(notes=[f"The picture in {place} was not looked at. {error}"])
