@@ -80,7 +80,7 @@ def plan_with_photos(scope: Scope, query: Query, llm: ChatModel) -> Plan | None:
     if kind.subject == "named":
         found = find(scope, query.question)
         is_in_files = any(hit.signals.get("reranker", -1) >= 0 for hit in found)
-        may_need_them = MAY_POINT.search(english) or kind.answer != "read"
+        may_need_them = MAY_POINT.search(english) or kind.answer == "seen"
         stands_alone = kind.answer != "both" and (is_in_files or not may_need_them)
         if stands_alone and not _suit_the_words(scope, query, found):
             return None

@@ -108,14 +108,14 @@ class Models:
     def llm_engine(self) -> str | None:
         """The engine that a question about text will run on, told without loading the model."""
         settings = self.settings
-        if self.own_llm or settings.base_url or settings.adapter:
+        if not self.runs_llm_here or settings.adapter:
             return None
         return engines.engine_for(settings.model or defaults.generators(pictures=False)[0])
 
     @property
     def questions_in_lockstep(self) -> int:
         """How many share passes in `eval`. transformers on a CPU is as busy with one."""
-        if self.own_llm or self.settings.base_url:
+        if not self.runs_llm_here:
             return 1
         return BATCH if self.llm_engine == engines.OPENVINO or hardware.device() != "cpu" else 1
 
@@ -131,7 +131,7 @@ class Models:
         settings = self.settings
         if settings.adapter:
             base = Card.read(settings.adapter).base_model
-            if self.own_llm or settings.base_url or lasting_name(settings.model or base) != base:
+            if not self.runs_llm_here or lasting_name(settings.model or base) != base:
                 raise InputError(
                     f"The adapter {settings.adapter} is for {base}, on this machine. "
                     "Leave out --model and --base-url."

@@ -47,11 +47,12 @@ class Chat:
     def render(self, prompt: Prompt) -> Prompt:
         """Add the template's segments. The texts of the result, joined, are the model's input."""
         prompt = [replace(segment, text=self.inert(segment.text)) for segment in prompt]
-        by_kind = groupby(prompt, lambda segment: segment.kind is not Kind.PICTURE)
-        runs, template = [[*run] for is_text, run in by_kind if is_text], self._template(prompt)
         if prompt[0].kind is Kind.SYSTEM and self._with_system_turn:
             system = replace(prompt[0], text=prompt[0].text.strip())
             runs, template = [[system], prompt[1:]], self._with_system_turn
+        else:
+            by_kind = groupby(prompt, lambda segment: segment.kind is not Kind.PICTURE)
+            runs, template = [[*run] for is_text, run in by_kind if is_text], self._template(prompt)
         pictures = (segment for segment in prompt if segment.kind is Kind.PICTURE)
         rendered: Prompt = []
         for scaffold, run in zip(template.split(_SLOT), [*runs, []], strict=True):

@@ -78,11 +78,10 @@ class Stage:
             with torch.no_grad():
                 margin = losses.margin(self.tunable, example, *preferred).item()
             pair = {"chosen": preferred[0], "rejected": preferred[1], "reference_margin": margin}
-        samples = [
-            {"type": _TYPES[bool(example.gold), earned.answer >= RIGHT], "reply": reply}
-            for reply in replies
-            for earned in [rewards.reward(reply, example, self.metric)]
-        ]
+        samples = []
+        for reply in replies:
+            is_right = rewards.reward(reply, example, self.metric).answer >= RIGHT
+            samples.append({"type": _TYPES[bool(example.gold), is_right], "reply": reply})
         return {"samples": samples, "pair": pair, "seconds": time.perf_counter() - started}
 
     def _grpo(self) -> Row:
