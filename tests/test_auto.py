@@ -8,14 +8,14 @@ from holdgaze.core.pictures import load_pictures
 from holdgaze.core.prompt import Source, Task
 from holdgaze.core.settings import DEFAULT_PICTURE_EMBEDDER
 from holdgaze.methods import find_method
-from holdgaze.methods.auto import log_odds
 from holdgaze.models import catalogue
 from holdgaze.models.generator import Access
+from holdgaze.search.matching import LIKELY, with_matches
 from holdgaze.search.signals import appraise
 
 
 def hit(name, depicted, score=0, **signals):
-    signals = {"depicted_z": depicted, "asked_z": 2.6, "reranker": -3} | signals
+    signals = {"depicted_z": depicted, "asked_z": 2.6, "reranker": -3, "dense": 0.5} | signals
     return Hit(id=name, path=name[0], text=name, score=score, signals=signals)
 
 
@@ -26,7 +26,7 @@ def settle(hits, method="auto", *, access=Access.ATTENTION_OUTPUTS, photo=True, 
     return str(chosen), [source.text for source in task.sources]
 
 
-RIGHT, DOUBTFUL, WRONG = hit("right", 4.8), hit("doubtful", 2.8), hit("wrong", 0)
+RIGHT, DOUBTFUL, WRONG = hit("right", 4.8), hit("doubtful", 3), hit("wrong", 0)
 
 
 @pytest.mark.parametrize(
@@ -48,10 +48,14 @@ def test_it_mixes_the_tail_where_it_doubts(hits, expected):
 
 
 @pytest.mark.parametrize(
-    "signal", [{"reranker": 6}, {"likeness": 0.8}, {"read": 0.8}, {"title_z": 4.8}]
+    "signal", [{"reranker": 6}, {"likeness": 0.8}, {"read": 1}, {"title_z": 4.8}]
 )
 def test_a_passage_need_not_describe_the_photo_to_be_trusted(signal):
     assert settle([hit("manual", 0, **signal)]) == ("mad:alpha=0.5", ["manual"])
+
+
+def test_a_passage_must_resemble_the_photo_more_than_the_question_does():
+    assert settle([hit("on the topic", 4.8, asked_z=6)]) == ("closed", [])
 
 
 def test_the_reranker_does_not_overrule_the_photo():
@@ -87,10 +91,11 @@ def test_the_real_models_tell_the_passage_about_a_photo_from_others():
         "A dishwasher's control panel with a red snowflake light: the salt is low.",
     ]
     hits = appraise(
-        [Hit(text=text, score=0) for text in texts],
+        [Hit(text=text, score=0, signals={"dense": 0.5}) for text in texts],
         "What does this mean?",
         load_pictures(ROOT / "examples" / "panel.jpg"),
         DEFAULT_PICTURE_EMBEDDER,
         catalogue.reranker(Settings().reranker),
     )
-    assert log_odds(hits[0]) < 0 < log_odds(hits[1])
+    heron, panel = (each.signals["match"] for each in with_matches(hits))
+    assert heron < LIKELY < panel

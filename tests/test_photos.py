@@ -181,6 +181,35 @@ def chart():
     return picture
 
 
+@pytest.mark.parametrize(
+    ("asked", "read", "shown", "formula"),
+    [
+        ("the difference in", ["170.", "600 tickets"], "430 [1]", "600 - 170 = 430"),
+        ("the sum of the", ["1,200", "-30"], "1,170 [1]", "1200 + (-30) = 1,170"),
+        ("the average of the", ["17%", "60%"], "38.5 [1]", "(17 + 60) / 2 = 38.5"),
+        ("the ratio of the", ["170", "0"], None, None),
+        ("the sum of the", ["170", "blue"], None, None),
+    ],
+)
+def test_the_calculator_works_out_what_is_read_off_a_chart(
+    folder, monkeypatch, asked, read, shown, formula
+):
+    chart().save(folder / "tickets.png")
+    (index := Index("kb", settings=Settings(reranker="none"))).sync(folder)
+    values = dict(zip(["North?", "East?"], read, strict=True))
+
+    def look(models, task, size, place, **_):
+        return Seen(place, task.question, values[task.question], 0.9, "vision", "mad")
+
+    monkeypatch.setattr(looking, "look", look)
+    llm = FakeModel("unanswerable", fields={"values": [*values]})
+    answer = Assistant(index, model=llm).ask(f"What is {asked} support tickets of North and East?")
+    assert answer.abstained == (shown is None)
+    if shown:
+        assert (answer.answer, answer.claims[0].status) == (shown, "seen")
+        assert answer.claims[0].formula == f"North? {read[0]} East? {read[1]} {formula}"
+
+
 def test_a_chart_is_looked_at_as_its_file_has_it(folder, monkeypatch):
     chart().save(folder / "tickets.png")
     page = Canvas(str(folder / "report.pdf"), pagesize=(600, 800))

@@ -6,8 +6,6 @@ from conftest import noise
 from transformers import (
     AutoConfig,
     AutoModelForCausalLM,
-    AutoModelForImageTextToText,
-    AutoProcessor,
     AutoTokenizer,
 )
 
@@ -15,7 +13,9 @@ from holdgaze.core.prompt import Task
 from holdgaze.methods import find_method
 from holdgaze.models import features, hub, precision
 from holdgaze.models.decoder import Decoder
-from holdgaze.models.features import forget_features, remember_pictures
+from holdgaze.models.features import forget_features
+from holdgaze.models.sampling import OnTransformers
+from holdgaze.models.tuning import Tunable
 
 on_x86 = pytest.mark.skipif(
     not precision.has_8_bit_kernel(), reason="the 8-bit kernel is for x86 CPUs"
@@ -68,22 +68,16 @@ def test_a_lone_reply_is_decoded_as_transformers_would(tiny, monkeypatch, dtype)
                 assert (own - other).norm() < 0.05 * other.norm()
 
 
-def test_a_batch_encodes_each_different_picture_once(tiny):
-    folder = tiny("idefics3")
-    processor = AutoProcessor.from_pretrained(folder)
-    model = AutoModelForImageTextToText.from_pretrained(folder)
-    inputs = processor(
-        text=[str(processor.image_token)] * 3,
-        images=[[noise(seed)] for seed in (0, 1, 0)],
-        return_tensors="pt",
-    )
-    expected, encoded = model(**inputs).logits, []
+def test_samples_for_a_photo_encode_it_once(tiny):
+    tunable, tiles = Tunable(tiny("idefics3"), None, 64), []
+    prompt = find_method("closed").prompts(Task("What is it?", [noise(0)]))[0]
+    tower = tunable.model.get_base_model().model.vision_model
     forget_features()
-    remember_pictures(model, folder)
-    with model.model.vision_model.register_forward_hook(lambda *_: encoded.append(None)):
-        torch.testing.assert_close(model(**inputs).logits, expected, atol=1e-4, rtol=1e-4)
-    assert len(encoded) == 2
-    assert [list(each) for each in features._kept.values()] == [["pooler_output"]] * 2
+    with tower.register_forward_hook(lambda *call: tiles.append(len(call[-1].last_hidden_state))):
+        for seed in range(2):
+            assert len(OnTransformers(tunable).samples(prompt, 4, 2, seed)) == 4
+    assert tiles == [tunable.inputs(prompt).pixel_values.shape[1]]
+    assert [list(each) for each in features._kept.values()] == [["pooler_output"]]
 
 
 def test_weights_that_are_kept_in_half_precision_give_the_same_logits(tiny, folder):

@@ -371,7 +371,9 @@ def test_a_context_with_no_evidence_is_as_long_and_has_no_answer(searched, monke
     monkeypatch.setattr("holdgaze.train.examples.SHARE_WITHOUT_EVIDENCE", 1)
     own = example_of(searched())
     assert {Path(each["id"]).stem for each in own.passages} == {"blue", "door", "fan"}
-    assert (own.target, own.gold) == ("unanswerable", set())
+    reply = quoting.parse(own.target, [each["text"] for each in own.passages])
+    assert (reply.answer, reply.scores, own.gold) == ("unanswerable", [9, 0, 0], set())
+    assert searched().example(with_quotes=False)["target"] == "unanswerable"
     assert searched(k=4).without_evidence() is None  # its length would tell
     assert searched(gold=["unindexed.md"]).example(with_quotes=True)["target"] is None
 
@@ -406,7 +408,8 @@ def test_unanswerable_questions_are_shared_out_as_the_others_are():
 
 def test_an_unanswerable_question_is_taught_as_it_was_searched(searched):
     own = example_of(searched(answers=[], gold=[]))
-    assert (own.target, own.gold, len(own.passages)) == ("unanswerable", set(), 3)
+    assert (own.gold, len(own.passages)) == (set(), 3)
+    assert own.target.endswith("\nAnswer: unanswerable")
 
 
 def test_gold_that_search_missed_takes_a_distractors_place(searched):
@@ -433,7 +436,8 @@ def test_the_answer_is_cited_to_the_quoted_passage_or_withheld(searched, monkeyp
         assert [Path(each.path).stem for each in answer.citations] == [name]
         assert answer.relevance == [9 * (Path(hit.path).stem == name) for hit in answer.passages]
         assert (row["score"], row["gold_first"]) == (1, name == "red")
-    for text in (quoting.written([FILES["door"]], "salt"), "unanswerable"):
+    refusals = "unanswerable", quoting.written(["The red light means salt."], "unanswerable")
+    for text in (quoting.written([FILES["door"]], "salt"), *refusals):
         answer, row = replying(text)
         assert (answer.abstained, answer.notes, row["score"]) == (True, [], 0)
 

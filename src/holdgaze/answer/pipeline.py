@@ -13,6 +13,7 @@ from holdgaze.answer.write import ChatWriter, ResultDraft, SeenDraft, translated
 from holdgaze.core.language import ENGLISH
 from holdgaze.core.progress import Progress, no_progress
 from holdgaze.core.records import OUT_OF_DATE, Answer
+from holdgaze.core.selection import is_answering
 from holdgaze.core.stream import AnswerStream
 from holdgaze.core.tracing import Stage, stage
 from holdgaze.models import hardware
@@ -96,7 +97,7 @@ class Pipeline:
             return ResultDraft(computed, as_phrase=settings.style == "phrase")
         # Given a chart's scattered words too, an LLM would pick another figure, or refuse.
         seen, passages = selection.evidence.seen, selection.passages
-        is_in_text = computed or any(hit.signals.get("reranker", -1) >= 0 for hit in passages)
+        is_in_text = computed or any(map(is_answering, passages))
         is_as_asked = planned.intent == "search" and language == ENGLISH
         if seen and seen.figure and is_as_asked and not is_in_text:
             return SeenDraft(seen)

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from holdgaze.answer.claims import without_marks
 from holdgaze.answer.examples import likeness
 from holdgaze.answer.forms import HAS_SIDES
+from holdgaze.answer.plan_figures import figure_call
 from holdgaze.answer.plan_library import library_calls, searches_by_date
 from holdgaze.answer.plan_photos import MIN_STANDALONE_WORDS, in_english, plan_with_photos
 from holdgaze.answer.records import Intent, Plan, Query, Writer
@@ -19,8 +20,7 @@ from holdgaze.models.protocols import Embedder
 from holdgaze.store.calibration import threshold
 from holdgaze.tools.document import ReadDocuments
 from holdgaze.tools.evidence import Call, Scope
-from holdgaze.tools.figures import is_worth_a_look, text_in_picture
-from holdgaze.tools.look import LookAtFigure
+from holdgaze.tools.figures import is_worth_a_look
 from holdgaze.tools.search import Search, SearchFew, find, searches_by_name
 from holdgaze.tools.tables import table_query
 from holdgaze.tools.tracks import CountTracks, is_about_video
@@ -216,8 +216,7 @@ def _queries(scope: Scope, query: Query, question: str, writer: Writer) -> list[
     calls += table_query(scope, question, llm, query.language, threshold(models, llm.name)[0])
     can_look = models.settings.attach == "auto" and writer.budget
     if can_look and not models.shows_pictures_to(llm) and is_worth_a_look(found[0]):
-        english = in_english(question, query.language, llm)
-        calls.append(LookAtFigure(english, found[0], text_in_picture(found[0], found)))
+        calls.append(figure_call(in_english(question, query.language, llm), found, llm))
     return calls
 
 

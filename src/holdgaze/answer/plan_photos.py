@@ -12,6 +12,7 @@ from holdgaze.answer.records import Plan, Query
 from holdgaze.core.errors import InvalidReplyError
 from holdgaze.core.language import ENGLISH
 from holdgaze.core.records import Hit
+from holdgaze.core.selection import is_answering
 from holdgaze.core.words import terms
 from holdgaze.models.chat.protocol import ChatModel, chat
 from holdgaze.search.matching import LIKELY
@@ -79,7 +80,7 @@ def plan_with_photos(scope: Scope, query: Query, llm: ChatModel) -> Plan | None:
     kind = _sorted(english := in_english(question, query.language, llm), llm)
     if kind.subject == "named":
         found = find(scope, query.question)
-        is_in_files = any(hit.signals.get("reranker", -1) >= 0 for hit in found)
+        is_in_files = any(map(is_answering, found))
         may_need_them = MAY_POINT.search(english) or kind.answer == "seen"
         stands_alone = kind.answer != "both" and (is_in_files or not may_need_them)
         if stands_alone and not _suit_the_words(scope, query, found):

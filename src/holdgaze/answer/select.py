@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from holdgaze.answer.records import Budget, Selection
 from holdgaze.core.records import Hit, values_of
+from holdgaze.core.selection import in_reading_order, is_answering
 from holdgaze.store import Store, file_id, neighbour_id
 from holdgaze.tools.evidence import Computed, Evidence, Scope
 
@@ -40,14 +41,16 @@ def select(store: Store, evidence: Evidence, budget: Budget | None) -> list[Sele
             labelled.add(hit.path)
             spent += cost
     paths = [hit.path for hit in chosen.values()]
-    in_order = sorted(chosen.values(), key=lambda hit: (paths.index(hit.path), len(hit.id), hit.id))
+    in_order = sorted(
+        chosen.values(), key=lambda hit: (paths.index(hit.path), in_reading_order(hit))
+    )
     return [Selection(in_order, evidence, computed)]
 
 
 def _judged(hits: Sequence[Hit], computed: Computed) -> tuple[Sequence[Hit], Computed | None]:
     """Keep beside a query's result only its own table, and texts that may answer instead."""
     queried = {citation.path for citation in computed.citations}
-    answering = [hit for hit in hits if hit.signals.get("reranker", -1) >= 0]
+    answering = [*filter(is_answering, hits)]
     if computed.values and computed.tool == "table":
         return [hit for hit in hits if hit.path in queried or hit in answering], computed
     # This result is shown as it is, so it is that or the texts.

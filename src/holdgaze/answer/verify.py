@@ -230,7 +230,7 @@ class Checker:
         boxes = tuple(region for region in figure.regions if region.start == region.end)
         whole = Quote(replace(figure, regions=boxes), 0, 0)
         cited = whole.citation(self.register_passage(figure), seen.confidence)
-        return Claim(claim, seen.confidence, [cited], "seen")
+        return Claim(claim, seen.confidence, [cited], "seen", seen.formula)
 
     def is_gap(self, text: str) -> bool:
         """Tell whether it only says what the documents lack."""

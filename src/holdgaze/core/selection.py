@@ -18,6 +18,16 @@ def with_odds_times(probability: float, factor: float) -> float:
     return probability * factor / (probability * factor + 1 - probability)
 
 
+def is_answering(hit: Hit) -> bool:
+    """Tell whether the reranker has read it, and finds it likelier than not to answer."""
+    return hit.signals.get("reranker", -1) >= 0
+
+
+def in_reading_order(hit: Hit) -> tuple[int, str]:
+    """Sort a file's passages by this. Their ids end in their numbers, and 10 comes after 2."""
+    return len(hit.id), hit.id
+
+
 def to_offer(found: Sequence[Hit], k: int | None) -> list[Hit]:
     """What every method gets of a search: `k` hits, or else as many as are worth reading."""
     return list(found[:k]) if k else worth_reading(found)

@@ -2,26 +2,26 @@
 
 No fixed setting wins everywhere. Mixing the tail shrugs off a wrong passage, but also ignores a
 right one. So `auto` first judges how likely each passage is to be about this photo, and mixes the
-tail where it doubts the best. docs/benchmarks.md has the fit, and what was tried and left out.
+tail where it doubts the best. docs/benchmarks.md has its figures.
 """
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 from pydantic import Field
 
 from holdgaze.core.prompt import Task
 from holdgaze.core.records import Hit
-from holdgaze.core.selection import worth_reading
+from holdgaze.core.selection import is_answering, probability, worth_reading
 from holdgaze.methods.closed import Closed
 from holdgaze.methods.mad import Mad
 from holdgaze.methods.method import Method
 from holdgaze.methods.swap import Swap
 from holdgaze.models.generator import Access, Generator
+from holdgaze.search.matching import LIKELY, with_matches
 
-# In log odds that the best passage is about the photo.
-_TRUSTED = 1.0
-_HOPELESS = -1.0
+MIN_KEPT, MIN_TRUSTED = 0.27, 0.73  # probabilities of being about the photo
 _DOUBTING = 0.5  # α, with the tail
 _PLAINLY = 3.0  # the reranker's log odds, which one in twenty wrong look-alikes reaches
 
@@ -38,9 +38,9 @@ class Auto(Method):
         if not hits:
             return Swap() if task.sources else Closed(), task
         if task.pictures and all("depicted_z" in hit.signals for hit in hits):
-            kept, odds = _about_the_photo(hits)
+            kept, chance = _about_the_photo(hits)
         else:  # there is no photo, or no model to compare it with text
-            kept, odds = worth_reading(sorted(hits, key=lambda hit: -hit.score)), math.inf
+            kept, chance = worth_reading(sorted(hits, key=lambda hit: -hit.score)), 1.0
         if self.drop and may_drop:
             task = task.keeping(each for hit in kept for each in task.sources if each.hit is hit)
 
@@ -48,45 +48,33 @@ class Auto(Method):
             return Closed(), task
         if not (self.mix and task.pictures and generator.access >= Access.ATTENTION_OUTPUTS):
             return Swap(), task
-        if odds >= _TRUSTED:
+        if chance >= MIN_TRUSTED:
             return Mad(alpha=task.alpha), task
         return Mad(alpha=_DOUBTING, tail=True), task
 
 
-def log_odds(hit: Hit) -> float:
-    """That the passage is about this photo."""
-    signals = hit.signals
-    depicted = max(signals["depicted_z"], signals.get("title_z", -math.inf))
-    return max(
-        # A logistic fit. A passage on the question's topic resembles the photo as much as the
-        # question does; one about this very photo resembles it more.
-        2.0 * depicted - 1.3 * signals["asked_z"] + 0.2 * signals.get("reranker", 0) - 2.0,
-        # Not fitted, as the data has few such cases: a near copy of the photo, or rare text in it.
-        16 * (signals.get("likeness", 0) - 0.55),
-        10 * (signals.get("read", 0) - 0.5),
-    )
+def with_chances(hits: Sequence[Hit]) -> list[Hit]:
+    """Set each `match` to the probability that it is the passage to read."""
+    matched = with_matches(hits)
+    if sum(hit.signals["match"] for hit in matched) >= LIKELY:
+        return matched
 
-
-def photo_odds(hits: Sequence[Hit]) -> list[float]:
-    """Each passage's log odds of being the one to read."""
-    odds = [log_odds(hit) for hit in hits]
-    if max(odds, default=0) >= 0:
-        return odds
     # The photo picks none, but the question may stand on its own, and one plainly answer it.
-    answering = (hit.signals.get("reranker", -math.inf) - _PLAINLY for hit in hits)
-    return list(map(max, odds, answering))
+    def chance(hit: Hit) -> float:
+        answers = probability(hit.signals.get("reranker", -math.inf) - _PLAINLY)
+        return max(hit.signals["match"], answers)
+
+    return [replace(hit, signals={**hit.signals, "match": chance(hit)}) for hit in matched]
 
 
 def _about_the_photo(hits: list[Hit]) -> tuple[list[Hit], float]:
-    """The passages to keep, best first, and the best one's log odds."""
-    odds = photo_odds(hits)
-    (best_odds, best), *rest = sorted(zip(odds, hits, strict=True), key=lambda each: -each[0])
-    if best_odds < _HOPELESS:
-        return [], best_odds
+    """Give the passages to keep, best first, and the probability that one is about the photo."""
+    chances = (hit.signals["match"] for hit in with_chances(hits))
+    ranked = sorted(zip(chances, hits, strict=True), key=lambda each: -each[0])
+    likely = [(chance, hit) for chance, hit in ranked if chance >= MIN_KEPT]
+    if not likely:
+        return [], 0.0
     # A photo may only say which manual is meant, and the question which part of it.
-    others = [
-        hit
-        for own, hit in rest
-        if own > 0 or (hit.path == best.path and hit.signals.get("reranker", 0) > 0)
-    ]
-    return [best, *others], best_odds
+    path = likely[0][1].path
+    parts = [hit for _, hit in ranked[len(likely) :] if hit.path == path and is_answering(hit)]
+    return [*(hit for _, hit in likely), *parts], sum(chance for chance, _ in likely)

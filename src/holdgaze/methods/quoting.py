@@ -19,7 +19,7 @@ _QUOTE_FIRST = (
     'Write "Quote:" and the sentence that answers this, then "Answer:" and a word or phrase.'
 )
 _ANSWER_ONLY = "Answer in a word or phrase."
-_OR_REFUSE = f'If the documents don\'t say, write only "{REFUSAL}".'
+_OR_REFUSE = f'If the documents don\'t say, the answer is "{REFUSAL}".'
 # An untrained model adds bold type, changes the case, and may write all on one line.
 _ANY_LABEL = re.compile(r"(?i)\**\b(quote|answer)\**:\**")
 _OPENING_LABEL = re.compile(r"(?m)^(Quote|Answer):")  # a quote from a FAQ may hold another

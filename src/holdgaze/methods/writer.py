@@ -9,9 +9,9 @@ from holdgaze.answer.pipeline import Pipeline
 from holdgaze.answer.records import Budget, Draft, Plan, Query, Selection, Writer
 from holdgaze.answer.write import ChatWriter, ResultDraft
 from holdgaze.core.records import Excerpt, Hit, Step
-from holdgaze.core.selection import probability, with_odds_times
+from holdgaze.core.selection import is_answering, with_odds_times
 from holdgaze.methods import Method
-from holdgaze.methods.auto import Auto, photo_odds
+from holdgaze.methods.auto import Auto, with_chances
 from holdgaze.methods.closed import Closed
 from holdgaze.methods.generation import Generation, candidates
 from holdgaze.methods.swap import Swap
@@ -19,6 +19,7 @@ from holdgaze.models.bundle import Models
 from holdgaze.models.chat.protocol import ChatModel
 from holdgaze.models.generator import Skill
 from holdgaze.models.local import LocalReading
+from holdgaze.search.matching import LIKELY
 from holdgaze.tools.evidence import Scope, Seen
 from holdgaze.tools.look import ODDS_WITH_NO_RIVAL
 
@@ -142,10 +143,10 @@ class MethodDraft(Draft):
         if not self._generation.task.pictures:
             return None
         answer, likelihood = self._generation.short_answer(Closed())
-        if self.passages and self.passages[0].signals.get("reranker", -1) >= 0:
+        if self.passages and is_answering(self.passages[0]):
             odds = _ODDS_AGAINST_A_PASSAGE
         else:
-            has_rival = any(hit.signals.get("match", 0) >= 0.5 for hit in self.passages)
+            has_rival = any(hit.signals.get("match", 0) >= LIKELY for hit in self.passages)
             odds = 1 if has_rival else ODDS_WITH_NO_RIVAL
         question = self._generation.plan.question
         return Seen("the photo", question, answer, with_odds_times(likelihood, odds), self.model)
@@ -157,6 +158,7 @@ def _with_matches(hits: list[Hit]) -> list[Hit]:
         return hits
     return [
         replace(hit, signals={**hit.signals, "match": match})
-        for hit, odds in zip(hits, photo_odds(hits), strict=True)
-        for match in [probability(odds) * hit.signals.get("unrivalled", 1)]
+        for hit in with_chances(hits)
+        # Search also saw the rivals that were not offered.
+        for match in [min(hit.signals["match"], hit.signals.get("unrivalled", 1))]
     ]

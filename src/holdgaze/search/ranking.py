@@ -18,6 +18,7 @@ from holdgaze.core.tracing import stage
 from holdgaze.core.words import terms
 from holdgaze.models.protocols import Reranker
 from holdgaze.search.graph import walk
+from holdgaze.search.matching import UNRELATED_Z, photo_score, with_rivalry
 from holdgaze.search.names import named_files, place_named, with_named_folders
 from holdgaze.search.origins import with_origins
 from holdgaze.search.signals import gather, unscored_hits
@@ -38,12 +39,7 @@ _COMPLETING = 6  # times more, for a passage with all that the best hit lacks of
 _MOST_LINKED = 30
 _TELLING = 0.02  # a smaller gain is not why a passage was found
 
-# (what unrelated passages reach, the score for each unit above it). A typical right title (5), a
-# near copy of a picture (0.8) or a code that only one passage has each outweigh the whole of the
-# question's relevance.
-_PHOTO_SIGNALS = {"title_z": (2.6, 1.0), "likeness": (0.53, 8.0), "read": (0.0, 1.5)}
-_DESCRIBED = (2.6, 5.1)
-SHARPNESS = 3.0  # the log odds between two passages, for each unit of the photo's score
+_DESCRIBED = (UNRELATED_Z, 5.1)
 
 
 @stage("search")
@@ -97,7 +93,7 @@ def fuse(hits: Sequence[Hit]) -> list[Hit]:
         relevance = max(relevance, _stretch(signals.get("described_z", 0), *_DESCRIBED))
         return relevance + photo_score(signals)
 
-    return _best_first(replace(hit, score=score(hit.signals)) for hit in _with_rivalry(hits))
+    return _best_first(replace(hit, score=score(hit.signals)) for hit in with_rivalry(hits))
 
 
 def _with_named_documents(hits: list[Hit], query: str) -> list[Hit]:
@@ -131,42 +127,6 @@ def _without_copies(hits: Sequence[Hit], query: str) -> list[Hit]:
             kept.append(hit)
         named.setdefault(copy, set()).update(own)
     return kept
-
-
-def photo_score(signals: Mapping[str, float]) -> float:
-    return sum(
-        slope * max(signals.get(name, 0) - floor, 0)
-        for name, (floor, slope) in _PHOTO_SIGNALS.items()
-    )
-
-
-def _with_rivalry(hits: Sequence[Hit]) -> Sequence[Hit]:
-    """`unrivalled` is a hit's share of the match with the photo, against other files' subjects.
-
-    The best of a thousand titles always matches well. Whether it is right shows in its lead.
-    """
-    weights = [math.exp(min(SHARPNESS * photo_score(hit.signals), 500)) for hit in hits]
-    files: dict[str, tuple[float, Hit]] = {}
-    for weight, hit in sorted(zip(weights, hits, strict=True), key=lambda each: each[0]):
-        if weight > 1:
-            files[hit.path] = weight, hit
-    if not files:
-        return hits
-
-    def share(weight: float, hit: Hit) -> float:
-        own, best = files.get(hit.path, (weight, hit))
-        # A copy of the file, or another edition, is no rival.
-        rivals = {
-            other.title or other.text: theirs
-            for theirs, other in files.values()
-            if other is not best and (other.title or other.text) != (best.title or best.text)
-        }
-        return own / (own + sum(rivals.values()))
-
-    return [
-        replace(hit, signals={**hit.signals, "unrivalled": share(weight, hit)})
-        for weight, hit in zip(weights, hits, strict=True)
-    ]
 
 
 @stage("rerank")

@@ -50,6 +50,7 @@ class Seen:
     model: str
     method: str = "closed"  # or how it read passages too
     figure: Hit | None = None  # that it looked at, if that is in the index
+    formula: str | None = None  # by which code worked the answer out from what was seen
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from PIL import Image
 from holdgaze.core.errors import InputError
 from holdgaze.core.pictures import Picture, load_pages, load_picture
 from holdgaze.core.records import Hit
+from holdgaze.core.selection import in_reading_order
 from holdgaze.core.settings import Settings
 from holdgaze.indexing import changes
 from holdgaze.readers import reader_for
@@ -33,7 +34,7 @@ def text_in_picture(hit: Hit, found: Sequence[Hit]) -> str:
     if not _is_the_document(hit):
         return hit.text
     own = (other for other in found if (other.path, other.page) == (hit.path, hit.page))
-    return "\n".join(other.text for other in sorted(own, key=lambda h: (len(h.id), h.id)))
+    return "\n".join(other.text for other in sorted(own, key=in_reading_order))
 
 
 def _is_the_document(hit: Hit) -> bool:

@@ -2,22 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias
 
 from PIL import ImageOps
 
 from holdgaze.core.errors import InputError
-from holdgaze.core.language import opening_verdict
+from holdgaze.core.language import ENGLISH, opening_verdict
 from holdgaze.core.pictures import Picture
 from holdgaze.core.prompt import Mix, Prompt, Source, Task, dual_prompt
+from holdgaze.core.quantities import quantities
 from holdgaze.core.records import Hit
 from holdgaze.core.selection import with_odds_times
 from holdgaze.core.words import say_the_same
 from holdgaze.models.bundle import Models
 from holdgaze.models.generator import Access
+from holdgaze.tools.calculate import Calculator
 from holdgaze.tools.evidence import Evidence, Scope, Seen
 from holdgaze.tools.figures import in_full, legible_size
 from holdgaze.tools.photo import PassagesForPhotos
 
+Operation: TypeAlias = Literal["sum", "average", "difference", "ratio"]
 SHORT_ANSWER_TOKENS, SENTENCE_TOKENS = 12, 64
 # Where the files have nothing on a photo, the picture's own answer is given from a probability of
 # 0.2. Below that it is nearly always wrong. This factor on its odds puts 0.2 at a half.
@@ -77,6 +81,49 @@ class LookAtFigure:
             seen = replace(seen, confidence=max(2 * seen.confidence - 1, 0))
         is_likely = seen.confidence >= MIN_FIGURE_PROBABILITY
         return Evidence(seen=replace(seen, figure=self.hit) if is_likely else None)
+
+
+@dataclass(frozen=True)
+class WorkOutFromFigure:
+    """Read each value off the figure, and leave the arithmetic to the calculator."""
+
+    whole: LookAtFigure
+    operation: Operation
+    questions: Sequence[str]  # one for each value
+
+    def run(self, scope: Scope) -> Evidence:
+        readings: list[Seen] = []
+        values: list[float] = []
+        for question in self.questions:
+            evidence = replace(self.whole, question=question).run(scope)
+            figures = quantities(evidence.seen.answer, ENGLISH) if evidence.seen else []
+            if not evidence.seen or len(figures) != 1:
+                return replace(evidence, seen=None)
+            readings.append(evidence.seen)
+            values.append(figures[0].value)
+        _, worked = Calculator(ENGLISH).work_out(f"{_formula(self.operation, values)} = ?")
+        if not worked:
+            return Evidence()
+        steps = [*(f"{each.question} {each.answer}" for each in readings), worked[0].formula]
+        seen = replace(
+            min(readings, key=lambda each: each.confidence),
+            question=self.whole.question,
+            answer=worked[0].formula.rpartition(" = ")[2],
+            formula=" ".join(steps),
+        )
+        return Evidence(seen=seen)
+
+
+def _formula(operation: Operation, values: Sequence[float]) -> str:
+    """Write it in digits. A difference or a ratio of more than two values has none."""
+    ordered = sorted(values, reverse=True) if operation == "difference" else values
+    terms = [f"{value:.15g}" if value >= 0 else f"({value:.15g})" for value in ordered]
+    if operation in ("difference", "ratio"):
+        return (
+            (" - " if operation == "difference" else " / ").join(terms) if len(terms) == 2 else ""
+        )
+    total = " + ".join(terms)
+    return total if operation == "sum" else f"({total}) / {len(terms)}"
 
 
 def look(

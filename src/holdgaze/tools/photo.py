@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 from holdgaze.core.pictures import Picture
 from holdgaze.core.records import TITLE_SEPARATOR, Hit
-from holdgaze.search.matching import LIKELY, subjects
+from holdgaze.search.matching import LIKELY, with_matches
 from holdgaze.tools.evidence import Evidence, Scope, in_turns
 from holdgaze.tools.search import MIN_ANSWERING_LOGIT, Search, appraised, find
 
@@ -56,8 +56,9 @@ class PassagesForPhotos:
 def shown_in(scope: Scope, question: str, picture: Picture) -> tuple[Hit | None, list[Hit]]:
     """Find the passage that the photo most likely shows, if any, and give all that was found."""
     found = find(scope, question, [picture])
-    likeliest = subjects(appraised(scope, found[:RIVAL_SUBJECTS], question, [picture]))
-    return next(iter(likeliest), None), found
+    rivals = with_matches(appraised(scope, found[:RIVAL_SUBJECTS], question, [picture]))
+    likely = (hit for hit in rivals if hit.signals["match"])
+    return max(likely, key=lambda hit: hit.signals["match"], default=None), found
 
 
 def _rest_of_file(scope: Scope, question: str, best: Hit) -> list[Hit]:

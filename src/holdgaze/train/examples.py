@@ -23,7 +23,7 @@ from holdgaze.tools.evidence import Evidence, distinct
 from holdgaze.tools.search import find
 
 Row = dict[str, Any]
-SHARE_WITHOUT_EVIDENCE = 0.2
+SHARE_WITHOUT_EVIDENCE = 0.3
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ class Searched:
         fitted = generation_of(self.plan, selection, [Auto()], models).fit(Auto())
         target = None
         if emptied or not self.question.answers:
-            target = REFUSAL
+            target = self._refusal(fitted.passages[:1] if with_quotes else [])
         elif self.has_all_gold(fitted.passages):
             target = self._target(with_quotes)
         prompt = fitted.method.prompts(fitted.task)[0]
@@ -121,6 +121,11 @@ class Searched:
                     hits.remove(distractors[-1])
                 hits.insert(seeded.randint(0, len(hits)), gold)
         return replace(self.evidence, hits=hits)
+
+    def _refusal(self, nearest: Sequence[Hit]) -> str:
+        """Quote the nearest miss first: a small model can judge a sentence, but not 20 at once."""
+        found = filter(None, (best_quote("", self.question.question, hit) for hit in nearest))
+        return quoting.written([excerpt(q.text, "", REASONING_CHARACTERS) for q in found], REFUSAL)
 
     def _target(self, with_quotes: bool) -> str:
         """Quote the sentence of each gold passage that bears most on the answer, which is last."""

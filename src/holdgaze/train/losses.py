@@ -15,7 +15,6 @@ DPO_BETA = 0.1
 
 
 def sft_loss(tunable: Tunable, example: Example) -> Loss:
-    # A sum over tokens: with a mean, a refusal's few would outweigh a quote's many.
     loss = -tunable.log_likelihoods(example.prompt, [example.target])[0]
     return Loss(loss, {"loss": loss.item()})
 

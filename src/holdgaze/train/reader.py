@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 
 from accelerate import PartialState
 
@@ -148,4 +149,4 @@ def _equal_steps(results: Mapping[str, Row]) -> int:
     """Count the steps of SFT that take as long as DPO and GRPO did, with their sampling."""
     sft, others = results["sft"], (results[name] for name in HIT_RAG[1:] if name in results)
     seconds = sum(each["seconds"] for each in others)
-    return math.ceil(len(sft["log"]) * seconds / sft["seconds"]) if sft["log"] else 0
+    return math.ceil(seconds / median(row["seconds"] for row in sft["log"])) if sft["log"] else 0
