@@ -3,7 +3,8 @@
     uv run python benchmarks/answers.py DATASET RUN N [--skip 20] [--plain] [--agent]
 
 The questions before `--skip` were tuned on. `--without-gold` hides each question's gold passages.
-`--agent` asks again with the research loop. `--answerable` and `--leave-out KIND` drop questions.
+`--agent` asks again with the research loop, and `--closed` with no passage to be found.
+`--answerable` and `--leave-out KIND` drop questions.
 `--f1` has the LLM cut each answer down to a phrase, and scores that as HotpotQA does.
 RUN keeps the index and the answers, so that it can resume, and so that they can be read.
 """
@@ -88,6 +89,10 @@ def report(name, questions, rows, metric):
     print(f"{name}: a median of {np.median([row['seconds'] for row in rows]):.1f} s an answer")
     figures = {
         metric: scores,
+        "answered, with under half the score": [
+            not row["abstained"] and score < 0.5
+            for (_, row), score in zip(answerable, scores, strict=True)
+        ],
         "the prompt holds the evidence": [
             r["has_evidence"] for _, r in answerable if name != "plain"
         ],
@@ -110,6 +115,7 @@ def main():
     parser.add_argument("--plain", action="store_true")
     parser.add_argument("--without-gold", action="store_true")
     parser.add_argument("--agent", action="store_true")
+    parser.add_argument("--closed", action="store_true")
     parser.add_argument("--answerable", action="store_true")
     parser.add_argument("--f1", action="store_true")
     given = parser.parse_args()
@@ -128,8 +134,9 @@ def main():
     def ask(name, way, question):
         own = settings.model_copy(update={"agent": name == "agent"})
         pipeline = contexts.as_asked(question, own)
-        if given.without_gold:
-            others = narrowed(store, [id for id in store.files() if id not in question.gold])
+        if given.without_gold or name == "closed":
+            kept = [id for id in store.files() if id not in question.gold and name != "closed"]
+            others = narrowed(store, kept or ["/no such folder"])
             pipeline = replace(pipeline, scope=replace(pipeline.scope, store=others))
         row = way(pipeline, question)
         if metric == "facts":  # such as both sides, where files disagree
@@ -151,6 +158,8 @@ def main():
     own = scores("ask", ours)
     if given.plain:
         print(f"ask less plain: {interval(own - scores('plain', plain))}")
+    if given.closed:
+        print(f"ask less closed: {interval(own - scores('closed', ours))}")
     if given.agent:
         print(f"agent less ask: {interval(scores('agent', ours) - own)}")
 

@@ -37,10 +37,10 @@ def machine(monkeypatch):
         monkeypatch.setattr(hardware, "best_device", lambda: device)
         monkeypatch.setattr(hardware, "may_have_cuda", lambda: device == "cuda")
         monkeypatch.setattr(hardware, "is_apple_silicon", lambda: device == "mps")
-        defaults._has_room.cache_clear()
+        defaults._free_gib.cache_clear()
 
     yield stage
-    defaults._has_room.cache_clear()
+    defaults._free_gib.cache_clear()
 
 
 def test_the_generator_is_chosen_once_though_it_then_fills_the_card(machine, monkeypatch):
@@ -49,6 +49,13 @@ def test_the_generator_is_chosen_once_though_it_then_fills_the_card(machine, mon
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda: (next(free), 16 * GIB))
     chosen = {real_generators(pictures=each) for each in (False, True, False)}
     assert chosen == {(defaults.GPU_GENERATOR,)}
+
+
+@pytest.mark.parametrize(("gib", "questions"), [(15, 1), (23, 4)])
+def test_questions_share_passes_only_on_a_card_with_room(machine, monkeypatch, gib, questions):
+    machine("cuda")
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda: (gib * GIB, 24 * GIB))
+    assert Models(Settings(model="google/flan-t5-base")).questions_in_lockstep == questions
 
 
 @pytest.mark.parametrize(("gib", "is_large"), [(21.3, True), (10.7, False)])  # of 32 and of 16

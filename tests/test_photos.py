@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from conftest import ROOT
-from fake_model import FakeModel
+from fake_model import CAPABLE, FakeModel
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageDraw, ImageFont
@@ -126,27 +126,60 @@ def test_what_can_be_seen_is_told_in_the_users_language_if_it_was_seen(manuals, 
     assert (answer.basis, answer.citations) == (basis, [])
 
 
-def test_a_photo_is_checked_against_its_passage_under_mad_rag(manuals, tiny, monkeypatch):
+def checking(kind, depends_on, verdict="yes"):
+    def fields(prompt):
+        if "<yes or no>" in prompt:
+            return {"rule": WATER.lower(), "comparison": "", "answer": verdict}
+        return {"subject": "pointed", "answer": kind, "depends_on": depends_on, "part": "light"}
+
+    return FakeModel(WATER, fields=fields)
+
+
+def test_a_photo_is_read_with_its_passage_under_mad_rag(manuals, tiny, monkeypatch):
     prompts, weighed = [], DecoderReading.weighed_reply
-    monkeypatch.setattr(
-        DecoderReading, "weighed_reply", lambda *given: prompts.append(given[1]) or weighed(*given)
-    )
 
-    def asked(kind, vision_model="idefics3"):
+    def doubtful(reading, prompt, tokens):
+        prompts.append(prompt)
+        return weighed(reading, prompt, tokens)[0], 0.4
+
+    monkeypatch.setattr(DecoderReading, "weighed_reply", doubtful)
+
+    def asked(depends_on, vision_model="idefics3"):
         settings = Settings(vision_model=tiny(vision_model), picture_size=64)
-        assistant = Assistant(
-            Index(manuals.settings.index, settings=settings), model=model(WATER, "pointed", kind)
-        )
-        return assistant.ask("Is this lit as it is when water is lacking?", image=panel("drop"))
+        index = Index(manuals.settings.index, settings=settings)
+        assistant = Assistant(index, model=checking("read", depends_on))
+        return assistant.ask("Is this lit as it is for a lack of water?", image=panel("drop"))
 
-    assert (asked("read").ran, prompts) == ("swap", [])
-    answer = asked("both")
-    assert (answer.ran, answer.answer) == ("mad", f"{WATER} [1]")
-    assert tiny("idefics3") in answer.notes[0]
+    only_named = asked("nothing")
+    assert (only_named.ran, only_named.answer, prompts) == ("swap", f"{WATER} [1]", [])
+    unclear = asked("colour")
+    assert unclear.abstained
+    assert unclear.answer.endswith("The photo leaves this unclear: What colour is the light?")
     assert WATER in "".join(segment.text for segment in prompts[0])
     assert [segment.mix.alpha for segment in prompts[0] if segment.mix] == [0.5]
     with pytest.raises(InputError, match=r"vision_model .* reads only text"):
-        asked("both", "llama")
+        asked("colour", "llama")
+
+
+@pytest.mark.parametrize("verdict", ["yes", "no"])
+def test_a_verdict_on_a_photo_is_inferred_from_the_rule_and_what_was_seen(manuals, verdict):
+    llm = checking("both", "colour", verdict)
+    answer = ask(manuals, "Is this light on for a lack of water?", ["drop"], llm)
+    assert [claim.status for claim in answer.claims] == ["inferred", "stated", "seen"]
+    assert answer.answer.startswith(f"{verdict.title()}. [inferred] [1] {WATER} [1] Seen in")
+    assert "blue" in answer.claims[-1].text.lower()
+    assert answer.ran == "mad"
+
+
+def test_a_capable_models_verdict_may_use_the_figure_that_was_seen(manuals, monkeypatch):
+    def look(models, task, size, place):
+        return Seen(place, task.question, "7.", 0.9, "vision", "mad")
+
+    monkeypatch.setattr("holdgaze.tools.check_photo.look", look)
+    for figure, status in ((7, "inferred"), (9, "unsupported")):
+        reply = f"{WATER} So at {figure}, no water is reaching your machine."
+        llm = replace(checking("both", "number"), reply=reply, profile=CAPABLE)
+        assert ask(manuals, "Is this on for water?", ["drop"], llm).claims[-1].status == status
 
 
 def test_a_method_that_is_named_still_needs_a_model_that_sees(manuals):

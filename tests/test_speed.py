@@ -9,7 +9,7 @@ from transformers import (
     AutoTokenizer,
 )
 
-from holdgaze.core.prompt import Task
+from holdgaze.core.prompt import Source, Task
 from holdgaze.methods import find_method
 from holdgaze.models import features, hub, precision
 from holdgaze.models.decoder import Decoder
@@ -66,6 +66,18 @@ def test_a_lone_reply_is_decoded_as_transformers_would(tiny, monkeypatch, dtype)
                 own, other = (torch.stack([*getattr(each, part)]) for each in (branch, theirs))
                 assert (own.shape, own.dtype) == (other.shape, other.dtype)
                 assert (own - other).norm() < 0.05 * other.norm()
+
+
+def test_a_long_prompt_holds_little_more_than_its_keys_and_values(tiny):
+    model = AutoModelForCausalLM.from_pretrained(folder := tiny("llama"))
+    reading = Decoder(folder, model, AutoTokenizer.from_pretrained(folder)).reading(64)
+    prompt = find_method("swap").prompts(Task("Why?", [], [Source("The salt is low. " * 40)]))[0]
+    line = reading.branches([prompt])[0].lineage()
+    parts = [part for each in line for part in (*each.queries, *each.keys, *each.values)]
+    held = sum(part.untyped_storage().nbytes() for part in parts)
+    config = model.config
+    a_token = 2 * config.num_hidden_layers * config.num_key_value_heads * config.head_dim * 4
+    assert 1 <= held / (a_token * reading.length(prompt)) < 1.1
 
 
 def test_samples_for_a_photo_encode_it_once(tiny):

@@ -115,6 +115,8 @@ class Labeller:
     def _labelled(self, statement: Statement, draft: Draft, others: Sequence[Labelled]) -> Labelled:
         if not statement.is_claim or self._plan.intent == "chat":
             return Labelled(statement, None)
+        if (seen := self._evidence.seen) and statement.text == str(seen):
+            return Labelled(statement, self._checker.as_seen(statement.text, seen))
         if self._plan.intent != "summary" and _GAP.search(statement.text):
             head, but, _ = statement.written.partition(", but ")
             if not but or _GAP.search(head):
@@ -146,13 +148,17 @@ class Labeller:
             self.unquoted_code.append(claim.text)
         if not claim or claim.citations or statement.is_code:
             return Labelled(statement, claim)
-        if (seen := self._evidence.seen) and self._checker.is_seen(claim.text, seen):
+        claims, seen = [each.claim for each in others if each.claim], self._evidence.seen
+        premise = f"{seen.question} {seen.answer}" if seen and seen.is_premise else ""
+        if premise and (inferred := self._checker.as_inferred(statement, claims, premise)):
+            return Labelled(statement, inferred)
+        is_conclusion = premise and opening_verdict(claim.text) is not None
+        if seen and not is_conclusion and self._checker.is_seen(claim.text, seen):
             return Labelled(statement, self._checker.as_seen(claim.text, seen))
         if statement.is_phrase or self._plan.intent == "summary":
             return Labelled(statement, claim)
         if self._checker.is_gap(statement.text):
             return self._as_gap(statement)
-        claims = [each.claim for each in others if each.claim]
         return Labelled(statement, self._checker.as_inferred(statement, claims) or claim)
 
     def _as_gap(self, statement: Statement) -> Labelled:

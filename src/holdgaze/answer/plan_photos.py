@@ -10,14 +10,15 @@ from pydantic import BaseModel
 
 from holdgaze.answer.records import Plan, Query
 from holdgaze.core.errors import InvalidReplyError
-from holdgaze.core.language import ENGLISH
+from holdgaze.core.language import ENGLISH, asks_yes_or_no
 from holdgaze.core.records import Hit
 from holdgaze.core.selection import is_answering
 from holdgaze.core.words import terms
 from holdgaze.models.chat.protocol import ChatModel, chat
 from holdgaze.search.matching import LIKELY
+from holdgaze.tools.check_photo import CheckPhotos
 from holdgaze.tools.evidence import Call, Scope
-from holdgaze.tools.look import LookAtPhotos, ReadPhotosWithPassages
+from holdgaze.tools.look import LookAtPhotos
 from holdgaze.tools.photo import MatchPhotos, PassagesForPhotos, shown_in
 from holdgaze.tools.search import find
 
@@ -87,10 +88,12 @@ def plan_with_photos(scope: Scope, query: Query, llm: ChatModel) -> Plan | None:
             return None
     calls: list[Call] = [MatchPhotos(question, query.pictures)]
     sees = scope.models.shows_pictures_to(llm)
+    # A small LLM sorts most checks as "read". With the passage before it, it can tell.
+    is_check = kind.answer == "both" or (kind.answer == "read" and asks_yes_or_no(english))
     # Only a model on this machine can mix attention. A server's that sees reads both by itself.
-    if kind.answer == "both" and (scope.models.runs_llm_here or not sees):
-        calls = [ReadPhotosWithPassages(question, english, query.pictures)]
-    elif kind.answer == "both":
+    if is_check and (scope.models.runs_llm_here or not sees):
+        calls = [CheckPhotos(question, english, query.pictures, llm)]
+    elif is_check:
         calls = [PassagesForPhotos(question, query.pictures)]
     elif kind.answer == "seen" and not sees:
         shown = (shown_in(scope, question, picture)[0] for picture in query.pictures)

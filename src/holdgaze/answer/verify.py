@@ -136,9 +136,15 @@ class Checker:
         as_answer = as_hypothesis(self._question, claim)
         return 1 - self._infer(premise, as_answer)[1] if is_copied else 0.0
 
-    def as_inferred(self, statement: Statement, others: Sequence[Claim]) -> Claim | None:
-        """Take a verdict or a comparison as drawn from the other claims, or from its own quotes."""
-        text, question = statement.hypothesis, self._question
+    def as_inferred(
+        self, statement: Statement, others: Sequence[Claim], seen: str = ""
+    ) -> Claim | None:
+        """Take a verdict or a comparison as drawn from the other claims, or from its own quotes.
+
+        What was `seen` in a photo counts as the user's own case does.
+        """
+        text, question = statement.hypothesis, f"{seen} {self._question}".strip()
+        known = Figures(question, self._language, self._finder) if seen else self.figures
         claim, grounds = VERDICT.sub("", text), [each for each in others if each.citations]
         reply = "\n".join(each.text for each in grounds)
         cover, figures = self._cover(claim) if terms(claim) else [], self.figures.of(claim)
@@ -149,7 +155,7 @@ class Checker:
             not (grounds or own)
             or not any(pattern.search(text) for pattern in (VERDICT, _CONCLUDES, COMPARATIVE))
             or not adds_little(claim, f"{premise} {premise_of(cover)} {question}")
-            or self.figures.explain(claim, cover, reply) is None
+            or known.explain(claim, cover, reply) is None
             or self.figures.has_new_count(claim, f"{premise} {premise_of(cover)} {question}")
             or self._misnames(claim, cover, f"{question} {reply}")
             or contradicts_figures(statement.text, question, reply)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import groupby, takewhile
 from operator import eq
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
@@ -25,7 +25,7 @@ from holdgaze.answer.forms import (
 )
 from holdgaze.answer.records import Budget, Draft, Plan, Selection
 from holdgaze.core.errors import InputError, InvalidReplyError
-from holdgaze.core.language import ENGLISH, language_name, language_of
+from holdgaze.core.language import ENGLISH, asks_yes_or_no, language_name, language_of
 from holdgaze.core.pictures import data_url
 from holdgaze.core.prompt import in_tags
 from holdgaze.core.records import Excerpt, Hit, Origin, Usage
@@ -57,10 +57,20 @@ _SUMMARY = (
 )
 _REWORK = "Your last answer was:\n{answer}\n\nGive it again as I ask above, and add no facts."
 _CHAT = "This is small talk. Reply in one short, friendly sentence in its language. State no facts."
+_APPLY = (
+    'Reply in JSON: {"rule": "<the sentence above that decides this, copied>", "comparison": '
+    '"<one short sentence that applies it to what was seen>", "answer": "<yes or no>"}'
+)
 _TRANSLATE = (
     "Translate this into {language}, but leave the digits and the words in “ ” as they are:\n{text}"
     '\n\nReply in JSON: {{"translation": "..."}}'
 )
+
+
+class Verdict(BaseModel):
+    rule: str
+    comparison: str  # never shown: it is there to come before the answer
+    answer: Literal["yes", "no"]
 
 
 class Translation(BaseModel):
@@ -75,7 +85,10 @@ class ChatWriter:
         self.budget = Budget(llm.profile.evidence_tokens(settings.context_tokens), llm.count_tokens)
 
     def write(self, plan: Plan, selection: Selection) -> Draft:
-        return ChatDraft(self.llm, self._settings, plan, selection)
+        seen = selection.evidence.seen
+        is_check = seen and seen.is_premise and asks_yes_or_no(plan.question)
+        kind = VerdictDraft if is_check and self.llm.profile.is_small else ChatDraft
+        return kind(self.llm, self._settings, plan, selection)
 
 
 class ChatDraft(Draft):
@@ -155,7 +168,7 @@ class ChatDraft(Draft):
         told = [*evidence.captions]
         told += [f"{asked} {each.text}" for asked, each in evidence.partial_results.items()]
         if seen := evidence.seen:
-            told.append(f"Seen in {seen.place}: {seen.answer}")
+            told.append(str(seen))
         documents += [in_tags("\n".join(told))] if told else []
         asked = plan.question if plan.intent == "search" else plan.query.question
         text = f"{''.join(documents)}Question:\n{asked.strip()}\n\n{instruction.strip()}"
@@ -172,6 +185,19 @@ class ChatDraft(Draft):
         size = legible_size(self._settings)
         urls = urls or [data_url(in_full(hit), size) for hit in best if is_worth_a_look(hit)]
         return [{"type": "image_url", "image_url": {"url": url}} for url in urls]
+
+
+class VerdictDraft(ChatDraft):
+    """A yes or no on a photo. In prose, a small LLM opens with "Yes" before it has compared."""
+
+    def pieces(self) -> Iterator[str]:
+        try:
+            reply = self.llm.extract(self.messages(_APPLY), Verdict, self._settings.max_new_tokens)
+        except InvalidReplyError:
+            return
+        rule = reply.rule.strip().removesuffix(".")
+        rule = rule[:1].upper() + rule[1:]
+        yield f"{reply.answer.title()}. {rule}. {self._selection.evidence.seen}"
 
 
 class ResultDraft(Draft):

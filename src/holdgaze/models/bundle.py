@@ -8,7 +8,7 @@ from typing import Any
 from holdgaze.core.adapters import Card
 from holdgaze.core.errors import InputError
 from holdgaze.core.settings import DEFAULT_EMBEDDER, OFF, Settings, override
-from holdgaze.models import catalogue, defaults, engines, hardware
+from holdgaze.models import catalogue, defaults, engines
 from holdgaze.models.chat.generator import ChatGenerator
 from holdgaze.models.chat.local import window_for
 from holdgaze.models.chat.on_transformers import OnTransformers
@@ -117,7 +117,9 @@ class Models:
         """How many share passes in `eval`. transformers on a CPU is as busy with one."""
         if not self.runs_llm_here:
             return 1
-        return BATCH if self.llm_engine == engines.OPENVINO or hardware.device() != "cpu" else 1
+        return (
+            BATCH if self.llm_engine == engines.OPENVINO or defaults.has_room_for_a_batch() else 1
+        )
 
     def generators(self, *, pictures: bool, needs: Access = Access.TEXT) -> Iterator[Generator]:
         """Those that the settings allow, best first. Each is loaded only when it is reached."""

@@ -13,6 +13,7 @@ Replies grow on the same tree, so methods that begin their answers alike share t
 import threading
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Any
 
 import torch
@@ -130,7 +131,10 @@ class DecoderReading(LocalReading):
         `factors` gets the prefix that ends with the passages, and gives (layers, heads, tokens).
         """
         *shared, suffix = _stages(self.pieces(prompt))
-        (context,) = self._follow([shared])
+        opening = [*takewhile(_is_before_passages, shared)]
+        (context,) = self._follow([opening])
+        for stage in shared[len(opening) :]:  # the cached passages lack their queries
+            (context,) = self._read([replace(self._extension(context, stage), keeps_queries=True)])
         return self.generator.passes.run([Extension(context, suffix, factors=factors(context))])[0]
 
     @torch.no_grad()
@@ -234,6 +238,10 @@ class DecoderReading(LocalReading):
                 },
             )
         return self._pictures[id(picture)]
+
+
+def _is_before_passages(stage: Sequence[Piece]) -> bool:
+    return all(piece.segment.kind is not Kind.PASSAGE for piece in stage)
 
 
 def _key(pieces: Sequence[Piece]) -> Hashable:

@@ -45,10 +45,16 @@ class Extension:
     picture: Mapping[str, Tensor] = field(default_factory=dict)
     mixing: Mixing | None = None
     factors: Tensor | None = None
+    keeps_queries: bool = False  # of every token. They take more memory than the keys and values
 
     @property
     def ids(self) -> list[int]:
         return [token for piece in self.pieces for token in piece.ids]
+
+    @property
+    def may_predict(self) -> bool:
+        """Whether a reply's token may come next. Only then are its hidden states of use."""
+        return self.pieces[-1].segment.kind not in (Kind.PICTURE, Kind.PASSAGE)
 
     @property
     def is_plain_step(self) -> bool:
@@ -109,7 +115,7 @@ class Passes:
                 input_ids=torch.cat(ids, dim=1),
                 position_ids=torch.cat(positions, dim=-1),
                 logits_to_keep=torch.tensor([own.stop - 1 for own in rows], device=model.device),
-                output_hidden_states=extensions[0].pieces[-1].segment.kind is not Kind.PICTURE,
+                output_hidden_states=any(each.may_predict for each in extensions),
                 **memory.inputs,
                 **picture,
             )
@@ -139,7 +145,8 @@ class _SharedKeys:
 
     def __init__(self, extensions: Sequence[Extension], rows: Sequence[slice], model: Any) -> None:
         self._extensions, self._rows = extensions, rows
-        self._seen: list[tuple[Tensor, ...]] = []  # the new tokens', by layer
+        # By layer and extension: its queries, keys and values.
+        self._seen: list[list[tuple[Tensor, ...]]] = []
         self._device = model.device
         self._lineages = [each.parent.lineage() for each in extensions]
         ancestors = list(dict.fromkeys(prefix for line in self._lineages for prefix in line))
@@ -177,8 +184,12 @@ class _SharedKeys:
 
     def watch(self, queries: Tensor, keys: Tensor, values: Tensor, output: Tensor) -> None:
         layer = len(self._seen)
-        self._seen.append((queries, *(each[:, self._cached :].clone() for each in (keys, values))))
+        self._seen.append([])
         for each, own in zip(self._extensions, self._rows, strict=True):
+            asked = queries[:, own] if each.keeps_queries else queries[:, own][:, -1:]
+            new = (part[:, self._cached :][:, own] for part in (keys, values))
+            # Copied out, so that one branch doesn't keep the whole pass alive.
+            self._seen[layer].append(tuple(part.clone() for part in (asked, *new)))
             if each.factors is not None:
                 last = own.stop - 1
                 visible = self._visible[last]
@@ -187,10 +198,7 @@ class _SharedKeys:
                 output[last] = (grouped @ values[:, visible]).flatten(0, 1)
 
     def state(self, at: int, _cache: Any) -> dict[str, Any]:
-        own = self._rows[at]  # copied out, so that one branch doesn't keep the whole pass alive
-        queries, keys, values = (
-            [each[:, own].contiguous() for each in part] for part in zip(*self._seen, strict=True)
-        )
+        queries, keys, values = zip(*(layer[at] for layer in self._seen), strict=True)
         parent = self._extensions[at].parent
         return {"parent": parent, "queries": queries, "keys": keys, "values": values}
 

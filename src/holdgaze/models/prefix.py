@@ -22,7 +22,8 @@ class Prefix:
     position: int = 0  # of the next token; after a Qwen picture it is less than the token count
     logits: Tensor = field(default_factory=Tensor)  # (vocabulary,), for the next token
     hidden: Tensor = field(default_factory=Tensor)  # (layers, hidden): the last token's inputs
-    # Of its own tokens alone, by layer, each (heads, tokens, width). The queries are scaled.
+    # Of its own tokens alone, by layer, each (heads, tokens, width). The queries are scaled, and
+    # are the last token's alone unless its extension `keeps_queries`.
     queries: Sequence[Tensor] = ()
     keys: Sequence[Tensor] = ()
     values: Sequence[Tensor] = ()
@@ -60,11 +61,15 @@ class Prefix:
         return [position for span in self.spans(kind)[:segments] for position in span]
 
     def scores(self, layer: int, rows: Sequence[int], columns: Sequence[int]) -> Tensor:
-        """Attention scores before any mask or softmax, (heads, rows, columns)."""
+        """Attention scores before any mask or softmax, (heads, rows, columns).
+
+        Every query must have been kept, from the first row to this prefix's end.
+        """
         line = self.lineage()
         queries = torch.cat([prefix.queries[layer] for prefix in line], dim=1)
         keys = torch.cat([prefix.keys[layer] for prefix in line], dim=1)
-        return attention_scores(queries[:, list(rows)], keys[:, list(columns)])
+        from_end = [row - keys.shape[1] for row in rows]
+        return attention_scores(queries[:, from_end], keys[:, list(columns)])
 
     def attention(self, layer: int) -> Tensor:
         """The last token's attention weights, (heads, tokens so far)."""

@@ -51,6 +51,10 @@ class Seen:
     method: str = "closed"  # or how it read passages too
     figure: Hit | None = None  # that it looked at, if that is in the index
     formula: str | None = None  # by which code worked the answer out from what was seen
+    is_premise: bool = False  # it is no answer, but what a rule in the passages is applied to
+
+    def __str__(self) -> str:
+        return f"Seen in {self.place}: {self.answer}"
 
 
 @dataclass(frozen=True)

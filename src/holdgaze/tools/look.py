@@ -19,14 +19,13 @@ from holdgaze.models.generator import Access
 from holdgaze.tools.calculate import Calculator
 from holdgaze.tools.evidence import Evidence, Scope, Seen
 from holdgaze.tools.figures import in_full, legible_size
-from holdgaze.tools.photo import PassagesForPhotos
 
 Operation: TypeAlias = Literal["sum", "average", "difference", "ratio"]
 SHORT_ANSWER_TOKENS, SENTENCE_TOKENS = 12, 64
 # Where the files have nothing on a photo, the picture's own answer is given from a probability of
 # 0.2. Below that it is nearly always wrong. This factor on its odds puts 0.2 at a half.
 ODDS_WITH_NO_RIVAL = 4
-MIN_FIGURE_PROBABILITY = 0.5  # below it are mostly the model's own sums
+MIN_PROBABILITY = 0.5  # of a value that is read off a picture
 _BRIEFLY = "Give a very brief answer."
 _TILE = 512  # pixels
 
@@ -41,21 +40,6 @@ class LookAtPhotos:
         size, odds = scope.models.settings.picture_size, 1 if self.has_rival else ODDS_WITH_NO_RIVAL
         task = Task(self.question, self.pictures)
         return Evidence(seen=look(scope.models, task, size, "the photo", odds))
-
-
-@dataclass(frozen=True)
-class ReadPhotosWithPassages:
-    """For an answer that is partly in each, such as whether a gauge is in its safe range."""
-
-    question: str
-    in_english: str
-    pictures: Sequence[Picture]
-
-    def run(self, scope: Scope) -> Evidence:
-        evidence = PassagesForPhotos(self.question, self.pictures).run(scope)
-        task = Task(self.in_english, self.pictures, [Source(hit.text) for hit in evidence.hits])
-        size = scope.models.settings.picture_size
-        return replace(evidence, seen=look(scope.models, task, size, "the photo"))
 
 
 @dataclass(frozen=True)
@@ -79,7 +63,7 @@ class LookAtFigure:
             return Evidence(notes=[f"The picture in {place} was not looked at. {error}"])
         if opening_verdict(seen.answer) is not None:  # a guess is right half of the time
             seen = replace(seen, confidence=max(2 * seen.confidence - 1, 0))
-        is_likely = seen.confidence >= MIN_FIGURE_PROBABILITY
+        is_likely = seen.confidence >= MIN_PROBABILITY
         return Evidence(seen=replace(seen, figure=self.hit) if is_likely else None)
 
 
