@@ -117,9 +117,8 @@ class Models:
         """How many share passes in `eval`. transformers on a CPU is as busy with one."""
         if not self.runs_llm_here:
             return 1
-        return (
-            BATCH if self.llm_engine == engines.OPENVINO or defaults.has_room_for_a_batch() else 1
-        )
+        is_batched = self.llm_engine == engines.OPENVINO or defaults.has_room_for_a_batch()
+        return BATCH if is_batched else 1
 
     def generators(self, *, pictures: bool, needs: Access = Access.TEXT) -> Iterator[Generator]:
         """Those that the settings allow, best first. Each is loaded only when it is reached."""
