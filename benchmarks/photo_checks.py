@@ -23,6 +23,7 @@ from holdgaze import Assistant, Index
 from holdgaze.answer import plan_photos
 from holdgaze.core.language import opening_verdict
 from holdgaze.core.sentences import sentences
+from holdgaze.tools.photo import MatchPhotos
 
 # Its name, its document's rule, the question, and what it shows for a yes and for a no.
 THINGS = [
@@ -75,7 +76,9 @@ def cases(things):
 
 
 def asked(assistant, way, case):
-    as_read = patch.object(plan_photos, "_sorted", return_value=plan_photos.Sorted(answer="read"))
+    as_read = patch.object(
+        plan_photos, "CheckPhotos", lambda asked, _, pictures, __: MatchPhotos(asked, pictures)
+    )
     with as_read if way == "read" else nullcontext():
         answer = assistant.ask(case.question, image=case.photo)
     verdicts = (opening_verdict(each) for each in sentences(answer.answer))
