@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from conftest import ROOT
+from conftest import ROOT, lettering
 from fake_model import CAPABLE, FakeModel
 from hypothesis import given
 from hypothesis import strategies as st
@@ -243,6 +243,18 @@ def test_the_calculator_works_out_what_is_read_off_a_chart(
         assert answer.claims[0].formula == f"North? {read[0]} East? {read[1]} {formula}"
 
 
+def test_a_scan_that_the_vision_model_cannot_read_is_left_to_its_text(folder, monkeypatch):
+    lines = [LOCK, "The warranty lasts for two years.", "Keep the receipt in a safe place."] * 3
+    lettering([(40, 40 + 60 * at, e) for at, e in enumerate(lines)], (900, 700)).save(
+        folder / "a.png"
+    )
+    (index := Index("kb", settings=Settings(reranker="none"))).sync(folder)
+    unsure = Seen("a.png", "", "Ten.", 0.1, "vision", "mad")
+    monkeypatch.setattr(looking, "look", lambda *_, **__: unsure)
+    answer = Assistant(index, model=model(lines[1])).ask("How long does the warranty last?")
+    assert answer.answer == f"{lines[1]} [1]"
+
+
 def test_a_chart_is_looked_at_as_its_file_has_it(folder, monkeypatch):
     chart().save(folder / "tickets.png")
     page = Canvas(str(folder / "report.pdf"), pagesize=(600, 800))
@@ -272,8 +284,8 @@ def test_a_chart_is_looked_at_as_its_file_has_it(folder, monkeypatch):
     assert shown == [((1400, 900), 1536, True)] * 3
     assert (answer.answer, answer.claims[0].status, answer.ran) == ("East. [1]", "seen", "mad")
     assert [(each.quote, each.id) for each in answer.citations] == [("", figures["png"].id)]
-    assert (guess.abstained, doubt.abstained, len(llm.prompts)) == (True, True, 2)
-    assert "Seen in" not in "".join(llm.prompts)
+    assert (guess.abstained, doubt.abstained, llm.prompts) == (True, True, [])
+    assert doubt.answer.endswith("off the chart in tickets.png.")
     warned = caution(replace(answer, notes=[f"tickets.png {OUT_OF_DATE}"]))
     assert "no quote backs it" in warned
     assert OUT_OF_DATE in warned

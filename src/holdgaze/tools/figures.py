@@ -3,22 +3,31 @@
 import io
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
 from PIL import Image
 
 from holdgaze.core.errors import InputError
 from holdgaze.core.pictures import Picture, load_pages, load_picture
 from holdgaze.core.records import Hit
 from holdgaze.core.selection import in_reading_order
-from holdgaze.core.settings import Settings
+from holdgaze.core.settings import OFF, Settings
 from holdgaze.indexing import changes
+from holdgaze.models import catalogue
 from holdgaze.readers import reader_for
 from holdgaze.search.ranking import found_by_its_picture, is_described
+from holdgaze.store import Vector
 
 _LEGIBLE = 1536  # pixels, at which ten-point type on a whole page is 20 high
 _ICON = 300  # a smaller picture holds nothing to read
+_CHARTS = ("a bar chart", "a line chart", "a pie chart")
+_NO_CHARTS = (
+    "a table of numbers", "a receipt", "a page of text", "a screenshot of an app", "a form",
+    "a photo",
+)  # fmt: skip
 
 
 def is_worth_a_look(hit: Hit) -> bool:
@@ -29,11 +38,28 @@ def is_worth_a_look(hit: Hit) -> bool:
     return is_large and (_is_the_document(hit) or is_described(hit))
 
 
+def is_a_chart(picture: Picture, embedder: str) -> bool:
+    """Tell a chart, whose OCR text has its figures torn from their labels, from a page."""
+    if embedder == OFF:
+        return False
+    (vector,) = catalogue.picture_embedder(embedder).photos([picture])
+    return int(np.argmax(_kinds(embedder) @ vector)) < len(_CHARTS)
+
+
+@cache
+def _kinds(embedder: str) -> Vector:
+    return catalogue.picture_embedder(embedder).texts([*_CHARTS, *_NO_CHARTS])
+
+
+def is_read_from(figure: Hit, other: Hit) -> bool:
+    """Tell whether the other hit's text is what OCR read in the figure's picture."""
+    is_same_page = (other.path, other.page) == (figure.path, figure.page)
+    return other.id == figure.id or (is_same_page and _is_the_document(figure))
+
+
 def text_in_picture(hit: Hit, found: Sequence[Hit]) -> str:
     """Join what OCR read in it, which for a whole page may have been cut into several passages."""
-    if not _is_the_document(hit):
-        return hit.text
-    own = (other for other in found if (other.path, other.page) == (hit.path, hit.page))
+    own = (other for other in found if is_read_from(hit, other))
     return "\n".join(other.text for other in sorted(own, key=in_reading_order))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal, TypeAlias
 
 from PIL import ImageOps
@@ -18,7 +19,7 @@ from holdgaze.models.bundle import Models
 from holdgaze.models.generator import Access
 from holdgaze.tools.calculate import Calculator
 from holdgaze.tools.evidence import Evidence, Scope, Seen
-from holdgaze.tools.figures import in_full, legible_size
+from holdgaze.tools.figures import in_full, is_a_chart, is_read_from, legible_size
 
 Operation: TypeAlias = Literal["sum", "average", "difference", "ratio"]
 SHORT_ANSWER_TOKENS, SENTENCE_TOKENS = 12, 64
@@ -51,8 +52,7 @@ class LookAtFigure:
     text: str
 
     def run(self, scope: Scope) -> Evidence:
-        place = self.hit.origin.name + (f", page {self.hit.page}" if self.hit.page else "")
-        size = legible_size(scope.models.settings)
+        place, size = self._place, legible_size(scope.models.settings)
         try:
             picture = in_full(self.hit)
             if max(picture.size) <= _TILE:  # its type would be a few pixels high
@@ -63,8 +63,20 @@ class LookAtFigure:
             return Evidence(notes=[f"The picture in {place} was not looked at. {error}"])
         if opening_verdict(seen.answer) is not None:  # a guess is right half of the time
             seen = replace(seen, confidence=max(2 * seen.confidence - 1, 0))
-        is_likely = seen.confidence >= MIN_PROBABILITY
-        return Evidence(seen=replace(seen, figure=self.hit) if is_likely else None)
+        if seen.confidence < MIN_PROBABILITY:
+            return self.unread(scope)
+        return Evidence(seen=replace(seen, figure=self.hit))
+
+    def unread(self, scope: Scope) -> Evidence:
+        """Leave the question to the text of a scan. From that of a chart, a writer would guess."""
+        if not is_a_chart(in_full(self.hit), scope.store.required_manifest().picture_embedder):
+            return Evidence()
+        failure = f"It could not be read with confidence off the chart in {self._place}."
+        return Evidence(failures=[failure], misleads=partial(is_read_from, self.hit))
+
+    @property
+    def _place(self) -> str:
+        return self.hit.origin.name + (f", page {self.hit.page}" if self.hit.page else "")
 
 
 @dataclass(frozen=True)
@@ -80,14 +92,15 @@ class WorkOutFromFigure:
         values: list[float] = []
         for question in self.questions:
             evidence = replace(self.whole, question=question).run(scope)
-            figures = quantities(evidence.seen.answer, ENGLISH) if evidence.seen else []
-            if not evidence.seen or len(figures) != 1:
-                return replace(evidence, seen=None)
+            if not evidence.seen:
+                return evidence
+            if len(figures := quantities(evidence.seen.answer, ENGLISH)) != 1:
+                return self.whole.unread(scope)
             readings.append(evidence.seen)
             values.append(figures[0].value)
         _, worked = Calculator(ENGLISH).work_out(f"{_formula(self.operation, values)} = ?")
         if not worked:
-            return Evidence()
+            return self.whole.unread(scope)
         steps = [*(f"{each.question} {each.answer}" for each in readings), worked[0].formula]
         seen = replace(
             min(readings, key=lambda each: each.confidence),
