@@ -42,7 +42,7 @@ variable never does.
 | --- | --- |
 | `base_url` | if it is on another machine |
 | `remote_key` | if it would go to another machine |
-| `cluster`, `api_key` | always |
+| `cluster`, `api_key`, `proxy_address` | always |
 | `index` | if it is in S3, at a path like `//host/share`, or in another account's folder |
 | `addable_folders`, `uploads`, `conversations` | if one is outside the file's folder |
 

@@ -21,7 +21,7 @@ expect.set_options(timeout=1000 * PATIENCE)
 
 
 @contextmanager
-def browsing(size=DESKTOP):
+def browsing(size=DESKTOP, **options):
     """Any request to another address, script error or breach of the page's policy fails a test."""
     if not CHROMIUM:
         pytest.skip("Chromium is not installed")
@@ -29,7 +29,7 @@ def browsing(size=DESKTOP):
     with sync_playwright() as playwright:
         offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
         browser = playwright.chromium.launch(executable_path=CHROMIUM, args=[offline])
-        context = browser.new_context(viewport=size)
+        context = browser.new_context(viewport=size, **options)
         context.set_default_timeout(1000 * PATIENCE)
         page = context.new_page()
         own = ("http://127.0.0.1:", "data:", "blob:")

@@ -1,6 +1,7 @@
 """A real server on loopback, in a thread, so that it shares the models that tests have loaded."""
 
 import io
+import json
 import threading
 import time
 from contextlib import contextmanager
@@ -31,6 +32,30 @@ def serving(settings, host="127.0.0.1", watch=False, port=0, token=None):
         finally:
             server.should_exit = True
             thread.join()
+
+
+def as_user(client, key):
+    """Another client of the same server."""
+    headers = {"Authorization": f"Bearer {key}"}
+    return httpx2.Client(
+        base_url=client.base_url, headers=headers, timeout=PATIENCE, trust_env=False
+    )
+
+
+def add_user(client, name, *under, **more):
+    """By the admin's route. It gives the new user's client."""
+    body = {"name": name, "under": [*map(str, under)], **more}
+    return as_user(client, client.post("/api/users", json=body).raise_for_status().json()["key"])
+
+
+def converse(client, *questions, under=()):
+    id = client.post("/api/conversations", json={"title": "Kettle", "under": under}).json()["id"]
+    turns = []
+    for question in questions:
+        asked = client.post(f"/api/conversations/{id}/turns", json={"question": question}).json()
+        *_, last = client.get(f"/api/turns/{asked['turn']['id']}/events").text.splitlines()
+        turns.append(json.loads(last)["turn"])
+    return id, turns
 
 
 def key_of(client):

@@ -20,7 +20,7 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from playwright.sync_api import expect
-from serving import DESCALE, serving, until
+from serving import DESCALE, add_user, converse, serving, until
 
 import holdgaze
 from holdgaze.cli import main
@@ -34,11 +34,12 @@ SECOND = "Rinse the kettle twice afterwards."
 
 
 @contextmanager
-def nginx(port):
-    """With the block that the docs give."""
+def nginx(port, page="deployment.md"):
+    """With the block that this page of the docs gives."""
     if not (program := shutil.which("nginx") or shutil.which("/usr/sbin/nginx")):
         pytest.skip("nginx is not installed")
-    block = re.search(r"(?s)```nginx\n(.*?)```", (ROOT / "docs/deployment.md").read_text())[1]
+    block = re.search(r"(?s)```nginx\n(.*?)```", (ROOT / "docs" / page).read_text())[1]
+    block = block.replace("/etc/nginx/holdgaze.htpasswd", str(Path("htpasswd").absolute()))
     with socket.create_server(("127.0.0.1", 0)) as free:
         own = free.getsockname()[1]
     kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
@@ -87,16 +88,37 @@ def test_behind_nginx_under_a_sub_path_with_a_key_and_streaming(index, monkeypat
         expect(page.locator("#sheet mark")).to_have_text(DESCALE)
 
 
-def converse(client, *questions, under=()):
-    id = client.post("/api/conversations", json={"title": "Kettle", "under": under}).json()["id"]
-    turns = []
-    for question in questions:
-        turn = client.post(f"/api/conversations/{id}/turns", json={"question": question}).json()[
-            "turn"
-        ]
-        *_, last = client.get(f"/api/turns/{turn['id']}/events").text.splitlines()
-        turns.append(json.loads(last)["turn"])
-    return id, turns
+@pytest.mark.slow
+def test_the_user_comes_from_the_header_of_the_proxy_and_of_nobody_else(quick, folder):
+    for name in ("open", "closed"):
+        (folder / name).mkdir()
+        (folder / name / f"{name}.txt").write_text(DESCALE)
+    quick.sync(folder)
+    Path("htpasswd").write_text("".join(f"{name}:{{PLAIN}}pw\n" for name in ("Zoë", "stranger")))
+    settings = override(quick.settings, proxy_address="127.0.0.2")
+    with serving(settings) as client, nginx(client.base_url.port, "team.md") as address:
+        add_user(client, "zoë", folder / "open")
+        add_user(client, "root", admin=True)
+
+        def files(url, auth=None, **headers):
+            return httpx2.get(f"{url}/api/files", auth=auth, headers=headers, trust_env=False)
+
+        forged = {"Remote-User": "root", "X-Forwarded-For": "127.0.0.2"}
+        listed = files(address, ("Zoë", "pw"), **forged).json()["files"]
+        assert [each["path"] for each in listed] == [str(folder / "open/open.txt")]
+        assert files(address, **forged).status_code == 401
+        assert files(client.base_url, **forged).status_code == 401
+        assert "stranger is no user" in files(address, ("stranger", "pw")).text
+        assert files(address, ("Zoë", "pw"), Origin="http://localhost:1").status_code == 403
+
+        with browsing(http_credentials={"username": "Zoë", "password": "pw"}) as page:
+            page.goto(f"{address}/#library")
+            expect(page.locator("#who")).to_have_text("zoë")
+            upload(page, "own.txt", SECOND.encode())
+            page.get_by_label("Question", exact=True).fill("A draft")
+            page.reload()
+            expect(page.locator("#file-count")).to_have_text("2")
+            expect(page.get_by_label("Question", exact=True)).to_have_value("A draft")
 
 
 def test_a_turn_that_ends_before_it_is_reported_gives_its_own_fault(quick, monkeypatch):

@@ -1,5 +1,6 @@
 """An index of files. Indexing's code is imported only when used, so that a search starts sooner."""
 
+import copy
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -9,9 +10,11 @@ from typing import Any, TypeAlias
 from holdgaze.api.threads import SEARCHING, awaitable
 from holdgaze.core.errors import HoldgazeError, InputError
 from holdgaze.core.filters import Where, conditions
+from holdgaze.core.paths import as_url
 from holdgaze.core.pictures import PictureSources, load_pictures
 from holdgaze.core.progress import Progress, no_progress
 from holdgaze.core.records import FileReport, Hit, IndexStatus
+from holdgaze.core.rights import Rights
 from holdgaze.core.settings import Settings, override, uploads_folder
 from holdgaze.core.words import valid_unicode
 from holdgaze.indexing.embedding import require_same_embedders
@@ -20,7 +23,7 @@ from holdgaze.models.bundle import Models
 from holdgaze.models.protocols import Embedder, Reranker, require_protocol
 from holdgaze.readers.own import own_readers
 from holdgaze.search.ranking import search
-from holdgaze.store import Store, narrowed, sources
+from holdgaze.store import Store, narrowed, permitted, sites, sources
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Places: TypeAlias = PathLike | Sequence[PathLike] | None
@@ -53,10 +56,20 @@ class Index:
         self._latest = Store(self.settings.index, self.settings.adapter)
         self._may_have_moved = True
         self._here = Path()  # where relative paths start
+        self._view: tuple[Index, Rights] | None = None
+
+    def _with_rights(self, rights: Rights) -> "Index":
+        """Give the index as a user has it, to read from."""
+        own = copy.copy(self)
+        own._view = self, rights
+        return own
 
     @property
     def _store(self) -> Store:
         """Any process may have rebuilt the index since it was last used."""
+        if self._view:
+            whole, rights = self._view
+            return permitted(whole._store, rights)
         self._latest = self._latest.current()
         if self._may_have_moved:
             self._may_have_moved = False
@@ -73,7 +86,7 @@ class Index:
         rebuild: bool = False,
         progress: Progress = no_progress,
     ) -> list[FileReport]:
-        """Make the index match these files and folders, and say what became of each file.
+        """Make the index match these files, folders and web addresses, and report on each file.
 
         With no paths, it syncs those of all earlier calls.
         `rebuild` reads and embeds everything again, the folders of earlier calls included.
@@ -85,9 +98,19 @@ class Index:
         given = _flat(paths)
         if paths and not (given or rebuild):  # an empty list is not "all of them"
             return []
-        if rebuild:
-            return rebuilding.rebuild(self._latest, given, self.settings, progress, self._readers)
-        return sync.sync(self._store, given, self.settings, progress, self._readers)
+        # A `Path` is never fetched. The server has no other kind of argument to give.
+        urls = [url for each in given if isinstance(each, str) and (url := as_url(each))]
+        files = [each for each in given if not (isinstance(each, str) and as_url(each))]
+        reports, settings, own = [], self.settings, self._readers
+        if rebuild and (files or not urls or self._latest.location.tables()):
+            reports = rebuilding.rebuild(self._latest, files, settings, progress, own)
+        elif files or not urls:
+            reports = sync.sync(self._store, files, settings, progress, own)
+        if urls := urls if paths or rebuild else [*sites.read(self._store)]:
+            from holdgaze.indexing.web.sync import sync_sites
+
+            reports += sync_sites(self._store, urls, settings, progress, own)
+        return reports
 
     def add(
         self,
@@ -108,11 +131,11 @@ class Index:
         )
 
     def remove(self, *paths: PathLike | Iterable[PathLike]) -> list[FileReport]:
-        """Take files, folders or ids out of the index. The files themselves are not touched."""
+        """Take files, folders, sites or ids out of the index. No file on disk is touched."""
         from holdgaze.indexing import removing
 
         self._store.required_manifest()
-        return removing.remove(self._store, _flat(paths), uploads_folder(self.settings))
+        return removing.remove_with_sites(self._store, _flat(paths), uploads_folder(self.settings))
 
     def search(
         self,
@@ -189,7 +212,9 @@ class Index:
         paths = [under] if isinstance(under, str | os.PathLike) else under
         if not (paths and all(os.fspath(path).strip() for path in paths)):
             raise InputError("`under` is empty. Name a file or folder, or leave it out.")
-        return indexed_places(self._store.files(), paths, here=self._here)
+        places = indexed_places(self._store.files(), paths, here=self._here)
+        # The page at `/docs/` stands for those below it too.
+        return [place.rstrip("/") if as_url(place) else place for place in places]
 
     def _require_passages(self) -> None:
         require_same_embedders(self._store.required_manifest(), self.settings)

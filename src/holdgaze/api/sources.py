@@ -1,5 +1,7 @@
 """The user's own files, as a citation shows them. Only what is indexed is ever opened."""
 
+from collections.abc import Callable
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,6 +11,7 @@ from typing import Any
 from holdgaze import readers
 from holdgaze.api.index import Index
 from holdgaze.core.errors import NotFoundError
+from holdgaze.core.paths import as_url
 from holdgaze.core.pictures import Picture, load_pages
 from holdgaze.core.records import Passage
 from holdgaze.indexing import changes
@@ -16,13 +19,18 @@ from holdgaze.indexing.unpacking import extract
 from holdgaze.store import FileRecord, file_id, neighbour_id
 
 _KEPT_FILES = 8
+_unpacking = Lock()
+
+
+@cache
+def _scratch() -> TemporaryDirectory[str]:
+    return TemporaryDirectory(prefix="holdgaze-")
 
 
 class Sources:
-    def __init__(self, index: Index) -> None:
-        self._index = index
-        self._scratch: TemporaryDirectory[str] | None = None
-        self._lock = Lock()
+    def __init__(self, index: Index, on_request: Callable[[str], None] = lambda _: None) -> None:
+        """`on_request` is told the path of each file that is asked for."""
+        self._index, self._on_request = index, on_request
 
     def around(self, id: str, reach: int = 0) -> list[Passage]:
         """A passage, with so many of its file's passages on each side, in order."""
@@ -32,10 +40,12 @@ class Sources:
         found = {each.passage.id: each.passage for each in entries}
         if id not in found:
             raise NotFoundError("The index has no such passage. Search again.")
+        self._on_request(found[id].path)
         return [found[each] for each in ids if each in found]
 
     def passages(self, path: str, start: int, count: int) -> tuple[int, list[Passage]]:
         """How many the file has, and so many of them in order."""
+        self._on_request(path)
         store = self._index._store
         if not (record := store.file(path) if store.manifest() else None):
             raise NotFoundError("That file is no longer in the index.")
@@ -45,8 +55,10 @@ class Sources:
 
     def condition(self, path: str) -> dict[str, Any]:
         """Its `pages` if it can be drawn, or the `fault` that keeps the file from being shown."""
+        if as_url(path):  # the viewer links to it
+            return {"fault": None, "pages": 0}
         try:
-            file = self.file(path)
+            file = self._file(path)
         except NotFoundError as error:
             return {"fault": str(error), "pages": 0}
         match readers.reader_for(Path(path)):
@@ -60,6 +72,10 @@ class Sources:
 
     def file(self, path: str) -> Path:
         """As it was indexed, or a citation's boxes and times would point at something else."""
+        self._on_request(path)
+        return self._file(path)
+
+    def _file(self, path: str) -> Path:
         store = self._index._store
         members: list[FileRecord] = []
         record = store.file(path) if store.manifest() else None
@@ -72,10 +88,9 @@ class Sources:
 
     def _unpacked(self, outer: Path, members: list[FileRecord]) -> Path:
         """The last few stay, since a viewer asks for page after page."""
-        with self._lock:
-            self._scratch = self._scratch or TemporaryDirectory(prefix="holdgaze-")
-            kept = sorted(Path(self._scratch.name).iterdir(), key=lambda e: e.stat().st_mtime)
-            file = Path(self._scratch.name, members[-1].digest + Path(members[-1].path).suffix)
+        with _unpacking:
+            kept = sorted(Path(_scratch().name).iterdir(), key=lambda e: e.stat().st_mtime)
+            file = Path(_scratch().name, members[-1].digest + Path(members[-1].path).suffix)
             if not file.exists():
                 for old in kept[:-_KEPT_FILES]:
                     old.unlink()
@@ -87,7 +102,7 @@ class Sources:
     def _on_disk(self, record: FileRecord) -> Path:
         path = record.path
         if record.added_as:
-            raise NotFoundError("That document was added by a program, and has no file.")
+            raise NotFoundError("That document is a web page or a program's, and has no file.")
         file = Path(path).resolve()
         if not file.is_relative_to(Path(record.root).resolve()):
             raise NotFoundError("That is a link to a file outside the indexed folders.")

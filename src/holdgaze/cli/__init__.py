@@ -25,6 +25,7 @@ from holdgaze.cli import (
     serve,
     train,
     trust,
+    users,
 )
 from holdgaze.cli.terminal import warn
 from holdgaze.core.errors import HoldgazeError, InputError, first_line
@@ -58,6 +59,7 @@ app.command()(access.allow)
 app.command()(machine.doctor)
 models = typer.Typer(help="Prepare for use with no network.")
 models.command()(machine.pull)
+app.add_typer(users.app, name="users")
 app.add_typer(models, name="models")
 
 

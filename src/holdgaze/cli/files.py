@@ -12,6 +12,7 @@ from typer import Argument, Option
 import holdgaze
 from holdgaze.cli.options import IndexOption, JsonOption
 from holdgaze.cli.terminal import counted, progress_bar, short_path, show, show_json, warn
+from holdgaze.core.paths import as_url
 from holdgaze.core.records import READ_AGAIN, UNREAD, FileReport
 
 # A longer list of files that went well would bury those that didn't.
@@ -20,8 +21,11 @@ _LISTED = 20
 
 def index(
     paths: Annotated[
-        list[Path] | None,
-        Argument(metavar="PATH...", help="Files and folders. By default, all indexed before."),
+        list[str] | None,
+        Argument(
+            metavar="PATH...",
+            help="Files, folders and web addresses. By default, all indexed before.",
+        ),
     ] = None,
     chunking: Annotated[
         str | None,
@@ -61,7 +65,7 @@ def index(
     index: IndexOption = None,
     as_json: JsonOption = False,
 ) -> int:
-    """Make the index match these files and folders."""
+    """Make the index match these files, folders and web pages."""
     settings = holdgaze.Settings(
         index=index,
         chunking=chunking,
@@ -80,12 +84,13 @@ def index(
 
 
 def _watch(
-    target: "holdgaze.Index", paths: list[Path] | None, reports: Sequence[FileReport], as_json: bool
+    target: "holdgaze.Index", paths: list[str] | None, reports: Sequence[FileReport], as_json: bool
 ) -> None:
     from holdgaze.indexing.walk import absolute
     from holdgaze.indexing.watching import Watcher
 
-    given, shown = [*map(absolute, paths or ())], {each.path: each for each in reports}
+    given = [absolute(path) for path in paths or () if not as_url(path)]
+    shown = {each.path: each for each in reports}
 
     def sync(roots: list[Path]) -> list[FileReport]:
         with progress_bar() as progress:
@@ -109,11 +114,11 @@ def _watch(
 
 
 def remove(
-    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Files and folders.")],
+    paths: Annotated[list[str], Argument(metavar="PATH...", help="Files, folders and sites.")],
     index: IndexOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Take files or folders out of the index."""
+    """Take files, folders or web sites out of the index."""
     _show_changes(holdgaze.Index(index).remove(*paths), as_json)
 
 

@@ -31,11 +31,12 @@ def serve(
     base_url: options.BaseUrlOption = None,
     index: options.IndexOption = None,
 ) -> None:
-    """Serve the web page, REST and OpenAI's API."""
+    """Serve the web page, REST, OpenAI's API and MCP."""
     from holdgaze.api.assistant import check_request
     from holdgaze.core.settings import Settings
     from holdgaze.server.address import announced
     from holdgaze.server.app import http_server, listen
+    from holdgaze.server.audit import log_to_standard_error
     from holdgaze.server.credentials import kept_token
 
     settings = Settings(
@@ -54,6 +55,7 @@ def serve(
             key = "the API key" if settings.api_key else "that token as their key"
             warn(f"Open {url}{sign_in} in a browser.")
             warn(f"OpenAI clients take {url}/v1, with {key}. Ctrl-C stops the server.")
+            log_to_standard_error()
             server.run([listening])
 
 
@@ -63,7 +65,7 @@ def mcp(
     base_url: options.BaseUrlOption = None,
     index: options.IndexOption = None,
 ) -> None:
-    """Serve search, ask and read to an MCP client, on standard input and output."""
+    """Serve the tools to an MCP client, on standard input and output."""
     from holdgaze.core.settings import Settings
     from holdgaze.server.mcp_tools import mcp_server
 

@@ -58,6 +58,11 @@ class Job(Generic[_Result]):
         self._work = None  # a cancelled future stays queued, and must not hold the request's body
         self._future.cancel()
 
+    def abandon(self) -> None:
+        """Stop it, and end its events now, though a silent model may keep its thread a while."""
+        self.stop()
+        self._emitted.put_nowait(_END)
+
     def __aiter__(self) -> AsyncIterator[Any]:
         return self.events()
 
@@ -68,7 +73,7 @@ class Job(Generic[_Result]):
                 yield event
         finally:
             self.stop()
-        if self._future.cancelled():
+        if self._future.cancelled() or not self._future.done():
             raise StoppedError(_STOPPED)
         self._future.result()
 

@@ -9,7 +9,15 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, field_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    IPvAnyNetwork,
+    SecretStr,
+    ValidationError,
+    field_validator,
+)
 from pydantic_settings import (
     BaseSettings,
     InitSettingsSource,
@@ -123,6 +131,12 @@ class Settings(BaseSettings):
     videos: dict[str, Videos] = Field(
         {}, description="[Zones and start times](video.md#zones-and-times), by file pattern."
     )
+    web_pages: int = Field(
+        1000, ge=1, description="The most pages to ask of a [web site](indexing.md#web-pages)."
+    )
+    web_delay: float = Field(
+        0.5, ge=0, le=3600, description="The least seconds between two requests to it."
+    )
     query_timeout: float = Field(
         20, gt=0, le=10**6, description="Seconds allowed for a query on [tables](tables.md)."
     )
@@ -208,6 +222,13 @@ class Settings(BaseSettings):
     allowed_hosts: tuple[str, ...] = Field(
         (), description="More names that the server may be called by, such as a proxy's."
     )
+    proxy_address: IPvAnyNetwork | None = Field(
+        None,
+        description="The address or network of a proxy that [signs people in](team.md#a-proxy).",
+    )
+    proxy_user_header: str = Field(
+        "Remote-User", description="The header in which that proxy names the user."
+    )
     uploads: Path | None = Field(
         None,
         description="A folder for uploads alone: callers can delete from it. "
@@ -215,7 +236,7 @@ class Settings(BaseSettings):
     )
     conversations: Path | None = Field(
         None,
-        description="A folder for the page's conversations. "
+        description="A folder for the page's conversations, and the users. "
         "Unset: beside the index, as `INDEX-conversations`.",
     )
     addable_folders: tuple[Path, ...] | None = Field(
@@ -225,7 +246,7 @@ class Settings(BaseSettings):
     )
     watch: bool = Field(True, description="Let `serve` index its folders' changes as they happen.")
     upload_mib: int = Field(256, ge=1, description="The largest upload.")
-    queue_length: int = Field(8, ge=0, description="How many requests of a kind may wait.")
+    queue_length: int = Field(8, ge=0, description="How many of a user's requests of a kind wait.")
 
     @field_validator("index")
     @classmethod

@@ -20,6 +20,7 @@ RISKS = {
     "cluster": "sends your files' text to that cluster",
     "index": "stores your passages there",
     "api_key": "opens your server to whoever knows that key",
+    "proxy_address": "lets whoever calls from there sign in as any user",
     "addable_folders": "lets the server's callers read those folders",
     "uploads": "lets the server's callers read and delete the files there",
     "conversations": "stores your conversations there",

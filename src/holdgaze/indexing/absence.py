@@ -16,7 +16,8 @@ from typing import NamedTuple
 
 import psutil
 
-from holdgaze.indexing.walk import Found, on_disk, path_text, places_of
+from holdgaze.core.paths import places_of
+from holdgaze.indexing.walk import Found, on_disk, path_text
 from holdgaze.store import FileRecord, Store, notes, sources
 
 _NOTE = "drives"

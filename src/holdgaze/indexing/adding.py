@@ -5,7 +5,7 @@ The index keeps their content, so that a rebuild can read them again.
 
 import hashlib
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import partial
@@ -15,6 +15,7 @@ from tempfile import TemporaryDirectory, gettempdir
 from holdgaze import readers
 from holdgaze.core.errors import InputError
 from holdgaze.core.filters import Metadata, checked_metadata
+from holdgaze.core.paths import places_of
 from holdgaze.core.records import FileReport
 from holdgaze.core.settings import Settings
 from holdgaze.core.words import valid_unicode
@@ -22,7 +23,6 @@ from holdgaze.core.writing import writing_to
 from holdgaze.indexing.preparing import content_of, prepare
 from holdgaze.indexing.recipe import Recipes
 from holdgaze.indexing.reconcile import Reconciler, report
-from holdgaze.indexing.walk import places_of
 from holdgaze.indexing.writer import writing
 from holdgaze.readers.own import OwnReaders
 from holdgaze.store import Content, FileRecord, Manifest, Store
@@ -57,6 +57,7 @@ def add(
         digest=hashlib.sha256(source).hexdigest(),
         modified=time.time(),
         metadata=metadata,
+        given_keys=[*metadata],
         added_as=_suffix(id, type, own, is_text=isinstance(content, str)),
     )
     with writing(store, settings) as (store, manifest):
@@ -77,6 +78,28 @@ def add(
         run.note_stale()
         run.writer.finish_one()
         return next(each for each in run.reports if each.path == id)
+
+
+def add_each(
+    store: Store, documents: Sequence[tuple[FileRecord, Path]], settings: Settings, own: OwnReaders
+) -> list[FileReport]:
+    """Add these files' content, in the caller's turn to write. What can't be read is reported."""
+    manifest, unread = store.required_manifest(), []
+    known = {each.path: each for each in store.files_at([record.path for record, _ in documents])}
+    run = Reconciler(store, manifest, settings, own, [*known.values()])
+    with closing(run.workers):
+        for record, content in documents:
+            record, before = replace(record, added_as=content.suffix), known.get(record.path)
+            source = content.read_bytes()
+            with _read(record, source, before, manifest, settings, own, run) as (file, read):
+                if read.entries:
+                    run.add(file, read)
+                elif before:
+                    unread.append(report(before, before, stale=read.record.reason))
+                else:
+                    unread.append(report(read.record, None))
+    run.writer.commit()
+    return run.reports + unread
 
 
 def read_again(

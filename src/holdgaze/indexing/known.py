@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
 from holdgaze import readers
+from holdgaze.core.paths import places_of
 from holdgaze.indexing import changes
 from holdgaze.indexing.recipe import Recipes
-from holdgaze.indexing.walk import places_of
 from holdgaze.store import FileRecord
 
 

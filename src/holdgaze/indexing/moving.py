@@ -7,8 +7,9 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial, reduce
 
+from holdgaze.core.paths import places_of
 from holdgaze.indexing import absence, changes
-from holdgaze.indexing.walk import on_disk, places_of
+from holdgaze.indexing.walk import on_disk
 from holdgaze.store import Store, notes, sources
 
 _FILES_A_COMMIT = 200

@@ -5,7 +5,8 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from holdgaze.core.errors import InputError
-from holdgaze.indexing.walk import Paths, absolute, path_text, places_of
+from holdgaze.core.paths import as_url, places_of
+from holdgaze.indexing.walk import Paths, absolute, path_text
 from holdgaze.store import FileRecord
 
 
@@ -19,6 +20,9 @@ def indexed_places(
     def indexed(path: str | os.PathLike[str]) -> str:
         if (id := os.fspath(path)) in known:
             return id
+        for url in (given, given.rstrip("/")) if (given := as_url(id)) else ():
+            if url in held:
+                return url
         real = absolute(path, here)
         for options in (
             [(here / Path(path).expanduser()).absolute()],

@@ -1,15 +1,34 @@
 """Taking files, folders and added documents out of the index."""
 
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from holdgaze.core.paths import as_url, places_of
 from holdgaze.core.records import FileReport
 from holdgaze.indexing import absence
 from holdgaze.indexing.places import indexed_places
-from holdgaze.indexing.walk import Paths, path_text, places_of
-from holdgaze.store import Store, sources
+from holdgaze.indexing.walk import Paths, path_text
+from holdgaze.store import Store, sites, sources
+
+
+def remove_with_sites(store: Store, paths: Paths, uploads: Path | None) -> list[FileReport]:
+    """Remove them, and all the pages of each web site that is at or below one of them."""
+    noted, known, named, starts = sites.read(store), store.files(), [], set[str]()
+    for path in paths:
+        url = as_url(os.fspath(path))
+        own = [start for start in noted if url and url.rstrip("/") in places_of(start)]
+        named += (
+            [page for start in own for page in noted[start] if page in known] if own else [path]
+        )
+        starts.update(own)
+    with store.writing() as store:
+        reports = remove(store, named, uploads) if named else []
+        for start in starts:
+            sites.note(store, start, None)
+    return reports
 
 
 def remove(

@@ -5,13 +5,14 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from holdgaze.core.errors import InputError
+from holdgaze.core.paths import places_of
 from holdgaze.core.progress import Progress
 from holdgaze.core.records import FileReport
 from holdgaze.core.settings import Settings
 from holdgaze.core.tracing import stage
 from holdgaze.indexing import moving, titles
 from holdgaze.indexing.reconcile import Reconciler
-from holdgaze.indexing.walk import Paths, absolute, on_disk, path_text, places_of
+from holdgaze.indexing.walk import Paths, absolute, on_disk, path_text
 from holdgaze.indexing.writer import writing
 from holdgaze.readers.own import OwnReaders
 from holdgaze.store import FileRecord, Store, sources

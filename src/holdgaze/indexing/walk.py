@@ -66,11 +66,6 @@ def absolute(path: str | os.PathLike[str], here: Path = Path()) -> Path:
         raise InputError(f"That is no usable path ({first_line(error)[:80]}). Check it.") from error
 
 
-def places_of(path: str) -> list[str]:
-    """A stored path, and each folder above it."""
-    return [path, *(path[:at] or "/" for at, sign in enumerate(path) if sign == "/")]
-
-
 def is_ignored(file: Path, root: Path, ignore: Sequence[str]) -> bool:
     """Whether a walk from `root` would pass it over."""
     rules, folder = _Rules(root, ignore), root

@@ -30,7 +30,9 @@ _MAY_BE_FOLDERS = {
     "vision_model",
 }
 MODELS = _MAY_BE_FOLDERS | {"device", "base_url", "remote_key", "remote_timeout", "remote_window"}
-SERVER_ONLY = {"index", "memory_gb", "api_key", "uploads", "conversations", "addable_folders"}
+SERVER_ONLY = {
+    "index", "memory_gb", "api_key", "proxy_address", "uploads", "conversations", "addable_folders",
+}  # fmt: skip
 _CLOCK_DRIFT = 2  # seconds
 
 

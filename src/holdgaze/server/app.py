@@ -1,29 +1,42 @@
 """The HTTP server, put together."""
 
 import mimetypes
+import os
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import psutil
 import uvicorn
-from fastapi import FastAPI, Request, Response
+from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
+from mcp.server.mcpserver import Context
+from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from holdgaze.core.errors import InputError
 from holdgaze.core.hosts import is_loopback
 from holdgaze.core.settings import Settings
 from holdgaze.models.pool import POOL
-from holdgaze.server import files, openai_api, page_routes, questions, review, shell_routes
+from holdgaze.server import (
+    files,
+    openai_api,
+    page_routes,
+    questions,
+    review,
+    shell_routes,
+    user_routes,
+)
 from holdgaze.server.conversations import routes as conversations
 from holdgaze.server.credentials import Credentials
 from holdgaze.server.failures import handle_failures
 from holdgaze.server.following import following
-from holdgaze.server.guard import Guard, cookie_name, session_of
-from holdgaze.server.service import Service
+from holdgaze.server.guard import Guard, cookie_name, key_of, session_of
+from holdgaze.server.mcp_tools import over_http, tools_for
+from holdgaze.server.service import ServedAdmin, Service, Shared, service_for
 from holdgaze.server.shapes import Failure, Memory
 
 _PAGE = Path(__file__).with_name("page")
@@ -55,6 +68,7 @@ def http_server(settings: Settings, host: str, shell_token: str | None = None) -
             _app(settings, host, shell_token),
             log_level="warning",
             server_header=False,
+            proxy_headers=False,
             ws="none",
             timeout_graceful_shutdown=_CONNECTIONS_GRACE,
         )
@@ -63,9 +77,14 @@ def http_server(settings: Settings, host: str, shell_token: str | None = None) -
 
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
-    async with following(app.state.service):
+    async with following(app.state.shared), app.state.mcp.session_manager.run():
         yield
-        app.state.service.answering.stop_all()
+        Service(app.state.shared).answering.stop_all()
+
+
+async def _service_of_call(context: Context[Any, Request]) -> Service:
+    assert context.request_context.request
+    return await service_for(context.request_context.request)
 
 
 def _app(settings: Settings, host: str, shell_token: str | None = None) -> FastAPI:
@@ -79,7 +98,10 @@ def _app(settings: Settings, host: str, shell_token: str | None = None) -> FastA
         generate_unique_id_function=lambda route: route.name,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    app.state.service, credentials = Service(settings), Credentials(settings)
+    app.state.shared, credentials = Shared(settings), Credentials(settings)
+    # Inside the guard, which must see who really connected.
+    proxies = [os.environ.get("FORWARDED_ALLOW_IPS", "127.0.0.1"), settings.proxy_address]
+    app.add_middleware(ProxyHeadersMiddleware, ",".join(map(str, filter(None, proxies))))
     app.add_middleware(Guard, settings, host, credentials, shell_token)
     handle_failures(app)
     for router in (
@@ -89,9 +111,12 @@ def _app(settings: Settings, host: str, shell_token: str | None = None) -> FastA
         openai_api.router,
         page_routes.router,
         conversations.router,
+        user_routes.router,
         shell_routes.router,
     ):
         app.include_router(router)
+    app.state.mcp = tools_for(_service_of_call)
+    app.router.routes += over_http(app.state.mcp)
     mimetypes.add_type("text/javascript", ".js")  # Windows' registry may say text/plain
     app.mount("/page", StaticFiles(directory=_PAGE))
 
@@ -106,7 +131,7 @@ def _app(settings: Settings, host: str, shell_token: str | None = None) -> FastA
         return {"status": "ok"}
 
     @app.get("/api/memory", tags=["server"])
-    async def memory() -> Memory:
+    async def memory(_: ServedAdmin) -> Memory:
         """Which models are loaded. It never waits for one."""
         process_gb = 0.0
         for process in (server := psutil.Process(), *server.children()):  # OpenVINO's is one
@@ -116,9 +141,11 @@ def _app(settings: Settings, host: str, shell_token: str | None = None) -> FastA
 
     @app.post("/session", include_in_schema=False)
     async def open_session(request: Request) -> Response:
+        if not credentials.user_of_key(key := key_of(request)):  # the proxy has signed them in
+            raise HTTPException(401, "That is no key of this server's.")
         (response := Response(status_code=204)).set_cookie(
             cookie_name(request),
-            credentials.open_session(session_of(request)),
+            credentials.open_session(session_of(request), key),
             max_age=_COOKIE_SECONDS,
             httponly=True,
             samesite="strict",

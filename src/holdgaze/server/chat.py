@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field
 from holdgaze.answer.plan_photos import MAY_POINT
 from holdgaze.core.errors import InputError, TooLargeError
 from holdgaze.core.language import REFUSALS
+from holdgaze.core.paths import as_url
 from holdgaze.core.records import OUT_OF_DATE, Answer, Citation
 from holdgaze.server.shapes import QUESTION_CHARACTERS
 
@@ -142,7 +143,7 @@ def caution(answer: Answer) -> str:
 
 
 def annotations(answer: Answer, page_url: str) -> list[dict[str, Any]]:
-    """Each covers the claim that it backs, and links to its quote on our page."""
+    """Each covers the claim that it backs, and links to its web page or its quote on ours."""
     text = answer.answer + caution(answer)
 
     def annotation(citation: Citation) -> dict[str, Any]:
@@ -155,7 +156,8 @@ def annotations(answer: Answer, page_url: str) -> list[dict[str, Any]]:
         if start < 0 or not claim:
             start, claim = 0, answer.answer
         own = {"start_index": start, "end_index": start + len(claim), "title": _title(citation)}
-        return {"type": "url_citation", "url_citation": own | {"url": page_url + _link(citation)}}
+        url = _web_link(citation) or page_url + _link(citation)
+        return {"type": "url_citation", "url_citation": own | {"url": url}}
 
     return [*map(annotation, answer.citations)]
 
@@ -164,6 +166,11 @@ def _title(citation: Citation) -> str:
     name = PurePosixPath(citation.path).name
     page = f"page {citation.page}" if citation.page else citation._lines_in_words
     return ", ".join(filter(None, [name, page, citation._rows_in_words]))
+
+
+def _web_link(citation: Citation) -> str | None:
+    url = as_url(citation.path)
+    return f"{url}#page={citation.page}" if url and citation.page else url
 
 
 def _link(citation: Citation) -> str:

@@ -1,4 +1,4 @@
-"""What admits a caller: the API key or else the user's token, and the cookies that those buy."""
+"""What admits a caller: a user's key, the API key or else the token, and their cookies."""
 
 import secrets
 from collections.abc import Iterator
@@ -11,6 +11,7 @@ from filelock import FileLock
 from holdgaze.core.errors import HoldgazeError
 from holdgaze.core.settings import Settings
 from holdgaze.core.state import state_file, write_private
+from holdgaze.server.users import OWNER, User, Users, digest_of
 
 _MOST_SESSIONS = 10_000
 
@@ -58,21 +59,31 @@ class Credentials:
 
     def __init__(self, settings: Settings) -> None:
         self._api_key = settings.api_key.get_secret_value() if settings.api_key else None
-        self._index = settings.index
-        self._key_of_session: LRUCache[str, str] = LRUCache(_MOST_SESSIONS)
+        self._index, self.users = settings.index, Users(settings)
+        self._digest_of_session: LRUCache[str, str] = LRUCache(_MOST_SESSIONS)
 
     def key(self) -> str:
-        """Return the key in force. The token is read each time, so a new one counts at once."""
+        """Return the owner's key. The token is read each time, so a new one counts at once."""
         return self._api_key or kept_token(self._index)
 
-    def open_session(self, earlier: str) -> str:
-        """Return a browser's session. It keeps an open one, so it has only one to close."""
-        session = earlier if self.is_open(earlier) else secrets.token_urlsafe()
-        self._key_of_session[session] = self.key()
+    def user_of_key(self, key: str) -> User | None:
+        return self._user_of(digest_of(key)) if key else None
+
+    def user_of_session(self, session: str) -> User | None:
+        digest = self._digest_of_session.get(session)
+        return self._user_of(digest) if digest else None
+
+    def open_session(self, earlier: str, key: str) -> str:
+        """Return a browser's session for that key. It has only one at a time, to close."""
+        if self._digest_of_session.get(earlier) == (digest := digest_of(key)):
+            return earlier
+        self.close_session(earlier)
+        self._digest_of_session[session := secrets.token_urlsafe()] = digest
         return session
 
     def close_session(self, session: str) -> None:
-        self._key_of_session.pop(session, None)
+        self._digest_of_session.pop(session, None)
 
-    def is_open(self, session: str) -> bool:
-        return self._key_of_session.get(session) == self.key()
+    def _user_of(self, digest: str) -> User | None:
+        is_owners = secrets.compare_digest(digest, digest_of(self.key()))
+        return OWNER if is_owners else self.users.with_key(digest)

@@ -15,12 +15,14 @@ from holdgaze.core.errors import HoldgazeError, InputError, NotFoundError, TooLa
 from holdgaze.core.jobs import StoppedError
 from holdgaze.core.writing import NO_ROOM, no_room
 from holdgaze.server.lanes import BusyError
+from holdgaze.server.own_library import ForbiddenError
 from holdgaze.server.uploads import ConflictError
 
 _RETRY_SECONDS = "5"
 _TYPE_NAME = re.compile(r"\[|\bstr$")
 _STATUSES = {  # the most particular first
     NotFoundError: 404,
+    ForbiddenError: 403,
     ConflictError: 409,
     TooLargeError: 413,
     InputError: 400,
@@ -34,7 +36,7 @@ _CODES = {401: "invalid_api_key", 404: "not_found", 413: "too_large", 429: "rate
 
 def refusal(status: int, message: str, headers: Any = None) -> JSONResponse:
     headers = {"Retry-After": _RETRY_SECONDS} if status == 429 else headers
-    return JSONResponse(_body(status, message), status, headers)
+    return JSONResponse(error_body(status, message), status, headers)
 
 
 def as_event(error: Exception) -> dict[str, Any]:
@@ -42,7 +44,7 @@ def as_event(error: Exception) -> dict[str, Any]:
     status, message = _described(error)
     if status == 500:
         logging.getLogger("uvicorn.error").error("A stream failed", exc_info=error)
-    return _body(status, message)
+    return error_body(status, message)
 
 
 def handle_failures(app: FastAPI) -> None:
@@ -76,7 +78,7 @@ def _described(error: Exception) -> tuple[int, str]:
     return 500, "The server failed. See its log."
 
 
-def _body(status: int, message: str) -> dict[str, Any]:
+def error_body(status: int, message: str) -> dict[str, Any]:
     return {
         "error": {
             "message": message.encode(errors="replace").decode(),  # it may repeat the caller's text

@@ -16,7 +16,7 @@ from holdgaze.core.pictures import to_jpeg
 from holdgaze.core.records import Passage
 from holdgaze.core.writing import writing_to
 from holdgaze.server import shapes
-from holdgaze.server.service import Served
+from holdgaze.server.service import Served, ServedAdmin
 
 router = APIRouter(prefix="/api", tags=["files"])
 _PathQuery = Annotated[shapes.Place, Query(description="As the index lists it.")]
@@ -56,7 +56,7 @@ async def upload(
     if request.headers.get("content-type", "").lower().startswith("multipart/"):
         raise InputError("The body must be the file itself, not a form. With curl, use -T FILE.")
     uploads = service.library.uploads
-    with service.lanes.uploading.one(), uploads.draft(name) as draft:
+    with service.lanes.uploading.one(service.user.id), uploads.draft(name) as draft:
         with writing_to(uploads.folder):
             async with await anyio.open_file(draft, "wb") as file:
                 async for chunk in request.stream():
@@ -64,22 +64,23 @@ async def upload(
                 await file.flush()
                 # Some file systems say only now that they are full.
                 await anyio.to_thread.run_sync(os.fsync, file.wrapped.fileno())
-        lane = service.lanes.indexing
-        return {
-            "files": await lane.run(
-                lambda: service.library.add(draft, replace=replace, folder=folder)
-            )
-        }
+        reports = await service.lanes.indexing.run(
+            lambda: service.library.add(draft, replace=replace, folder=folder)
+        )
+    service.audit("uploaded", reports[0].to_dict())
+    return {"files": reports}
 
 
 @router.delete("/files", response_model=shapes.Changes)
 async def remove(path: _PathQuery, service: Served) -> Any:
     """Take out a file, an indexed folder, or an upload by its name. Only uploads are deleted."""
-    return {"files": await service.lanes.indexing.run(lambda: service.library.remove(path))}
+    reports = await service.lanes.indexing.run(lambda: service.library.remove(path))
+    service.audit("removed", {"path": path})
+    return {"files": reports}
 
 
 @router.post("/sync", response_model=shapes.Changes)
-async def sync(service: Served) -> Any:
+async def sync(service: ServedAdmin) -> Any:
     """Make the index match its folders again."""
     return {"files": await service.lanes.indexing.run(service.library.sync)}
 

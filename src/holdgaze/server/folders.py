@@ -14,7 +14,7 @@ _THROUGH_A_PROXY = ("forwarded", "x-forwarded-for", "x-real-ip")
 def addable(written: str, request: HTTPConnection, settings: Settings) -> Path:
     """`written` may be in the quotes that a file manager puts round a path."""
     allowed = [*map(absolute, settings.addable_folders or ())]
-    is_shared = settings.api_key or settings.allowed_hosts
+    is_shared = settings.api_key or settings.allowed_hosts or settings.proxy_address
     if settings.addable_folders is None and not (
         is_shared or any(map(request.headers.get, _THROUGH_A_PROXY))
     ):

@@ -11,23 +11,23 @@ from holdgaze.core.errors import HoldgazeError
 from holdgaze.indexing.moving import relocate_conversations
 from holdgaze.indexing.watching import Watcher
 from holdgaze.server.lanes import BusyError
-from holdgaze.server.service import Service
+from holdgaze.server.service import Shared
 
 _Result = TypeVar("_Result")
 _PATIENCE_SECONDS = 2  # for the watcher to end, which a drive that hangs may keep it from
 
 
 @asynccontextmanager
-async def following(service: Service) -> AsyncIterator[None]:
+async def following(shared: Shared) -> AsyncIterator[None]:
     """Watch no folder for an index in S3, where every server would do the same work."""
-    library, settings, stop = service.library, service.settings, Event()
+    library, settings, stop = shared.library, shared.settings, Event()
     loop = asyncio.get_running_loop()
     under_way: list[Future[Any]] = []
 
     async def when_free(work: Callable[[], _Result]) -> _Result:
         while True:
             with suppress(BusyError):
-                return await service.lanes.indexing.run(work)
+                return await shared.lanes.indexing.run(work)
             await asyncio.sleep(1)
 
     def in_turn(work: Callable[[], _Result]) -> _Result:
@@ -35,13 +35,17 @@ async def following(service: Service) -> AsyncIterator[None]:
         under_way[:] = [future := asyncio.run_coroutine_threadsafe(when_free(work), loop)]
         return future.result()
 
+    def relocate(moved: Callable[[str], str]) -> None:
+        shared.saved.relocate(moved)
+        shared.users.relocate(moved)
+
     def follow_moves() -> None:
         with suppress(HoldgazeError):  # it is tried again in a minute
-            relocate_conversations(service.index._store, service.saved.relocate)
+            relocate_conversations(shared.index._store, relocate)
 
     def upkeep() -> None:
         follow_moves()
-        service.index._tidy()
+        shared.index._tidy()
 
     await asyncio.to_thread(follow_moves)
     is_on = settings.watch and not isinstance(settings.index, str)

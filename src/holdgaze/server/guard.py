@@ -1,6 +1,7 @@
 """Who may call, and how much they may send. It runs before any of the body is read."""
 
 import asyncio
+import logging
 import secrets
 import socket
 
@@ -10,11 +11,14 @@ from starlette.requests import HTTPConnection
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from holdgaze.core.errors import HoldgazeError
 from holdgaze.core.hosts import as_address, host_of, is_loopback
 from holdgaze.core.settings import Settings
 from holdgaze.readers.limits import MIB
 from holdgaze.server.credentials import Credentials
 from holdgaze.server.failures import refusal
+from holdgaze.server.revoking import while_unchanged
+from holdgaze.server.users import OWNER, User
 
 SHELL = "/shell"  # its routes take any settings, so the key is not enough for them
 REQUEST_MIB = 32  # of any body but an upload's
@@ -43,6 +47,11 @@ def session_of(request: HTTPConnection) -> str:
     return request.cookies.get(cookie_name(request), "")
 
 
+def key_of(request: HTTPConnection) -> str:
+    scheme, _, given = request.headers.get("authorization", "").partition(" ")
+    return given.strip() if scheme.lower() == "bearer" else ""
+
+
 class Guard:
     def __init__(
         self,
@@ -53,7 +62,8 @@ class Guard:
         shell_token: str | None,
     ) -> None:
         self._app, self._credentials, self._shell_token = app, credentials, shell_token
-        self._realm = "key" if settings.api_key else "token"
+        self._has_api_key = bool(settings.api_key)
+        self._proxy, self._user_header = settings.proxy_address, settings.proxy_user_header
         self._upload_mib = settings.upload_mib
         self._is_public = not is_loopback(host)
         own = [host, socket.gethostname()] if self._is_public else []
@@ -74,28 +84,52 @@ class Guard:
                     headers.setdefault(name, value)
             await send(message)
 
-        respond: ASGIApp = self._refusal(request) or self._app
-        if respond is self._app and int(request.headers.get("content-length", 0)) > mib * MIB:
-            respond = refusal(413, _too_large(mib))
-        return await respond(scope, _limited(receive, mib), with_headers)
+        try:
+            admitted = self._admitted(request)
+        except HoldgazeError as error:  # the users or the token can't be read
+            logging.getLogger("uvicorn.error").error("%s", error)
+            admitted = refusal(503, "The server can't tell who may call. See its log.")
+        if isinstance(admitted, Response):
+            return await admitted(scope, receive, with_headers)
+        if int(request.headers.get("content-length", 0)) > mib * MIB:
+            return await refusal(413, _too_large(mib))(scope, receive, with_headers)
+        if admitted:
+            scope["user"] = admitted
+        sending = while_unchanged(admitted, self._credentials.users, with_headers)
+        return await self._app(scope, _limited(receive, mib), sending)
 
-    def _refusal(self, request: HTTPConnection) -> Response | None:
+    def _admitted(self, request: HTTPConnection) -> User | Response | None:
+        """Give the caller, or a refusal. On a route that is open to all there is no caller."""
         host, origin = request.headers.get("host", "").lower(), request.headers.get("origin")
-        if _bears(request, self._shell_token):
-            return None
+        credentials, key = self._credentials, key_of(request)
+        if self._shell_token and secrets.compare_digest(key.encode(), self._shell_token.encode()):
+            return OWNER
         if request.scope["path"].startswith(f"{SHELL}/"):
             return refusal(403, "This route is for the commands of the server's own user.")
-        has_key = _bears(request, self._credentials.key())
+        user = credentials.user_of_key(key)
         # A page that rebinds a name has no key, and a container's client calls us by any name.
-        if not (has_key or self._is_ours(host)):
+        if not (user or self._is_ours(host)):
             return refusal(403, "This Host is not ours. Add its name to the allowed_hosts setting.")
         if origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}"):
             return refusal(403, "Pages from another origin can't call this server.")
-        may_read = _only_reads(request) and self._credentials.is_open(session_of(request))
-        if not (has_key or may_read or _is_open_to_all(request)):
-            challenge = {"WWW-Authenticate": f'Bearer realm="{self._realm}"'}
-            return refusal(401, _NOT_ADMITTED[self._realm], challenge)
-        return None
+        if _is_open_to_all(request):
+            return None
+        if not user and (name := self._named_by_the_proxy(request)):
+            unknown = f"{name:.64} is no user of this server. Ask its admin to add you."
+            return credentials.users.named(name) or refusal(403, unknown)
+        if not user and _only_reads(request):
+            user = credentials.user_of_session(session_of(request))
+        realm = "key" if self._has_api_key or credentials.users.exist else "token"
+        challenge = {"WWW-Authenticate": f'Bearer realm="{realm}"'}
+        return user or refusal(401, _NOT_ADMITTED[realm], challenge)
+
+    def _named_by_the_proxy(self, request: HTTPConnection) -> str:
+        """Trust the socket's own peer, which no X-Forwarded-For has replaced yet."""
+        peer = request.client and as_address(request.client.host)
+        names = request.headers.getlist(self._user_header)
+        if not (self._proxy and peer and peer in self._proxy and len(names) == 1):
+            return ""
+        return names[0].encode("latin-1").decode(errors="replace")
 
     def _is_ours(self, host: str) -> bool:
         """Against DNS rebinding, which needs a name. So a public server takes any address."""
@@ -113,13 +147,6 @@ def _is_open_to_all(request: HTTPConnection) -> bool:
     if _only_reads(request):
         return path in ("/", "/health") or path.startswith("/page/")
     return (request.scope["method"], path) == ("DELETE", "/session")
-
-
-def _bears(request: HTTPConnection, secret: str | None) -> bool:
-    scheme, _, given = request.headers.get("authorization", "").partition(" ")
-    if not secret or scheme.lower() != "bearer":
-        return False
-    return secrets.compare_digest(given.strip().encode(), secret.encode())
 
 
 def _limited(receive: Receive, mib: int) -> Receive:

@@ -8,14 +8,19 @@ from pathlib import Path
 
 from holdgaze.api.index import Index
 from holdgaze.core.errors import HoldgazeError, InputError, NotFoundError
+from holdgaze.core.paths import places_of
 from holdgaze.core.progress import Progress
 from holdgaze.core.records import FileReport
 from holdgaze.core.settings import has_default_uploads, uploads_folder
 from holdgaze.core.stopping import stop_if_asked
 from holdgaze.indexing import placing, removing
-from holdgaze.indexing.walk import Found, is_ignored, on_disk, path_text, places_of
+from holdgaze.indexing.walk import Found, is_ignored, on_disk, path_text
 from holdgaze.indexing.watching import Watcher
 from holdgaze.server.uploads import Uploads
+
+NOT_IN_THE_INDEX = (
+    "It is not in the index. Give an upload's name, or an indexed file's or folder's whole path."
+)
 
 
 class Library:
@@ -47,7 +52,8 @@ class Library:
 
     def sync(self, *paths: Path) -> list[FileReport]:
         with self._showing_progress() as progress:
-            return self._index.sync(*paths or self.roots(), progress=progress)
+            # As a list: with no paths at all, it would fetch the index's web sites too.
+            return self._index.sync([*paths] or self.roots(), progress=progress)
 
     def follow(self, changed: Collection[Path]) -> list[FileReport]:
         """Sync those that are still roots: one may have been removed since its change was seen."""
@@ -86,10 +92,7 @@ class Library:
             path = f"{path_text(self.uploads.folder)}/{unicodedata.normalize('NFC', path)}"
         place = on_disk(path)
         if not (store.manifest() and (store.file(path) or path in map(path_text, roots))):
-            raise NotFoundError(
-                "It is not in the index. Give an upload's name, or an indexed file's or folder's "
-                "whole path."
-            )
+            raise NotFoundError(NOT_IN_THE_INDEX)
         is_upload = self.uploads_folder in place.parents and place.is_file()
         if is_upload and not self.uploads.holds(place):
             raise InputError(f"{place} is not as it was uploaded, so it stays. Move it yourself.")

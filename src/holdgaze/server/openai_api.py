@@ -93,7 +93,7 @@ async def chat(body: ChatRequest, request: Request, service: Served) -> Any:
             send(role="assistant", content="")
             for piece in stream:
                 send(content=piece)
-            answer = stream.answer
+            service.audit("was answered from", (answer := stream.answer).to_dict())
             text, usage = answer.answer + caution(answer), answer.usage
             cited = annotations(answer, _page_url(request))
             send(content=caution(answer), annotations=cited)

@@ -14,7 +14,7 @@ from holdgaze.server import shapes
 from holdgaze.server.data_urls import pictures_in
 from holdgaze.server.files import shown_passage
 from holdgaze.server.folders import addable
-from holdgaze.server.service import Served
+from holdgaze.server.service import Served, ServedAdmin
 
 router = APIRouter(prefix="/api", include_in_schema=False)
 _PASSAGES_AT_ONCE = 60
@@ -46,7 +46,7 @@ async def folders(service: Served) -> Any:
 
 
 @router.post("/folders")
-async def add_folder(body: _Folder, request: Request, service: Served) -> Any:
+async def add_folder(body: _Folder, request: Request, service: ServedAdmin) -> Any:
     folder = addable(body.path, request, service.settings)
     reports = await service.lanes.indexing.run(lambda: service.library.sync(folder))
     return {"files": [report.to_dict() for report in reports]}

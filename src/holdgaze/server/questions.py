@@ -22,7 +22,8 @@ async def search(body: shapes.SearchRequest, service: Served) -> Any:
         hits = service.index.search(
             body.query, image=pictures, k=body.k, under=body.under, where=body.where
         )
-        return {"hits": [hit.to_dict() for hit in hits]}
+        service.audit("found", found := {"hits": [hit.to_dict() for hit in hits]})
+        return found
 
     return await service.lanes.searching.run(work)
 
@@ -47,7 +48,8 @@ async def ask(body: shapes.AskRequest, request: Request, service: Served) -> Any
         emit({"searched": stream.question})
         for piece in stream:
             emit({"text": piece})
-        emit({"answer": (answer := stream.answer.to_dict())})
+        service.audit("was answered from", answer := stream.answer.to_dict())
+        emit({"answer": answer})
         return answer
 
     job = service.generate(request, work)
@@ -60,6 +62,7 @@ async def explain(body: shapes.ExplainRequest, request: Request, service: Served
 
     def work(_: Emit) -> dict[str, Any]:
         explanation = service.assistant.explain(**body.arguments(), methods=body.methods)
-        return explanation.to_dict() | {"heat_maps": explanation.heat_maps()}
+        service.audit("was answered from", result := explanation.to_dict())
+        return result | {"heat_maps": explanation.heat_maps()}
 
     return await service.generate(request, work).result()

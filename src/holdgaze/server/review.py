@@ -1,6 +1,7 @@
 """REST: check a draft, and extract a table. And what the page's grid needs beyond that."""
 
 import asyncio
+from functools import partial
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Request, Response
@@ -8,8 +9,11 @@ from pydantic import BaseModel, Field
 
 from holdgaze.core.errors import InputError
 from holdgaze.core.jobs import Emit
+from holdgaze.core.records import Claim
+from holdgaze.review.records import Row
 from holdgaze.review.sheets import as_sheet
 from holdgaze.server import shapes
+from holdgaze.server.lanes import give_way
 from holdgaze.server.service import Served
 from holdgaze.server.streams import HEARTBEAT_SECONDS, json_lines
 
@@ -34,24 +38,27 @@ class _Grid(BaseModel):
 async def check(body: shapes.CheckRequest, request: Request, service: Served) -> Any:
     """Each sentence of a draft with its status.
 
-    Each event of a stream has one key: `progress`, `claim` (with its citations whole), and last
-    `check` or `error`. An empty event only keeps the connection open.
+    Each event of a stream has one key: `queued`, `progress`, `claim` (with its citations whole),
+    and last `check` or `error`. An empty event only keeps the connection open.
     """
 
     def work(emit: Emit) -> dict[str, Any]:
+        def on_claim(claim: Claim) -> None:
+            shown = claim.to_dict() | {"citations": [each.to_dict() for each in claim.citations]}
+            service.audit("checked a claim against", shown)
+            emit({"claim": shown})
+
         checked = service.assistant.check(
             body.text,
             under=body.under,
             where=body.where,
-            on_claim=lambda claim: emit(
-                {"claim": claim.to_dict() | {"citations": [c.to_dict() for c in claim.citations]}}
-            ),
-            progress=lambda *progress: emit(_progress(*progress)),
+            on_claim=on_claim,
+            progress=partial(_report, emit),
         ).to_dict()
         emit({"check": checked})
         return checked
 
-    job = service.generate(request, work)
+    job = service.generate(request, work, tells_place=True)
     return await (json_lines(job, HEARTBEAT_SECONDS) if body.stream else job.result())
 
 
@@ -59,28 +66,33 @@ async def check(body: shapes.CheckRequest, request: Request, service: Served) ->
 async def extract(body: shapes.ExtractRequest, request: Request, service: Served) -> Any:
     """A row for each document, and a cell for each question.
 
-    Each event of a stream has one key: `progress`, `row`, and last `notes` or `error`. An empty
-    event only keeps the connection open. The same request goes on where one was broken off.
+    Each event of a stream has one key: `queued`, `progress`, `row`, and last `notes` or `error`.
+    An empty event only keeps the connection open. The same request goes on where one broke off.
     """
 
     def work(emit: Emit) -> dict[str, Any]:
+        def on_row(row: Row) -> None:
+            service.audit("extracted from", shown := row.to_dict())
+            emit({"row": shown})
+
         table = service.assistant.extract(
             body.columns,
             under=body.under,
             where=body.where,
-            on_row=lambda row: emit({"row": row.to_dict()}),
-            progress=lambda *progress: emit(_progress(*progress)),
+            on_row=on_row,
+            progress=partial(_report, emit),
         )
         emit({"notes": table.notes})
         return table.to_dict()
 
-    job = service.generate(request, work)
+    job = service.generate(request, work, tells_place=True)
     return await (json_lines(job, HEARTBEAT_SECONDS) if body.stream else job.result())
 
 
 @router.get("/corrections", include_in_schema=False)
 def corrections(service: Served) -> Any:
-    return {"corrections": service.saved.corrections()}
+    files = service.index._store.files()
+    return {"corrections": [each for each in service.saved.corrections() if each["path"] in files]}
 
 
 @router.post("/corrections", include_in_schema=False)
@@ -99,5 +111,6 @@ async def sheet(body: _Grid) -> Response:
     return Response(data, media_type="application/octet-stream")
 
 
-def _progress(doing: str, done: int, total: int) -> dict[str, Any]:
-    return {"progress": {"doing": doing, "done": done, "total": total}}
+def _report(emit: Emit, doing: str, done: int, total: int) -> None:
+    give_way()
+    emit({"progress": {"doing": doing, "done": done, "total": total}})

@@ -1,9 +1,9 @@
-"""What all requests to one server share."""
+"""What all requests to one server share, and the part of it that one user is given."""
 
 import asyncio
 import copy
 from collections.abc import Callable
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from fastapi import Depends, Request
 
@@ -14,27 +14,58 @@ from holdgaze.core.jobs import Emit, Job
 from holdgaze.core.settings import Settings, conversations_folder, override
 from holdgaze.models.bundle import BATCH, Models
 from holdgaze.models.engines import OPENVINO
-from holdgaze.server.conversations.answering import Answering
+from holdgaze.server import audit
+from holdgaze.server.conversations.answering import Answering, UnderWay
 from holdgaze.server.conversations.saved import Saved
+from holdgaze.server.conversations.withholding import Withholding
 from holdgaze.server.lanes import Lanes
 from holdgaze.server.library import Library
+from holdgaze.server.own_library import ForbiddenError, OwnLibrary
+from holdgaze.server.users import OWNER, User, Users
 
 _Result = TypeVar("_Result")
 
 
-class Service:
+class Shared:
+    """No route gets this. Each gets a `Service`, which reaches only what its user may."""
+
     def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+        self.settings, self.users = settings, Users(settings)
         self.index = Index(settings=settings)
         self.assistant = Assistant(self.index)
-        self.sources = Sources(self.index)
         self.library = Library(self.index)
         # On any other engine one generation fills the cores, and two would double the memory.
         is_batched = Models(settings).llm_engine == OPENVINO
-        self.lanes = Lanes(settings.queue_length, BATCH if is_batched else 1)
+        self.lanes = Lanes.of(settings.queue_length, BATCH if is_batched else 1)
         self.saved = Saved(conversations_folder(settings))
-        self.answering = Answering(self.saved, self.assistant, self.lanes.answering)
-        self._watchers: set[asyncio.Task[None]] = set()  # the loop holds tasks only weakly
+        self.under_way: dict[int, UnderWay] = {}  # the conversations' answers, by turn
+        self.watchers: set[asyncio.Task[None]] = set()  # the loop holds tasks only weakly
+
+
+class Service:
+    def __init__(self, shared: Shared, user: User = OWNER) -> None:
+        self.user, self.users, self.settings = user, shared.users, shared.settings
+        self.index, self.library = shared.index, shared.library
+        # What was stored with the server's own key is every admin's.
+        self.saved = shared.saved.of([user.id, *([OWNER.id] if user.is_admin else [])])
+        if rights := user.rights(self.settings):
+            self.index = shared.index._with_rights(rights)
+            self.library = OwnLibrary(shared.library, self.index, user.folder)
+            self.saved.censor = Withholding(rights, lambda: self.index._store.files())
+        self.assistant = copy.copy(shared.assistant)
+        self.assistant.index = self.index
+        self.sources = Sources(self.index, lambda path: self.audit("asked for", {"path": path}))
+        self.lanes = shared.lanes.for_user(user.id)
+        self.answering = Answering(
+            self.saved, self.assistant, self.lanes.answering, user, shared.under_way, self.audit
+        )
+        self._watchers = shared.watchers
+
+    def audit(self, action: str, result: Any = None) -> None:
+        """Log an action, with the files in its result. A server with no users logs nothing."""
+        if self.user is not OWNER or self.users.exist:
+            paths = [*dict.fromkeys(audit.paths_in(result))]
+            audit.LOG.info("%s %s%s", self.user.name, action, "".join(f" {p!r}" for p in paths))
 
     def assistant_for(self, max_tokens: int | None) -> Assistant:
         """A caller may shorten answers, but not lengthen them."""
@@ -43,9 +74,11 @@ class Service:
         own.settings = override(own.settings, max_new_tokens=longest)
         return own
 
-    def generate(self, request: Request, work: Callable[[Emit], _Result]) -> Job[_Result]:
+    def generate(
+        self, request: Request, work: Callable[[Emit], _Result], *, tells_place: bool = False
+    ) -> Job[_Result]:
         """Queue work on the generator, for as long as the client stays."""
-        job = self.lanes.answering.start(work)
+        job = self.lanes.answering.start(work, tells_place=tells_place)
 
         async def watch() -> None:
             # The end of the response counts as a disconnection too, so this always returns.
@@ -58,9 +91,18 @@ class Service:
         return job
 
 
-async def _service(request: Request) -> Service:
-    service: Service = request.app.state.service
+async def service_for(request: Request) -> Service:
+    """Give the service of the user whom the guard admitted. With none, it raises."""
+    return Service(request.app.state.shared, request.user)
+
+
+Served = Annotated[Service, Depends(service_for)]
+
+
+async def _for_an_admin(service: Served) -> Service:
+    if not service.user.is_admin:
+        raise ForbiddenError("Only an admin can do that. Ask one.")
     return service
 
 
-Served = Annotated[Service, Depends(_service)]
+ServedAdmin = Annotated[Service, Depends(_for_an_admin)]

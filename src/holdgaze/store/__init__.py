@@ -1,6 +1,6 @@
 """The index as it is stored. Nothing outside this package knows LanceDB."""
 
-from holdgaze.store import cells, notes, salvage, sources
+from holdgaze.store import cells, notes, salvage, sites, sources
 from holdgaze.store.faults import DamagedError
 from holdgaze.store.layout import (
     FORMAT,
@@ -16,7 +16,7 @@ from holdgaze.store.layout import (
 )
 from holdgaze.store.location import locate
 from holdgaze.store.parquet import stored_table
-from holdgaze.store.subset import narrowed
+from holdgaze.store.subset import narrowed, permitted, trusted_fields
 from holdgaze.store.table import Store
 
 __all__ = [
@@ -36,7 +36,10 @@ __all__ = [
     "narrowed",
     "neighbour_id",
     "notes",
+    "permitted",
     "salvage",
+    "sites",
     "sources",
     "stored_table",
+    "trusted_fields",
 ]

@@ -65,6 +65,7 @@ class FileRecord:
     device: int | None = None  # no longer written. In an older index, all that tells of its drive
     recording: Recording | None = None
     metadata: dict[str, Any] = field(default_factory=dict)
+    given_keys: list[str] = field(default_factory=list)  # of the metadata that was given to `add`
     added_as: str | None = None  # for what was given to `add`, the suffix that it is read by
     ocr_languages: str = ""  # that Tesseract had, if some of its text could not be read
     inside: str | None = None  # the path of the archive or the mail that holds it

@@ -1,17 +1,22 @@
-"""A part of an index, which is searched as if it were an index of its own."""
+"""A part of an index, which is searched as if it were an index of its own.
 
-from collections.abc import Collection, Sequence
+This is the one place where a user's rights are enforced. Every row that a store reads passes
+through `_rows`, which here drops those of any other file.
+"""
+
+from collections.abc import Callable, Collection, Hashable, Sequence
 from datetime import datetime
 from functools import cached_property
 from pathlib import PurePosixPath
 from threading import Lock
 from typing import Any
-from weakref import WeakKeyDictionary
 
 from cachetools import LRUCache
 
 from holdgaze.core.errors import InputError
 from holdgaze.core.filters import BUILT_IN, Condition, Metadata, is_iso_date
+from holdgaze.core.paths import places_of
+from holdgaze.core.rights import Rights
 from holdgaze.store import indexes
 from holdgaze.store.lance import lancedb, literals, one_of
 from holdgaze.store.layout import FileRecord, file_id
@@ -20,51 +25,90 @@ from holdgaze.store.table import PASSAGES, Store
 # Up to so many passages get a keyword index of their own, in memory, so that BM25 weighs a word by
 # how rare it is among them. In a larger part, the whole index's statistics stand in.
 _OWN_STATISTICS = 5000
-_KEPT = 8
-_subsets: WeakKeyDictionary[Store, LRUCache[Any, Store]] = WeakKeyDictionary()
+_KEPT = 32
 _lock = Lock()
 
 
 def narrowed(store: Store, under: Sequence[str] = (), where: Sequence[Condition] = ()) -> Store:
-    """The documents that are, or lie in, one of the `under` paths, and pass all of `where`."""
+    """Give the documents that are, or lie in, one of the `under` paths, and pass all of `where`."""
     if not (under or where) or store.manifest() is None:
         return store
-    key = store.version, tuple(under), tuple(where)
+
+    def make() -> Store:
+        everything, places = store.files(), set(under)
+        _require_keys(where, everything.values())
+        files = {
+            path: record
+            for path, record in everything.items()
+            if not places or not places.isdisjoint(places_of(path))
+            if _passes(record, where)
+        }
+        subset = _Subset(store, files, () if where or places.issubset(everything) else under)
+        subset.is_narrowed = True
+        return subset
+
+    return _kept(store, (tuple(under), tuple(where)), make)
+
+
+def permitted(store: Store, rights: Rights) -> Store:
+    """Give the index as a user has it. Nothing in it tells of the other documents."""
+    if store.manifest() is None:  # bound to no table, or it would open one that is made later
+        return _Subset(store, {}, ())
+
+    def make() -> Store:
+        everything = store.files()
+
+        def is_permitted(record: FileRecord) -> bool:
+            # An archive sets its members' names and dates, so they go with it.
+            while record.inside in everything:
+                record = everything[record.inside]
+            return rights.permits(record.path, trusted_fields(record) if rights.where else {})
+
+        return _Subset(store, {p: r for p, r in everything.items() if is_permitted(r)}, ())
+
+    return _kept(store, rights, make)
+
+
+def trusted_fields(record: FileRecord) -> Metadata:
+    """Give the fields that a document's own content can't set."""
+    given = {key.lower(): record.metadata[key] for key in record.given_keys}
+    return given | _file_fields(record, given)
+
+
+def _kept(store: Store, key: Hashable, make: Callable[[], Store]) -> Store:
     with _lock:
-        kept = _subsets.setdefault(store, LRUCache(_KEPT))
+        kept: LRUCache[Hashable, Store] = store.once("subsets", lambda: LRUCache(_KEPT))
         if key not in kept:
-            kept[key] = _Subset(store, under, where)
+            kept[key] = make()
         return kept[key]
 
 
 class _Subset(Store):
-    is_narrowed = True
-
-    def __init__(self, whole: Store, under: Sequence[str], where: Sequence[Condition]) -> None:
+    def __init__(self, whole: Store, files: dict[str, FileRecord], folders: Sequence[str]) -> None:
+        """`folders` hold just these files, if they are given. They make a shorter filter."""
         super().__init__(whole.location.path or str(whole.location), whole.adapter, whole._name)
-        self._opened, everything, places = whole._table, whole.files(), set(under)
-        _require_keys(where, everything.values())
-        self._files = {
-            path: record
-            for path, record in everything.items()
-            if not places or path in places or not places.isdisjoint(_folders(path))
-            if _passes(record, where)
-        }
-        if not where and not places.issubset(everything):  # a folder's files may be many
-            self._passages = f"array_has_any(folders, [{literals(map(file_id, under))}])"
-        elif len(self._files) > len(everything) / 2:
-            others = map(file_id, everything.keys() - self._files.keys())
-            self._passages = f"NOT {one_of('file_id', others)}"
+        self._opened, everything = whole._opened, whole.files()
+        self._files, self._file_ids = files, {*map(file_id, files)}
+        if folders:
+            ids = (file_id(str(PurePosixPath(each))) for each in folders)
+            passages = f"array_has_any(folders, [{literals(ids)}])"
+        elif len(files) > len(everything) / 2:
+            passages = f"NOT {one_of('file_id', map(file_id, everything.keys() - files.keys()))}"
         else:
-            self._passages = one_of("file_id", map(file_id, self._files))
-        self._passages = whole._among(self._passages)
-        self._size = sum(record.passages for record in self._files.values())
+            passages = one_of("file_id", self._file_ids)
+        self._passages = whole._among(passages)
+        self._size = sum(record.passages for record in files.values())
+
+    @property
+    def _table(self) -> Any:
+        return self._opened
 
     def files(self) -> dict[str, FileRecord]:
         return self._files
 
-    def _holds(self, path: str) -> bool:
-        return path in self._files
+    def _rows(self, search: Any) -> list[dict[str, Any]]:
+        rows = super()._rows(search)
+        return [row for row in rows if row["id"].partition("-")[0] in self._file_ids]
 
     def _among(self, condition: str) -> str:
         return f"{condition} AND {self._passages}"
@@ -90,10 +134,6 @@ class _Subset(Store):
         return table
 
 
-def _folders(path: str) -> list[str]:
-    return [*map(str, PurePosixPath(path).parents)]
-
-
 def _passes(record: FileRecord, where: Sequence[Condition]) -> bool:
     fields = _fields(record) if where else {}
     return all(condition.holds(fields) for condition in where)
@@ -101,14 +141,18 @@ def _passes(record: FileRecord, where: Sequence[Condition]) -> bool:
 
 def _fields(record: FileRecord) -> Metadata:
     own = {key.lower(): value for key, value in record.metadata.items()}
-    suffix = record.added_as or PurePosixPath(record.path).suffix
-    named = own.get("type", [])  # front matter often has one, such as `policy`
     given = own.get("date")  # with its time of day, if it has one
-    return own | {
+    date = given if is_iso_date(given) or isinstance(given, list) else record.date or given
+    return own | _file_fields(record, own) | {"date": date}
+
+
+def _file_fields(record: FileRecord, metadata: Metadata) -> dict[str, Any]:
+    suffix = record.added_as or PurePosixPath(record.path).suffix
+    named = metadata.get("type", [])  # front matter often has one, such as `policy`
+    return {
         "type": [suffix, *(named if isinstance(named, list) else [named])],
         "modified": record.modified and datetime.fromtimestamp(record.modified).isoformat(),
         "path": record.path,
-        "date": given if is_iso_date(given) or isinstance(given, list) else record.date or given,
     }
 
 

@@ -170,7 +170,7 @@ class Store:
 
     def _where(self, condition: str, columns: Sequence[str] | None = None) -> list[dict[str, Any]]:
         search = self._table.search().where(condition)
-        return self._rows(search.select(columns) if columns else search)
+        return self._rows(search.select([*{"id", *columns}]) if columns else search)
 
     def once(self, what: object, read: Callable[[], _Read]) -> _Read:
         """Keep, until the index changes, what takes a whole column to read."""
@@ -190,7 +190,7 @@ class Store:
         def read() -> list[tuple[str, str]]:
             # A file's own row has its path only inside JSON, so that of its first passage serves.
             paths = (row["path"] for row in self._where(f"{PASSAGES} AND id LIKE '%-0'", ["path"]))
-            return [(p, p.lower() if p.isascii() else fold(p)) for p in paths if self._holds(p)]
+            return [(p, p.lower() if p.isascii() else fold(p)) for p in paths]
 
         return self.once("paths", read)
 
@@ -202,13 +202,12 @@ class Store:
 
     def recordings(self) -> list[FileRecord]:
         """The videos whose tracks are stored."""
-        found = self._records("recording IS NOT NULL") if self._has("recording") else []
-        return [record for record in found if self._holds(record.path)]
+        return self._records("recording IS NOT NULL") if self._has("recording") else []
 
     def tables(self) -> list[Table]:
         def read() -> list[Table]:
             rows = self._where("typed_table IS NOT NULL", ["typed_table"])
-            found = (each for each in map(layout.to_table, rows) if self._holds(each.path))
+            found = map(layout.to_table, rows)
             return sorted(found, key=lambda table: (table.path, len(table.id), table.id))
 
         return self.once("tables", read) if self._has("typed_table") else []
@@ -283,8 +282,7 @@ class Store:
                 )
 
     def entries(self, ids: Iterable[str]) -> list[Entry]:
-        rows = self._where(one_of("id", ids))
-        return [layout.to_entry(row) for row in rows if self._holds(row["path"])]
+        return [*map(layout.to_entry, self._where(one_of("id", ids)))]
 
     def match(self, query: str, limit: int, paths: Collection[str] = ()) -> dict[str, float]:
         """Give BM25 scores by passage id, best first: of all passages, or of those in `paths`."""
@@ -301,7 +299,7 @@ class Store:
         )
         search = self._table.search(query, query_type="fts").limit(self._table.count_rows())
         rows = self._rows(search.select(["id", "path", "_score", *(["text"] if with_text else [])]))
-        rows = sorted((row for row in rows if self._holds(row["path"])), key=_in_order)
+        rows.sort(key=_in_order)
         return [(row["id"], row["path"], row.get("text", "")) for row in rows]
 
     def linked(
@@ -338,10 +336,7 @@ class Store:
         rows = self._rows(search.distance_type("dot").select(["id", "_distance"]).limit(limit))
         return [row["id"] for row in rows]
 
-    # A subset of the index overrides these four.
-
-    def _holds(self, path: str) -> bool:
-        return True
+    # A subset of the index overrides these three, and `_rows`.
 
     def _among(self, condition: str) -> str:
         return condition

@@ -1,20 +1,24 @@
 """Answers that are under way. One goes on when its page is closed, and any page can follow it."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from holdgaze.api.assistant import Assistant
 from holdgaze.core.errors import HoldgazeError, InputError
 from holdgaze.core.jobs import Emit, Job, StoppedError
-from holdgaze.indexing.walk import places_of
+from holdgaze.core.paths import places_of
+from holdgaze.core.stopping import stop_if_asked
 from holdgaze.server.chat import may_be_about_an_earlier_photo
 from holdgaze.server.conversations.exports import expected_of
 from holdgaze.server.conversations.saved import Saved, Turn
+from holdgaze.server.conversations.withholding import HIDDEN, WITHHELD
 from holdgaze.server.failures import as_event
 from holdgaze.server.lanes import Lane
 from holdgaze.server.streams import HEARTBEAT_SECONDS
+from holdgaze.server.users import User
 
 STOPPED = "It was stopped."
 _TURNS_READ, _NAMED = 4, 5
@@ -22,8 +26,9 @@ _POLL_SECONDS = 0.5  # for the end of another server's answer
 
 
 @dataclass
-class _UnderWay:
+class UnderWay:
     job: Job[dict[str, Any]]
+    user: User  # with the rights under which it is written
     events: list[dict[str, Any]] = field(default_factory=list)
     news: asyncio.Event = field(default_factory=asyncio.Event)
     task: asyncio.Task[None] | None = None  # the loop holds tasks only weakly
@@ -35,16 +40,29 @@ class _UnderWay:
 
 
 class Answering:
-    def __init__(self, saved: Saved, assistant: Assistant, lane: Lane) -> None:
+    """One user's. Its callers have had each turn from that user's `saved`."""
+
+    def __init__(
+        self,
+        saved: Saved,
+        assistant: Assistant,
+        lane: Lane,
+        user: User,
+        under_way: dict[int, UnderWay],
+        audit: Callable[[str, Any], None],
+    ) -> None:
         self._saved, self._assistant, self._lane = saved, assistant, lane
-        self._under_way: dict[int, _UnderWay] = {}
+        self._user, self._under_way, self._audit = user, under_way, audit
 
     def start(self, turn: Turn, *, looks_harder: bool = False) -> None:
         """An answer that it has already stays until there is a new one."""
         if turn.id in self._under_way or not self._saved.claims.take(turn.id):
             return
         try:
-            own = _UnderWay(self._lane.start(lambda emit: self._answer(turn, emit, looks_harder)))
+            if turn.fault == WITHHELD:
+                self._saved.change("turns", turn.id, **dict.fromkeys(HIDDEN))
+            work = partial(self._answer, turn, looks_harder)
+            own = UnderWay(self._lane.start(work, tells_place=True), self._user)
         except HoldgazeError as error:
             try:
                 self._saved.change("turns", turn.id, fault=str(error))
@@ -57,7 +75,7 @@ class Answering:
     def stop(self, turn: int) -> bool:
         """Stop a turn if this server is answering it, and tell whether it was."""
         if own := self._under_way.get(turn):
-            own.job.stop()
+            own.job.abandon()
         return bool(own)
 
     def stop_all(self) -> None:
@@ -70,7 +88,10 @@ class Answering:
     async def events(self, turn: int) -> AsyncIterator[dict[str, Any]]:
         """From its first until it ends. An empty one only shows that the server is there."""
         own, told = self._under_way.get(turn), 0
-        while own and turn in self._under_way:
+        if own and own.user != self._user and not self._user.is_admin:
+            own.job.abandon()  # the scope has changed since it began
+            own = None
+        while own and self._under_way.get(turn) is own:
             if told < len(own.events):
                 told += 1
                 yield own.events[told - 1]
@@ -83,22 +104,31 @@ class Answering:
             await asyncio.sleep(_POLL_SECONDS)
             yield {}
 
-    async def _see_through(self, turn: Turn, own: _UnderWay) -> None:
+    async def _see_through(self, turn: Turn, own: UnderWay) -> None:
         try:
             async for event in own.job:
                 own.tell(event)
         except Exception as error:
             is_stop = isinstance(error, StoppedError)
             fault = STOPPED if is_stop else as_event(error)["error"]["message"]
-            await asyncio.to_thread(self._saved.change, "turns", turn.id, fault=fault)
+            kept: dict[str, Any] = {"fault": fault}
+            if is_stop and not turn.answer:
+                shown = "".join(event.get("text", "") for event in own.events)
+                kept |= {"partial": shown, "scope": self._scope}
+            await asyncio.to_thread(self._saved.change, "turns", turn.id, **kept)
         finally:
             del self._under_way[turn.id]
             self._saved.claims.release(turn.id)
             own.tell({})
 
-    def _answer(self, turn: Turn, emit: Emit, looks_harder: bool) -> dict[str, Any]:
+    @property
+    def _scope(self) -> dict[str, Any] | None:
+        user = self._user
+        return None if user.is_admin else {"under": user.under, "where": user.where}
+
+    def _answer(self, turn: Turn, looks_harder: bool, emit: Emit) -> dict[str, Any]:
         saved = self._saved
-        saved.change("turns", turn.id, fault=None)
+        saved.change("turns", turn.id, fault=None, partial=None)
         store = self._assistant.index._store
         if not (turn.photos or store.count() or store.recordings()):
             raise InputError("The library has no files to answer from. Add some there first.")
@@ -122,7 +152,9 @@ class Answering:
             emit({"text": piece})
         answer = stream.answer.to_dict()
         answer["notes"] = [*notes, *answer["notes"]]
-        saved.change("turns", turn.id, answer=answer)
+        self._audit("was answered from", answer)
+        stop_if_asked()
+        saved.change("turns", turn.id, answer=answer, under=under, scope=self._scope, fault=None)
         if turn.mark and not (turn.answer and turn.answer["answer"] == answer["answer"]):
             # The mark was of the other answer. What it said of the right one still holds.
             saved.change("turns", turn.id, mark=None, expected=expected_of(turn))

@@ -120,6 +120,7 @@ async def retry(id: _TurnId, service: Served, harder: bool = False) -> Any:
 
 @router.post("/turns/{id}/stop")
 async def stop(id: _TurnId, service: Served) -> Any:
+    await asyncio.to_thread(service.saved.turn, id)
     if not service.answering.stop(id) and service.saved.claims.is_taken(id):
         raise InputError("Another server is writing this answer. Stop it on that server's page.")
     return {}

@@ -7,33 +7,44 @@ import { isSignedOut, kept } from "./kept.js";
 
 const stored = kept(localStorage, "outcomes");
 const POLL_MS = 500;
-const MOST_SHOWN = 20;
-// What went wrong stays until it is dismissed, through a reload too.
-let outcomes = JSON.parse(stored.get() ?? "[]");
+const MOST_KEPT = 500;
+// What went wrong stays until it is dismissed or put right, through a reload and in every tab.
+const troubles = () => JSON.parse(stored.get() ?? "[]");
+let successes = [];
 let work = Promise.resolve();
 let waiting = 0;
 
-export function tell(text, tone) {
-  setOutcomes([...outcomes.filter((each) => each.text !== text), { text, tone }]);
+/** `subject` names what it is about, such as a file. */
+export function tell(text, tone, subject = text) {
+  if (tone === "good") successes = [...successes.filter((each) => each.text !== text), { text, tone }];
+  else keep([...troubles().filter((each) => each.text !== text), { text, tone, subject }]);
+  showOutcomes();
 }
 
-function setOutcomes(next) {
-  outcomes = next;
-  stored.set(JSON.stringify(outcomes.filter(({ tone }) => tone !== "good").slice(-500)));
-  const rows = outcomes.slice(-MOST_SHOWN).map((outcome) => {
-    const onclick = () => dismiss((each) => each === outcome);
-    const button = element("button.quiet", { ariaLabel: "Dismiss", onclick }, "×");
-    return element(`div.notice.${outcome.tone}`, element("p", outcome.text), outcome.tone !== "good" && button);
+/** Drop what was told about `subject`, which is being tried again. */
+export function settle(subject) {
+  keep(troubles().filter((each) => each.subject !== subject));
+  showOutcomes();
+}
+
+const keep = (next) => stored.set(JSON.stringify(next.slice(-MOST_KEPT)));
+
+function showOutcomes() {
+  const own = troubles();
+  const rows = [...successes, ...own].map(({ text, tone }) => {
+    const button = element("button.quiet", { ariaLabel: "Dismiss", onclick: () => dismiss((each) => each.text === text) }, "×");
+    return element(`div.notice.${tone}`, element("p", text), tone !== "good" && button);
   });
-  if (outcomes.length > 3) {
-    rows.push(element("button.quiet", { onclick: () => dismiss(() => true) }, `Dismiss all ${outcomes.length}`));
-  }
+  if (rows.length > 3) rows.unshift(element("button.quiet", { onclick: () => dismiss(() => true) }, `Dismiss all ${rows.length}`));
   byId("outcomes").replaceChildren(...rows);
 }
-setOutcomes(outcomes);
+showOutcomes();
+addEventListener("storage", ({ key }) => key === stored.name && showOutcomes());
 
 function dismiss(isMeant) {
-  setOutcomes(outcomes.filter((each) => !isMeant(each)));
+  successes = successes.filter((each) => !isMeant(each));
+  keep(troubles().filter((each) => !isMeant(each)));
+  showOutcomes();
   (byId("outcomes").querySelector("button") ?? byId("upload")).focus();
 }
 
@@ -46,9 +57,10 @@ export function showProgress(doing, done, total) {
 
 /** Run `task` once the earlier ones have ended. `failure` begins the message if it throws. */
 export function change(failure, task) {
-  if (!waiting++) setOutcomes(outcomes.filter(({ tone }) => tone !== "good"));
+  if (!waiting++) successes = [];
+  settle(failure);
   work = work.then(async () => {
-    await task().catch((error) => tell(`${failure} ${error.message}`, "bad"));
+    await task().catch((error) => tell(`${failure} ${error.message}`, "bad", failure));
     await refreshFiles();
     byId("activity").hidden = true;
     waiting--;

@@ -57,9 +57,13 @@ function text(answer) {
     const last = (at) => /\S{0,20} $/u.exec(parts[at])?.[0] ?? "";
     const piece = (part, at) =>
       at % 2
-        ? element("span.kept", last(at - 1), marks(answer, Number(part)))
+        ? element("span.kept", last(at - 1), element("span.marks", marks(answer, Number(part))))
         : part.slice(0, part.length - (at + 1 < parts.length ? last(at).length : 0));
     node.replaceWith(...parts.map(piece));
+  }
+  for (const table of shown.querySelectorAll("table:has(.marks)")) {
+    // In a column of their own, which stays in view as a wide table scrolls.
+    for (const row of table.rows) row.append(element("td.cited-by", [...row.querySelectorAll(".marks")]));
   }
   return shown;
 }

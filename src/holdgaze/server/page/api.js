@@ -4,6 +4,7 @@ import { byId } from "./dom.js";
 import { forgetAll, kept, leave } from "./kept.js";
 
 const storedKey = kept(localStorage, "key");
+const storedUser = kept(localStorage, "user"); // empty for the server's owner
 const UNREACHABLE = "The server can't be reached.";
 const NO_SERVER = [502, 504]; // a proxy's word for the same
 const RETRY_MS = 2000;
@@ -91,12 +92,13 @@ byId("sign-out").onclick = async () => {
 };
 // Another tab has signed in or out, perhaps while this one was kept for the Back button.
 addEventListener("storage", ({ key, newValue }) => key === storedKey.name && (newValue ? location.reload() : leave()));
-addEventListener("pageshow", ({ persisted }) => persisted && !storedKey.get() && leave());
+addEventListener("pageshow", ({ persisted }) => persisted && !storedKey.get() && !storedUser.get() && leave());
 
 export async function request(address, { json, ...options } = {}) {
   const typed = json && { method: "POST", body: JSON.stringify(json) };
   const headers = { ...authorization(), ...(json && { "Content-Type": "application/json" }) };
   const response = await reach(address, { ...typed, ...options, headers });
+  if (response.status === 401 && storedUser.get()) return new Promise(leave); // removed, or their key replaced
   if (response.status === 401) return signIn(response).then(() => request(address, { json, ...options }));
   if (response.ok) return response;
   const body = await response.json().catch(() => null);

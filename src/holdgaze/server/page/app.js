@@ -9,13 +9,15 @@ import { byId } from "./dom.js";
 import { refreshFiles } from "./files.js";
 import "./grid.js";
 import "./library.js";
+import { refreshMe } from "./me.js";
 import { showTab } from "./review.js";
 import { search } from "./search.js";
 import { closeSheet } from "./sheet.js";
 import { dropped, upload } from "./uploads.js";
+import { refreshUsers } from "./users.js";
 import { showSource } from "./viewer.js";
 
-const VIEWS = ["ask", "search", "review", "library"];
+const VIEWS = ["ask", "search", "review", "library", "users"];
 const isLibrary = () => location.hash === "#library";
 
 function route() {
@@ -24,13 +26,15 @@ function route() {
   document.body.dataset.view = view;
   for (const each of VIEWS) byId(each).hidden = each !== (view === "chats" ? "ask" : view);
   for (const link of document.querySelectorAll("nav a")) {
-    link.ariaCurrent = link.dataset.view === view ? "page" : null;
+    link.ariaCurrent = link.dataset.view === (view === "users" ? "library" : view) ? "page" : null;
   }
   if (name === "chat" && argument !== shownId()) openConversation(argument);
   if (name === "new" || !name) openConversation(null);
   if (name === "ask" && shownId()) history.replaceState(null, "", `#chat/${shownId()}`);
   if (view === "search") search(new URLSearchParams(argument).get("q") ?? "");
   if (view === "review") showTab(argument);
+  if (view === "users") refreshUsers();
+  if (view === "library") refreshMe();
   refreshFiles();
   refreshChats();
   // A citation's link, such as a chat client has.
@@ -68,4 +72,5 @@ addEventListener("paste", (event) => {
 addEventListener("hashchange", async () => ((await signInByLink()) ? location.reload() : route()));
 
 await startSession();
+refreshMe();
 route();

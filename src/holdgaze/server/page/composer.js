@@ -97,5 +97,10 @@ byId("stop").onclick = attempt(async () => {
   await call(url(`turns/${turn.id}/stop`), { method: "POST" });
   if (!turn.answer) setQuestion(field.value || turn.question);
 });
+addEventListener("retry", ({ detail }) => {
+  if (field.value === detail) setQuestion(""); // which Stop had put back
+  field.focus();
+});
+addEventListener("reconnect", () => say(excess()));
 byId("attach").onclick = () => byId("photo-input").click();
 byId("photo-input").onchange = ({ target }) => attach([...target.files]).then(() => (target.value = ""));

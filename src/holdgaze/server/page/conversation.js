@@ -3,13 +3,15 @@
 import { call, request, url } from "./api.js";
 import { refreshChats } from "./chats.js";
 import { attempt, byId, choose, copy, counted, element, notice } from "./dom.js";
-import { label } from "./files.js";
+import { label, library } from "./files.js";
+import { kept } from "./kept.js";
 import { chooseScope } from "./scope.js";
 import { TurnView } from "./turn.js";
 
 const TITLE_CHARACTERS = 80;
 // A new one has no id until its first question.
-let shown = { id: null, under: [], views: [] };
+const chosenFirst = kept(sessionStorage, "under");
+let shown = { id: null, under: JSON.parse(chosenFirst.get() ?? "[]"), views: [] };
 
 export const shownId = () => shown.id;
 export const running = () => shown.views.findLast((view) => view.turn.is_running);
@@ -34,10 +36,12 @@ export async function openConversation(id, under = []) {
   }
   describe();
 }
+library.addEventListener("change", () => describe()); // a file's label depends on the others
 addEventListener("reconnect", () => shown.id && openConversation(shown.id));
 
 function describe() {
   const { id, title = "", under } = shown;
+  chosenFirst.set(JSON.stringify(id ? [] : under));
   byId("chat-bar").hidden = !title;
   byId("welcome").hidden = Boolean(id) || byId("turns").hasChildNodes();
   byId("chat-title").textContent = title;

@@ -16,14 +16,16 @@ export function element(selector, ...children) {
 }
 
 export const notice = (text, tone = "warn") => element(`p.notice.${tone}`, text);
-export const fileName = (path) => path.slice(path.lastIndexOf("/") + 1);
-export const folderOf = (path) => path.slice(0, Math.max(path.lastIndexOf("/"), 0));
+export const fileName = (path) => /[^/]*\/?$/.exec(path)[0]; // a web page's may end in a slash
+export const folderOf = (path) => path.slice(0, Math.max(path.length - fileName(path).length - 1, 0));
+export const inTheQueue = (place) => `Waiting: number ${place} in the queue…`;
 export const percent = (share, digits = 0) => `${(100 * share).toFixed(digits)}%`;
 export const counted = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
 
+export const fold = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
+
 /** Whether `text` has each word of `typed`, whatever their case, accents and order. */
 export function matches(text, typed) {
-  const fold = (each) => each.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
   const folded = fold(text);
   return fold(typed).split(/\s+/).every((word) => folded.includes(word));
 }

@@ -1,6 +1,6 @@
 // What the server draws or the browser plays, with boxes over it.
 
-import { faultOf, url } from "./api.js";
+import { faultOf, openSession, url } from "./api.js";
 import { element, notice, percent } from "./dom.js";
 
 const ZOOMS = [1, 1.5, 2, 3, 4];
@@ -63,7 +63,11 @@ function picture(src, alt, boxes) {
   const image = element("img", { src, alt });
   const frame = element("figure.drawn", image, marks);
   image.onload = () => marks[0]?.scrollIntoView({ block: "nearest", inline: "start" });
-  image.onerror = async () => frame.replaceWith(notice((await faultOf(src)) ?? "It can't be drawn."));
+  image.onerror = async () => {
+    image.onerror = async () => frame.replaceWith(notice((await faultOf(src)) ?? "It can't be drawn."));
+    await openSession().catch(() => null); // a restart of the server ends the last one
+    image.src = src;
+  };
   return frame;
 }
 

@@ -9,13 +9,12 @@ const NAMES = { closed: "Without passages", rag: "With plain RAG" };
 const NO_ANSWER = /^(unanswerable\W*)?$/i;
 const explained = new WeakMap(); // by answer, since it takes a while
 
-/** `photos` are their addresses. */
-export function showExplanation(answer, photos, conversation) {
+/** `photos` are their addresses, and `under` the places that the answer was taken from. */
+export function showExplanation(answer, photos, under) {
   const waiting = "Answering again, with and without the passages…";
   openSheet("What did retrieval change?", answer.question, waiting, async (signal) => {
     if (!explained.has(answer)) {
       const images = await Promise.all(photos.map(async (src) => dataUrl(await (await request(src)).blob())));
-      const { under } = await call(url(`conversations/${conversation}`));
       const json = { question: answer.question, images, methods: [], under: under.length ? under : null };
       explained.set(answer, await call(url("explain"), { json, signal }));
     }

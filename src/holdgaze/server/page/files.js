@@ -22,9 +22,16 @@ addEventListener("reconnect", refreshFiles);
 
 export const isUpload = (path) => path.startsWith(`${library.uploads}/`);
 
+export const isWebPage = (path) => /^https?:\/\//.test(path);
+
+/** Its folder, from the name of the indexed one down. */
 export function whereIs(path) {
   const folder = folderOf(path);
-  return isUpload(path) ? `Uploaded${folder.slice(library.uploads.length)}` : folder;
+  if (isUpload(path)) return `Uploaded${folder.slice(library.uploads.length)}`;
+  const roots = library.folders.map((each) => each.path);
+  const root = roots.find((each) => path.startsWith(`${each}/`));
+  const isTelling = root && roots.filter((each) => fileName(each) === fileName(root)).length === 1;
+  return isTelling ? fileName(root) + folder.slice(root.length) : folder.replace(/^https?:\/+/, "");
 }
 
 /** Its name, with as much of its folder as tells it from others of that name. */

@@ -29,5 +29,16 @@ export function leave() {
   location.replace(location.pathname);
 }
 
-// A tab that was closed or asleep at Sign out has not heard of it.
-if (!kept(localStorage, "key").get()) [localStorage, sessionStorage].forEach(empty);
+/** Note whose page this is. If what is kept was another user's, it goes, and this gives false. */
+export function keepFor(id) {
+  const users = [localStorage, sessionStorage].map((storage) => kept(storage, "user"));
+  const isAnothers = users.some((user) => ![null, id].includes(user.get()));
+  const key = kept(localStorage, "key").get();
+  if (isAnothers) [localStorage, sessionStorage].forEach(empty);
+  if (key) kept(localStorage, "key").set(key);
+  for (const user of users) user.set(id);
+  return !isAnothers;
+}
+
+// A tab that was closed or asleep at Sign out has not heard of it. A proxy's user has no key.
+if (!kept(localStorage, "key").get() && !kept(localStorage, "user").get()) [localStorage, sessionStorage].forEach(empty);

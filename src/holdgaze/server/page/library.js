@@ -1,10 +1,11 @@
 // The lists of folders and files, with adding, removing and syncing.
 
-import { change, indexing, tell } from "./activity.js";
+import { change, indexing, settle, tell } from "./activity.js";
 import { call, url } from "./api.js";
 import { summarise } from "./conversation.js";
 import { attempt, byId, choose, counted, element, fileName, folderOf, matches } from "./dom.js";
-import { isUpload, label, library, refreshFiles, whereIs } from "./files.js";
+import { isUpload, isWebPage, label, library, refreshFiles, whereIs } from "./files.js";
+import { me } from "./me.js";
 import { upload } from "./uploads.js";
 import { showSource } from "./viewer.js";
 
@@ -19,13 +20,14 @@ const STATUSES = {
 };
 let listed = LISTED_AT_ONCE;
 let drawn = "";
+const refusals = new Map(); // by path: why it was not removed
 const warningNotice = element("p.notice.bad", { role: "alert", hidden: true });
 byId("outcomes").before(warningNotice);
 
 library.addEventListener("change", () => {
   const { files, folders, upload_mib, fault, warning } = library;
-  if (fault) return tell(fault, "bad");
-  Object.assign(warningNotice, { hidden: !warning, textContent: warning });
+  Object.assign(warningNotice, { hidden: !(fault || warning), textContent: fault || warning });
+  if (fault) return;
   if (drawn === (drawn = JSON.stringify([files, folders]))) return;
   const passages = files.reduce((sum, file) => sum + file.passages, 0);
   byId("file-count").textContent = files.length || "";
@@ -39,12 +41,12 @@ library.addEventListener("change", () => {
 });
 setInterval(() => !document.hidden && !byId("library").hidden && refreshFiles(), REFRESH_MS);
 
-/** What needs attention comes first. The focus stays at its place in the list. */
+/** What needs attention comes first. The focus stays on its file, or else at its place in the list. */
 function list() {
   const wanted = byId("filter").value.trim();
   const rank = (file) => Object.keys(STATUSES).indexOf(file.status);
   const files = library.files
-    .filter(({ path, status }) => !wanted || matches(`${path} ${STATUSES[status][0]}`, wanted))
+    .filter(({ path, status }) => !wanted || matches(`${whereIs(path)}/${fileName(path)} ${STATUSES[status][0]}`, wanted))
     .sort((one, other) => rank(one) - rank(other));
   const paths = new Set(library.files.map(({ path }) => path));
   const rows = files.slice(0, listed).map((file) => fileRow(file, paths));
@@ -53,10 +55,15 @@ function list() {
   if (more) rows.push(element("li", element("button.quiet", { onclick }, `Show more of the other ${more.toLocaleString("en")}`)));
   if (wanted && !files.length) rows.push(element("li.soft", "No file matches."));
   const focused = [...byId("files").children].findIndex((row) => row.contains(document.activeElement));
+  const focusedPath = byId("files").children[focused]?.dataset.path;
+  const { textContent: words } = document.activeElement;
   const { scrollTop } = byId("library");
   byId("files").replaceChildren(...rows);
   byId("library").scrollTop = scrollTop;
-  if (focused >= 0) [...((rows[focused] ?? rows.at(-1))?.querySelectorAll("button") ?? [])].at(-1)?.focus({ preventScroll: true });
+  if (focused < 0) return;
+  const row = rows.find((each) => each.dataset.path === focusedPath) ?? rows[focused] ?? rows.at(-1);
+  const buttons = [...(row?.querySelectorAll("button") ?? [])];
+  (buttons.find(({ textContent }) => textContent === words) ?? buttons[0])?.focus({ preventScroll: true });
 }
 
 function fileRow({ path, status, passages, reason }, paths) {
@@ -66,18 +73,23 @@ function fileRow({ path, status, passages, reason }, paths) {
   const action = (words, handle) => element("button.quiet", { ariaLabel: `${words} ${name}`, onclick: attempt(handle) }, words);
   let isMember = false; // of an archive or a mail, which goes as a whole
   for (let above = folderOf(path); above; above = folderOf(above)) isMember ||= paths.has(above);
-  return element(
+  const row = element(
     "li",
     element(
       "div",
       passages ? element("button.name.plain", { onclick: () => showSource({ path }) }, name) : element("p.name", name),
       element("p.soft", facts.filter(Boolean).join(" · ")),
       reason && element("p.soft", status === "stale" ? `Kept as last read. ${reason}` : reason),
+      refusal(path),
     ),
     element(`span.badge.${tone}`, state),
-    element("span.actions", passages > 0 && action("Summarise", () => summarise(path)), !isMember && action("Remove", () => removeFile(path))),
+    element("span.actions", passages > 0 && action("Summarise", () => summarise(path)), !isMember && (me.admin !== false || isUpload(path)) && action("Remove", () => removeFile(path))),
   );
+  row.dataset.path = path;
+  return row;
 }
+
+const refusal = (path) => refusals.has(path) && element("p.notice.bad", { role: "alert" }, refusals.get(path));
 
 function folderRow({ path, exists }) {
   const inner = library.folders.filter((each) => each.path.startsWith(`${path}/`)).map((each) => `${fileName(each.path)}/`);
@@ -90,20 +102,24 @@ function folderRow({ path, exists }) {
   const trouble = exists ? isOut && "Can't be reached" : "Missing";
   return element(
     "li",
-    element("div", element("p.name", `${fileName(path)}/`), element("p.soft", path)),
+    element("div", element("p.name", `${fileName(path)}/`), element("p.soft", path), refusal(path)),
     element(trouble ? "span.badge.bad" : "span.badge", trouble || "Folder"),
     element("button.quiet", { ariaLabel: `Remove ${fileName(path)}/`, onclick: () => remove(path, effect) }, "Remove"),
   );
 }
 
 const removeFile = (path) =>
-  remove(path, isUpload(path) ? "The uploaded copy is deleted." : "The file stays on disk, and the next sync of its folder brings it back.");
+  remove(path, isUpload(path) ? "The uploaded copy is deleted." : `The next sync of its ${isWebPage(path) ? "site" : "folder"} brings it back. The file itself stays.`);
 
 async function remove(path, effect) {
   const name = fileName(path);
   if (!(await choose(`Remove ${name}?`, element("p", effect), "Remove"))) return;
   change(`${name} was not removed.`, async () => {
-    const { files } = await call(url("files", { path }), { method: "DELETE" });
+    refusals.delete(path);
+    const refuse = ({ message }) => void refusals.set(path, `It was not removed. ${message}`);
+    const { files } = (await call(url("files", { path }), { method: "DELETE" }).catch(refuse)) ?? {};
+    drawn = "";
+    if (!files) return;
     const kept = files.filter(({ status }) => status !== "removed");
     if (!kept.length) return tell(`Removed ${name}.`, "good");
     tell(`${name} is no longer listed, but the index still has ${counted(kept.length, "file")} in it. ${kept[0].reason}`, "warn");
@@ -116,8 +132,9 @@ function report(done, { files }) {
   const hasFailures = changed.some(({ status }) => ["failed", "stale"].includes(status));
   const counts = Object.entries(Object.groupBy(changed, (file) => file.status));
   const summary = counts.map(([status, own]) => `${own.length} ${{ partial: "partly read", stale: "out of date" }[status] ?? status}`);
-  for (const { path, reason } of failed) tell(`${label(path)}: ${reason}`, "bad");
-  tell(`${done}${hasFailures ? ", with failures" : ""}: ${summary.join(", ") || "all is up to date"}.`, hasFailures ? "bad" : "good");
+  settle(done);
+  for (const { path, reason } of failed) tell(`${label(path)}: ${reason}`, "bad", done);
+  tell(`${done}${hasFailures ? ", with failures" : ""}: ${summary.join(", ") || "all is up to date"}.`, hasFailures ? "bad" : "good", done);
 }
 
 byId("sync").onclick = async ({ target }) => {

@@ -1,10 +1,11 @@
 // A model's Markdown as elements. It may repeat a document's text, so nothing in it links, loads or runs.
 
-import { scrolling } from "./dom.js";
+import { attempt, copy, element, scrolling } from "./dom.js";
 import markdownIt from "./vendor/markdown-it.js";
 
 const parser = markdownIt({ html: false, breaks: true }).disable(["link", "image", "autolink", "reference"]);
 const HEADING = /^h\d$/;
+const SLOTS = / \uFDD0\d+\uFDD1/g; // where answer.js puts a claim's marks
 
 /** Built from its tokens, so that no HTML is ever parsed. */
 export function markdown(source) {
@@ -14,6 +15,8 @@ export function markdown(source) {
     const frame = scrolling();
     wide.replaceWith(frame);
     frame.append(wide);
+    const code = wide.textContent.replace(/\n$/, "");
+    if (wide.tagName === "PRE") frame.after(element("p", element("button.quiet.soft", { onclick: attempt(() => copy(code.replace(SLOTS, ""))) }, "Copy the code")));
   }
   for (const block of root.children) block.dir = "auto";
   return [...root.children];

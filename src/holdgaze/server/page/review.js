@@ -1,7 +1,7 @@
 // The two tabs of the Review view, and what they share: a choice of files, and a job that can be stopped.
 
 import { events, url } from "./api.js";
-import { attempt, byId, counted } from "./dom.js";
+import { attempt, byId, counted, inTheQueue } from "./dom.js";
 import { label } from "./files.js";
 import { chooseScope } from "./scope.js";
 
@@ -41,8 +41,9 @@ export async function runJob(tab, route, { under, ...json }, onEvent) {
   Object.assign(status, { className: "waiting", textContent: "Starting…" });
   try {
     const body = { ...json, under: under.length ? under : null, stream: true };
-    for await (const { error, progress, ...event } of events(url(route), { json: body, signal: running.signal })) {
+    for await (const { error, progress, queued, ...event } of events(url(route), { json: body, signal: running.signal })) {
       if (error) throw new Error(error.message);
+      if (queued) status.textContent = inTheQueue(queued);
       if (progress) status.textContent = `${progress.doing} ${progress.done + 1} of ${progress.total}…`;
       onEvent(event);
     }

@@ -1,7 +1,7 @@
 // Choosing the files and folders that a conversation draws on.
 
-import { choose, counted, element, folderOf, matches } from "./dom.js";
-import { label, library, refreshFiles, whereIs } from "./files.js";
+import { choose, counted, element, fileName, folderOf, matches } from "./dom.js";
+import { isWebPage, label, library, refreshFiles, whereIs } from "./files.js";
 
 const MOST_LISTED = 100;
 
@@ -9,7 +9,13 @@ const MOST_LISTED = 100;
 export async function chooseScope(under) {
   await refreshFiles();
   const chosen = new Set(under);
-  const options = [...new Set([...under, ...folders(), ...files()])];
+  const choice = await choose("Answer only from", placePicker(chosen), "Use these", "Use all files");
+  return choice ? (choice === "Use these" ? [...chosen] : []) : null;
+}
+
+/** A filter and a list of boxes, which add their paths to the set `chosen`. */
+export function placePicker(chosen) {
+  const options = [...new Set([...chosen, ...folders(), ...files()])];
   const isFile = new Set(files());
   const list = element("ul.options");
   const filter = element("input", { type: "search", ariaLabel: "Filter", placeholder: "Filter by name" });
@@ -27,14 +33,13 @@ export async function chooseScope(under) {
     );
   };
   filter.oninput = () => {
-    const found = options.filter((path) => matches(path, filter.value));
+    const found = options.filter((path) => matches(`${whereIs(path)}/${fileName(path)}`, filter.value));
     const more = found.length - MOST_LISTED;
     list.replaceChildren(...found.slice(0, MOST_LISTED).map(row));
     if (more > 0) list.append(element("li.soft", `${counted(more, "other")}. Filter to find one.`));
   };
   filter.oninput();
-  const choice = await choose("Answer only from", [filter, list], "Use these", "Use all files");
-  return choice ? (choice === "Use these" ? [...chosen] : []) : null;
+  return [filter, list];
 }
 
 const files = () => library.files.filter(({ passages }) => passages).map(({ path }) => path);
@@ -44,7 +49,7 @@ function folders() {
   const roots = [library.uploads, ...library.folders.map(({ path }) => path)];
   const found = new Set();
   for (const path of files()) {
-    const root = roots.find((each) => path.startsWith(`${each}/`));
+    const root = isWebPage(path) ? path.split("/", 3).join("/") : roots.find((each) => path.startsWith(`${each}/`));
     for (let folder = folderOf(path); root && folder.length >= root.length; folder = folderOf(folder)) found.add(folder);
   }
   return [...found].sort();

@@ -3,6 +3,7 @@
 import { call, url } from "./api.js";
 import { byId, counted } from "./dom.js";
 import { library, refreshFiles } from "./files.js";
+import { matchIn } from "./matching.js";
 import { sourceCard } from "./sources.js";
 
 const HITS = 20;
@@ -24,11 +25,13 @@ export async function search(query) {
     }
     const { hits } = await call(url("search"), { json: { query, k: HITS }, signal });
     status.textContent = `The ${counted(hits.length, "nearest passage")}`;
-    byId("hits").replaceChildren(...hits.map((hit, at) => sourceCard({ ...hit, n: at + 1 })));
+    byId("hits").replaceChildren(...hits.map((hit, at) => sourceCard({ ...hit, n: at + 1, ...matchIn(hit.text, query) })));
   } catch (error) {
     if (!signal.aborted) status.textContent = error.message;
   }
 }
+
+addEventListener("reconnect", () => !byId("search").hidden && !byId("hits").hasChildNodes() && search(byId("query").value));
 
 byId("search-form").onsubmit = (event) => {
   event.preventDefault();

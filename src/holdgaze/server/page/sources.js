@@ -68,7 +68,7 @@ export function sourceCard(hit, remark, quoted = [hit]) {
     { onclick: open(hit) },
     element("span.number", `${hit.n}`),
     link("a.name", hit, place(hit), hit.date && !place(hit).includes(hit.date) && element("span.soft", ` · ${hit.date}`)),
-    hit.rows ? rows(hit) : quoted.some(({ quote }) => quote) ? quoted.filter(isOwn).map(quotation) : !isSeen && excerpt(hit),
+    hit.rows ? rows(hit) : hit.header ? cells([hit.header, hit.quote]) : quoted.some(({ quote }) => quote) ? quoted.filter(isOwn).map(quotation) : !isSeen && excerpt(hit),
     isSeen && element("img.figure", { src: url(`passages/${hit.id}/picture`), alt: "The picture that this was seen in" }),
     remark && element("span.soft", remark),
   );
@@ -76,13 +76,15 @@ export function sourceCard(hit, remark, quoted = [hit]) {
 
 const excerpt = ({ text }) => element("span.soft.excerpt", { dir: "auto" }, shortened(text.replace(/\n+/g, "\n"), EXCERPT));
 
+const cells = (lines) => table(lines.map((line) => line.split(" | ")));
+
 /** The first few that a query used, under their header. */
 function rows({ text, quote, row_count }) {
   const header = text.slice(0, -quote.length - 1);
   const lines = quote.split("\n");
   const more = row_count - lines.length;
   return [
-    table([header, ...lines].map((line) => line.split(" | "))),
+    cells([header, ...lines]),
     more > 0 && element("span.soft", `and ${more.toLocaleString("en")} more`),
   ];
 }

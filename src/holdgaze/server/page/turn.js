@@ -3,10 +3,11 @@
 import { answerParts, stepLine } from "./answer.js";
 import { call, events, url } from "./api.js";
 import { refreshChats } from "./chats.js";
-import { attempt, choose, copy, element, fileName, notice } from "./dom.js";
+import { attempt, choose, copy, element, fileName, inTheQueue, notice } from "./dom.js";
 import { showExplanation } from "./explain.js";
 import { markdown } from "./markdown.js";
 
+const SEARCHING = "Searching your files…";
 const BROKEN_OFF = "The server went away before it had finished this answer. Your question is saved.";
 
 function correction(mark, expected) {
@@ -39,17 +40,19 @@ export class TurnView {
     this.#onChange();
     if (turn.is_running) return this.#follow();
     const fault = turn.was_stopped ? element("p.soft", turn.answer ? "Stopped. This is the earlier answer." : "Stopped.") : turn.fault && notice(turn.fault, "bad");
-    this.#reply.replaceChildren(...[fault, ...(turn.answer ? answerParts(turn.answer) : []), ...this.#footer()].filter(Boolean));
+    const partial = turn.partial && !turn.answer && element("div.answer", markdown(turn.partial));
+    this.#reply.replaceChildren(...[partial, fault, ...(turn.answer ? answerParts(turn.answer) : []), ...this.#footer()].filter(Boolean));
   }
 
   async #follow() {
     const text = element("div.answer");
-    const waiting = element("p.waiting", "Searching your files…");
+    const waiting = element("p.waiting", SEARCHING);
     this.#reply.replaceChildren(text, waiting);
     let written = "";
     let ended = { ...this.turn, is_running: false, fault: BROKEN_OFF };
     try {
       for await (const event of events(url(`turns/${this.turn.id}/events`), { signal: this.#leaving.signal })) {
+        if ("queued" in event) waiting.textContent = event.queued ? inTheQueue(event.queued) : SEARCHING;
         if (event.step) text.before(stepLine(event.step));
         if (event.searched) waiting.textContent = "Reading, and checking each sentence…";
         if (event.text) this.#keepingInView(() => text.replaceChildren(...markdown((written += event.text))));
@@ -60,16 +63,20 @@ export class TurnView {
       if (error.status) ended.fault = error.message;
       else call("health").catch(() => null); // which watches for its return
     }
-    this.#keepingInView(() => this.#show(ended));
+    this.#keepingInView(() => this.#show(ended), true);
   }
 
-  /** Unless the user has scrolled away from its end. */
-  #keepingInView(change) {
+  /** Unless the user has scrolled away from its end. The sources come last, and must not push the text out. */
+  #keepingInView(change, isLast = false) {
     const bottom = () => this.element.getBoundingClientRect().bottom;
     const view = this.element.closest("#scroller")?.getBoundingClientRect();
     const wasInView = view && bottom() > view.top && bottom() < view.bottom + 40;
+    const wasWhole = view && this.element.offsetHeight <= view.height;
     change();
-    if (wasInView) this.element.scrollIntoView({ block: this.element.offsetHeight > view.height ? "start" : "nearest" });
+    if (!wasInView) return;
+    if (this.element.offsetHeight <= view.height) this.element.scrollIntoView({ block: "nearest" });
+    else if (!isLast) this.element.scrollIntoView({ block: "end" });
+    else if (wasWhole) this.element.scrollIntoView({ block: "start" });
   }
 
   #footer() {
@@ -90,7 +97,7 @@ export class TurnView {
         retry,
         button("Right", () => this.#mark(mark === "right" ? null : "right"), { ariaPressed: mark === "right" }),
         button("Wrong", () => this.#correct(), { ariaPressed: mark === "wrong" }),
-        canExplain && button("What did retrieval change?", () => showExplanation(answer, this.photos, this.turn.conversation)),
+        canExplain && button("What did retrieval change?", () => showExplanation(answer, this.photos, this.turn.under)),
         element("span.soft", [fileName(answer.model), `${answer.seconds.toFixed(1)} s`].filter(Boolean).join(" · ")),
       ),
     ];
@@ -98,7 +105,7 @@ export class TurnView {
 
   async #retry(options) {
     const turn = await call(url(`turns/${this.turn.id}/retry`, options), { method: "POST" });
-    document.getElementById("question").focus();
+    dispatchEvent(new CustomEvent("retry", { detail: turn.question }));
     this.#show(turn);
   }
 

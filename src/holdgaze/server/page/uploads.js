@@ -1,6 +1,6 @@
 // Uploading files and dropped folders.
 
-import { change, showProgress, tell } from "./activity.js";
+import { change, settle, showProgress, tell } from "./activity.js";
 import { call, url } from "./api.js";
 import { counted, element, fileName, interject } from "./dom.js";
 import { isUpload, label, library, refreshFiles, whereIs } from "./files.js";
@@ -28,7 +28,9 @@ export function upload(batch) {
     await refreshFiles();
     for (const [at, { file, folder }] of batch.entries()) {
       showProgress(`Adding ${file.name} (${at + 1} of ${batch.length})…`, at, batch.length);
-      outcomes.push(await put(file, folder).catch(({ message }) => tell(`${file.name} was not added. ${message}`, "bad")));
+      const subject = `${folder}/${file.name}`;
+      settle(subject);
+      outcomes.push(await put(file, folder, subject).catch(({ message }) => tell(`${file.name} was not added. ${message}`, "bad", subject)));
       await refreshFiles();
     }
     for (const [outcome, own] of Object.entries(Object.groupBy(outcomes.filter(Boolean), (each) => each))) {
@@ -38,7 +40,7 @@ export function upload(batch) {
 }
 
 /** It gives the words for what it did. */
-async function put(file, folder) {
+async function put(file, folder, subject) {
   if (file.size > library.upload_mib * 2 ** 20) throw new Error(`It is over ${library.upload_mib} MiB.`);
   const name = file.name.normalize();
   const isListed = (wanted) => library.files.some(({ path }) => path === wanted);
@@ -57,7 +59,7 @@ async function put(file, folder) {
   });
   if (!reply) return "Kept the earlier version of";
   for (const { path, status, reason } of reply.files.filter((each) => each.reason)) {
-    tell(`${label(path)}: ${reason}`, status === "failed" ? "bad" : "warn");
+    tell(`${label(path)}: ${reason}`, status === "failed" ? "bad" : "warn", subject);
   }
   return reply.files[0].status === "unchanged" && outcome === "Added" ? "Already had" : outcome;
 }

@@ -3,7 +3,7 @@
 import { call, openSession, url } from "./api.js";
 import { element, fileName, notice } from "./dom.js";
 import { drawnPages, player } from "./drawn.js";
-import { place, whereIs } from "./files.js";
+import { isWebPage, place, whereIs } from "./files.js";
 import { openSheet } from "./sheet.js";
 import { documentText, marked } from "./text.js";
 
@@ -21,7 +21,7 @@ export function showSource(source) {
     const quote = rows ? source.quote.split("\n")[0] : (source.quote ?? source.text);
     const file = await stretch(start).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
     const asCited = (reason) => [notice(reason), source.text && element("p.passage", { dir: "auto" }, marked(source.text, source.quote))];
-    if (!file) return asCited("The file is no longer in the index. This is what it said.");
+    if (!file) return asCited(`The file is no longer in the index.${source.text ? " This is what it said." : ""}`);
 
     const isTrack = source.frame_s != null;
     const holds = ({ text }) => !text || (rows ? quote.split(" | ").slice(0, 2) : [quote]).every((each) => text.includes(each));
@@ -33,10 +33,11 @@ export function showSource(source) {
     const video = isRecording && !file.fault && player(source);
     const text = documentText(file, start, stretch, passage, source.quote ? quote : null, video?.seek);
     const download = { href: url("source", { path }), download: fileName(path) };
+    const visit = { href: path + (passage?.page ? `#page=${passage.page}` : ""), target: "_blank", rel: "noreferrer" };
     return [
       ...(isLost ? asCited("The file has changed since it was cited. This is what it said.") : []),
       file.fault && notice(`${file.fault} This is its text as it was indexed.`),
-      !file.fault && element("p.download", element("a", download, `Download ${fileName(path)}`)),
+      !file.fault && element("p.download", isWebPage(path) ? element("a", visit, `Open ${path}`) : element("a", download, `Download ${fileName(path)}`)),
       video?.frame,
       file.pages ? drawnPages(path, file.pages, passage, quote) : text,
       file.pages > 0 && passage?.text && element("p.passage", { dir: "auto" }, marked(passage.text, source.quote && quote)),
