@@ -55,7 +55,6 @@ MAY_POINT = re.compile(
     r"(?i)\b(?:its?|they|them|their|this|that|these|those|here|shown|photo|picture|image)\b"
 )
 MAX_LOGIT_GAP = 2.0  # the reranker's, below the best passage for the words alone
-MIN_RIVAL_MATCH = 0.2  # under this, the files have nothing on a photo
 
 
 class Sorted(BaseModel):
@@ -98,7 +97,7 @@ def plan_with_photos(scope: Scope, query: Query, llm: ChatModel) -> Plan | None:
     elif kind.answer == "seen" and not sees:
         shown = (shown_in(scope, question, picture)[0] for picture in query.pictures)
         match = max((hit.signals["file_match"] for hit in shown if hit), default=0)
-        look = LookAtPhotos(english, query.pictures, has_rival=match > MIN_RIVAL_MATCH)
+        look = LookAtPhotos(english, query.pictures, match)
         calls = [*calls, look] if match >= LIKELY else [look]
     return Plan(query, question, "search", calls)
 

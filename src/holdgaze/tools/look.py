@@ -17,6 +17,7 @@ from holdgaze.core.selection import with_odds_times
 from holdgaze.core.words import say_the_same
 from holdgaze.models.bundle import Models
 from holdgaze.models.generator import Access
+from holdgaze.search.matching import LIKELY
 from holdgaze.tools.calculate import Calculator
 from holdgaze.tools.evidence import Evidence, Scope, Seen
 from holdgaze.tools.figures import in_full, is_a_chart, is_read_from, legible_size
@@ -26,6 +27,7 @@ SHORT_ANSWER_TOKENS, SENTENCE_TOKENS = 12, 64
 # Where the files have nothing on a photo, the picture's own answer is given from a probability of
 # 0.2. Below that it is nearly always wrong. This factor on its odds puts 0.2 at a half.
 ODDS_WITH_NO_RIVAL = 4
+MIN_RIVAL_MATCH = 0.2  # under this, the files have nothing on a photo
 MIN_PROBABILITY = 0.5  # of a value that is read off a picture
 _BRIEFLY = "Give a very brief answer."
 _TILE = 512  # pixels
@@ -35,12 +37,15 @@ _TILE = 512  # pixels
 class LookAtPhotos:
     question: str  # in English: a small vision model knows no other language
     pictures: Sequence[Picture]
-    has_rival: bool  # a passage may be about the photos, and know better
+    match: float  # the probability that a file is about the photos, and so may know better
 
     def run(self, scope: Scope) -> Evidence:
-        size, odds = scope.models.settings.picture_size, 1 if self.has_rival else ODDS_WITH_NO_RIVAL
-        task = Task(self.question, self.pictures)
-        return Evidence(seen=look(scope.models, task, size, "the photo", odds))
+        task, size = Task(self.question, self.pictures), scope.models.settings.picture_size
+        odds = 1 if self.match > MIN_RIVAL_MATCH else ODDS_WITH_NO_RIVAL
+        seen = look(scope.models, task, size, "the photo", odds)
+        # A writer would work a guess into what the passage says, and all of it would be withheld.
+        is_outdone = self.match >= LIKELY and seen.confidence < MIN_PROBABILITY
+        return Evidence(seen=None if is_outdone else seen)
 
 
 @dataclass(frozen=True)
