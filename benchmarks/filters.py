@@ -1,5 +1,7 @@
 """Whether a filter that keeps 1% of 100,000 passages ranks as an index of that 1% alone does.
 
+It also times a user's search, in scopes of several sizes, against one of the whole index.
+
     uv run python benchmarks/filters.py
 
 The passages and their vectors are made up, on topics and with words that follow Zipf's law.
@@ -13,10 +15,13 @@ import numpy as np
 
 from holdgaze import Index, Settings
 from holdgaze.core.records import Passage
+from holdgaze.core.rights import Rights
+from holdgaze.evaluate.intervals import interval, resampled
 from holdgaze.indexing.embedding import new_manifest
 from holdgaze.store import Content, Entry, FileRecord
 
 DOCUMENTS, PASSAGES, CUSTOMERS, QUERIES = 10_000, 10, 100, 100
+SCOPES = 1, 10, 30, 60, 99  # percent
 WIDTH, VOCABULARY, TOPICS = 384, 20_000, 500
 
 
@@ -55,11 +60,33 @@ def built(folder, contents):
     return index
 
 
+def timed(index, query):
+    started = time.perf_counter()
+    index.search(query, k=10)
+    return time.perf_counter() - started
+
+
+def time_scopes(whole, queries):
+    for percent in SCOPES:
+        folders = tuple(f"/{n}" for n in range(CUSTOMERS * percent // 100))
+        first = timed(user := whole._with_rights(Rights(folders)), queries[0])
+        ours, theirs = zip(*((timed(user, q), timed(whole, q)) for q in queries), strict=True)
+        ratio = interval(resampled(ours) / resampled(theirs), scale=1)
+        print(
+            f"a scope of {percent}%: {first:.2f} s, and then {np.mean(ours):.3f} s against "
+            f"{np.mean(theirs):.3f} s:",
+            "{mean:.2f} [{low:.2f}, {high:.2f}]".format(**ratio),
+            flush=True,
+        )
+
+
 def main():
     random, contents = np.random.default_rng(1), []
     for n in range(DOCUMENTS):
         texts = [made_up(random, random.integers(20, 60)) for _ in range(PASSAGES)]
-        record = FileRecord(f"d{n}", "", passages=PASSAGES, metadata={"customer": n % CUSTOMERS})
+        record = FileRecord(
+            f"/{n % CUSTOMERS}/d{n}", "", passages=PASSAGES, metadata={"customer": n % CUSTOMERS}
+        )
         entries = [Entry(Passage(text=each), {"text": MadeUp().query(each)}) for each in texts]
         contents.append(Content(record, entries))
     with TemporaryDirectory() as scratch:
@@ -71,6 +98,7 @@ def main():
             filtered = whole.search(query, k=10, where={"customer": 0})
             seconds.append(time.perf_counter() - started)
             same += [hit.id for hit in filtered] == [hit.id for hit in alone.search(query, k=10)]
+        time_scopes(whole, [made_up(random, 6) for _ in range(QUERIES // 2)])
     print(f"the same ten, in the same order: {same} of {QUERIES}")
     print(f"the first search took {seconds[0]:.2f} s, and the median {np.median(seconds):.2f} s")
 

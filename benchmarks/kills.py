@@ -237,10 +237,7 @@ def shares(total):
     return {name: len(range(n, total, len(OPERATIONS))) for n, name in enumerate(OPERATIONS)}
 
 
-if __name__ == "__main__":
-    kills, fills = (*map(int, sys.argv[1:]), *(200, 50)[len(sys.argv) - 1 :])
-    for name, count in shares(kills).items():
-        print(f"{name}: nothing lost in {count} kills: {dict(kill(name, count))}", flush=True)
+def fill_disks(fills):
     with TemporaryDirectory() as disk:
         subprocess.run(["mount", "-t", "tmpfs", "-o", f"size={DISK}", "small", disk], check=True)
         try:
@@ -249,3 +246,11 @@ if __name__ == "__main__":
                 print(f"{name}: nothing lost on {count} full disks: {states}", flush=True)
         finally:
             subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+if __name__ == "__main__":
+    kills, fills = (*map(int, sys.argv[1:]), *(200, 50)[len(sys.argv) - 1 :])
+    for name, count in shares(kills).items():
+        print(f"{name}: nothing lost in {count} kills: {dict(kill(name, count))}", flush=True)
+    if fills:
+        fill_disks(fills)

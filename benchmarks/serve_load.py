@@ -1,95 +1,99 @@
-"""Sixteen clients at once against a real `holdgaze serve` on loopback, with the default models.
+"""Sixteen users with different scopes, at once, against a real `holdgaze serve` on loopback.
 
     uv run python benchmarks/serve_load.py [SECONDS]
 
-Each searches, asks and uploads at random. A reply must be a 429, or what one client alone got.
-Questions are asked under the manuals' folder, but an upload changes BM25's statistics everywhere,
-so the answers and the best hits are compared, and not their scores.
+Each searches, asks and uploads at random, often about another's subject. User n reads the folders
+of team n and of the next n % 3 teams. Every file holds a code that says whose it is, and every
+reply is searched for the codes and the paths of others. Memory includes the server's workers.
 """
 
 import random
+import re
 import statistics
 import sys
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import httpx2
-import psutil
-from shared import EXAMPLES, hardware, served
+from shared import hardware, resident_gb, served
 
-from holdgaze.core.pictures import data_url, load_picture
-
-CLIENTS, PHASES, PAUSE = 16, 3, 3.0
-PHOTO = data_url(load_picture(EXAMPLES / "panel.jpg"), 640)
-UNDER = {"under": str((EXAMPLES / "manuals").resolve())}
-REQUESTS = [
-    ("search", {"query": "drain filter"}),
-    ("search", {"query": "descale the kettle"}),
-    ("ask", {"question": "How often should I descale the kettle?"}),
-    ("ask", {"question": "Who won the 1998 World Cup?"}),
-    ("ask", {"question": "What should I do about this?", "images": [PHOTO]}),
-]
+USERS, PHASES, PAUSE = 16, 5, 6.0
+THINGS = ("boiler", "van", "safe", "gate", "printer", "lift", "freezer", "alarm")
+OWNED = re.compile(r"(team|user)-?(\d+)")
 
 
-def call(client: httpx2.Client, at: int) -> tuple[int, object]:
-    route, body = REQUESTS[at]
-    response = client.post(f"/api/{route}", json=body | UNDER)
-    if not response.is_success:
-        return response.status_code, None
-    found = response.json()
-    if route == "search":
-        return 200, found["hits"][0]["id"]
-    return 200, (found["answer"], [each["quote"] for each in found["citations"]])
+def write_files(folder: Path) -> None:
+    for team in range(USERS):
+        (own := folder / f"team-{team}").mkdir(parents=True)
+        for at, thing in enumerate(THINGS):
+            (own / f"{thing}.md").write_text(f"# The {thing}\n\nIts code is team{team}x{at}.")
 
 
-def one_client(client: httpx2.Client, seed: int, until: float, alone: list[object]) -> Counter[str]:
-    chance, tally = random.Random(seed), Counter[str]()
+def teams_of(user: int) -> list[int]:
+    return [(user + step) % USERS for step in range(1 + user % 3)]
+
+
+def one_user(client: httpx2.Client, user: int, seed: int, until: float):
+    chance, tally, seconds = random.Random(seed), Counter[str](), defaultdict(list)
+    readable = {("user", str(user)), *(("team", str(team)) for team in teams_of(user))}
     while time.monotonic() < until:
-        if (at := chance.randrange(len(REQUESTS) + 1)) < len(REQUESTS):
-            status, reply = call(client, at)
-            route, is_right = REQUESTS[at][0], reply == alone[at]
+        thing, started = chance.choice(THINGS), time.perf_counter()
+        kind = chance.choices(["search", "ask", "upload"], [6, 1, 1])[0]
+        if kind == "search":
+            query = f"{thing} code team{chance.randrange(USERS)}x0"
+            reply = client.post("/api/search", json={"query": query})
+        elif kind == "ask":
+            reply = client.post("/api/ask", json={"question": f"What is the code of the {thing}?"})
         else:
-            name = f"{chance.getrandbits(48)}.txt"
-            response = client.put(f"/api/files/{name}", content=f"Invoice {name} is paid.")
-            status, route, is_right = response.status_code, "upload", '"added"' in response.text
-        tally[f"{route} {status}" + " DIFFERENT" * (status == 200 and not is_right)] += 1
+            text = f"The spare {thing} has the code user{user}x{chance.getrandbits(16)}."
+            reply = client.put(f"/api/files/{chance.getrandbits(48)}.txt", content=text)
+        seconds[kind].append(time.perf_counter() - started)
+        owners = {*OWNED.findall(reply.text)}
+        tally[f"{kind} {reply.status_code}"] += 1
+        tally["with their own files"] += bool(owners & readable)
+        tally["WITH ANOTHER'S"] += bool(owners - readable)
         time.sleep(chance.uniform(0, 2 * PAUSE))
-    return tally
+    return tally, seconds
 
 
-def search_times(client: httpx2.Client) -> str:
-    times = []
-    for _ in range(10):
-        started = time.perf_counter()
-        assert call(client, 0)[0] == 200
-        times.append(time.perf_counter() - started)
-    return f"median {statistics.median(times):.2f} s, at most {max(times):.2f} s (n = 10)"
+def client_for(url: str, headers: dict[str, str]) -> httpx2.Client:
+    return httpx2.Client(base_url=url, headers=headers, timeout=None, trust_env=False)
 
 
-def load(client: httpx2.Client, server: psutil.Process, seconds: float) -> None:
-    alone = [call(client, at)[1] for at in range(len(REQUESTS))]
-    print("one client:", alone, "\nsearch when idle:", search_times(client))
-    with ThreadPoolExecutor(CLIENTS) as threads:
-        asking = [threads.submit(call, client, len(REQUESTS) - 1) for _ in range(4)]
-        print("search during generation:", search_times(client))
-        print("which was still going on:", not all(each.done() for each in asking))
-        for phase in range(PHASES):
-            until, seeds = (
-                time.monotonic() + seconds / PHASES,
-                range(phase, CLIENTS * PHASES, PHASES),
-            )
-            clients = [threads.submit(one_client, client, seed, until, alone) for seed in seeds]
-            tally = sum((each.result() for each in clients), Counter[str]())
-            print(f"{server.memory_info().rss / 1e9:.2f} GB after", dict(sorted(tally.items())))
+def add_user(admin: httpx2.Client, user: int, folder: Path) -> httpx2.Client:
+    under = [str(folder / f"team-{team}") for team in teams_of(user)]
+    key = admin.post("/api/users", json={"name": f"user{user}", "under": under}).json()["key"]
+    return client_for(str(admin.base_url), {"Authorization": f"Bearer {key}"})
+
+
+def main() -> None:
+    print(hardware())
+    span = (float(sys.argv[1]) if sys.argv[1:] else 600) / PHASES
+    with tempfile.TemporaryDirectory() as scratch:
+        write_files(folder := Path(scratch, "files").resolve())
+        with (
+            served("--from", folder, "--index", f"{scratch}/kb") as (url, headers, server),
+            ThreadPoolExecutor(USERS) as threads,
+        ):
+            clients = [add_user(client_for(url, headers), user, folder) for user in range(USERS)]
+            clients[0].post("/api/ask", json={"question": "What is the code of the van?"})
+            until = time.monotonic() + span * PHASES
+            runs = [threads.submit(one_user, own, n, n, until) for n, own in enumerate(clients)]
+            for phase in range(PHASES):
+                readings = [resident_gb(server) for _ in range(10) if not time.sleep(span / 10)]
+                print(f"part {phase + 1}: {statistics.median(readings):.2f} GB", flush=True)
+            results = [run.result() for run in runs]
+    tally = Counter[str]()
+    for own, _ in results:
+        tally.update(own)
+    print(dict(sorted(tally.items())))
+    for kind in ("search", "ask", "upload"):
+        if times := [each for _, seconds in results for each in seconds[kind]]:
+            print(f"{kind}: a median of {statistics.median(times):.1f} s, at most {max(times):.1f}")
 
 
 if __name__ == "__main__":
-    print(hardware())
-    with (
-        tempfile.TemporaryDirectory() as scratch,
-        served("--from", UNDER["under"], "--index", f"{scratch}/kb") as (url, headers, server),
-        httpx2.Client(base_url=url, headers=headers, timeout=600, trust_env=False) as client,
-    ):
-        load(client, server, float(sys.argv[1]) if sys.argv[1:] else 120)
+    main()

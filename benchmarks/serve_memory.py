@@ -11,13 +11,11 @@ import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from itertools import count
 
 import httpx2
 import numpy as np
-import psutil
-from shared import EXAMPLES, hardware, served
+from shared import EXAMPLES, hardware, resident_gb, served
 
 from holdgaze.core.pictures import data_url, load_picture
 from holdgaze.evaluate.datasets import load_dataset
@@ -53,14 +51,6 @@ def ask_until(client: httpx2.Client, deadline: float) -> Counter[str]:
         client.post(f"/api/{route}", json=body).raise_for_status()
         answered[kind] += 1
     return answered
-
-
-def resident_gb(server: psutil.Process) -> float:
-    total = 0
-    for each in (server, *server.children(recursive=True)):
-        with suppress(psutil.NoSuchProcess):
-            total += each.memory_info().rss
-    return total / 1e9
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import resource
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Thread
 
@@ -28,6 +28,15 @@ def hardware() -> str:
 def peak_gb() -> float:
     unit = 1 if sys.platform == "darwin" else 1024
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
+
+
+def resident_gb(server: psutil.Process) -> float:
+    """Add up the memory of a process and of its workers."""
+    total = 0
+    for each in (server, *server.children(recursive=True)):
+        with suppress(psutil.NoSuchProcess):
+            total += each.memory_info().rss
+    return total / 1e9
 
 
 def interval(values: list[float]) -> str:

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from shared import hardware
 
+SIZES = 1_000, 10_000
 WORDS = "pump seal valve filter motor hose tank clean check replace weekly after the a and of"
 MEASURED = """
 import sys, time, lancedb, shared, holdgaze.api.index, holdgaze.cli
@@ -48,7 +49,7 @@ def index(label: str, folder: Path) -> None:
 
 if __name__ == "__main__":
     print(hardware())
-    for count in (1_000, 10_000):
+    for count in SIZES:
         with tempfile.TemporaryDirectory() as scratch:
             write_notes(Path(scratch), count)
             index(f"{count:,} new files", Path(scratch))

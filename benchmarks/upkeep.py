@@ -25,7 +25,7 @@ from holdgaze.models.pool import return_freed_memory
 from holdgaze.store import generations
 from holdgaze.store.lance import lancedb
 
-SECRET = "Xylographer"
+SECRET, ADDS = "Xylographer", 1000
 
 
 class WideEmbedder(HashEmbedder):
@@ -67,10 +67,10 @@ def edits(index, docs):
 
 
 def adds(index, docs):
-    """1,000 documents of a passage each."""
+    """Documents of a passage each."""
     index.sync(docs)
     yield
-    for n in range(1000):
+    for n in range(ADDS):
         yield index.add(f"ticket-{n}", words(n))
 
 

@@ -72,7 +72,7 @@ def visit(page, client, view=None):
     expect(page.locator("#sign-out")).to_be_visible()
     if view:
         page.goto(f"{client.base_url}/#{view}")
-        expect(page.locator("body")).to_have_attribute("data-view", view)
+        expect(page.locator("body")).to_have_attribute("data-view", view.partition("/")[0])
 
 
 def go(page, view):

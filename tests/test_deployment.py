@@ -125,7 +125,7 @@ def test_a_turn_that_ends_before_it_is_reported_gives_its_own_fault(quick, monke
     read = Saved.conversation
 
     def once_it_has_failed(saved, id):
-        until(lambda: all(turn.fault for turn in saved.turns(id)))
+        until(lambda: all(row["fault"] for row in saved._read("SELECT fault FROM turns")))
         time.sleep(0.2)  # for it to leave those that are under way
         return read(saved, id)
 
