@@ -40,7 +40,7 @@ RUNS = {
     "methods": ("answer DATA RUN; report DATA RUN", {"QUESTIONS": 1}, "Picture share"),
     "photo_answers": ("DATA/entities DATA/run ask 1", {}, "right"),
     "photo_checks": ("RUN --count 1 --ways read", {}, "wrong"),
-    "reader_scale": (".md", {"USUAL": 2}, ".md"),
+    "reader_scale": ("md", {"USUAL": 2}, " GB"),
     "retrieval": ("DATA/xquad-en DATA/run", {}, "its gain"),
     "review": ("check DATA RUN --count 1; extract DATA RUN --apart", {}, "asking apart"),
     "rounding": ("DATA", {"COUNT": 1}, "8 bits minus"),
@@ -156,6 +156,8 @@ def test_a_benchmark_runs(name, data, load, tiny, monkeypatch, capfd):
     module = load(name)
     if name == "speed/search":
         constants = constants | {"apart": lambda work, *given: work(*given)}
+    if name == "kills":
+        constants = {"OPERATIONS": {"upload": module.OPERATIONS["upload"]}}
     for constant, value in constants.items():
         monkeypatch.setattr(module, constant, value)
     *_, script = ast.parse(Path(module.__file__).read_text()).body  # under `if __name__ == …`

@@ -24,7 +24,6 @@ from holdgaze.methods import find_method
 from holdgaze.methods.generation import Generation
 from holdgaze.models import catalogue
 from holdgaze.models.bundle import Models
-from holdgaze.models.tuning import user_text
 
 QUESTIONS = 6
 ANOTHER = "What is it called?"
@@ -44,6 +43,11 @@ def afresh(question: Question, hits: list[Hit], settings: Settings, *names: str)
     for method in methods:
         "".join(generation.reply(generation.fit(method)))
     return generation
+
+
+def user_text(chat, prompt) -> str:
+    """Give the text of the message that `chat` makes of a prompt whose one picture comes first."""
+    return "".join(segment.text for segment in chat.render(prompt)[3:-1])
 
 
 def against_stock(question: Question, assistant: Assistant, stock: Stock) -> dict[str, float]:
