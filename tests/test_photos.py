@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from conftest import ROOT, lettering
+from conftest import ROOT, lettering, noise
 from fake_model import CAPABLE, FakeModel
 from hypothesis import given
 from hypothesis import strategies as st
@@ -169,6 +169,19 @@ def test_a_verdict_on_a_photo_is_inferred_from_the_rule_and_what_was_seen(manual
     assert answer.answer.startswith(f"{verdict.title()}. [inferred] [1] {WATER} [1] Seen in")
     assert "blue" in answer.claims[-1].text.lower()
     assert answer.ran == "mad"
+
+
+def test_a_reading_is_not_shown_without_its_rule(manuals):
+    llm = checking("both", "colour")
+    fields = llm.fields
+    llm.fields = lambda prompt: fields(prompt) | {"rule": "Zebras may graze until 1987"}
+    assert ask(manuals, "Is this light on for a lack of water?", ["drop"], llm).abstained
+
+
+def test_with_nothing_to_look_for_the_photo_must_still_match(manuals):
+    llm = checking("read", "nothing")
+    answer = Assistant(manuals, model=llm).ask("Is water reaching this machine?", image=noise(0))
+    assert answer.abstained
 
 
 def test_a_capable_models_verdict_may_use_the_figure_that_was_seen(manuals, monkeypatch):

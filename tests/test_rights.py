@@ -110,6 +110,8 @@ def test_a_file_cannot_write_itself_into_a_scope(quick, folder):
     assert checked_scope(quick, [], ["team=sales"], is_admin=False) == ((), ("team=sales",))
     with pytest.raises(InputError, match="own content could set it"):
         checked_scope(quick, [], ["date>=2025"], is_admin=False)
+    with pytest.raises(InputError, match="No indexed file has the path"):
+        checked_scope(quick, [], ["path!=hrr.zip"], is_admin=False)
     with pytest.raises(InputError, match="shared whole"):
         checked_scope(quick, [str(folder / "hr.zip/public/pay.txt")], [], is_admin=False)
 
@@ -125,8 +127,8 @@ _rights = st.builds(
     Rights,
     st.lists(_paths, max_size=2).map(tuple),
     st.lists(st.sampled_from(["type=md", "type!=txt"]), max_size=2).map(conditions),
-    st.just("a/up"),
-    st.just("a/up/ab"),
+    st.just(("a/up",)),
+    st.just("ab"),
 )
 
 

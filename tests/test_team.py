@@ -19,8 +19,8 @@ from serving import DESCALE, add_user, as_user, converse, key_of, pdf, serving, 
 
 from holdgaze.core.settings import override
 from holdgaze.server.app import _app
+from holdgaze.server.fair_queue import FairQueue
 from holdgaze.server.mcp_tools import mcp_server
-from holdgaze.server.turns import Turns
 from holdgaze.store import file_id
 
 SECRET = "The director's bonus is 91,000 doubloons."
@@ -241,21 +241,30 @@ def test_narrowing_a_scope_hides_the_old_answers_that_drew_on_more(team, folder)
     assert all(has_the_secret())
 
     give(folder / "open")
-    team.llm.gate.clear()  # a retry that is stopped must not bring the old answer back
-    bob.post(f"/api/turns/{turn['id']}/retry")
-    bob.post(f"/api/turns/{turn['id']}/stop")
+    assert "Ask its question anew" in bob.post(f"/api/turns/{turn['id']}/retry").text
     assert not any(has_the_secret())
-    team.llm.gate.set()
 
 
-@pytest.mark.parametrize("stream", [False, True])
-def test_a_reply_under_way_is_cut_off_when_its_user_is_removed(team, stream):
+def test_uploads_stay_private_when_their_folder_is_set_to_another(quick):
+    with serving(quick.settings) as admin:
+        admin.put("/api/files/admins.txt", content=SECRET)
+        ana, bob = add_user(admin, "ana"), add_user(admin, "bob")
+        ana.put("/api/files/anas.txt", content=SECRET)
+    with serving(override(quick.settings, uploads=Path("elsewhere"))) as admin:
+        assert [names(as_user(admin, key_of(each))) for each in (ana, bob)] == [["anas.txt"], []]
+
+
+@pytest.mark.parametrize(
+    ("stream", "change"),
+    [(False, ("DELETE", "/api/users/bob")), (True, ("POST", "/api/users/bob/key"))],
+)
+def test_a_reply_under_way_is_cut_off_when_its_user_or_key_goes(team, stream, change):
     team.llm.gate.clear()
     with ThreadPoolExecutor() as threads:
         body = {"question": BONUS, "stream": stream}
         asking = threads.submit(team.bob.post, "/api/ask", json=body)
         until(lambda: team.llm.prompts)
-        team.admin.delete("/api/users/bob")
+        team.admin.request(*change)
         team.llm.gate.set()
         assert "doubloons" not in (text := asking.result().text)
     assert "rights have changed" in json.loads(text.splitlines()[-1])["error"]["message"]
@@ -317,7 +326,7 @@ def test_the_commands_manage_users_and_store_no_key(quick, folder, cli):
 
     added = json.loads(users("add", "ana", "--under", "open", "--json")[1])
     assert added["key"] not in Path("kb-conversations/users.json").read_text()
-    assert users("list")[1] == "ana reads docs/open (1 file)\n"
+    assert users("list")[1] == "ana reads docs/open (1 of 2 files)\n"
     for arguments, cause in {
         ("add", "ANA"): "There is a user ana already",
         ("add", "../b"): "A name is",
@@ -367,12 +376,12 @@ def test_scopes_follow_files_that_move_with_the_index(quick, folder):
 
 
 def test_users_take_turns_however_many_jobs_one_has_queued():
-    turns, order = Turns(1), []
-    tickets = [turns.join(user) for user in "aaaabcb"]
+    queue, order = FairQueue(1), []
+    tickets = [queue.join(user) for user in "aaaabcb"]
     while tickets:
-        (running,) = turns._running
+        (running,) = queue._running
         order.append(running.user)
-        turns.leave(running)
+        queue.leave(running)
         tickets.remove(running)
     assert "".join(order) == "abcabaa"
 

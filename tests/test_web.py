@@ -108,22 +108,26 @@ def test_a_site_is_taken_below_its_start_and_synced_by_what_has_changed(index, c
             site.log.clear()
             version = index._store.version
             assert outcomes(index.sync()) == dict.fromkeys(taken, "unchanged") | left
-            assert {path for path, status, _ in site.log if status == 304} == {*taken}
+            # The first has a broken link, which must be tried again.
+            assert {path for path, status, _ in site.log if status == 304} == {*taken[1:]}
             assert index._store.version == version
 
-            pages["/docs/a"] = page("Descale the kettle every year.")
+            pages["/docs/a"] = page("Descale the kettle every year.", "deep/café b.html")
+            pages["/docs/deep/caf%C3%A9%20b.html"] = pages["/docs/deep/b.html"]
             pages["/docs/broken"] = page("It is mended.")
             pages["/docs/guide"] = 503, HTML, b""
             pages["/docs/latin"] = moved("/docs/", 302)
             del pages["/docs/deep/b.html"]
-            assert outcomes(index.sync(f"{site.url}/docs")).items() >= {
+            assert outcomes(index.sync(f"{site.url}/docs/")).items() >= {
                 ("/docs/a", "updated"),
                 ("/docs/broken", "added"),
+                ("/docs/deep/caf%C3%A9%20b.html", "added"),
                 ("/docs/guide", "stale"),
                 ("/docs/latin", "stale"),
                 ("/docs/deep/b.html", "removed"),
             }
             assert "503" in index.search("fuse", under=f"{site.url}/docs/guide")[0].stale
+            assert index.search("rinse", under=f"{site.url}/docs/deep/café b.html#top")
 
     kept = {each.path: each.passages for each in index.status().files}
     assert {each.status for each in index.sync() if each.passages} == {"stale"}

@@ -155,6 +155,8 @@ class Response:
 
     def _strength(self, claim: Claim) -> float:
         """Weigh in a photo's match: an NLI model would accept the wrong animal's passage."""
+        if (seen := self._evidence.seen) and seen.is_premise and claim.text == str(seen):
+            return 0.0  # a reading is no answer without the rule that it was taken for
         if claim.status == "seen" or not any("match" in hit.signals for hit in self.read):
             return claim.support
         cited: Sequence[Hit] = claim.citations or self.read

@@ -16,10 +16,12 @@ from holdgaze.tools.look import LookAtFigure, Operation, WorkOutFromFigure
 
 _CUES: dict[Operation, str] = {
     "average": r"\baverage\b|the mean\b",
-    "ratio": r"\bratio\b|how many times",
+    "ratio": r"\bratio\b|how many times (?!d(?:o|oes|id)\b)",
     "difference": r"\bdifference\b|how m\w+ (?:more|less|fewer|higher|lower)",
     "sum": r"\b(?:sum|total of|altogether|combined|add)\b",
 }
+_OTHER_ARITHMETIC = r"multipl|divid|product of|percent\w* (?:difference|change)"
+_MAX_VALUES = 12
 _VALUES = """You list the values that must be read off a chart to answer a question, one question \
 for each. If the chart would show the answer itself, list just one. Reply in JSON.
 
@@ -41,10 +43,11 @@ class Needed(BaseModel):
 def figure_call(question: str, found: Sequence[Hit], llm: ChatModel) -> Call:
     """Plan to look at the best hit's picture. The question is in English."""
     look = LookAtFigure(question, found[0], text_in_picture(found[0], found))
-    cued = (name for name, cue in _CUES.items() if re.search(cue, question, re.IGNORECASE))
-    if (operation := next(cued, None)) and not asks_yes_or_no(question):
+    cued = [name for name, cue in _CUES.items() if re.search(cue, question, re.IGNORECASE)]
+    is_one_step = len(cued) == 1 and not re.search(_OTHER_ARITHMETIC, question, re.IGNORECASE)
+    if is_one_step and not asks_yes_or_no(question):
         with suppress(InvalidReplyError):
             values = llm.extract(chat(_VALUES, f"Question: {question}"), Needed).values
-            if len(set(values)) > 1:
-                return WorkOutFromFigure(look, operation, values)
+            if 1 < len(values := [*dict.fromkeys(values)]) <= _MAX_VALUES:
+                return WorkOutFromFigure(look, cued[0], values)
     return look

@@ -34,6 +34,8 @@ def select(store: Store, evidence: Evidence, budget: Budget | None) -> list[Sele
     chosen: dict[str, Hit] = {}
     spent, labelled = 0, set[str]()
     for hit in hits if evidence.is_fixed else _with_context(store, hits):
+        if evidence.misleads(hit) and hit not in hits:
+            continue
         label = "" if hit.path in labelled else str(hit.origin)
         cost = budget.count_tokens(f"{label}\n{hit.text}")
         if hit.id not in chosen and (spent + cost <= budget.tokens or not chosen):

@@ -218,6 +218,8 @@ class Index:
 
     def _require_passages(self) -> None:
         require_same_embedders(self._store.required_manifest(), self.settings)
+        if self._view and not self._store.count():
+            raise InputError("There are no files that you can read. Upload some, or ask an admin.")
         if not self._store.count():
             raise InputError(
                 f"The index at {self.settings.index} is empty. Add files with: holdgaze index PATH"

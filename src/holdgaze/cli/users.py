@@ -47,7 +47,7 @@ def add(
     key = (users := _users(target)).add(name, *scope, admin)
     if not target._store.manifest():
         warn(f"Each index has its own users. There is no index yet at {target._store.location}.")
-    _show_key(users.required(name), key, as_json)
+    _show_key(target, users.required(name), key, as_json)
 
 
 @app.command("list")
@@ -58,9 +58,7 @@ def list_users(index: IndexOption = None, as_json: JsonOption = False) -> None:
         show_json({"users": [user.to_dict() for user in users]})
         return
     for user in users:
-        rights = user.rights(target.settings)
-        files = (target._with_rights(rights) if rights else target)._store.files()
-        show(f"{_described(user)} ({counted(len(files), 'file')})")
+        show(_described(target, user))
     if not users:
         show("There are no users. Add one with: holdgaze users add NAME --under PATH")
 
@@ -82,15 +80,17 @@ def change(
         raise InputError("Say which folders they may read, with one of --under, --all and --admin.")
     target = holdgaze.Index(index)
     folders, filters = checked_scope(target, under or (), where or (), is_admin=admin)
-    user = _users(target).change(name, under=folders, where=filters, is_admin=admin)
-    show_json(user.to_dict()) if as_json else show(_described(user))
+    before = (users := _users(target)).required(name)
+    warn(f"Before: {_described(target, before)}.")
+    user = users.change(name, under=folders, where=filters, is_admin=admin)
+    show_json(user.to_dict()) if as_json else show(_described(target, user))
 
 
 @app.command()
 def key(name: _Name, index: IndexOption = None, as_json: JsonOption = False) -> None:
     """Replace a user's key, and print the new one. The old one stops working at once."""
-    new = (users := _users(holdgaze.Index(index))).replace_key(name)
-    _show_key(users.required(name), new, as_json)
+    new = (users := _users(target := holdgaze.Index(index))).replace_key(name)
+    _show_key(target, users.required(name), new, as_json)
 
 
 @app.command()
@@ -116,16 +116,18 @@ def _users(index: "holdgaze.Index") -> "Users":
     return Users(index.settings)
 
 
-def _show_key(user: "User", key: str, as_json: bool) -> None:
+def _show_key(index: "holdgaze.Index", user: "User", key: str, as_json: bool) -> None:
     if as_json:
         show_json({"name": user.name, "key": key})
         return
-    warn(f"{_described(user)}. Pass on this key now, as it can't be shown again:")
+    warn(f"{_described(index, user)}. Pass on this key now, as it can't be shown again:")
     print(key)
 
 
-def _described(user: "User") -> str:
-    if user.is_admin:
+def _described(index: "holdgaze.Index", user: "User") -> str:
+    if not (rights := user.rights(index.settings)):
         return f"{user.name} is an admin"
+    own, whole = (len(each._store.files()) for each in (index._with_rights(rights), index))
+    folders = ", ".join(map(short_path, user.under)) or "all folders"
     filters = f", where {' and '.join(user.where)}" if user.where else ""
-    return f"{user.name} reads {', '.join(map(short_path, user.under)) or 'all folders'}{filters}"
+    return f"{user.name} reads {folders}{filters} ({own:,} of {counted(whole, 'file')})"

@@ -21,6 +21,10 @@ class NotFoundError(InputError):
     """The index has no such passage or file."""
 
 
+class ForbiddenError(InputError):
+    """The user can see it, and may not change it."""
+
+
 def install_command(extra: str) -> str:
     return f'uv tool install ".[{extra}]" --torch-backend auto'
 

@@ -11,13 +11,13 @@ from holdgaze.core.paths import places_of
 class Rights:
     under: tuple[str, ...] = ()  # with none, any folder
     where: tuple[Condition, ...] = ()
-    uploads: str | None = None  # everyone's. They are private, unless `under` names some of them
-    own_uploads: str | None = None
+    uploads: tuple[str, ...] = ()  # folders that are private, unless `under` names a place in one
+    own_folder: str = ""  # the name of theirs, inside those
 
     def permits(self, path: str, fields: Metadata) -> bool:
         """Judge a document by the `fields` that its own content can't set."""
         places = places_of(path)
-        if self.own_uploads in places:
+        if self.own_folder and any(f"{each}/{self.own_folder}" in places for each in self.uploads):
             return True
         # A missing field passes no filter. With `level!=secret`, the unlabelled would get through.
         return self._reaches(places) and all(
@@ -31,6 +31,7 @@ class Rights:
         return has_folders and set(self.where) <= set(other.where)
 
     def _reaches(self, places: list[str]) -> bool:
-        if self.uploads in places:
-            return any(self.uploads in places_of(each) for each in self.under if each in places)
-        return not self.under or any(each in places for each in self.under)
+        named = [each for each in self.under if each in places]
+        if private := {*self.uploads}.intersection(places):
+            return any(private.issubset(places_of(each)) for each in named)
+        return bool(named or not self.under)

@@ -32,6 +32,7 @@ def follow_the_index(store: Store, *, wait: bool = True) -> None:
         sources.note_stale(store, {_moved(path, moves): stale[path] for path in stale})
         absence.move(store, partial(_moved, moves=moves))
         if moves:
+            sources.note_uploads(store, *(_moved(each, moves) for each in sources.uploads(store)))
             notes.write(store.location, _PENDING, {"moves": [*_pending(store), moves]})
         for old, new in moves.items():
             _log.warning("The index has moved with its files. It now follows %s, not %s.", new, old)

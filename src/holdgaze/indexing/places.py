@@ -7,6 +7,7 @@ from pathlib import Path
 from holdgaze.core.errors import InputError
 from holdgaze.core.paths import as_url, places_of
 from holdgaze.indexing.walk import Paths, absolute, path_text
+from holdgaze.indexing.web.site import checked
 from holdgaze.store import FileRecord
 
 
@@ -20,9 +21,11 @@ def indexed_places(
     def indexed(path: str | os.PathLike[str]) -> str:
         if (id := os.fspath(path)) in known:
             return id
-        for url in (given, given.rstrip("/")) if (given := as_url(id)) else ():
-            if url in held:
-                return url
+        if path_url := as_url(id):
+            for url in (path_url, checked(path_url), checked(path_url).rstrip("/")):
+                if url in held:
+                    return url
+            raise InputError(f"{path_url} is not in the index. `holdgaze status` lists what is.")
         real = absolute(path, here)
         for options in (
             [(here / Path(path).expanduser()).absolute()],

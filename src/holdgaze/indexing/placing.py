@@ -10,9 +10,9 @@ from holdgaze.core.records import FileReport
 from holdgaze.core.settings import Settings
 from holdgaze.core.writing import writing_to
 from holdgaze.indexing.reconcile import Reconciler
-from holdgaze.indexing.walk import Found, is_ignored
+from holdgaze.indexing.walk import Found, is_ignored, path_text
 from holdgaze.indexing.writer import writing
-from holdgaze.store import Store
+from holdgaze.store import Store, sources
 
 
 def place(
@@ -31,6 +31,7 @@ def place(
             reasons = (each.reason for each in run.reports)
             raise InputError(next(filter(None, reasons), "It has no text."))
         run.note_stale()
+        sources.note_uploads(store, path_text(target.root))
         with _moving(draft, target.file):
             run.writer.commit()
         store.tidy()

@@ -11,19 +11,21 @@ from holdgaze.core.records import FileReport
 from holdgaze.indexing import absence
 from holdgaze.indexing.places import indexed_places
 from holdgaze.indexing.walk import Paths, path_text
+from holdgaze.indexing.web.site import checked
 from holdgaze.store import Store, sites, sources
 
 
 def remove_with_sites(store: Store, paths: Paths, uploads: Path | None) -> list[FileReport]:
-    """Remove them, and all the pages of each web site that is at or below one of them."""
+    """Remove them, with the web pages and sites at or below any that is an address."""
     noted, known, named, starts = sites.read(store), store.files(), [], set[str]()
+    pages = [page for own in noted.values() for page in own if page in known]
     for path in paths:
-        url = as_url(os.fspath(path))
-        own = [start for start in noted if url and url.rstrip("/") in places_of(start)]
-        named += (
-            [page for start in own for page in noted[start] if page in known] if own else [path]
-        )
-        starts.update(own)
+        place = checked(url).rstrip("/") if noted and (url := as_url(os.fspath(path))) else None
+        own = {start for start in noted if place in places_of(start)}
+        below = [page for page in pages if place in places_of(page)]
+        below += [page for start in own for page in noted[start] if page in known]
+        named += below if below or own else [path]
+        starts |= own
     with store.writing() as store:
         reports = remove(store, named, uploads) if named else []
         for start in starts:

@@ -11,11 +11,16 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from holdgaze.core.errors import HoldgazeError, InputError, NotFoundError, TooLargeError
+from holdgaze.core.errors import (
+    ForbiddenError,
+    HoldgazeError,
+    InputError,
+    NotFoundError,
+    TooLargeError,
+)
 from holdgaze.core.jobs import StoppedError
 from holdgaze.core.writing import NO_ROOM, no_room
 from holdgaze.server.lanes import BusyError
-from holdgaze.server.own_library import ForbiddenError
 from holdgaze.server.uploads import ConflictError
 
 _RETRY_SECONDS = "5"

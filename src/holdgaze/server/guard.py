@@ -32,7 +32,7 @@ _HEADERS = {
 }
 # By the realm, the page knows which of the two to ask for.
 _NOT_ADMITTED = {
-    "key": "The API key is missing or wrong. Send it as: Authorization: Bearer KEY",
+    "key": "The API key is missing, wrong or replaced. Send it as: Authorization: Bearer KEY",
     "token": "The token is missing or wrong. Run `holdgaze token` where the server was started, "
     "with its --index, and send that as: Authorization: Bearer TOKEN",
 }
@@ -95,7 +95,9 @@ class Guard:
             return await refusal(413, _too_large(mib))(scope, receive, with_headers)
         if admitted:
             scope["user"] = admitted
-        sending = while_unchanged(admitted, self._credentials.users, with_headers)
+        # An admin who changes their own key must still be given the new one.
+        watched = None if scope["path"].startswith("/api/users/") else admitted
+        sending = while_unchanged(watched, self._credentials.users, with_headers)
         return await self._app(scope, _limited(receive, mib), sending)
 
     def _admitted(self, request: HTTPConnection) -> User | Response | None:

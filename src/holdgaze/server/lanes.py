@@ -15,7 +15,7 @@ from typing import TypeVar
 from holdgaze.core.errors import HoldgazeError
 from holdgaze.core.jobs import Emit, Job
 from holdgaze.models.pool import return_freed_memory
-from holdgaze.server.turns import Turns
+from holdgaze.server.fair_queue import FairQueue
 
 _Result = TypeVar("_Result")
 _MOST_JOBS = 256  # of one kind, from all users. Each has a thread
@@ -31,7 +31,7 @@ def give_way() -> None:
     _give_way.get()()
 
 
-class Places:
+class Slots:
     def __init__(self, doing: str, each_user: int) -> None:
         self._doing, self._each_user = doing, each_user
         self._taken, self._lock = Counter[str](), Lock()
@@ -58,35 +58,35 @@ class Places:
 @dataclass(frozen=True)
 class Lane:
     threads: ThreadPoolExecutor
-    places: Places
-    turns: Turns
+    slots: Slots
+    queue: FairQueue
     user: str = ""
 
     @classmethod
     def of(cls, doing: str, at_once: int, queue_length: int) -> "Lane":
         threads = ThreadPoolExecutor(_MOST_JOBS, f"holdgaze-{doing}")
-        return cls(threads, Places(doing, at_once + queue_length), Turns(at_once))
+        return cls(threads, Slots(doing, at_once + queue_length), FairQueue(at_once))
 
     def start(self, work: Callable[[Emit], _Result], *, tells_place: bool = False) -> Job[_Result]:
         """With `tells_place`, a job that waits emits `queued`: its place from 1, and then 0."""
-        self.places.take(self.user)
-        ticket = self.turns.join(self.user)
+        self.slots.take(self.user)
+        ticket = self.queue.join(self.user)
 
         def in_turn(emit: Emit) -> _Result:
             def tell(place: int) -> None:
                 if tells_place:
                     emit({"queued": place})
 
-            self.turns.wait(ticket, tell)
-            _give_way.set(lambda: self.turns.give_way(ticket, tell))
+            self.queue.wait(ticket, tell)
+            _give_way.set(lambda: self.queue.give_way(ticket, tell))
             try:
                 return work(emit)
             finally:
                 return_freed_memory()
 
         def end() -> None:
-            self.turns.leave(ticket)
-            self.places.leave(self.user)
+            self.queue.leave(ticket)
+            self.slots.leave(self.user)
 
         return Job(self.threads, in_turn, end)
 
@@ -101,7 +101,7 @@ class Lanes:
     embedding: Lane
     indexing: Lane
     reading: Lane
-    uploading: Places  # taken before the body is read
+    uploading: Slots  # taken before the body is read
 
     @classmethod
     def of(cls, queue_length: int, answers_at_once: int) -> "Lanes":
@@ -111,7 +111,7 @@ class Lanes:
             Lane.of("embeddings", 1, queue_length),
             Lane.of("indexing", 1, queue_length),
             Lane.of("files", 2, 4 * queue_length),  # a page asks for several at a time
-            Places("uploads", 1 + queue_length),
+            Slots("uploads", 1 + queue_length),
         )
 
     def for_user(self, user: str) -> "Lanes":

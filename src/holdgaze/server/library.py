@@ -17,6 +17,7 @@ from holdgaze.indexing import placing, removing
 from holdgaze.indexing.walk import Found, is_ignored, on_disk, path_text
 from holdgaze.indexing.watching import Watcher
 from holdgaze.server.uploads import Uploads
+from holdgaze.store import sources
 
 NOT_IN_THE_INDEX = (
     "It is not in the index. Give an upload's name, or an indexed file's or folder's whole path."
@@ -31,6 +32,9 @@ class Library:
         if self._uploads and has_default_uploads(index.settings):
             with suppress(HoldgazeError):  # a damaged index, which the routes report
                 self._uploads.adopt(lambda: (on_disk(each.path) for each in self.files()))
+        with suppress(HoldgazeError, OSError):  # an earlier release noted none
+            if self._uploads and self._uploads.has_files() and index._store.manifest():
+                sources.note_uploads(index._store, path_text(self._uploads.folder))
         self.progress: tuple[str, int, int] | None = None
         self.watcher: Watcher | None = None
 

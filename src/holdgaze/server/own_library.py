@@ -4,15 +4,11 @@ import unicodedata
 from pathlib import Path
 
 from holdgaze.api.index import Index
-from holdgaze.core.errors import InputError, NotFoundError
+from holdgaze.core.errors import ForbiddenError, NotFoundError
 from holdgaze.core.paths import places_of
 from holdgaze.core.records import FileReport
 from holdgaze.indexing.walk import on_disk, path_text
 from holdgaze.server.library import NOT_IN_THE_INDEX, Library
-
-
-class ForbiddenError(InputError):
-    """The user can see it, and may not change it."""
 
 
 class OwnLibrary(Library):
@@ -26,6 +22,9 @@ class OwnLibrary(Library):
     def roots(self) -> list[Path]:
         roots = {on_disk(each.root) for each in self._index._store.files().values() if each.root}
         return sorted(roots - {self._whole.uploads_folder})
+
+    def sync(self, *paths: Path) -> list[FileReport]:
+        raise ForbiddenError("Only an admin can sync. Ask one.")
 
     def add(self, draft: Path, *, replace: bool, folder: str = "") -> list[FileReport]:
         return self._whole.add(draft, replace=replace, folder=f"{self._folder}/{folder}")

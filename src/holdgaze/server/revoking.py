@@ -1,4 +1,4 @@
-"""Cutting off a reply that was begun before its user was removed, or their scope changed."""
+"""Cutting off a reply whose user is removed, or gets another scope or key, while it is made."""
 
 import json
 
@@ -12,16 +12,19 @@ CHANGED = "Your rights have changed meanwhile. Try again."
 
 
 def while_unchanged(user: User | None, users: Users, send: Send) -> Send:
-    if user in (None, OWNER):
+    if not user or user is OWNER:
         return send
     headers, is_cut = Headers(), False
+
+    def is_unchanged() -> bool:
+        return any(each == user and each.key_digest == user.key_digest for each in users.all())
 
     async def checked(message: Message) -> None:
         nonlocal headers, is_cut
         if is_cut:
             return
         # A download is checked as it starts, and a stream at every event.
-        if "content-length" in headers or user in users.all():
+        if "content-length" in headers or is_unchanged():
             headers = Headers(raw=message["headers"]) if "headers" in message else headers
             await send(message)
             return

@@ -25,6 +25,10 @@ def checked_scope(
                 f"A scope can't filter by `{condition.key:.60}`, as a file's own content could set "
                 f"it. Filter by {', '.join(sorted(keys)[:20])}, or a key that was given to `add`."
             )
+        # Mistyped, it would keep nothing out.
+        is_exclusion = (condition.key, condition.operator) == ("path", "!=")
+        if is_exclusion and all(condition.holds({"path": path}) for path in records):
+            raise InputError(f"No indexed file has the path {condition.values[0]:.200}. Check it.")
     places = tuple(dict.fromkeys(_place(index, each) for each in under))
     for place in places:
         if place in records and (holder := records[place].inside):

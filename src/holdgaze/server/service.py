@@ -10,6 +10,7 @@ from fastapi import Depends, Request
 from holdgaze.api.assistant import Assistant
 from holdgaze.api.index import Index
 from holdgaze.api.sources import Sources
+from holdgaze.core.errors import ForbiddenError
 from holdgaze.core.jobs import Emit, Job
 from holdgaze.core.settings import Settings, conversations_folder, override
 from holdgaze.models.bundle import BATCH, Models
@@ -20,7 +21,7 @@ from holdgaze.server.conversations.saved import Saved
 from holdgaze.server.conversations.withholding import Withholding
 from holdgaze.server.lanes import Lanes
 from holdgaze.server.library import Library
-from holdgaze.server.own_library import ForbiddenError, OwnLibrary
+from holdgaze.server.own_library import OwnLibrary
 from holdgaze.server.users import OWNER, User, Users
 
 _Result = TypeVar("_Result")

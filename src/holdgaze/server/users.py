@@ -46,9 +46,8 @@ class User:
         """Give what they may read, or None for everything."""
         if self.is_admin:
             return None
-        uploads = path_text(folder) if (folder := uploads_folder(settings)) else None
-        own = uploads and f"{uploads}/{self.folder}"
-        return Rights(self.under, conditions(self.where), uploads, own)
+        uploads = (path_text(folder),) if (folder := uploads_folder(settings)) else ()
+        return Rights(self.under, conditions(self.where), uploads, self.folder)
 
     def to_dict(self) -> dict[str, Any]:
         scope = {"under": [*self.under], "where": [*self.where]}

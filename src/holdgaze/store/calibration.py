@@ -13,7 +13,7 @@ _FORMAT = 4  # earlier ones have the same fields, and were fitted to another con
 # Confidences mean something else under other models, so a calibration holds only for its own.
 _CONDITIONS = {
     "model", "adapter", "base_url", "verifier", "method", "reranker", "k", "graph", "agent",
-    "trim", "style", "instructions", "context_tokens",
+    "trim", "style", "instructions", "context_tokens", "vision_model",
 }  # fmt: skip
 
 

@@ -1,4 +1,4 @@
-"""The web sites that were given to `sync`, each with its addresses and their HTTP validators."""
+"""The web sites that were given to `sync`, each with its pages and their HTTP validators."""
 
 from holdgaze.store import notes
 from holdgaze.store.table import Store

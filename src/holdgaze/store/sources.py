@@ -15,7 +15,7 @@ from holdgaze.store.generations import SOURCES
 from holdgaze.store.layout import Manifest
 from holdgaze.store.table import Store
 
-_STALE = "stale"
+_STALE, _UPLOADS = "stale", "uploads"
 _Hit = TypeVar("_Hit", bound=Hit)
 
 
@@ -41,6 +41,15 @@ def note(store: Store, roots: Iterable[str]) -> None:
         "index": folder and folder.resolve().as_posix(),
     }
     notes.write(store.location, SOURCES, values)
+
+
+def uploads(store: Store) -> list[str]:
+    """List every folder that has held the uploads. They stay private when that setting changes."""
+    return [*notes.read(store.location, _UPLOADS).get("folders", ())]
+
+
+def note_uploads(store: Store, *folders: str) -> None:
+    notes.write(store.location, _UPLOADS, {"folders": sorted({*uploads(store), *folders})})
 
 
 def displaced(store: Store) -> dict[str, str]:

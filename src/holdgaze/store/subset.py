@@ -1,10 +1,11 @@
 """A part of an index, which is searched as if it were an index of its own.
 
-This is the one place where a user's rights are enforced. Every row that a store reads passes
-through `_rows`, which here drops those of any other file.
+This is the one place where a user's rights are enforced. Every row that a store gives out
+passes through `_rows`, which here drops those of any other file.
 """
 
 from collections.abc import Callable, Collection, Hashable, Sequence
+from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 from pathlib import PurePosixPath
@@ -17,7 +18,7 @@ from holdgaze.core.errors import InputError
 from holdgaze.core.filters import BUILT_IN, Condition, Metadata, is_iso_date
 from holdgaze.core.paths import places_of
 from holdgaze.core.rights import Rights
-from holdgaze.store import indexes
+from holdgaze.store import indexes, sources
 from holdgaze.store.lance import lancedb, literals, one_of
 from holdgaze.store.layout import FileRecord, file_id
 from holdgaze.store.table import PASSAGES, Store
@@ -25,7 +26,7 @@ from holdgaze.store.table import PASSAGES, Store
 # Up to so many passages get a keyword index of their own, in memory, so that BM25 weighs a word by
 # how rare it is among them. In a larger part, the whole index's statistics stand in.
 _OWN_STATISTICS = 5000
-_KEPT = 32
+_KEPT = 64
 _lock = Lock()
 
 
@@ -57,12 +58,13 @@ def permitted(store: Store, rights: Rights) -> Store:
 
     def make() -> Store:
         everything = store.files()
+        own = replace(rights, uploads=(*rights.uploads, *sources.uploads(store)))
 
         def is_permitted(record: FileRecord) -> bool:
             # An archive sets its members' names and dates, so they go with it.
             while record.inside in everything:
                 record = everything[record.inside]
-            return rights.permits(record.path, trusted_fields(record) if rights.where else {})
+            return own.permits(record.path, trusted_fields(record) if own.where else {})
 
         return _Subset(store, {p: r for p, r in everything.items() if is_permitted(r)}, ())
 
@@ -102,6 +104,9 @@ class _Subset(Store):
     @property
     def _table(self) -> Any:
         return self._opened
+
+    def current(self) -> Store:
+        return self  # never a newer table, which would be whole
 
     def files(self) -> dict[str, FileRecord]:
         return self._files

@@ -13,7 +13,7 @@ from holdgaze.core.prompt import Source, Task, in_tags
 from holdgaze.models.chat.protocol import ChatModel, chat
 from holdgaze.tools.evidence import Evidence, Scope
 from holdgaze.tools.look import MIN_PROBABILITY, look
-from holdgaze.tools.photo import PassagesForPhotos
+from holdgaze.tools.photo import MatchPhotos, PassagesForPhotos
 
 _LOOK_FOR = """A question comes with a photo, and with a document on what it shows. Say what in \
 this one photo the answer depends on: a "number", a "colour", its "words" or its "condition", and \
@@ -62,7 +62,8 @@ class CheckPhotos:
         evidence = PassagesForPhotos(self.question, self.pictures).run(scope)
         texts = [hit.text for hit in evidence.hits]
         if not (texts and (asked := self._look_for(texts))):
-            return evidence
+            # The photo then only says which thing is meant, so the answer rests on that match.
+            return MatchPhotos(self.question, self.pictures).run(scope)
         task = Task(asked, self.pictures, [*map(Source, texts)])
         seen = look(scope.models, task, scope.models.settings.picture_size, "the photo")
         if seen.confidence < MIN_PROBABILITY:  # with the rule alone, the writer would guess

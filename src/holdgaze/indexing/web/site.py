@@ -2,13 +2,16 @@
 
 import posixpath
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, TypeAlias
 from urllib.parse import unquote, urlsplit, urlunsplit
 
 from w3lib.url import safe_url_string
 
 from holdgaze.core.errors import InputError
 
+Outcome: TypeAlias = Literal[
+    "fetched", "unchanged", "gone", "forbidden", "moved", "skipped", "unreached", "limit"
+]
 _DEFAULT_PORTS = {"http": ":80", "https": ":443"}
 
 
@@ -17,9 +20,10 @@ class Visit:
     """What became of one address. If it is `gone`, the site says so; `unreached` may pass."""
 
     url: str
-    outcome: Literal["fetched", "unchanged", "gone", "moved", "skipped", "unreached", "limit"]
+    outcome: Outcome
     reason: str = ""
     target: str = ""  # of a redirect
+    referrer: str = ""  # the first page that linked to it
     file: str = ""  # with its content, under the suffix that it is to be read by
     validators: dict[str, str] = field(default_factory=dict)  # headers for the next request
 

@@ -24,7 +24,7 @@ from scrapy.linkextractors import IGNORED_EXTENSIONS, LinkExtractor
 
 from holdgaze.core.errors import first_line
 from holdgaze.core.hosts import is_local_url
-from holdgaze.indexing.web.site import Visit, is_below, normalised
+from holdgaze.indexing.web.site import Outcome, Visit, is_below, normalised
 from holdgaze.readers.formats import READERS
 
 PAGE_MIB, REDIRECTS, TIMEOUT_SECONDS, URL_CHARACTERS = 64, 5, 120, 1000
@@ -61,10 +61,10 @@ class SiteSpider(Spider):
     name = _AGENT
 
     def __init__(self, root: str, seeds: dict[str, Any], limit: int, folder: str) -> None:
-        """`seeds` are the addresses of the last crawl, each with its validators."""
+        """`seeds` are the pages of the last crawl, each with its validators."""
         super().__init__()
         self._root, self._seeds, self._limit, self._folder = root, seeds, limit, Path(folder)
-        self._seen, self._asked = set[str](), 0
+        self._referrers, self._asked = dict[str, str](), 0
         denied = [each for each in IGNORED_EXTENSIONS if f".{each}" not in _SUFFIXES]
         self._links = LinkExtractor(deny_extensions=denied)
 
@@ -89,17 +89,17 @@ class SiteSpider(Spider):
 
     def _give_up(self, reason: str) -> None:
         for url in dict.fromkeys([self._root, *self._seeds]):
-            _tell(Visit(url, "unreached", reason))
+            self._tell(Visit(url, "unreached", reason))
 
-    def _follow(self, url: str, hops: int = 0) -> Iterator[Request]:
-        if url in self._seen or len(url) > URL_CHARACTERS or not is_below(url, self._root):
+    def _follow(self, url: str, referrer: str = "", hops: int = 0) -> Iterator[Request]:
+        if url in self._referrers or len(url) > URL_CHARACTERS or not is_below(url, self._root):
             return
         if self._asked >= self._limit:
-            _tell(Visit(url, "limit"))
+            self._tell(Visit(url, "limit"))
             return
-        self._seen.add(url)
+        self._referrers[url] = referrer
         if not self._rules.can_fetch(url, _AGENT):
-            _tell(Visit(url, "gone", "The site's robots.txt forbids it."))
+            self._tell(Visit(url, "forbidden", "The site's robots.txt forbids it."))
             return
         self._asked += 1
         meta = {"dont_redirect": True, "url": url, "hops": hops}
@@ -111,33 +111,33 @@ class SiteSpider(Spider):
     def _read(self, response: Response) -> Iterator[Request]:
         url, status = response.meta["url"], response.status
         if status == 304:
-            _tell(Visit(url, "unchanged", validators=self._seeds.get(url, {})))
+            self._tell(Visit(url, "unchanged", validators=self._seeds.get(url, {})))
         elif 300 <= status < 400 and _header(response, "Location"):
             yield from self._redirected(response)
         elif status != 200:
-            outcome: Any = "gone" if status in (404, 410) else "unreached"
-            _tell(Visit(url, outcome, f"The site answers {status}."))
+            outcome: Outcome = "gone" if status in (404, 410) else "unreached"
+            self._tell(Visit(url, outcome, f"The site answers {status}."))
         else:
-            _tell(self._saved(response))
+            self._tell(self._saved(response))
             links = self._links.extract_links(response) if type(response) is HtmlResponse else []
             for link in links:
                 with suppress(ValueError):
-                    yield from () if link.nofollow else self._follow(normalised(link.url))
+                    yield from () if link.nofollow else self._follow(normalised(link.url), url)
 
     def _redirected(self, response: Response) -> Iterator[Request]:
         url, hops, target = response.meta["url"], response.meta["hops"] + 1, ""
         with suppress(ValueError):
             target = normalised(urljoin(url, _header(response, "Location")))
         reason = f"It redirects to {target:.300}"
+        # One that is temporary may lead to a page for signing in, so the old text stays.
+        outcome: Outcome = "moved" if response.status in (301, 308) else "skipped"
         if not is_below(target, self._root):
-            _tell(Visit(url, "skipped", f"{reason}, which is not below {self._root}", target))
+            self._tell(Visit(url, outcome, f"{reason}, which is not below {self._root}", target))
         elif hops > REDIRECTS or target == url:
-            _tell(Visit(url, "unreached", f"It redirects over {REDIRECTS} times."))
+            self._tell(Visit(url, "unreached", f"It redirects over {REDIRECTS} times."))
         else:
-            # One that is temporary may lead to a page for signing in, so the old text stays.
-            outcome: Any = "moved" if response.status in (301, 308) else "skipped"
-            _tell(Visit(url, outcome, reason, target))
-            yield from self._follow(target, hops)
+            self._tell(Visit(url, outcome, reason, target))
+            yield from self._follow(target, self._referrers[url], hops)
 
     def _saved(self, response: Response) -> Visit:
         url, declared = response.meta["url"], _header(response, "Content-Type")
@@ -159,8 +159,12 @@ class SiteSpider(Spider):
         return Visit(url, "fetched", file=str(file), validators=own)
 
     def _failed(self, failure: Any) -> None:
-        outcome: Any = "skipped" if failure.check(DownloadCancelledError) else "unreached"
-        _tell(Visit(failure.request.meta["url"], outcome, _reason(failure)))
+        outcome: Outcome = "skipped" if failure.check(DownloadCancelledError) else "unreached"
+        self._tell(Visit(failure.request.meta["url"], outcome, _reason(failure)))
+
+    def _tell(self, visit: Visit) -> None:
+        linked = asdict(visit) | {"referrer": self._referrers.get(visit.url, "")}
+        print(json.dumps(linked), flush=True)
 
 
 def _header(response: Response, name: str) -> str:
@@ -171,10 +175,6 @@ def _reason(failure: Any) -> str:
     if failure.check(DownloadCancelledError):
         return f"It is over the limit of {PAGE_MIB} MiB."
     return f"It can't be reached ({first_line(failure.value):.200})."
-
-
-def _tell(visit: Visit) -> None:
-    print(json.dumps(asdict(visit)), flush=True)
 
 
 if __name__ == "__main__":

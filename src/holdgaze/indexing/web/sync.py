@@ -20,6 +20,7 @@ from holdgaze.readers.own import OwnReaders
 from holdgaze.store import FileRecord, Store, sites, sources
 
 _PAGES_A_BATCH = 50  # the index is free for other writers between two
+_GONE = ("gone", "forbidden", "moved")
 _MOVES = 2  # to `https`, and to `www`
 
 
@@ -38,15 +39,16 @@ def sync_sites(
 
 class _SiteSync:
     def __init__(self, store: Store, start: str, settings: Settings, own: OwnReaders) -> None:
-        self._store, self._start, self._settings, self._own = store, start, settings, own
-        noted, files = sites.read(store).get(start, {}), store.files()
-        self._known = {url: files[url] for url in noted if url in files}
-        # Every address of the last crawl is asked for, since an unchanged page shows no links.
-        self._seeds = {url: noted[url] for url in self._known}
-        self._seeds |= {url: {} for url in noted if url not in self._known}
+        self._store, self._settings, self._own = store, settings, own
+        noted, files = sites.read(store), store.files()
+        self._start = next((url for url in noted if url.rstrip("/") == start.rstrip("/")), start)
+        # Every known page is asked for, since an unchanged one shows no links.
+        self._seeds = {url: own for url, own in noted.get(self._start, {}).items() if url in files}
+        self._known = {url: files[url] for url in self._seeds}
+        self._digests = {url: record.digest for url, record in self._known.items()}
         self._visits: dict[str, Visit] = {}
-        self._digests = {record.digest for record in self._known.values()}
         self._batch: list[tuple[FileRecord, Path]] = []
+        self._copies: list[Visit] = []  # such as `/index.html`, of `/`
         self._is_cut_short = False
         self.reports: dict[str, FileReport] = {}
 
@@ -63,6 +65,9 @@ class _SiteSync:
                 self._take(visit)
                 if len(self._batch) >= _PAGES_A_BATCH:
                     self._index_batch()
+            copies, self._copies = self._copies, []
+            for visit in copies:  # a page that was renamed is a copy of one that is now gone
+                self._take(visit)
             self._index_batch()
         self._finish()
 
@@ -78,17 +83,19 @@ class _SiteSync:
             self._is_cut_short = True
             return
         self._visits[visit.url] = visit
+        if visit.outcome in _GONE:
+            self._digests.pop(visit.url, None)
         if visit.outcome != "fetched":
             return
-        file, before = Path(visit.file), self._known.get(visit.url)
-        digest = changes.digest(file)
-        # A site has many addresses for one page, such as `/` and `/index.html`.
-        if digest == before.digest if before else digest in self._digests:
+        file = Path(visit.file)
+        if (digest := changes.digest(file)) == self._digests.get(visit.url):
             file.unlink()
-            return
-        self._digests.add(digest)
-        record = FileRecord(visit.url, "", digest=digest, modified=_modified(visit))
-        self._batch.append((record, file))
+        elif visit.url not in self._known and digest in self._digests.values():
+            self._copies.append(visit)
+        else:
+            self._digests[visit.url] = digest
+            record = FileRecord(visit.url, "", digest=digest, modified=_modified(visit))
+            self._batch.append((record, file))
 
     def _index_batch(self) -> None:
         if not self._batch:
@@ -129,7 +136,7 @@ class _SiteSync:
         if before := self._known.get(visit.url):
             if visit.outcome in ("fetched", "unchanged"):
                 return report(before, before)
-            if is_up and visit.outcome in ("gone", "moved"):
+            if visit.outcome == "forbidden" or (is_up and visit.outcome in _GONE):
                 return FileReport(visit.url, "removed", 0, visit.reason)
             return report(before, before, stale=visit.reason)
         is_followed = visit.target and is_below(visit.target, self._start)
@@ -139,12 +146,20 @@ class _SiteSync:
         return FileReport(visit.url, "failed" if has_failed else "skipped", 0, visit.reason)
 
     def _next_seeds(self, removed: Collection[str]) -> dict[str, dict[str, str]]:
-        """Keep validators only for what the index has as it was sent, and whose links were seen."""
-        seeds = {url: dict[str, str]() for url in (*self._known, *self._visits)}
+        """Give the indexed pages. One whose links must be followed again gets no validators."""
+        files, visits = self._store.files(), self._visits
+        seeds = {url: dict[str, str]() for url in (*self._known, *visits) if url in files}
+        unread = (
+            each
+            for url, each in visits.items()
+            if each.outcome in ("gone", "unreached") or (each.file and url in self.reports)
+        )
+        referrers = {each.referrer for each in unread if each.url not in files}
         for url, own in self.reports.items():
-            if own.status in ("added", "updated", "unchanged") and not self._is_cut_short:
-                seeds[url] = self._visits[url].validators
-        return {url: validators for url, validators in seeds.items() if url not in removed}
+            is_current = own.status in ("added", "updated", "unchanged")
+            if is_current and not (self._is_cut_short or removed or url in referrers):
+                seeds[url] = visits[url].validators
+        return seeds
 
 
 def _modified(visit: Visit) -> float:

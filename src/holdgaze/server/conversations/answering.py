@@ -14,7 +14,7 @@ from holdgaze.core.stopping import stop_if_asked
 from holdgaze.server.chat import may_be_about_an_earlier_photo
 from holdgaze.server.conversations.exports import expected_of
 from holdgaze.server.conversations.saved import Saved, Turn
-from holdgaze.server.conversations.withholding import HIDDEN, WITHHELD
+from holdgaze.server.conversations.withholding import WITHHELD
 from holdgaze.server.failures import as_event
 from holdgaze.server.lanes import Lane
 from holdgaze.server.streams import HEARTBEAT_SECONDS
@@ -56,11 +56,11 @@ class Answering:
 
     def start(self, turn: Turn, *, looks_harder: bool = False) -> None:
         """An answer that it has already stays until there is a new one."""
+        if turn.fault == WITHHELD:  # which must stay as it is, to hide the answers after it
+            raise InputError("That answer is hidden. Ask its question anew.")
         if turn.id in self._under_way or not self._saved.claims.take(turn.id):
             return
         try:
-            if turn.fault == WITHHELD:
-                self._saved.change("turns", turn.id, **dict.fromkeys(HIDDEN))
             work = partial(self._answer, turn, looks_harder)
             own = UnderWay(self._lane.start(work, tells_place=True), self._user)
         except HoldgazeError as error:

@@ -18,6 +18,7 @@ from holdgaze.server import shapes
 from holdgaze.server.conversations import exports
 from holdgaze.server.conversations.answering import STOPPED
 from holdgaze.server.conversations.saved import Turn
+from holdgaze.server.conversations.withholding import WITHHELD
 from holdgaze.server.data_urls import MOST_PICTURES, pictures_in
 from holdgaze.server.service import Served, Service
 from holdgaze.server.streams import UNBUFFERED
@@ -51,6 +52,7 @@ def _as_it_stands(id: int, service: Service) -> dict[str, Any]:
         "photos": len(turn.photos),
         "fault": fault,
         "is_running": is_running,
+        "is_hidden": fault == WITHHELD,
         "was_stopped": fault == STOPPED,
         "markdown": turn.answer and exports.answer_as_markdown(turn.answer),
     }

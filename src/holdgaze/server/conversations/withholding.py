@@ -10,7 +10,7 @@ from holdgaze.server.audit import paths_in
 from holdgaze.server.conversations.saved import Turn
 
 WITHHELD = "This answer is hidden, as it may draw on files that you can no longer read."
-HIDDEN = ("answer", "partial", "mark", "expected", "scope")  # of a turn
+_HIDDEN = ("answer", "partial", "mark", "expected", "scope")  # of a turn
 _COUNTING_METHODS = ("library", "table", "tracks")  # which read more files than they cite
 
 
@@ -25,7 +25,7 @@ class Withholding:
         for turn in turns:
             is_at_risk = (turn.answer or turn.partial) and not self._covers(turn)
             if is_at_risk and (has_hidden := has_hidden or not self._is_readable(turn)):
-                hidden: dict[str, Any] = dict.fromkeys(HIDDEN)
+                hidden: dict[str, Any] = dict.fromkeys(_HIDDEN)
                 turn = replace(turn, **hidden, under=[], fault=WITHHELD)
             shown.append(turn)
         return shown

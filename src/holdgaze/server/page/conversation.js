@@ -82,6 +82,8 @@ export async function ask(question, images = []) {
   refreshChats();
 }
 
+addEventListener("again", attempt(({ detail }) => running() || ask(detail)));
+
 export async function summarise(path) {
   await openConversation(null, [path]);
   await ask(`Summarise ${label(path)}`);

@@ -83,6 +83,8 @@ export class TurnView {
     const { answer, mark, expected, question } = this.turn;
     const button = (name, action, more) => element("button.quiet", { onclick: attempt(action), ...more }, name);
     const retry = button("Retry", () => this.#retry());
+    const again = () => dispatchEvent(new CustomEvent("again", { detail: question }));
+    if (this.turn.is_hidden) return [!this.photos.length && element("div.footer", button("Ask again", again))];
     if (!answer) return [element("div.footer", retry)];
     const canExplain = !["tracks", "table", "library"].includes(answer.method);
     const isShort = answer.abstained || answer.missing || answer.claims.some(({ status }) => status === "unsupported");

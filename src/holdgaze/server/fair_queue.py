@@ -16,7 +16,7 @@ class Ticket:
     round: int = 0
 
 
-class Turns:
+class FairQueue:
     """A user has one job in each round, so a newcomer waits for at most one of each other's."""
 
     def __init__(self, at_once: int) -> None:
