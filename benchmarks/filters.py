@@ -21,7 +21,7 @@ from holdgaze.indexing.embedding import new_manifest
 from holdgaze.store import Content, Entry, FileRecord
 
 DOCUMENTS, PASSAGES, CUSTOMERS, QUERIES = 10_000, 10, 100, 100
-SCOPES = 1, 10, 30, 60, 99  # percent
+SCOPES = 1, 10, 19, 30, 60, 99  # percent
 WIDTH, VOCABULARY, TOPICS = 384, 20_000, 500
 
 
@@ -98,7 +98,7 @@ def main():
             filtered = whole.search(query, k=10, where={"customer": 0})
             seconds.append(time.perf_counter() - started)
             same += [hit.id for hit in filtered] == [hit.id for hit in alone.search(query, k=10)]
-        time_scopes(whole, [made_up(random, 6) for _ in range(QUERIES // 2)])
+        time_scopes(whole, [made_up(random, 6) for _ in range(QUERIES // 4)])
     print(f"the same ten, in the same order: {same} of {QUERIES}")
     print(f"the first search took {seconds[0]:.2f} s, and the median {np.median(seconds):.2f} s")
 

@@ -1,9 +1,10 @@
 """A part of an index, which is searched as if it were an index of its own.
 
 This is the one place where a user's rights are enforced. Every row that a store gives out
-passes through `_rows`, which here drops those of any other file.
+passes through `_own`, which drops those of any other file.
 """
 
+import math
 from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -26,6 +27,7 @@ from holdgaze.store.table import PASSAGES, Store
 # Up to so many passages get a keyword index of their own, in memory, so that BM25 weighs a word by
 # how rare it is among them. In a larger part, the whole index's statistics stand in.
 _OWN_STATISTICS = 5000
+_MIN_SIFTED_SHARE = 0.1
 _KEPT = 64
 _lock = Lock()
 
@@ -100,6 +102,8 @@ class _Subset(Store):
             passages = one_of("file_id", self._file_ids)
         self._passages = whole._among(passages)
         self._size = sum(record.passages for record in files.values())
+        self._whole = whole
+        self._share = self._size / max(sum(record.passages for record in everything.values()), 1)
 
     @property
     def _table(self) -> Any:
@@ -112,8 +116,19 @@ class _Subset(Store):
         return self._files
 
     def _rows(self, search: Any) -> list[dict[str, Any]]:
-        rows = super()._rows(search)
+        return self._own(super()._rows(search))
+
+    def _own(self, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
         return [row for row in rows if row["id"].partition("-")[0] in self._file_ids]
+
+    def _best(self, search: Callable[[Store], Any], limit: int) -> list[dict[str, Any]]:
+        """Take a large part's best from the whole's, if enough are there: its filter is slow."""
+        if self._size >= indexes.VECTOR_INDEX_FROM and self._share >= _MIN_SIFTED_SHARE:
+            depth = math.ceil(2 * limit / self._share)
+            rows = self._whole._best(search, depth)
+            if len(own := self._own(rows)) >= limit or len(rows) < depth:
+                return own[:limit]
+        return super()._best(search, limit)
 
     def _among(self, condition: str) -> str:
         return f"{condition} AND {self._passages}"

@@ -321,22 +321,30 @@ class Store:
     ) -> Any:
         if not (words and self.count()):
             return []
-        search = self._word_search(lancedb().query.MatchQuery(" ".join(words), column))
-        if paths:
-            search = search.where(one_of("file_id", map(file_id, paths)), prefilter=True)
-        return self._rows(search.select([*wanted, "_score"]).limit(limit))
+
+        def search(store: Store) -> Any:
+            own = store._word_search(lancedb().query.MatchQuery(" ".join(words), column))
+            if paths:
+                own = own.where(one_of("file_id", map(file_id, paths)), prefilter=True)
+            return own.select([*wanted, "_score"])
+
+        return self._best(search, limit)
 
     def nearest(self, kind: VectorKind, vector: Vector, limit: int) -> list[str]:
         """Passage ids, nearest first."""
         if not self.count(kind):
             return []
-        search = self._vector_search(
-            self._table.search(vector, vector_column_name=f"{kind}_vector")
-        )
-        rows = self._rows(search.distance_type("dot").select(["id", "_distance"]).limit(limit))
-        return [row["id"] for row in rows]
 
-    # A subset of the index overrides these three, and `_rows`.
+        def search(store: Store) -> Any:
+            own = self._table.search(vector, vector_column_name=f"{kind}_vector")
+            return store._vector_search(own).distance_type("dot").select(["id", "_distance"])
+
+        return [row["id"] for row in self._best(search, limit)]
+
+    # A subset of the index overrides these four, and `_rows`.
+
+    def _best(self, search: Callable[["Store"], Any], limit: int) -> list[dict[str, Any]]:
+        return self._rows(search(self).limit(limit))
 
     def _among(self, condition: str) -> str:
         return condition
