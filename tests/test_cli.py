@@ -49,10 +49,11 @@ def configured(tiny, folder):
 
 
 @pytest.mark.slow
-def test_the_readmes_first_command_answers_from_the_picture_and_the_manual(cli):
+def test_the_readmes_photo_question_is_answered_from_the_picture_and_the_manual(cli):
     """On the real default models."""
     shutil.copytree(ROOT / "examples", "examples")
-    command = shlex.split(re.search(r"uv run holdgaze (.*)", (ROOT / "README.md").read_text())[1])
+    readme = (ROOT / "README.md").read_text()
+    command = shlex.split(re.search(r"uv run holdgaze (.*--image.*)", readme)[1])
     status, out, _ = cli(*command)
     answer, _, source, quote = out.splitlines()[:4]
     assert status == 0

@@ -27,7 +27,7 @@ from holdgaze.cli import main
 from holdgaze.core import tracing
 from holdgaze.core.settings import override
 from holdgaze.server.chat import Conversation, Message
-from holdgaze.server.conversations.saved import Saved
+from holdgaze.server.conversations import routes
 
 QUESTION = "How often should I descale the kettle?"
 SECOND = "Rinse the kettle twice afterwards."
@@ -72,6 +72,7 @@ def test_behind_nginx_under_a_sub_path_with_a_key_and_streaming(index, monkeypat
         page.goto(address)
         page.get_by_label("API key", exact=True).fill("sesame")
         press(page, "Continue")
+        expect(page.locator("#key-dialog")).to_be_hidden()
         upload(page, "kettle.txt", f"{DESCALE} {SECOND}".encode() + b" " * 2 * 2**20)
         llm.gate.clear()
         ask(page, QUESTION)
@@ -122,14 +123,14 @@ def test_the_user_comes_from_the_header_of_the_proxy_and_of_nobody_else(quick, f
 
 
 def test_a_turn_that_ends_before_it_is_reported_gives_its_own_fault(quick, monkeypatch):
-    read = Saved.conversation
+    report = routes._as_it_stands
 
-    def once_it_has_failed(saved, id):
-        until(lambda: all(row["fault"] for row in saved._read("SELECT fault FROM turns")))
+    def once_it_has_failed(id, service):
+        until(lambda: service.saved.turn(id).fault)
         time.sleep(0.2)  # for it to leave those that are under way
-        return read(saved, id)
+        return report(id, service)
 
-    monkeypatch.setattr(Saved, "conversation", once_it_has_failed)
+    monkeypatch.setattr(routes, "_as_it_stands", once_it_has_failed)
     with serving(quick.settings) as client:
         id = client.post("/api/conversations", json={}).json()["id"]
         reply = client.post(f"/api/conversations/{id}/turns", json={"question": QUESTION})

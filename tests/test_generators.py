@@ -204,11 +204,13 @@ def test_methods_share_the_picture_and_the_passages(tiny):
     embeddings = generator.model.get_input_embeddings()
     with embeddings.register_forward_hook(lambda _, ids, __: read.extend(ids[0][0].tolist())):
         reading = generator.reading(SIZE)
-        for method in ("closed", "rag", "dual", "mad", "cad", "adacad", "dola", "opera", "alfar"):
+        for method in ("closed", "rag", "dual", "mad", "cad", "adacad", "dola", "opera"):
             list(METHODS[method].tokens(reading, replace(task, max_new_tokens=2)))
+        assert generator.tokenizer.decode(read).count(PASSAGES[0]) == 1
+        # It needs the passages' queries, which the cache doesn't keep.
+        list(METHODS["alfar"].tokens(reading, replace(task, max_new_tokens=2)))
     text = generator.tokenizer.decode(read)
-    assert text.count("<global-img>") == 1
-    assert text.count(PASSAGES[0]) == 1
+    assert (text.count("<global-img>"), text.count(PASSAGES[0])) == (1, 2)
 
 
 @pytest.mark.parametrize("family", DECODERS)

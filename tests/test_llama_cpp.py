@@ -179,7 +179,8 @@ def test_a_damaged_file_is_named(folder):
 @pytest.mark.default_llm
 def test_the_default_llm_answers_follows_up_and_refuses(cli):
     shutil.copytree(ROOT / "examples/company/files", "files")
-    index = text_index(".holdgaze", verifier=DEFAULT_VERIFIER)
+    # The default budget would take minutes of prefill for each question, on one core.
+    index = text_index(".holdgaze", verifier=DEFAULT_VERIFIER, context_tokens=400)
     index.sync("files")
     assistant = Assistant(index)
     first = assistant.ask("When do we have to pay Brightpack's invoices?")

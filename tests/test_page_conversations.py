@@ -183,7 +183,7 @@ def test_markdown_is_drawn_and_nothing_in_it_acts(kb, llm, folder):
         answered(page)
         look(page, "markdown")
         expect(page.locator(".answer strong")).to_have_text("4 euros")
-        expect(page.locator(".answer td").last).to_have_text("4 euros [1]")
+        expect(page.locator(".answer tbody td")).to_have_text(["Seal", "4 euros", "[1]"])
         expect(page.locator(".answer pre")).to_contain_text("seal <b>")
         expect(page.locator(".answer")).to_contain_text(hostile)
         assert page.locator(".turn :is(img, b, a:not([href^='#']))").count() == 0

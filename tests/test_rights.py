@@ -64,7 +64,9 @@ def test_a_user_gets_what_an_index_of_only_their_scope_gives(
     (whole := text_index("kb", embedder=tiny("embedder"))).sync(folder)
     files = sorted(each for each in folder.rglob("*") if each.is_file())
     for number, count in enumerate([2, 4]):  # under and over half of the files
-        under = [folder / each for each in seeded.sample(FOLDERS, count)]
+        outside = seeded.choice(files)
+        places = [folder / each for each in FOLDERS if not outside.is_relative_to(folder / each)]
+        under = seeded.sample(places, count)
         barred = seeded.choice([".txt", ".csv", ".none"])
         own = [e for e in files if e.suffix != barred and any(map(e.is_relative_to, under))]
         others = [each for each in files if each not in own]
@@ -88,6 +90,18 @@ def test_a_user_gets_what_an_index_of_only_their_scope_gives(
         assert not store.match(" ".join(WORDS), 100, paths)
         with pytest.raises(InputError, match="is not in the index"):
             user.search("pump", under=others[0])
+
+
+def test_a_large_scope_is_not_crowded_out_by_better_passages_outside_it(quick, folder, monkeypatch):
+    monkeypatch.setattr(subset, "_OWN_STATISTICS", 0)
+    monkeypatch.setattr(indexes, "VECTOR_INDEX_FROM", 8)
+    (folder / "own.md").write_text("".join(f"# {n}\n\nA pump and a valve.\n\n" for n in range(9)))
+    (folder / "other.md").write_text("".join(f"# {n}\n\nPump pump.\n\n" for n in range(40)))
+    quick.sync(folder)
+    store = quick._with_rights(Rights((str(folder / "own.md"),)))._store
+    for words in ("pump", "valve"):  # the whole's best are another's, and then its own
+        found = [id.partition("-")[0] for id in store.match(words, 3)]
+        assert found == [file_id(str(folder / "own.md"))] * 3
 
 
 def test_a_file_cannot_write_itself_into_a_scope(quick, folder):

@@ -188,7 +188,7 @@ def test_an_mcp_client_searches_reads_and_asks(kb):
     command = mcp.StdioServerParameters(
         command=sys.executable,
         args=["-m", "holdgaze", "mcp", "--index", str(kb.settings.index)],
-        env=os.environ | {"HOLDGAZE_RERANKER": "none"},
+        env=os.environ | {"HOLDGAZE_RERANKER": "none", "HOLDGAZE_MODEL": "google/flan-t5-base"},
     )
     noise(0).save("private.png")
 

@@ -281,7 +281,9 @@ def test_the_control_goes_on_from_sft_for_as_long_as_the_other_stages_took(light
     run(Plan(("sft", "grpo"), steps=(1, 1), samples=2), no_progress)
     for stage, seconds in (("sft", 10), ("grpo", 25)):
         file = Path(f"run/work/{stage}/log.json")
-        file.write_text(json.dumps(json.loads(file.read_text()) | {"seconds": seconds}))
+        (step,) = log(file.parent)
+        timed = {"seconds": seconds, "log": [step | {"seconds": seconds}]}
+        file.write_text(json.dumps(json.loads(file.read_text()) | timed))
 
     plan, doing = Plan(("sft", "grpo", "control"), steps=(1, 1), samples=2), set()
     run(plan, lambda what, *_: doing.add(what))

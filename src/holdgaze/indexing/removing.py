@@ -17,7 +17,8 @@ from holdgaze.store import Store, sites, sources
 
 def remove_with_sites(store: Store, paths: Paths, uploads: Path | None) -> list[FileReport]:
     """Remove them, with the web pages and sites at or below any that is an address."""
-    noted, known, named, starts = sites.read(store), store.files(), [], set[str]()
+    noted, known, starts = sites.read(store), store.files(), set[str]()
+    named: list[str | os.PathLike[str]] = []
     pages = [page for own in noted.values() for page in own if page in known]
     for path in paths:
         place = checked(url).rstrip("/") if noted and (url := as_url(os.fspath(path))) else None

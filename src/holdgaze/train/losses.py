@@ -15,6 +15,7 @@ DPO_BETA = 0.1
 
 
 def sft_loss(tunable: Tunable, example: Example) -> Loss:
+    # A sum over tokens: with a mean, a short reply's tokens would outweigh a long one's.
     loss = -tunable.log_likelihoods(example.prompt, [example.target])[0]
     return Loss(loss, {"loss": loss.item()})
 

@@ -86,8 +86,8 @@ class Saved:
     def marked(self) -> list[list[Turn]]:
         """List the turns of each conversation that has a mark."""
         rows = self._read(
-            "SELECT DISTINCT conversation, owner FROM turns JOIN conversations AS c "
-            "ON c.id = conversation WHERE mark NOT NULL OR expected NOT NULL"
+            "SELECT conversation, owner FROM turns JOIN conversations AS c ON c.id = conversation "
+            "WHERE mark NOT NULL OR expected NOT NULL GROUP BY conversation ORDER BY MIN(turns.id)"
         )
         return [self.turns(row["conversation"]) for row in rows if row["owner"] in self._owners]
 
