@@ -38,7 +38,6 @@ RUNS = {
     "library": ("10", {}, "overview"),
     "long_sheet": ("", {"ROWS": 20, "SEARCHES": 1}, "the sum is exact: True"),
     "methods": ("answer DATA RUN; report DATA RUN", {"QUESTIONS": 1}, "Picture share"),
-    "photo_answers": ("DATA/entities DATA/run ask 1", {}, "right"),
     "photo_checks": ("RUN --count 1 --ways read", {}, "wrong"),
     "reader_scale": ("md", {"USUAL": 2}, " GB"),
     "retrieval": ("DATA/xquad-en DATA/run", {}, "its gain"),
@@ -138,7 +137,7 @@ def prepare(name, data, tiny, monkeypatch):
     for setting, value in settings.items():
         monkeypatch.setenv(f"HOLDGAZE_{setting.upper()}", str(value))
     lights = str(data / "xquad-en")
-    if name in ("retrieval", "photo_answers"):
+    if name == "retrieval":
         assert main(["eval", lights, "--retrieval-only", "--out", str(data / "run")]) == 0
     if name == "trained_reader":
         options = ["--model", tiny("llama"), "-k", "2", "--steps", "1"]

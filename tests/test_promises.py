@@ -14,7 +14,7 @@ import torch
 from conftest import ROOT, stored, text_index
 from pyarrow import parquet
 from safetensors.torch import load_file
-from serving import serving
+from serving import as_user, serving
 from surface import CHANGELOG, RELEASED, removals, surface, unannounced
 
 from holdgaze import Assistant, Index, InputError, Settings
@@ -31,6 +31,7 @@ from holdgaze.train.folder import TrainingFolder
 
 # Each wrote `data/stored-NAME.tar.gz`, as `write_stored.py` does.
 RELEASES = EARLIER, LAST = "89e8f10", "36b34fa"
+WITH_USERS = "2027-01"
 HOME = "/srv/example"  # where they did
 READER = "google/flan-t5-base"
 TABLE = "### Removed\n\n| removed | upgrade step |\n| --- | --- |\n"
@@ -116,8 +117,9 @@ def test_an_index_of_format_2_opens_whole_with_nothing_embedded_again(monkeypatc
 
 
 @pytest.mark.slow
-def test_an_index_of_format_3_opens_whole_with_nothing_embedded_again(unpack, monkeypatch):
-    unpack(LAST)
+@pytest.mark.parametrize("release", [LAST, WITH_USERS])
+def test_a_stored_index_opens_whole_with_nothing_embedded_again(unpack, monkeypatch, release):
+    unpack(release)
     monkeypatch.delattr(TextEmbedder, "passages")
     monkeypatch.delattr(Siglip, "pictures")
     rows = lancedb().connect("kb").open_table("passages").to_arrow().to_pylist()
@@ -179,11 +181,13 @@ def test_an_index_of_format_3_keeps_its_tables_rows_and_what_was_added(unpack):
 
 
 @pytest.mark.slow
-def test_stored_conversations_open_with_their_marks_photos_and_scope(unpack):
-    unpack(LAST)
+@pytest.mark.parametrize("release", [LAST, WITH_USERS])
+def test_stored_conversations_open_with_their_marks_photos_and_scope(unpack, release):
+    unpack(release)
     with closing(sqlite3.connect("kb-conversations/conversations.sqlite")) as database:
-        scopes = database.execute("SELECT id, title, under FROM conversations").fetchall()
-        query = "SELECT id, question, answer, mark, expected FROM turns ORDER BY id"
+        query = "SELECT id, title, under FROM conversations WHERE title != 'Kettle'"  # a user's
+        scopes = database.execute(query).fetchall()
+        query = "SELECT id, question, answer, mark, expected FROM turns ORDER BY id LIMIT 3"
         turns = database.execute(query).fetchall()
     (photo,) = (file.read_bytes() for file in Path("kb-conversations").glob("*/*.jpg"))
 
@@ -206,8 +210,19 @@ def test_stored_conversations_open_with_their_marks_photos_and_scope(unpack):
     assert [each["answers"] for each in marks] == [["27"], ["After 7 calendar days"]]
 
 
+def test_a_stored_user_keeps_their_scope_upload_and_conversation(unpack):
+    unpack(WITH_USERS)
+    with serving(Settings(index="kb", model=READER)) as admin:
+        ana = as_user(admin, admin.post("/api/users/ana/key").json()["key"])
+        files = [as_named(each["path"]) for each in ana.get("/api/files").json()["files"]]
+        (listed,) = ana.get("/api/conversations").json()["conversations"]
+        (turn,) = ana.get(f"/api/conversations/{listed['id']}").json()["turns"]
+    assert sorted(Path(path).name for path in files) == ["bike.txt", "leave.md"]
+    assert "12" in turn["answer"]["answer"]
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize(("release", "format"), [(EARLIER, 1), (LAST, 2)])
+@pytest.mark.parametrize(("release", "format"), [(EARLIER, 1), (LAST, 2), (WITH_USERS, 3)])
 def test_a_stored_adapter_answers_with_its_weights_in_effect(unpack, tiny, release, format):
     unpack(release)
     adapter, base = Path("adapter").absolute(), tiny("llama")
@@ -218,7 +233,7 @@ def test_a_stored_adapter_answers_with_its_weights_in_effect(unpack, tiny, relea
     index = Index("kb", settings=Settings(adapter=adapter, max_new_tokens=4))
     answer = Assistant(index).ask("How many days of leave do I get?")
     assert (answer.model, len(answer.passages)) == (base, 3)
-    assert format == 1 or len(answer.relevance) == 3  # format 1 leaves that to a random model
+    assert format != 2 or len(answer.relevance) == 3  # the others leave that to a random model
 
     adapted = catalogue.adapted(adapter, window=None)
     tuned, plain = adapted.model.state_dict(), load_file(Path(base, "model.safetensors"))
@@ -265,6 +280,12 @@ def test_a_stored_calibration_opens_and_is_not_applied_to_another_confidence(unp
     least, (note,) = threshold(Models(Settings(index="kb", model=READER)), READER)
     assert least == 0.5 != fitted
     assert f"{fitted:g}, was fitted to an earlier release" in note
+
+
+def test_a_calibration_of_format_4_is_applied(unpack):
+    unpack(WITH_USERS)
+    fitted = json.loads(Path("kb/calibration.json").read_text())["threshold"]
+    assert threshold(Models(Settings(index="kb", model=READER)), READER) == (fitted, [])
 
 
 @pytest.mark.slow

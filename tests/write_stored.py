@@ -15,7 +15,7 @@ from email.message import EmailMessage
 from pathlib import Path
 
 import tiny_models
-from serving import serving, until
+from serving import add_user, converse, serving, until
 
 from holdgaze import Index, Settings
 from holdgaze.cli import main
@@ -80,6 +80,13 @@ def write_upload_and_conversations():
         ask(client, start(client, "A symbol"), "What is this?", {"mark": "wrong"}, images)
 
 
+def write_user():
+    with serving(Settings(index="kb", model=READER)) as client:
+        ana = add_user(client, "ana", HOME / "files/leave.md", where=["type=md"])
+        ana.put("/api/files/bike.txt", content="My bike is in rack 12.").raise_for_status()
+        converse(ana, "Which rack is my bike in?")
+
+
 def write_calibration():
     rows = ({"id": n, "question": q, "answers": [a]} for n, (q, a) in enumerate(QUESTIONS.items()))
     write_rows(Path("questions.jsonl"), rows)
@@ -133,5 +140,5 @@ def pack(name, steps):
 
 
 if __name__ == "__main__":
-    on_the_index = write_files, write_index, write_upload_and_conversations, write_calibration
-    pack(sys.argv[1], [*on_the_index, write_lights, write_run, write_adapter])
+    served = write_files, write_index, write_upload_and_conversations, write_user
+    pack(sys.argv[1], [*served, write_calibration, write_lights, write_run, write_adapter])

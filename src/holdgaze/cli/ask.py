@@ -68,7 +68,7 @@ def ask(
         Option(
             "--threshold",
             metavar="T",
-            help="Abstain below this confidence; 0 never does.",
+            help="Abstain below this confidence. At 0, any answer that is written is shown.",
             show_default="0.5, or as calibrated",
         ),
     ] = None,

@@ -178,7 +178,7 @@ class Settings(BaseSettings):
         None,
         ge=0,
         le=1,
-        description="Abstain below this confidence; 0 never does. "
+        description="Abstain below this confidence. At 0, any answer that is written is shown. "
         f"Unset: as `calibrate` left it, or {DEFAULT_THRESHOLD}.",
     )
     alpha: float = Field(
