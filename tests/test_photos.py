@@ -74,6 +74,14 @@ def test_a_question_that_names_its_subject_is_answered_as_with_no_photo(manuals,
     assert with_photo.notes[0].startswith("The photo was not used")
 
 
+def test_what_can_be_seen_is_not_answered_from_a_file_on_some_other_thing(folder):
+    (folder / "signs.md").write_text("The colour of the triangle is red.")
+    (index := Index("kb")).sync(folder)
+    llm = model("The triangle is green.", answer="seen")
+    answer = ask(index, "What colour is the triangle?", ["triangle"], llm)
+    assert (answer.basis, "green" in answer.answer.lower()) == ("picture", True)
+
+
 def test_a_photo_says_which_file_is_meant_and_the_question_which_part(manuals):
     llm = model("Clean the drain filter once a month.")
     answer = ask(manuals, "How often do I clean the filter of this?", ["snowflake"], llm)

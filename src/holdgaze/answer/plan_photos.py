@@ -25,7 +25,7 @@ from holdgaze.tools.search import find
 MIN_STANDALONE_WORDS = 5  # a shorter message is taken to go on with the last subject
 _SORT = """You sort questions that come with a photo. Reply in JSON.
 "subject" is "named" if the question names what it is about, and "pointed" if it only points at \
-it, as "this", "it" and "the photo" do.
+it, as "this", "it", "the photo" and "the man" do.
 "answer" is "seen" if anyone can see the answer in the photo; "read" if the photo only tells which \
 thing is meant, and the answer must be read in a manual or other document; "both" if a reading, \
 damage or setting in the photo must be checked against a document.
@@ -33,7 +33,7 @@ damage or setting in the photo must be checked against a document.
 Question: How long does it take to charge the X2 drill?
 {"subject": "named", "answer": "read"}
 Question: Why is the child crying?
-{"subject": "named", "answer": "seen"}
+{"subject": "pointed", "answer": "seen"}
 Question: Can I eat it?
 {"subject": "pointed", "answer": "read"}
 Question: Tell me about the image.
@@ -45,7 +45,9 @@ Question: What does that symbol mean?
 Question: Is the rope too worn to use, by our rules?
 {"subject": "named", "answer": "both"}
 Question: What does the label say?
-{"subject": "named", "answer": "seen"}"""
+{"subject": "named", "answer": "seen"}
+Question: What sort of hat is the driver wearing?
+{"subject": "pointed", "answer": "seen"}"""
 _TRANSLATE = 'Translate this question into English: {}\n\nReply in JSON: {{"question": "..."}}'
 # A small LLM overlooks these in one question of four. Other languages are translated first.
 _POINTS = re.compile(
@@ -78,11 +80,10 @@ def plan_with_photos(scope: Scope, query: Query, llm: ChatModel) -> Plan | None:
         if _sorted(in_english(last, query.language, llm), llm).subject == "pointed":
             question = f"{last} {question}"
     kind = _sorted(english := in_english(question, query.language, llm), llm)
-    if kind.subject == "named":
+    # What can be seen is never left to the files: a passage on some other shirt would be cited.
+    if (kind.subject, kind.answer) == ("named", "read"):
         found = find(scope, query.question)
-        is_in_files = any(map(is_answering, found))
-        may_need_them = MAY_POINT.search(english) or kind.answer == "seen"
-        stands_alone = kind.answer != "both" and (is_in_files or not may_need_them)
+        stands_alone = any(map(is_answering, found)) or not MAY_POINT.search(english)
         if stands_alone and not _suit_the_words(scope, query, found):
             return None
     calls: list[Call] = [MatchPhotos(question, query.pictures)]
