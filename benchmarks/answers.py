@@ -27,7 +27,7 @@ from holdgaze.evaluate.contexts import Contexts
 from holdgaze.evaluate.datasets import load_dataset
 from holdgaze.evaluate.needs import needs_of
 from holdgaze.models.chat.protocol import Request, chat
-from holdgaze.store import narrowed
+from holdgaze.store import Store, narrowed
 from holdgaze.tools.search import find
 
 PLAIN = (
@@ -128,6 +128,8 @@ def main():
     kinds = {str(row["id"]): row.get("kind") for row in map(json.loads, lines)}
     contexts = Contexts(dataset, "retrieved", settings)
     store = contexts.prepare(given.run / "index", no_progress)
+    if not (empty := Store(given.run / "empty")).manifest():
+        empty.create(store.required_manifest())
     questions = [q for q in contexts.questions[given.skip :] if kinds[q.id] not in given.leave_out]
     questions = [q for q in questions if q.answers or not given.answerable][: given.count]
 
@@ -135,8 +137,8 @@ def main():
         own = settings.model_copy(update={"agent": name == "agent"})
         pipeline = contexts.as_asked(question, own)
         if given.without_gold or name == "closed":
-            kept = [id for id in store.files() if id not in question.gold and name != "closed"]
-            others = narrowed(store, kept or ["/no such folder"])
+            kept = [id for id in store.files() if id not in question.gold]
+            others = empty if name == "closed" else narrowed(store, kept)
             pipeline = replace(pipeline, scope=replace(pipeline.scope, store=others))
         row = way(pipeline, question)
         if metric == "facts":  # such as both sides, where files disagree
