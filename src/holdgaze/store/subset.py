@@ -123,7 +123,7 @@ class _Subset(Store):
 
     def _best(self, search: Callable[[Store], Any], limit: int) -> list[dict[str, Any]]:
         """Take a large part's best from the whole's, if enough are there: its filter is slow."""
-        if self._size >= indexes.VECTOR_INDEX_FROM and self._share >= _MIN_SIFTED_SHARE:
+        if self._size > _OWN_STATISTICS and self._share >= _MIN_SIFTED_SHARE:
             depth = math.ceil(2 * limit / self._share)
             rows = self._whole._best(search, depth)
             if len(own := self._own(rows)) >= limit or len(rows) < depth:
