@@ -1,6 +1,6 @@
 """Yes-or-no questions that need both a photo and a document, by each way of answering them.
 
-    uv run python benchmarks/photo_checks.py RUN [--ways ask,read] [--skip 2]
+    uv run python benchmarks/photo_checks.py RUN [--ways ask,read] [--skip 22]
 
     ask    the default
     read   the photo only picks the passage, as for "What does this mean?"
@@ -46,8 +46,56 @@ THINGS = [
      "Do I need ear defenders at this level?", "97 dB", "62 dB"),
     ("Archive humidity", "Report a humidity above 55% to the caretaker.",
      "Must this be reported?", "71%", "43%"),
+    ("Hot counter", "Food may be served only while it is at 63 °C or hotter.",
+     "Can I serve from this?", "71 °C", "54 °C"),
+    ("Oxygen cylinder", "Swap the cylinder once it falls under 50 bar.",
+     "Do I have to swap this one?", "35 bar", "140 bar"),
+    ("Crane anemometer", "Lifting must stop in a wind of over 38 km/h.",
+     "May we go on lifting in this?", "21 km/h", "52 km/h"),
+    ("Parcel scale", "A parcel heavier than 25 kg needs two people.",
+     "Can I carry this alone?", "17 kg", "31 kg"),
+    ("Pool tester", "The pool may open when its pH is from 7.2 to 7.8.",
+     "Can the pool open with this?", "7.4", "6.5"),
+    ("Server rack", "Call the engineer if the inlet is warmer than 27 °C.",
+     "Should I call someone about this?", "33 °C", "22 °C"),
+    ("Generator tank", "The tank must hold at least 120 litres before a night shift.",
+     "Is this enough for tonight?", "165 litres", "85 litres"),
+    ("Brake disc gauge", "A disc thinner than 22 mm fails the inspection.",
+     "Does this pass?", "24 mm", "19 mm"),
+    ("Mains monitor", "The supply is normal between 216 and 253 V.",
+     "Is this reading normal?", "231 V", "198 V"),
+    ("Compressor hours", "The oil is changed after 500 hours of running.",
+     "Is an oil change due on this?", "640 hours", "310 hours"),
+    ("Timber moisture", "Timber can be painted at a moisture of 16% or less.",
+     "Is this too wet to paint?", "23%", "11%"),
+    ("Lathe speed", "Never run the large chuck faster than 1800 rpm.",
+     "Is this speed all right?", "1200 rpm", "2400 rpm"),
+    ("Sample freezer", "Samples spoil if the freezer is warmer than -18 °C.",
+     "Are the samples at risk with this?", "-9 °C", "-24 °C"),
+    ("Gas detector", "Leave the room when carbon monoxide passes 35 ppm. Test it every 6 months.",
+     "Can I stay with this showing?", "12 ppm", "58 ppm"),
+    ("Torque wrench", "Wheel nuts are tightened to between 110 and 130 Nm.",
+     "Is this setting correct?", "120 Nm", "95 Nm"),
+    ("Loading bay", "Vehicles taller than 3.8 m can't enter.",
+     "Will this one fit?", "3.2 m", "4.3 m"),
+    ("Office lighting", "A desk needs no less than 300 lux.",
+     "Is this too dim?", "180 lux", "470 lux"),
+    ("Drone battery", "Do not take off with under 40% charge.",
+     "May I take off with this?", "85%", "26%"),
+    ("River gauge", "The ford closes when the water is over 60 cm deep.",
+     "Is the ford closed at this level?", "95 cm", "34 cm"),
+    ("Proving oven", "Dough proves best from 26 to 32 °C. Above 45 °C the yeast dies.",
+     "Is this a good temperature for the dough?", "29 °C", "52 °C"),
+    ("Printer drum", "Order a new drum once the counter has passed 9000 pages.",
+     "Should I order one at this count?", "9650", "4120"),
+    ("Blood donor scale", "Donors must weigh more than 50 kg.",
+     "Is this person too light to donate?", "46 kg", "73 kg"),
+    ("Safety gloves", "Yellow gloves are for chemicals. Grey ones give no protection from them.",
+     "Can I handle acid in these?", "yellow", "grey"),
+    ("Machine lamp", "Open the guard only while the lamp is blue. Red means it is running.",
+     "May I open the guard with this lamp?", "blue", "red"),
 ]  # fmt: skip
-COLOURS = {"red", "green", "blue", "orange"}
+COLOURS = {"red", "green", "blue", "orange", "yellow", "grey"}
 
 
 class Case(NamedTuple):
@@ -96,7 +144,7 @@ def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("run", type=Path)
     parser.add_argument("--ways", default="ask,read")
-    parser.add_argument("--skip", type=int, default=2)
+    parser.add_argument("--skip", type=int, default=22)
     parser.add_argument("--count", type=int, default=len(THINGS))
     given = parser.parse_args()
     index = Index(given.run / "index")

@@ -14,6 +14,7 @@ from reportlab.lib.utils import ImageReader
 from reportlab.pdfgen.canvas import Canvas
 
 from holdgaze import Assistant, Index, InputError, Settings
+from holdgaze.answer.write import NO_VERDICT
 from holdgaze.core.records import OUT_OF_DATE
 from holdgaze.models.decoder import DecoderReading
 from holdgaze.models.picture_scale import PictureScale
@@ -201,6 +202,28 @@ def test_a_capable_models_verdict_may_use_the_figure_that_was_seen(manuals, monk
         reply = f"{WATER} So at {figure}, no water is reaching your machine."
         llm = replace(checking("both", "number"), reply=reply, profile=CAPABLE)
         assert ask(manuals, "Is this on for water?", ["drop"], llm).claims[-1].status == status
+
+
+@pytest.mark.parametrize(
+    ("shown", "lead", "opening"), [(13, 0.5, "No."), (5, 0.5, "Yes."), (13, 0, "Keep")]
+)
+def test_a_reading_is_compared_by_code_and_never_copied_from_the_rule(
+    tmp_path, monkeypatch, shown, lead, opening
+):
+    def look(models, task, size, place):
+        return Seen(place, task.question, f"{8 if task.sources else shown}.", 0.9, "vision")
+
+    monkeypatch.setattr("holdgaze.tools.check_photo.look", look)
+    (index := Index(tmp_path)).add("fridge", rule := "Keep the vaccine fridge below 8 °C.")
+    llm = checking("both", "number")
+    fields = llm.fields
+    llm.fields = lambda prompt: fields(prompt) | {"rule": rule}
+    llm.probability_of_yes = lambda chat: 0.9 - lead * ("is above 8" in chat[-1]["content"])
+    answer = Assistant(index, model=llm).ask("Is this vaccine fridge cold enough?", image=noise(0))
+    assert answer.answer.startswith(opening)
+    assert f"Seen in the photo: {shown}." in answer.answer
+    assert (NO_VERDICT in answer.notes) == (not lead)
+    assert answer.usage.prompt_tokens
 
 
 def test_a_method_that_is_named_still_needs_a_model_that_sees(manuals):

@@ -23,6 +23,7 @@ from holdgaze.answer.forms import (
     formula_for,
     has_parts,
 )
+from holdgaze.answer.limits import figures_in, verdict_on
 from holdgaze.answer.records import Budget, Draft, Plan, Selection
 from holdgaze.core.errors import InputError, InvalidReplyError
 from holdgaze.core.language import ENGLISH, asks_yes_or_no, language_name, language_of
@@ -61,6 +62,7 @@ _APPLY = (
     'Reply in JSON: {"rule": "<the sentence above that decides this, copied>", "comparison": '
     '"<one short sentence that applies it to what was seen>", "answer": "<yes or no>"}'
 )
+NO_VERDICT = "The model could not tell yes from no here. Compare the reading with the rule."
 _TRANSLATE = (
     "Translate this into {language}, but leave the digits and the words in “ ” as they are:\n{text}"
     '\n\nReply in JSON: {{"translation": "..."}}'
@@ -161,13 +163,13 @@ class ChatDraft(Draft):
         fall = ", a decrease" if "new - old" in shape and worked.result[0].value < 0 else ""
         return WITH_FORMULA.format(worked.formula, fall=fall, language=language)
 
-    def messages(self, instruction: str) -> list[Message]:
+    def messages(self, instruction: str, supposed: Seen | None = None) -> list[Message]:
         """Make a prompt. The instruction comes last, so that all of them share one prefill."""
         plan, evidence = self._plan, self._selection.evidence
         documents = [*documents_in_tags(self.passages)]
         told = [*evidence.captions]
         told += [f"{asked} {each.text}" for asked, each in evidence.partial_results.items()]
-        if seen := evidence.seen:
+        if seen := supposed or evidence.seen:
             told.append(str(seen))
         documents += [in_tags("\n".join(told))] if told else []
         asked = plan.question if plan.intent == "search" else plan.query.question
@@ -191,13 +193,31 @@ class VerdictDraft(ChatDraft):
     """A yes or no on a photo. In prose, a small LLM opens with "Yes" before it has compared."""
 
     def pieces(self) -> Iterator[str]:
+        messages = self.messages(_APPLY)
         try:
-            reply = self.llm.extract(self.messages(_APPLY), Verdict, self._settings.max_new_tokens)
+            reply = self.llm.extract(messages, Verdict, self._settings.max_new_tokens)
         except InvalidReplyError:
             return
+        written = self.llm.count_tokens(reply.model_dump_json())
+        self.usage = Usage(self.llm.prompt_tokens(messages), written)
         rule = reply.rule.strip().removesuffix(".")
         rule = rule[:1].upper() + rule[1:]
-        yield f"{reply.answer.title()}. {rule}. {self._selection.evidence.seen}"
+        verdict: bool | None = reply.answer == "yes"
+        if readings := figures_in(self._seen.answer):
+            verdict = verdict_on(readings[0], rule, self._probability_of_yes)
+        if verdict is None:
+            self.notes = [*self.notes, NO_VERDICT]
+        opening = {True: "Yes. ", False: "No. ", None: ""}[verdict]
+        yield f"{opening}{rule}. {self._seen}"
+
+    @property
+    def _seen(self) -> Seen:
+        assert self._selection.evidence.seen
+        return self._selection.evidence.seen
+
+    def _probability_of_yes(self, reading: str) -> float:
+        supposed = replace(self._seen, answer=reading)
+        return self.llm.probability_of_yes(self.messages("Reply yes or no.", supposed))
 
 
 class ResultDraft(Draft):

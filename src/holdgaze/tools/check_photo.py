@@ -8,8 +8,10 @@ from typing import Literal
 from pydantic import BaseModel
 
 from holdgaze.core.errors import InvalidReplyError
+from holdgaze.core.language import ENGLISH
 from holdgaze.core.pictures import Picture
 from holdgaze.core.prompt import Source, Task, in_tags
+from holdgaze.core.quantities import quantities
 from holdgaze.models.chat.protocol import ChatModel, chat
 from holdgaze.tools.evidence import Evidence, Scope
 from holdgaze.tools.look import MIN_PROBABILITY, look
@@ -65,7 +67,10 @@ class CheckPhotos:
             # The photo then only says which thing is meant, so the answer rests on that match.
             return MatchPhotos(self.question, self.pictures).run(scope)
         task = Task(asked, self.pictures, [*map(Source, texts)])
-        seen = look(scope.models, task, scope.models.settings.picture_size, "the photo")
+        size = scope.models.settings.picture_size
+        seen = look(scope.models, task, size, "the photo")
+        if _numbers(seen.answer) & _numbers(" ".join(texts)):  # it may have read the passage
+            seen = look(scope.models, Task(asked, self.pictures, []), size, "the photo")
         if seen.confidence < MIN_PROBABILITY:  # with the rule alone, the writer would guess
             return replace(evidence, hits=(), failures=[f"The photo leaves this unclear: {asked}"])
         return replace(evidence, seen=replace(seen, is_premise=True))
@@ -76,3 +81,7 @@ class CheckPhotos:
         with suppress(InvalidReplyError):
             wanted = self.llm.extract(chat(_LOOK_FOR, asked), Wanted)
         return _QUESTIONS[wanted.depends_on].format(wanted.part or "thing")
+
+
+def _numbers(text: str) -> set[float]:
+    return {each.value for each in quantities(text, ENGLISH)}
