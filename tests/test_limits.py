@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from holdgaze.answer.limits import figures_in, verdict_on
+from holdgaze.answer.limits import verdict_on
 
 
 def leaning(lean, is_yes, strength=2):
@@ -13,10 +13,6 @@ def leaning(lean, is_yes, strength=2):
         return 1 / (1 + math.exp(-log_odds))
 
     return probability_of_yes
-
-
-def verdict(reading, rule, model):
-    return verdict_on(figures_in(reading)[0], rule, model)
 
 
 @pytest.mark.parametrize("lean", [-9, 0, 7])
@@ -31,7 +27,7 @@ def verdict(reading, rule, model):
 )
 def test_the_verdict_does_not_depend_on_the_models_lean(lean, rule, is_yes):
     for value in (-24, -9, 1.5, 5, 13, 74):
-        assert verdict(str(value), rule, leaning(lean, is_yes)) == is_yes(value)
+        assert verdict_on(str(value), rule, leaning(lean, is_yes)) == is_yes(value)
 
 
 @pytest.mark.parametrize(
@@ -40,9 +36,32 @@ def test_the_verdict_does_not_depend_on_the_models_lean(lean, rule, is_yes):
         ("21", "Stop above 38 km/h.", 0.5),
         ("38", "Stop above 38 km/h.", 2),
         ("21 °F", "Stop above 38 °C.", 2),
+        ("21 mph", "Stop above 38 km/h.", 2),
+        ("10 psi", "Stop above 38 bar.", 2),
+        ("10 bar", "Stop above 38 psi.", 2),
+        ("Gauge 2 shows 90 bar", "Stop above 38 bar.", 2),
+        ("12/03/2027", "Discard those made before 2020.", 2),
         ("21", "Stop in a strong wind.", 2),
         ("30", "Go slowly above 25 km/h, and stop above 38 km/h.", 2),
     ],
 )
 def test_no_verdict_is_given_where_the_limits_do_not_settle_it(reading, rule, strength):
-    assert verdict(reading, rule, leaning(5, lambda value: value < 38, strength)) is None
+    assert verdict_on(reading, rule, leaning(5, lambda value: value < 38, strength)) is None
+
+
+@pytest.mark.parametrize(
+    ("reading", "rule", "told"),
+    [
+        ("-10", "Keep it below \N{EN DASH}18 °C.", "-10, which is above -18"),
+        ("-10", "Keep it below minus 18 °C.", "-10, which is above -18"),
+        ("5", "Keep it at 2\N{EN DASH}8 °C.", "5, which is above 2 and below 8"),
+        (".5", "Keep it under 2 bar.", "0.5, which is below 2"),
+        ("28 PSI.", "Inflate a tyre that has less than 36 psi.", "28, which is below 36"),
+        ("17 kg", "One person may carry 25 kilograms.", "17, which is below 25"),
+        ("18.500", "Der Ölwechsel ist nach 15.000 km fällig.", "18500, which is above 15000"),
+    ],
+)
+def test_figures_are_read_as_people_write_them(reading, rule, told):
+    asked = []
+    verdict_on(reading, rule, lambda worded: asked.append(worded) or 0.5)
+    assert asked[0] == told

@@ -5,6 +5,7 @@ whatever the band, so the verdict is whether a yes is likelier there than in the
 """
 
 import math
+import re
 from bisect import bisect
 from collections.abc import Callable, Sequence
 from itertools import pairwise
@@ -14,17 +15,19 @@ from holdgaze.core.quantities import Quantity, quantities
 
 MIN_LEAD = 1.0  # in log odds. With less, the answer may not turn on that limit at all
 _NEVER = 1e-9
+_MINUS = re.compile(r"(?i)(?<!\S)(?:\N{EN DASH}|minus )(?=\d)")
+_BARE_POINT = re.compile(r"(?<![\w.])\.(?=\d)")
+_UNIT = re.compile(r"\d ?([^\W\d]+)")
 
 
-def figures_in(text: str) -> list[Quantity]:
-    return [each for each in quantities(text, language_of(text)) if not each.is_word]
-
-
-def verdict_on(
-    reading: Quantity, rule: str, probability_of_yes: Callable[[str], float]
-) -> bool | None:
+def verdict_on(shown: str, rule: str, probability_of_yes: Callable[[str], float]) -> bool | None:
     """Give the verdict, or None if it is unclear. `probability_of_yes` takes a worded reading."""
-    limits = sorted({each.value for each in figures_in(rule) if each.is_like(reading)})
+    language = language_of(rule)
+    readings, figures = _figures(shown, language), _figures(rule, language)
+    if len(readings) != 1 or _has_another_unit(shown, readings[0], rule, figures):
+        return None
+    reading = readings[0]
+    limits = sorted({each.value for each in figures if each.is_like(reading)})
     if not limits or reading.value in limits:
         return None
 
@@ -37,6 +40,17 @@ def verdict_on(
     own = log_odds(reading.value)
     leads = [own - log_odds(value) for at, value in enumerate(middles) if abs(at - band) == 1]
     return True if min(leads) >= MIN_LEAD else False if max(leads) <= -MIN_LEAD else None
+
+
+def _figures(text: str, language: str) -> list[Quantity]:
+    plain = _BARE_POINT.sub("0.", _MINUS.sub("-", text))
+    return [each for each in quantities(plain, language) if not each.is_word]
+
+
+def _has_another_unit(shown: str, reading: Quantity, rule: str, limits: Sequence[Quantity]) -> bool:
+    """Go by the spelling too, since `quantities` knows no psi and no mph."""
+    own, theirs = ({*_UNIT.findall(text.lower())} for text in (shown, rule))
+    return bool(own - theirs) and not any(reading.units & each.units for each in limits)
 
 
 def _middles(limits: Sequence[float]) -> list[float]:

@@ -23,7 +23,7 @@ from holdgaze.answer.forms import (
     formula_for,
     has_parts,
 )
-from holdgaze.answer.limits import figures_in, verdict_on
+from holdgaze.answer.limits import verdict_on
 from holdgaze.answer.records import Budget, Draft, Plan, Selection
 from holdgaze.core.errors import InputError, InvalidReplyError
 from holdgaze.core.language import ENGLISH, asks_yes_or_no, language_name, language_of
@@ -203,8 +203,8 @@ class VerdictDraft(ChatDraft):
         rule = reply.rule.strip().removesuffix(".")
         rule = rule[:1].upper() + rule[1:]
         verdict: bool | None = reply.answer == "yes"
-        if readings := figures_in(self._seen.answer):
-            verdict = verdict_on(readings[0], rule, self._probability_of_yes)
+        if any(map(str.isdigit, self._seen.answer)):
+            verdict = verdict_on(self._seen.answer, rule, self._probability_of_yes)
         if verdict is None:
             self.notes = [*self.notes, NO_VERDICT]
         opening = {True: "Yes. ", False: "No. ", None: ""}[verdict]
