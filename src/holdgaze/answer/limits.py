@@ -4,7 +4,6 @@ Code finds which band between the limits the reading is in. A small LLM leans to
 whatever the band, so the verdict is whether a yes is likelier there than in the bands beside it.
 """
 
-import math
 import re
 from bisect import bisect
 from collections.abc import Callable, Sequence
@@ -12,9 +11,10 @@ from itertools import pairwise
 
 from holdgaze.core.language import language_of
 from holdgaze.core.quantities import Quantity, quantities
+from holdgaze.core.selection import logit
 
 MIN_LEAD = 1.0  # in log odds. With less, the answer may not turn on that limit at all
-_NEVER = 1e-9
+_NEVER = 1e-9  # a lean can be far beyond the usual floor, and would hide the lead
 _MINUS = re.compile(r"(?i)(?<!\S)(?:\N{EN DASH}|minus )(?=\d)")
 _BARE_POINT = re.compile(r"(?<![\w.])\.(?=\d)")
 _UNIT = re.compile(r"\d ?([^\W\d]+)")
@@ -34,7 +34,7 @@ def verdict_on(shown: str, rule: str, probability_of_yes: Callable[[str], float]
     def log_odds(value: float) -> float:
         sides = (f"{'above' if value > limit else 'below'} {limit:.12g}" for limit in limits)
         yes = probability_of_yes(f"{value:.12g}, which is {' and '.join(sides)}")
-        return math.log(max(yes, _NEVER) / max(1 - yes, _NEVER))
+        return logit(yes, _NEVER)
 
     band, middles = bisect(limits, reading.value), _middles(limits)
     own = log_odds(reading.value)

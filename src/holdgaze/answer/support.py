@@ -10,7 +10,7 @@ import regex
 from holdgaze.core.language import language_of
 from holdgaze.core.quantities import quantities
 from holdgaze.core.quotes import Quote, merged
-from holdgaze.core.selection import probability
+from holdgaze.core.selection import logit, probability
 from holdgaze.core.words import stems, terms
 from holdgaze.models.protocols import Verifier
 
@@ -46,7 +46,7 @@ def signals(claim: str, premise: str, verifier: Verifier) -> Signals:
     entailed, contradicted = verifier.infer(f"{_ATTRIBUTION} {premise}", claim)
     is_translated = _is_translated(claim, premise)
     unquoted = TRANSLATION_UNQUOTED if is_translated else unquoted_share(claim, premise)
-    return Signals(_logit(entailed), _logit(contradicted), unquoted)
+    return Signals(logit(entailed), logit(contradicted), unquoted)
 
 
 def infer(premise: str, hypothesis: str, verifier: Verifier | None) -> tuple[float, float]:
@@ -100,8 +100,3 @@ def adds_little(claim: str, known: str) -> bool:
 
 def _is_translated(claim: str, source: str) -> bool:
     return language_of(claim, language := language_of(source)) != language
-
-
-def _logit(share: float) -> float:
-    share = min(max(share, 1e-4), 1 - 1e-4)
-    return math.log(share / (1 - share))

@@ -14,6 +14,12 @@ def probability(log_odds: float) -> float:
     return (1 + math.tanh(log_odds / 2)) / 2
 
 
+def logit(probability: float, floor: float = 1e-4) -> float:
+    """Give the log odds, of a probability that is kept `floor` away from 0 and 1."""
+    probability = min(max(probability, floor), 1 - floor)
+    return math.log(probability / (1 - probability))
+
+
 def with_odds_times(probability: float, factor: float) -> float:
     return probability * factor / (probability * factor + 1 - probability)
 

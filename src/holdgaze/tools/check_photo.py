@@ -70,7 +70,7 @@ class CheckPhotos:
         size = scope.models.settings.picture_size
         seen = look(scope.models, task, size, "the photo")
         if _numbers(seen.answer) & _numbers(" ".join(texts)):  # it may have read the passage
-            seen = look(scope.models, Task(asked, self.pictures, []), size, "the photo")
+            seen = look(scope.models, Task(asked, self.pictures), size, "the photo")
         if seen.confidence < MIN_PROBABILITY:  # with the rule alone, the writer would guess
             return replace(evidence, hits=(), failures=[f"The photo leaves this unclear: {asked}"])
         return replace(evidence, seen=replace(seen, is_premise=True))
