@@ -15,8 +15,7 @@ from holdgaze.core.selection import logit
 
 MIN_LEAD = 1.0  # in log odds. With less, the answer may not turn on that limit at all
 _NEVER = 1e-9  # a lean can be far beyond the usual floor, and would hide the lead
-_MINUS = re.compile(r"(?i)(?<!\S)(?:\N{EN DASH}|minus )(?=\d)")
-_BARE_POINT = re.compile(r"(?<![\w.])\.(?=\d)")
+_MINUS = re.compile(r"(?i)\bminus (?=\d)")  # a sign in a limit, though in prose it may subtract
 _UNIT = re.compile(r"\d ?([^\W\d]+)")
 
 
@@ -43,8 +42,7 @@ def verdict_on(shown: str, rule: str, probability_of_yes: Callable[[str], float]
 
 
 def _figures(text: str, language: str) -> list[Quantity]:
-    plain = _BARE_POINT.sub("0.", _MINUS.sub("-", text))
-    return [each for each in quantities(plain, language) if not each.is_word]
+    return [each for each in quantities(_MINUS.sub("-", text), language) if not each.is_word]
 
 
 def _has_another_unit(shown: str, reading: Quantity, rule: str, limits: Sequence[Quantity]) -> bool:
