@@ -35,12 +35,22 @@ def worked(sentence, language="en"):
             "Due 31 January 2024 + 1 month = 2 March 2024.",
             "Due 31 January 2024 + 1 month = 2024-02-29.",
         ),
+        ("It is **3 × 5 = 16**.", "It is **3 × 5 = 15**."),
+        ("It is \N{EN DASH}3 + 5 + 1 = 3.", None),
         ("It is 5 / 0 = 0.", None),
         ("Set x = 5 and 2 ** 9 = 1, or __import__('os') + 1 = 2.", None),
     ],
 )
 def test_code_has_the_last_word_on_a_result(written, shown):
     assert worked(written) == (shown or written)
+
+
+@pytest.mark.parametrize("first", ["price", "(a + b)", ".5"])
+@pytest.mark.parametrize("sign", [" × ", "×", " x ", "*", " ÷ ", "/", "+", "-", " \N{EN DASH} "])
+@pytest.mark.parametrize("tail", ["200 × 3", "$200 × 3", "(200 + 3)"])
+def test_the_tail_of_a_formula_does_not_replace_its_result(first, sign, tail):
+    assert worked(whole := f"It is {first}{sign}{tail} = 300.") == whole
+    assert worked(f"It is {tail} = 300.") != f"It is {tail} = 300."
 
 
 @pytest.mark.parametrize(

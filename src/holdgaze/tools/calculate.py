@@ -23,8 +23,10 @@ _TERM = rf"(?:[-−]?[(\[] ?)*+{_OPERAND}(?: ?[)\]])*"
 _EXPRESSION = rf"{_TERM}(?: ?(?:[-−–+*×/÷]|x ) ?{_TERM})+"
 _RESULT = rf"(?P<result>[-−]?(?P<currency>\p{{Sc}} ?)?[-−]?(?P<digits>{_NUMBER}|\?))"
 _EQUALS = r" ?[=≈] ?(?:approximately |about )?\**"
+# What follows "price ×" is the tail of a formula, and doesn't give the result.
+_UNREAD_TERM = r"[\w)\]%](?: ?[-−–+*×/÷] ?| x )[(\[\p{Sc} ]*"
 _EQUATION = regex.compile(
-    rf"(?<![\w.,^]|[\d^/*+-] |of )(?:(?P<formula>{_EXPRESSION}){_EQUALS})+"
+    rf"(?<![\w.,^–)\]]|[\d^/*+-] |of |{_UNREAD_TERM})(?:(?P<formula>{_EXPRESSION}){_EQUALS})+"
     rf"(?:[-−]?{_NUMBER}{_EQUALS})?{_RESULT}"
     r"(?![\d^]|[.,/-]\d| \d{3}| ?[*×/÷+] ?\d| - \d)"
 )
