@@ -472,6 +472,16 @@ def test_a_stage_that_is_no_better_than_the_base_is_said_to_be(after, warning):
     assert [warning in each for each in cautions(stages["sft"], 40)] == [True] * bool(warning)
 
 
+def test_a_refusal_is_not_counted_as_a_wrong_answer():
+    right, partly, wrong, refused = (
+        {"score": score, "abstained": abstained}
+        for score, abstained in ((1, False), (0.5, False), (0.2, False), (0, True))
+    )
+    answers = {"base": [right, partly, refused, refused], "sft": [right, right, wrong, refused]}
+    stages = stage_summaries({name: {"answers": own} for name, own in answers.items()})
+    assert [own["wrong"]["mean"] for own in stages.values()] == [0, 25]
+
+
 def test_each_stage_takes_one_line_of_a_usual_terminal(capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
     base, tuned = (

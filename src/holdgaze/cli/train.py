@@ -88,15 +88,16 @@ def _show_summary(summary: Mapping[str, Any], out: Path) -> None:
             f"{counted(summary['unused'], 'question')} had no gold, or no answer on record.",
             "yellow",
         )
-    judging = ["selects gold"] if "gold_first" in stages["base"] else []
-    scores = table("stage", summary["metric"], "minus base", *judging)
+    others = ["wrong"] if "wrong" in stages["base"] else []
+    scores = table("stage", summary["metric"], "minus base", *others)
     for name, own in stages.items():
         if "score" in own:
             gain = interval(own["minus_base"], "+") if "minus_base" in own else ""
-            firsts = [interval(own["gold_first"]) for _ in judging]
-            scores.add_row(name, interval(own["score"]), gain, *firsts)
+            scores.add_row(name, interval(own["score"]), gain, *(interval(own[c]) for c in others))
     show(scores)
     best = stages[summary["kept"] or "base"]
+    if "gold_first" in best:
+        show(f"It selects the gold on {best['gold_first']['mean']:.0f}%.")
     if "abstains_rightly" in best and "abstains_wrongly" in best:
         rightly, wrongly = (best[f"abstains_{how}"]["mean"] for how in ("rightly", "wrongly"))
         show(f"It abstains on {rightly:.0f}% with no evidence, and {wrongly:.0f}% with the gold.")

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from holdgaze.evaluate.intervals import estimate
+from holdgaze.evaluate.summary import RIGHT
 
 _FEW = 30
 _CURVES = ("loss", "reward", "pairs ranked right")
@@ -34,6 +35,8 @@ def stage_summaries(results: Mapping[str, Mapping[str, Any]]) -> dict[str, dict[
             summary["minus_last"] = estimate(scores - before)
         if "dense" in answers[0]:
             summary["dense"] = estimate([row["dense"] for row in answers])
+        if "abstained" in answers[0]:
+            summary["wrong"] = estimate([_is_wrong(row) for row in answers])
         if "has_reference" in answers[0]:
             summary["has_reference"] = estimate([row["has_reference"] for row in answers])
         if tried := [row for row in answers if row.get("abstains_rightly") is not None]:
@@ -65,6 +68,10 @@ def cautions(kept: Mapping[str, Any], validation: int) -> list[str]:
         f"Under {_FEW} validation questions are too few to trust the intervals.": validation < _FEW,
     }
     return [doubt for doubt, applies in doubts.items() if applies]
+
+
+def _is_wrong(answer: Mapping[str, Any]) -> bool:
+    return not answer["abstained"] and answer["score"] < RIGHT
 
 
 def _note(name: str, log: list[dict[str, float]]) -> str | None:
