@@ -74,11 +74,11 @@ def test_quantities_are_compared_with_their_units(one, other, language, are_same
         ("Common stock, $.01 par value", [0.01]),
         ("Take .5 mg (P<.001), or -.25", [0.5, 0.001, -0.25]),
         ("See fig.5 and the end.12 Next", [5, 12]),
-        ("It fell by \N{EN DASH}0.9 to \N{EN DASH}5.7 kg", [-0.9, -5.7]),
-        ("2\N{EN DASH}8 °C, in 1990\xa0\N{EN DASH}1995", [2, 8, 1990, 1995]),
+        ("P≤.05, **.5 bar** and |.2|", [0.05, 0.5, 0.2]),
+        ("It rose (by 4%).12 Next", [4, 12]),
     ],
 )
-def test_a_bare_point_and_a_printed_minus_keep_the_value(text, values):
+def test_a_decimal_may_lack_its_leading_zero(text, values):
     assert [each.value for each in quantities(text, "en")] == pytest.approx(values)
 
 

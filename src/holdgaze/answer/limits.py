@@ -15,7 +15,8 @@ from holdgaze.core.selection import logit
 
 MIN_LEAD = 1.0  # in log odds. With less, the answer may not turn on that limit at all
 _NEVER = 1e-9  # a lean can be far beyond the usual floor, and would hide the lead
-_MINUS = re.compile(r"(?i)\bminus (?=\d)")  # a sign in a limit, though in prose it may subtract
+# These are signs in a limit. In prose they may subtract, or open a bullet or an aside.
+_MINUS = re.compile(r"(?i)(?<!\S)(?:\N{EN DASH}|minus )(?=\d)")
 _UNIT = re.compile(r"\d ?([^\W\d]+)")
 
 

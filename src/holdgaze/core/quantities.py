@@ -22,9 +22,7 @@ _DIGITS = (
     r"(?P<minus>(?<![\w)%°\p{Sc}] ?)[-−]|(?<=\p{L}{2} )[-−])?(?P<currency>\p{Sc} ?)?"
     r"(?P<digits>\d{1,3}(?:[ '’]\d{3})+(?:[.,]\d+)?(?!\d)|\d+(?:[.,]\d+)*)(?::00\b)?"
 )
-# ".5" lacks its 0, and print sets a minus as an en dash. After a figure, that dash marks a range.
-_BARE_POINT = regex.compile(r"(?<![^\s(=<>~±+\-−\N{EN DASH}\p{Sc}])\.(?=\d)")
-_PRINTED_MINUS = regex.compile(r"(?<![^\s(=])(?<!\d\S* )\N{EN DASH}(?=\p{Sc}?\d)")
+_BARE_POINT = regex.compile(r"(?<![\w.)\]%”’])\.(?=\d)")  # as in ".5", but not a full stop
 _GROUPED = regex.compile(r"[1-9]\d{0,2}([.,])(?:\d{2,3}\1)*\d{3}(?:(?!\1)[.,](\d+))?")
 _NO_LETTER_BEFORE = r"(?<![\p{Latin}\p{Cyrillic}\p{Greek}\p{Arabic}])"
 _NO_LETTER_AFTER = r"(?:(?<=\p{Han})|(?![\p{Latin}\p{Cyrillic}\p{Greek}\p{Arabic}]))"
@@ -89,7 +87,7 @@ class Quantity:
 
 def quantities(text: str, language: str) -> list[Quantity]:
     text = _BARE_POINT.sub("0.", unicodedata.normalize("NFKC", text).lower())
-    return list(_notation(language).read(_PRINTED_MINUS.sub("-", text)))
+    return list(_notation(language).read(text))
 
 
 def with_digits(text: str, language: str = ENGLISH) -> str:
