@@ -37,6 +37,12 @@ def worked(sentence, language="en"):
         ),
         ("It is **3 × 5 = 16**.", "It is **3 × 5 = 15**."),
         ("It is \N{EN DASH}3 + 5 + 1 = 3.", None),
+        ("- 12 × 30 = 350.", "- 12 × 30 = 360."),
+        ("**Total:** 12 × 30 = 350.", "**Total:** 12 × 30 = 360."),
+        ("Step 1 - 12 × 30 = 360.", None),
+        ("So 5 - 3 = 1.", "So 5 - 3 = 2."),
+        ("It is 20 € × 3 × 4 = 240 €.", None),
+        ("It is 2**3 + 1 = 9, or 2 ** 3 + 1 = 9.", None),
         ("It is 5 / 0 = 0.", None),
         ("Set x = 5 and 2 ** 9 = 1, or __import__('os') + 1 = 2.", None),
     ],
@@ -45,9 +51,9 @@ def test_code_has_the_last_word_on_a_result(written, shown):
     assert worked(written) == (shown or written)
 
 
-@pytest.mark.parametrize("first", ["price", "(a + b)", ".5"])
-@pytest.mark.parametrize("sign", [" × ", "×", " x ", "*", " ÷ ", "/", "+", "-", " \N{EN DASH} "])
-@pytest.mark.parametrize("tail", ["200 × 3", "$200 × 3", "(200 + 3)"])
+@pytest.mark.parametrize("first", ["(a + b)", ".5", "½", "**price**"])
+@pytest.mark.parametrize("sign", ["×", " x ", " * ", " · ", " times ", "/", "-", " \N{EN DASH} "])
+@pytest.mark.parametrize("tail", ["200 × 3", "-$200 × 3", "(200 + 3)"])
 def test_the_tail_of_a_formula_does_not_replace_its_result(first, sign, tail):
     assert worked(whole := f"It is {first}{sign}{tail} = 300.") == whole
     assert worked(f"It is {tail} = 300.") != f"It is {tail} = 300."

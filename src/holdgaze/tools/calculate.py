@@ -23,10 +23,13 @@ _TERM = rf"(?:[-−]?[(\[] ?)*+{_OPERAND}(?: ?[)\]])*"
 _EXPRESSION = rf"{_TERM}(?: ?(?:[-−–+*×/÷]|x ) ?{_TERM})+"
 _RESULT = rf"(?P<result>[-−]?(?P<currency>\p{{Sc}} ?)?[-−]?(?P<digits>{_NUMBER}|\?))"
 _EQUALS = r" ?[=≈] ?(?:approximately |about )?\**"
+_ANY_OPERATOR = r"[-−–+×/÷·⋅^]|(?<!\*)\*(?!\*)| \*\* |\b(?:[xX]|times|cdot)\b"
 # What follows "price ×" is the tail of a formula, and doesn't give the result.
-_UNREAD_TERM = r"[\w)\]%](?: ?[-−–+*×/÷] ?| x )[(\[\p{Sc} ]*"
+_UNREAD_TERM = rf"\S ?(?:{_ANY_OPERATOR})[-−(\[\p{{Sc}} ]*"
+_NUMBERED_LABEL = rf"(?<=^\W*\p{{L}}+ )\d [-–] {_EXPRESSION}"  # "Step 1 - 12 × 30"
 _EQUATION = regex.compile(
-    rf"(?<![\w.,^–)\]]|[\d^/*+-] |of |{_UNREAD_TERM})(?:(?P<formula>{_EXPRESSION}){_EQUALS})+"
+    rf"(?<![-−–\w\p{{No}}.,)\]]|\w\*\*|\d |of |{_UNREAD_TERM})(?!{_NUMBERED_LABEL})"
+    rf"(?:(?P<formula>{_EXPRESSION}){_EQUALS})+"
     rf"(?:[-−]?{_NUMBER}{_EQUALS})?{_RESULT}"
     r"(?![\d^]|[.,/-]\d| \d{3}| ?[*×/÷+] ?\d| - \d)"
 )
