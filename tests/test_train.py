@@ -496,8 +496,10 @@ def test_each_stage_takes_one_line_of_a_usual_terminal(capsys, monkeypatch):
     stages = stage_summaries({"base": base, "control": tuned})
     summary = dict.fromkeys(("model", "dataset", "training", "validation", "unused", "kept"))
     _show_summary(summary | {"metric": "f1", "stages": stages, "cautions": []}, Path("run"))
-    [row] = [line for line in capsys.readouterr().out.splitlines() if line.startswith(" control")]
+    out = capsys.readouterr().out
+    [row] = [line for line in out.splitlines() if line.startswith(" control")]
     assert row.count("]") == 3
+    assert "abstains though it has the gold: 0.0" in out
 
 
 @given(st.lists(st.lists(st.integers(0, 30), min_size=1, max_size=2), min_size=2, max_size=20))

@@ -10,6 +10,12 @@ from holdgaze.cli.options import IndexOption, JsonOption, listed
 from holdgaze.cli.tables import interval, table
 from holdgaze.cli.terminal import counted, progress_bar, show, show_json
 
+_RATES = {
+    "gold_first": "selects the gold, where search found it",
+    "abstains_wrongly": "abstains though it has the gold",
+    "abstains_rightly": "abstains with no evidence",
+}
+
 
 def train(
     dataset: Annotated[
@@ -96,11 +102,9 @@ def _show_summary(summary: Mapping[str, Any], out: Path) -> None:
             scores.add_row(name, interval(own["score"]), gain, *(interval(own[c]) for c in others))
     show(scores)
     best = stages[summary["kept"] or "base"]
-    if "gold_first" in best:
-        show(f"It selects the gold on {best['gold_first']['mean']:.0f}%.")
-    if "abstains_rightly" in best and "abstains_wrongly" in best:
-        rightly, wrongly = (best[f"abstains_{how}"]["mean"] for how in ("rightly", "wrongly"))
-        show(f"It abstains on {rightly:.0f}% with no evidence, and {wrongly:.0f}% with the gold.")
+    for name, told in _RATES.items():
+        if name in best:
+            show(f"{summary['kept'] or 'base'} {told}: {interval(best[name])} percent.")
     if rates := best.get("failures"):
         shares = ", ".join(f"{kind} {own['mean']:.0f}%" for kind, own in rates.items())
         show(f"Still wrong with the gold at hand: {shares}.")

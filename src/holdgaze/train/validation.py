@@ -16,7 +16,7 @@ SHARE_ASKED_AGAIN = 0.25  # with no evidence
 
 
 def validated(searched: Searched, metric: str) -> Row:
-    """Score the answer as it is shown, so one that verification withholds is wrong."""
+    """Score the answer as it is shown, so one that verification withholds scores 0."""
     question = searched.question
     answer, read = _asked(searched, searched.evidence)
     text = "" if answer.abstained else without_marks(answer.answer)
