@@ -36,7 +36,9 @@ def stage_summaries(results: Mapping[str, Mapping[str, Any]]) -> dict[str, dict[
         if "dense" in answers[0]:
             summary["dense"] = estimate([row["dense"] for row in answers])
         if "abstained" in answers[0]:
-            summary["wrong"] = estimate([_is_wrong(row) for row in answers])
+            summary["wrong"] = estimate(
+                [is_wrong(row["score"], row["abstained"]) for row in answers]
+            )
         if "has_reference" in answers[0]:
             summary["has_reference"] = estimate([row["has_reference"] for row in answers])
         if tried := [row for row in answers if row.get("abstains_rightly") is not None]:
@@ -70,8 +72,8 @@ def cautions(kept: Mapping[str, Any], validation: int) -> list[str]:
     return [doubt for doubt, applies in doubts.items() if applies]
 
 
-def _is_wrong(answer: Mapping[str, Any]) -> bool:
-    return not answer["abstained"] and answer["score"] < RIGHT
+def is_wrong(score: float, abstained: bool) -> bool:
+    return not abstained and score < RIGHT
 
 
 def _note(name: str, log: list[dict[str, float]]) -> str | None:

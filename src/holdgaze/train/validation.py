@@ -7,10 +7,10 @@ from holdgaze.answer.claims import without_marks
 from holdgaze.core.records import Answer, Hit
 from holdgaze.core.words import new_stems, stems
 from holdgaze.evaluate import metrics
-from holdgaze.evaluate.summary import RIGHT
 from holdgaze.models.lockstep import clock
 from holdgaze.tools.evidence import Evidence
 from holdgaze.train.examples import Row, Searched
+from holdgaze.train.summary import is_wrong
 
 SHARE_ASKED_AGAIN = 0.25  # with no evidence
 
@@ -25,7 +25,7 @@ def validated(searched: Searched, metric: str) -> Row:
     cited = {citation.text for citation in answer.citations}
     scores = answer.relevance or [hit.text in cited for hit in read]
     selected = [passage for passage, own in zip(passages, scores, strict=True) if own]
-    is_fault = had_gold and score < RIGHT and not answer.abstained
+    is_fault = had_gold and is_wrong(score, answer.abstained)
     return {
         "answer": text,
         "draft": answer.trace.draft,
